@@ -5,6 +5,8 @@ import { install } from './install.js';
 import { test } from './test.js';
 import { run } from './workspace.js';
 
+const SLOW = '.slow.test.';
+
 const [name, ...args] = process.argv.slice(2);
 
 /**
@@ -29,11 +31,16 @@ const tasks = {
   },
   test() {
     build();
-    process.exitCode = test(args);
+    // A file that is asked for by name runs, even if it is a slow one.
+    process.exitCode = test(args.length > 0 ? args : ['--exclude', `**/*${SLOW}*`]);
+  },
+  'test:slow'() {
+    build();
+    process.exitCode = test([SLOW, ...args], { withBrowser: true });
   },
   faults() {
     build();
-    process.exitCode = test(['apps/e2e/src/faults', ...args], { SPILLWAY_FAULTS: 'long' });
+    process.exitCode = test(['apps/e2e/src/faults', ...args], { env: { SPILLWAY_FAULTS: 'long' } });
   },
   bench() {
     build();

@@ -18,8 +18,8 @@ function runPlaywright(options) {
   );
 }
 
-/** Vitest and then Playwright; with arguments, only Vitest, which is given them. Returns the exit status. */
-export function test(args, extraEnvironment = {}) {
+/** Runs Vitest with `args`, and then Playwright if `withBrowser`. Returns the exit status. */
+export function test(args, { withBrowser = false, env = {} } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'spillway-test-'));
   const skippedFile = join(folder, 'skipped');
   writeFileSync(skippedFile, '');
@@ -31,13 +31,13 @@ export function test(args, extraEnvironment = {}) {
     env: {
       ...Object.fromEntries(cleared.map((name) => [name, undefined])),
       SPILLWAY_SKIPPED_FILE: skippedFile,
-      ...extraEnvironment,
+      ...env,
     },
   };
 
   const results = Object.entries({
     Vitest: attempt('vitest', ['run', ...args], options),
-    Playwright: args.length === 0 ? runPlaywright(options) : undefined,
+    Playwright: withBrowser ? runPlaywright(options) : undefined,
   }).filter(([, status]) => status !== undefined);
   const skipped = new Set(readFileSync(skippedFile, 'utf8').split('\n').filter(Boolean));
   rmSync(folder, { recursive: true });
