@@ -4,9 +4,9 @@ import { CheckController } from './check/check.controller';
 import { CheckReporter } from './check/check-reporter';
 import { CheckService } from './check/check.service';
 import { ServerLeases } from './check/server-leases';
-import { Audience } from './connections/audience';
+import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
-import { Turns } from './connections/turns';
+import { SendScheduler } from './connections/send-scheduler';
 import { FleetController } from './fleet.controller';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
@@ -23,7 +23,7 @@ import { RedisSafety } from './ledger/redis/redis-safety';
   controllers: [CheckController, FleetController],
   providers: [
     AccountsService,
-    Audience,
+    Subscriptions,
     CheckReporter,
     CheckService,
     FleetRoster,
@@ -36,7 +36,7 @@ import { RedisSafety } from './ledger/redis/redis-safety';
     RolloutService,
     RosterStore,
     ServerLeases,
-    Turns,
+    SendScheduler,
   ],
   exports: [FleetRoster],
 })

@@ -5,7 +5,7 @@ import { LeaseTimer } from '@spillway/lease/timer';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Broadcast, Identity, Lifecycle } from '../../platform';
 import { PolicyCatalog, type CatalogChange } from '../../policies';
-import { Audience } from '../connections/audience';
+import { Subscriptions } from '../connections/subscriptions';
 import { FleetRoster } from '../instances/roster';
 import { Ledger, RECALLS } from '../ledger/ledger';
 import type { Charge } from './charge';
@@ -24,7 +24,7 @@ export class ServerLeases {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly audience: Audience,
+    private readonly subscriptions: Subscriptions,
     private readonly roster: FleetRoster,
     broadcast: Broadcast,
     catalog: PolicyCatalog,
@@ -57,7 +57,7 @@ export class ServerLeases {
     const nowUs = this.nowUs();
     const leases = this.holder.policy(policy.name);
     leases.onOutage = policy.onOutage;
-    const peers = policy.scope === 'fleet' ? this.audience.peersOf(policy.name) : 0;
+    const peers = policy.scope === 'fleet' ? this.subscriptions.peersOf(policy.name) : 0;
     leases.setInstances(peers + this.roster.replicas.length, nowUs);
     return leases.leaseOf(key, limit, plan, nowUs);
   }

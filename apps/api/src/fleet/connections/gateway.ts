@@ -12,11 +12,11 @@ import { PolicyDeclarations } from '../../policies';
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from '../ledger/ledger';
-import { Audience } from './audience';
+import { Subscriptions } from './subscriptions';
 import { HEARTBEAT_MS, Link } from './link';
 import { Refusal } from './refusal';
 import { Session, type SessionServices } from './session';
-import { Turns } from './turns';
+import { SendScheduler } from './send-scheduler';
 
 const NORMAL_CLOSURE = 1000;
 /** How long a connection that is being closed has to say that it heard. */
@@ -38,14 +38,14 @@ export class Gateway implements OnModuleInit {
   constructor(
     private readonly http: HttpAdapterHost,
     private readonly authenticator: Authenticator,
-    private readonly audience: Audience,
+    private readonly subscriptions: Subscriptions,
     private readonly ledger: Ledger,
     private readonly lifecycle: Lifecycle,
     private readonly logger: Logger,
     private readonly roster: FleetRoster,
     declarations: PolicyDeclarations,
     intake: UsageIntake,
-    turns: Turns,
+    scheduler: SendScheduler,
     jobs: Jobs,
     settings: Settings,
     registry: Registry,
@@ -73,8 +73,8 @@ export class Gateway implements OnModuleInit {
       ledger,
       logger,
       roster,
-      turns,
-      joined: (session) => audience.add(session),
+      scheduler,
+      joined: (session) => subscriptions.add(session),
       refused: (reason) => closed.inc({ reason }),
     };
     jobs.every('heartbeats', HEARTBEAT_MS, () =>
@@ -119,7 +119,7 @@ export class Gateway implements OnModuleInit {
     socket.on('close', (code) => {
       stopWatching();
       this.sessions.delete(socket);
-      this.audience.remove(session);
+      this.subscriptions.remove(session);
       if (session.member) this.roster.leave(session.member, code === NORMAL_CLOSURE);
     });
   }

@@ -1,7 +1,7 @@
 import type { Report } from '@spillway/contracts';
 import { readMessage } from './read-message';
 import { Refusal } from './refusal';
-import type { Turns } from './turns';
+import type { SendScheduler } from './send-scheduler';
 
 /** The SDK leaves 16 unacknowledged at most. */
 const MOST_UNACKNOWLEDGED = 64;
@@ -29,7 +29,7 @@ export class ReportInbox {
   private hasFailed = false;
 
   constructor(
-    private readonly turns: Turns,
+    private readonly scheduler: SendScheduler,
     private readonly handlers: ReportHandlers,
   ) {}
 
@@ -39,13 +39,13 @@ export class ReportInbox {
       throw new Refusal('overloaded', 'Too many reports await their acknowledgement');
     }
     this.unread.push({ frame, receivedAtMs: performance.now() });
-    this.turns.add(this.readNext);
+    this.scheduler.add(this.readNext);
   }
 
   private readonly readNext = (): void => {
     const { frame, receivedAtMs } = this.unread.shift()!;
     this.unreadBytes -= frame.length;
-    if (this.unread.length > 0) this.turns.add(this.readNext);
+    if (this.unread.length > 0) this.scheduler.add(this.readNext);
     // Reports count up to a number, so none may be stored after one that was not.
     if (this.hasFailed) return;
     try {

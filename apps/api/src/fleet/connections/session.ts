@@ -21,7 +21,7 @@ import { Refusal } from './refusal';
 import { ReportInbox, startsAsReport } from './report-inbox';
 import type { SyncFrames } from './sync-frames';
 import { SyncOutbox } from './sync-outbox';
-import type { Turns } from './turns';
+import type { SendScheduler } from './send-scheduler';
 
 const HEARTBEATS_TO_SAY_HELLO = 5;
 /** While this many asks wait for the store, no more are read. */
@@ -34,7 +34,7 @@ export interface SessionServices {
   readonly ledger: Ledger;
   readonly logger: Logger;
   readonly roster: FleetRoster;
-  readonly turns: Turns;
+  readonly scheduler: SendScheduler;
   /** The instance has said hello, and its policies exist. */
   joined(session: Session): void;
   refused(kind: Refusal['kind']): void;
@@ -61,8 +61,8 @@ export class Session {
     private readonly actor: Actor,
     private readonly services: SessionServices,
   ) {
-    this.outbox = new SyncOutbox(link, services.turns);
-    this.reports = new ReportInbox(services.turns, {
+    this.outbox = new SyncOutbox(link, services.scheduler);
+    this.reports = new ReportInbox(services.scheduler, {
       store: (report) => this.store(report),
       acknowledge: (seq) => link.send({ type: 'reported', seq }),
       fail: (error) => this.end(error),

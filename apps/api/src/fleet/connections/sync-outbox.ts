@@ -1,7 +1,7 @@
 import type { Link } from './link';
 import { Refusal } from './refusal';
 import type { SyncFrames } from './sync-frames';
-import type { Turns } from './turns';
+import type { SendScheduler } from './send-scheduler';
 
 /** Past either of these the instance starts afresh, rather than keep old versions in memory. */
 const MOST_QUEUED = 10_000;
@@ -16,12 +16,12 @@ export class SyncOutbox {
 
   constructor(
     private readonly link: Link,
-    private readonly turns: Turns,
+    private readonly scheduler: SendScheduler,
   ) {}
 
   add(frames: SyncFrames): void {
     this.queue.push(frames);
-    if (!this.isWriting) this.turns.add(this.writeNext);
+    if (!this.isWriting) this.scheduler.add(this.writeNext);
   }
 
   beat(): void {
@@ -45,6 +45,6 @@ export class SyncOutbox {
   private readonly written = (): void => {
     this.isWriting = false;
     this.stuckHeartbeats = 0;
-    if (this.queue.length > 0) this.turns.add(this.writeNext);
+    if (this.queue.length > 0) this.scheduler.add(this.writeNext);
   };
 }

@@ -3,7 +3,7 @@ import { Logger, nextSlice, sliceIsOver } from '../../platform';
 
 /** Work for many connections at once, done a slice at a time so that asks get in between. */
 @Injectable()
-export class Turns {
+export class SendScheduler {
   private readonly tasks = new Set<() => void>();
   private worker: Promise<void> | undefined;
 
@@ -16,7 +16,7 @@ export class Turns {
   }
 
   /** Works now, for this long at most. */
-  hurry(forMs: number): void {
+  runNow(forMs: number): void {
     const endMs = performance.now() + forMs;
     this.runUntil(() => performance.now() >= endMs);
   }

@@ -9,7 +9,7 @@ import { RECALLS } from '../ledger/ledger';
 import { Refusal } from './refusal';
 import type { Session } from './session';
 import { Snapshots, framesOfChange, type SyncFrames } from './sync-frames';
-import { Turns } from './turns';
+import { SendScheduler } from './send-scheduler';
 
 const PEERS_INTERVAL_MS = 500;
 /** A change goes to some hundreds of instances before the operator's reply, or their confirmations, get a turn. */
@@ -17,7 +17,7 @@ const PUSH_AT_ONCE_MS = 8;
 
 /** The instances on this replica, and all that is pushed to them: policies, recalls and peer counts. */
 @Injectable()
-export class Audience {
+export class Subscriptions {
   private readonly byInstance = new Map<string, Session>();
   private readonly byPolicy = new Map<string, Set<Session>>();
   private readonly snapshots = new Snapshots();
@@ -27,7 +27,7 @@ export class Audience {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly roster: FleetRoster,
-    private readonly turns: Turns,
+    private readonly scheduler: SendScheduler,
     broadcast: Broadcast,
     intake: UsageIntake,
     jobs: Jobs,
@@ -101,7 +101,7 @@ export class Audience {
       if (!shared.has(id)) shared.set(id, framesOfChange(change, policies));
       session.sync(shared.get(id)!);
     }
-    this.turns.hurry(PUSH_AT_ONCE_MS);
+    this.scheduler.runNow(PUSH_AT_ONCE_MS);
   }
 
   private recall(recalls: RecallOrder[]): void {
@@ -122,7 +122,7 @@ export class Audience {
     );
     for (const policy of changed) this.toldPeers.set(policy, this.peersOf(policy));
     for (const [{ link }, policies] of this.followersOf(changed)) {
-      this.turns.add(() =>
+      this.scheduler.add(() =>
         link.send({ type: 'peers', counts: policies.map((name) => [name, this.peersOf(name)]) }),
       );
     }
