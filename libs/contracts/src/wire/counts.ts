@@ -1,10 +1,11 @@
-import type { RejectionReason } from '../decision';
-import type { UsageCounts } from './report';
+import type { Repeat, UsageCounts } from './report';
 
 const SUMMED = [
   'admitted',
   'admittedTokens',
   'rejectedTokens',
+  'rejectedElsewhere',
+  'rejectedElsewhereTokens',
   'waited',
   'waitedMs',
   'shadowRejected',
@@ -21,12 +22,15 @@ export function addCounts(total: UsageCounts, more: UsageCounts): UsageCounts {
     if (more[field]) total[field] = cappedCount((total[field] ?? 0) + more[field]);
   }
   if (more.waits) total.waits = addHistograms(total.waits, more.waits);
-  if (more.rejected) {
-    const rejected = (total.rejected ??= {});
-    for (const reason of Object.keys(more.rejected) as RejectionReason[]) {
-      rejected[reason] = (rejected[reason] ?? 0) + more.rejected[reason]!;
-    }
-  }
+  if (more.rejected) total.rejected = addByName(total.rejected, more.rejected);
+  return total;
+}
+
+function addByName(
+  total: Record<string, number> = {},
+  more: Record<string, number>,
+): Record<string, number> {
+  for (const name of Object.keys(more)) total[name] = (total[name] ?? 0) + more[name]!;
   return total;
 }
 
@@ -43,7 +47,9 @@ export function addHistograms(total: number[] = [], more: readonly number[]): nu
 
 /** What a frame says of a policy as a whole. */
 export interface PolicyCounts {
+  repeats?: Repeat[];
   remoteDecisions?: number;
+  askReasons?: Record<string, number>;
   outageDecisions?: number;
   recalls?: number;
   evictedKeys?: number;
@@ -55,5 +61,12 @@ export function addPolicyCounts(total: PolicyCounts, more: PolicyCounts): Policy
     if (more[field]) total[field] = (total[field] ?? 0) + more[field];
   }
   if (more.roundTrips) total.roundTrips = addHistograms(total.roundTrips, more.roundTrips);
+  if (more.askReasons) total.askReasons = addByName(total.askReasons, more.askReasons);
+  for (const repeat of more.repeats ?? []) {
+    const repeats = (total.repeats ??= []);
+    const known = repeats.find(({ of }) => of === repeat.of);
+    if (known) addCounts(known, repeat);
+    else repeats.push({ ...addCounts({}, repeat), of: repeat.of });
+  }
   return total;
 }

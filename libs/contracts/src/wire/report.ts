@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { REJECTION_REASONS } from '../decision';
 import { keySchema, labelSchema, policyNameSchema } from '../policy/fields';
 
 export const MAX_ROWS_PER_REPORT = 5000;
+/** How many refusing limits one key names in one second. Its count of such calls is always whole. */
+export const MAX_REFUSERS_PER_ROW = 4;
 
 /** Upper bounds of the histogram buckets. One more bucket holds the rest. */
 export const WAIT_BOUNDS_MS = [
@@ -14,14 +15,23 @@ export const ROUND_TRIP_BOUNDS_MS = [0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250];
 const count = z.number().int().min(0);
 const histogram = (bounds: number[]): z.ZodArray<typeof count> =>
   z.array(count).max(bounds.length + 1);
+/** A later release may send names that this one does not know. They are counted all the same. */
+const countsByName = z.record(z.string(), count);
 
 /** Calls and tokens of one key in one second. A number left out is 0. */
 export const usageCountsSchema = z.object({
   /** Calls let through: at once, after a wait, in shadow mode or in an outage. */
   admitted: count.optional(),
   admittedTokens: count.optional(),
-  rejected: z.partialRecord(z.enum(REJECTION_REASONS), count).optional(),
+  /** Calls that this limit refused, by reason. Each refused call is here under one limit only. */
+  rejected: countsByName.optional(),
   rejectedTokens: count.optional(),
+  /**
+   * Calls that a parent, or another limit of the same `takeAll`, refused. They count under each
+   * limit that the caller named, and each parent on the way from there to the one that refused.
+   */
+  rejectedElsewhere: count.optional(),
+  rejectedElsewhereTokens: count.optional(),
   /** Of the admitted: those that waited for tokens, by `WAIT_BOUNDS_MS`, and their total wait. */
   waited: count.optional(),
   waits: histogram(WAIT_BOUNDS_MS).optional(),
@@ -33,6 +43,32 @@ export const usageCountsSchema = z.object({
 });
 export type UsageCounts = z.output<typeof usageCountsSchema>;
 
+/** The limit that refused some of a key's `rejectedElsewhere` calls. */
+export const refuserSchema = z.object({
+  policy: policyNameSchema,
+  key: keySchema,
+  reason: z.string(),
+  calls: count,
+});
+export type Refuser = z.output<typeof refuserSchema>;
+
+/** A key's limit as the instance enforced it. */
+export const appliedLimitSchema = z.object({
+  capacity: count,
+  /** 0 for a quota, which has `resets`. */
+  refill: z.number().min(0),
+  perMs: z.number().min(0),
+  resets: z.string().optional(),
+  maxConcurrent: count.optional(),
+  /** The plan that gave the numbers, whether the caller or an override named it. */
+  plan: labelSchema.optional(),
+  /** The override that matched. With neither this nor `plan`, the limit is the policy's own. */
+  override: z
+    .object({ key: keySchema, match: z.string(), expiresAt: z.string().optional() })
+    .optional(),
+});
+export type AppliedLimit = z.output<typeof appliedLimitSchema>;
+
 export const keyUsageSchema = usageCountsSchema.extend({
   key: keySchema,
   /** The plan that the caller named. */
@@ -40,6 +76,10 @@ export const keyUsageSchema = usageCountsSchema.extend({
   /** The key's capacity, and the fewest tokens that a call left in its bucket. */
   capacity: count,
   lowest: count,
+  /** Only if this limit refused, delayed or shadow-rejected a call: as it was at the last such call. */
+  limit: appliedLimitSchema.optional(),
+  /** Up to `MAX_REFUSERS_PER_ROW`. */
+  refusers: z.array(refuserSchema).optional(),
   /** For replays: when in the frame's second the first call came and, if later, the last. */
   firstMs: count.max(999).optional(),
   lastMs: count.max(999).optional(),
@@ -47,6 +87,17 @@ export const keyUsageSchema = usageCountsSchema.extend({
   squaredTokens: z.number().min(0).optional(),
 });
 export type KeyUsage = z.output<typeof keyUsageSchema>;
+
+/**
+ * A call is counted under each of its limits, and overall totals must count it once. So whatever is
+ * counted under a later limit of a call, and under an earlier one too, is also counted here.
+ * Rejections need none of this, as only one limit has them in `rejected`.
+ */
+export const repeatSchema = usageCountsSchema.extend({
+  /** The policy of the call's first limit. */
+  of: policyNameSchema,
+});
+export type Repeat = z.output<typeof repeatSchema>;
 
 /** One policy in one second. A busy second may come as several frames, which add up. */
 export const usageFrameSchema = z.object({
@@ -56,8 +107,12 @@ export const usageFrameSchema = z.object({
   keys: z.array(keyUsageSchema).max(MAX_ROWS_PER_REPORT),
   /** Calls whose keys were dropped to bound the buffer. With these, a policy's totals are exact. */
   other: usageCountsSchema.optional(),
+  /** Of the counts in `keys` and `other`: one entry for each `of`. */
+  repeats: z.array(repeatSchema).optional(),
   /** Of the frame's decisions: those that waited for the server, and those made in an outage. */
   remoteDecisions: count.optional(),
+  /** Of the `remoteDecisions`: why each had to ask. */
+  askReasons: countsByName.optional(),
   outageDecisions: count.optional(),
   recalls: count.optional(),
   /** Lease round trips, by `ROUND_TRIP_BOUNDS_MS`. */
