@@ -5,6 +5,7 @@ export * from './field-changes';
 export * from './http/access';
 export * from './http/alerts';
 export * from './http/fleet';
+export * from './http/header-text';
 export * from './http/page';
 export * from './http/policies';
 export * from './http/problem';

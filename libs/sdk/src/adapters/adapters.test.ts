@@ -102,6 +102,23 @@ describe.each(Object.entries(SERVERS))('%s', (_, serve) => {
     expect([headers['retry-after'], headers.ratelimit]).toEqual(['3600', undefined]);
   });
 
+  it.each([
+    ['X-Customer', 'müller', 'utf8'],
+    ['X-Customer', 'müller', 'latin1'],
+    ['X-Customer', '東京 🍵', 'utf8'],
+    // The second byte of "à" is a space in Latin-1, so the word would pass for a scheme.
+    ['Authorization', 'voilà-7', 'utf8'],
+  ] as const)('reads %s: %s, sent as %s, as that key', async (header, key, encoding) => {
+    const { get, limiter } = await start(
+      serve,
+      { api: { capacity: 1, ...HOURLY } },
+      { global: { policy: 'api', key: { header } } },
+    );
+    limiter.takeNow('api', key);
+    const headers = { [header.toLowerCase()]: Buffer.from(key, encoding).toString('latin1') };
+    expect((await get(headers)).status).toBe(429);
+  });
+
   it('sends X-RateLimit-* when asked to', async () => {
     const { get } = await start(
       serve,

@@ -56,8 +56,27 @@ it('holds the slot until a streamed body ends or is cancelled', async () => {
 
 it('frees the slot when an outer layer drops the response unread', async () => {
   const limiter = limiterOf({ maxConcurrent: 1 });
-  await rateLimit(limiter, options)(() => new Response('dropped'))(request());
-  await until('the slot', () => limiter.stats().policies[0]!.unreleased === 0);
+  const unreleased = () => limiter.stats().policies[0]!.unreleased;
+  let source!: ReadableStreamDefaultController;
+  const body = new ReadableStream({ start: (controller) => void (source = controller) });
+  const { status } = await rateLimit(limiter, options)(() => new Response(body))(request());
+  expect([status, unreleased()]).toEqual([200, 1]);
+  source.enqueue(Buffer.from('dropped'));
+  source.close();
+  await until('the slot', () => unreleased() === 0);
+});
+
+it.each([
+  ['has no body', 'GET', () => new Response(null, { status: 204 })],
+  ['answers HEAD', 'HEAD', () => new Response(new ReadableStream())],
+  ['throws', 'GET', () => Promise.reject(new Error('failed'))],
+])('holds the slot during a handler that %s, and no longer', async (_, method, answer) => {
+  const limiter = limiterOf({ maxConcurrent: 1 });
+  const unreleased = () => limiter.stats().policies[0]!.unreleased;
+  let during;
+  const handler = rateLimit(limiter, options)(() => ((during = unreleased()), answer()));
+  await Promise.allSettled([handler(new Request('http://shop.test/', { method }))]);
+  expect([during, unreleased()]).toEqual([1, 0]);
 });
 
 it('adds the headers to an answer of your own, and hands Hono its context', async () => {

@@ -7,7 +7,6 @@ import {
   type CheckRequest,
 } from '@spillway/contracts';
 import type { FastifyReply } from 'fastify';
-import { isUtf8 } from 'node:buffer';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented, parseOrRefuse } from '../../platform';
 import { CheckService } from './check.service';
@@ -47,12 +46,11 @@ export class CheckController {
     @Res() reply: FastifyReply,
   ): Promise<void> {
     const given = parseOrRefuse(checkHeadersSchema, headers);
-    const plan = given['spillway-plan'];
     const request = {
       policy: given['spillway-policy'],
-      key: fromHeader(given['spillway-key']),
+      key: given['spillway-key'],
       cost: given['spillway-cost'],
-      plan: plan && fromHeader(plan),
+      plan: given['spillway-plan'],
     };
     return this.answer(request, actor, reply, 403);
   }
@@ -73,10 +71,4 @@ export class CheckController {
       .headers({ ...headers, 'spillway-reason': decision.reason, 'cache-control': 'no-store' })
       .send(decision);
   }
-}
-
-/** Node reads a header's bytes as Latin-1. As UTF-8, a key names the same bucket as it does in JSON. */
-function fromHeader(value: string): string {
-  const bytes = Buffer.from(value, 'latin1');
-  return isUtf8(bytes) ? bytes.toString() : value;
 }

@@ -177,6 +177,21 @@ export function checkCases(api: TestApi) {
     await totals().toMatchObject({ admitted: 2 });
   });
 
+  it('reads every header as UTF-8, and measures it as text', async () => {
+    const [key, plan, cost] = ['鍵'.repeat(3000), 'größer', '検索'.repeat(20)];
+    const plans = { [plan]: { capacity: 50 } };
+    const { policy, check } = await policyOf(hourly(25, { plans, costs: { [cost]: 20 } }));
+    const bytesOf = (text: string) => Buffer.from(text).toString('latin1');
+    const headers = {
+      'spillway-policy': policy,
+      'spillway-key': bytesOf(key),
+      'spillway-plan': bytesOf(plan),
+      'spillway-cost': bytesOf(cost),
+    };
+    expect((await api.request('GET', '/check', { headers })).body).toMatchObject({ remaining: 30 });
+    expect(await check({ key, plan, cost })).toMatchObject({ remaining: 10 });
+  });
+
   it('takes a call from headers, and rejects it with 403', async () => {
     const { policy, check } = await policyOf(hourly(3));
     const key = 'käse&cost=0';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_NAME_LENGTH, policyNameSchema } from '../../policy';
+import { headerText } from '../header-text';
 
 /** As in the SDK, a key longer than a stored one is shortened, not refused. */
 export const MAX_CHECKED_KEY_LENGTH = 8192;
@@ -28,17 +29,18 @@ export const checkRequestSchema = z.strictObject({
 });
 export type CheckRequest = z.output<typeof checkRequestSchema>;
 
+const headerSchema = z.string({ error: 'must be text' }).overwrite((value) => headerText(value));
+
 /**
  * GET /check (sdk, operator, admin): the same for a proxy that sends no body and cannot encode a
  * query, as nginx's `auth_request`. A rejection is a 403 that has a `Spillway-Reason` header.
  */
 export const checkHeadersSchema = z.object({
   'spillway-policy': policyNameSchema,
-  'spillway-key': checkedKeySchema,
-  'spillway-cost': z
-    .string()
+  'spillway-key': headerSchema.pipe(checkedKeySchema),
+  'spillway-cost': headerSchema
     .optional()
     .transform((text = '') => (text === '' ? 1 : /^[\d.]+$/.test(text) ? Number(text) : text))
     .pipe(costSchema),
-  'spillway-plan': checkRequestSchema.shape.plan,
+  'spillway-plan': headerSchema.optional(),
 });

@@ -1,5 +1,4 @@
 import ipaddr from 'ipaddr.js';
-import { isIPv6 } from 'node:net';
 
 /** What one home or office is commonly given, so a client cannot dodge a limit within it. */
 export const DEFAULT_IPV6_SUBNET = 56;
@@ -27,7 +26,7 @@ export function addressKey(
 
   const bare = (BRACKETED_IPV6.exec(address)?.[1] ?? address).replace(ZONE, '');
   // A proxy may forward a word, such as "unknown", in place of an address.
-  if (!isIPv6(bare)) return address;
+  if (!ipaddr.IPv6.isValid(bare)) return address;
   const parsed = ipaddr.IPv6.parse(bare);
   if (IPV4_CARRIERS.some((range) => parsed.match(range))) {
     return parsed.toByteArray().slice(-4).join('.');

@@ -24,7 +24,8 @@ const hasEnded = (request: IncomingMessage, response: ServerResponse): boolean =
 const pipelined = new WeakMap<Socket, Set<() => void>>();
 
 function onEnd(request: IncomingMessage, response: ServerResponse, listener: () => void): void {
-  response.on('close', listener);
+  // A response with no real socket, as on AWS Lambda, finishes and never closes.
+  response.on('finish', listener).on('close', listener);
   if (response.socket !== null) return;
 
   // Node never closes a response that is still queued behind another when its client leaves.

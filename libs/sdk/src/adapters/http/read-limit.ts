@@ -1,3 +1,4 @@
+import { headerText } from '@spillway/contracts';
 import type { Limiter, TakeRequest } from '../../types/limiter';
 import { addressKey, DEFAULT_IPV6_SUBNET } from './address';
 import { andThen, isPending, type Awaitable } from './awaitable';
@@ -29,12 +30,12 @@ function keyReader<Request>(
     const name = header.toLowerCase();
     const missing = new MissingHeader(header);
     if (CREDENTIAL_HEADER.test(name)) limiter.markKeysSecret(policy);
-    if (!AUTHORIZATION_HEADER.test(name)) {
-      return (request) => framework.header(request, name) || missing;
-    }
+    const read = (request: Request): string | undefined =>
+      headerText(framework.header(request, name));
+    if (!AUTHORIZATION_HEADER.test(name)) return (request) => read(request) || missing;
     // "Bearer x" and "bearer  x" are one credential, and must not be two buckets.
     return (request) =>
-      framework.header(request, name)?.replace(AUTHORIZATION_SCHEME, '') || missing;
+      read(request)?.replace(AUTHORIZATION_SCHEME, '') || missing;
   }
 
   if (!Number.isInteger(ipv6Subnet) || ipv6Subnet < 1 || ipv6Subnet > 128) {
