@@ -29,10 +29,10 @@ describe.runIf(testbed.canRun('The nginx recipe', 'nginx'))('the nginx recipe', 
     await spillway.kill();
   });
 
-  async function startNginx({ sdkToken = token, spillwayPort = spillway.port } = {}) {
+  async function startNginx({ sdkToken = token, spillwayPort = spillway.port, edit = (text: string) => text } = {}) {
     const owner = testbed.unprivilegedFolder('nginx');
     const port = await testbed.freePort();
-    const site = recipe
+    const site = edit(recipe)
       .replace(':4700;', `:${spillwayPort};`)
       .replace(':3000;', `:${(application.address() as AddressInfo).port};`)
       .replace('listen 8080;', `listen 127.0.0.1:${port};`)
@@ -98,6 +98,32 @@ describe.runIf(testbed.canRun('The nginx recipe', 'nginx'))('the nginx recipe', 
     expect((await request('')).status).toBe(400);
   });
 
+  const upload = { method: 'POST', body: 'x'.repeat(2_000_000) };
+  const allowUploadsOnTheRoute = (text: string) =>
+    text
+      .replace('client_max_body_size 20m;', '')
+      .replace('location / {', '$& client_max_body_size 3m;');
+
+  it.each([
+    ['as it stands', undefined],
+    ['with the size set on the route alone', allowUploadsOnTheRoute],
+  ])('passes a 2 MB upload, and limits it, %s', async (customer, edit) => {
+    const request = await startNginx({ edit });
+    const whole = await request(customer, '/', upload);
+    const chunks = { ...upload, body: new Blob([upload.body]).stream(), duplex: 'half' as const };
+    const chunked = await request(customer, '/', chunks);
+    for (const response of [whole, chunked]) {
+      expect([response.status, (await response.text()).length]).toEqual([200, 2_000_005]);
+    }
+    expect((await request(customer, '/', upload)).status).toBe(429);
+  });
+
+  it('reads a key in UTF-8 as the key that JSON names', async () => {
+    await spillway.api.post('/check', { policy: 'api', key: 'müller', cost: 2 });
+    const request = await startNginx();
+    expect((await request(Buffer.from('müller').toString('latin1'))).status).toBe(429);
+  });
+
   it("leaves the application's own 403 alone", async () => {
     expect((await (await startNginx())('visitor', '/private')).status).toBe(403);
   });
@@ -113,7 +139,9 @@ describe.runIf(testbed.canRun('The nginx recipe', 'nginx'))('the nginx recipe', 
     const link = await testbed.startProxy(spillway.port);
     onTestFinished(() => link.stop());
     link.refuse();
-    const response = await (await startNginx({ spillwayPort: link.port }))('acme');
+    const request = await startNginx({ spillwayPort: link.port, edit: allowUploadsOnTheRoute });
+    expect((await request('acme', '/', upload)).status).toBe(200);
+    const response = await request('acme');
     expect([response.status, await response.text()]).toEqual([200, 'GET ']);
   });
 });
