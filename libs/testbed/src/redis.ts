@@ -1,5 +1,5 @@
 import { Redis } from 'ioredis';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Child } from './child';
 import { tempFolder } from './folders';
@@ -33,6 +33,9 @@ export async function startRedis(extraArgs: string[] = []): Promise<RedisServer>
   const cwd = tempFolder('redis');
   const port = await freePort();
   const args = ['--port', String(port), '--bind', LOOPBACK, '--save', '', ...extraArgs];
+  // Users that are stored by ACL SAVE outlast a restart.
+  writeFileSync(join(cwd, 'users.acl'), '');
+  args.push('--aclfile', 'users.acl');
   let child: Child;
 
   const server: RedisServer = {

@@ -9,9 +9,9 @@ import {
   withinOneMonth,
   type RedisCluster,
 } from '@spillway/testbed';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Broadcast, SharedRedis } from '../platform';
-import { TestApi, emptyDatabase, startTestApi } from '../testing';
+import { TestApi, emptyDatabase, refusedCommands, startTestApi, urlOfRedisUser } from '../testing';
 import { Ledger } from './ledger/ledger';
 import { JournalStore } from './ledger/memory/journal.store';
 import { OwnershipStore } from './ledger/ownership.store';
@@ -34,9 +34,13 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
   let redis: Awaited<ReturnType<typeof start>>;
   beforeAll(async () => {
     redis = await start();
-    await api.start({ ...(await emptyDatabase('postgres')), REDIS_URL: redis.url });
+    await api.start({
+      ...(await emptyDatabase('postgres')),
+      REDIS_URL: await urlOfRedisUser(redis),
+    });
     await other.start(api.environment);
   });
+  afterEach(async () => expect(await refusedCommands(redis)).toEqual([]));
   afterAll(async () => {
     await Promise.all([api.stop(), other.stop()]);
     await redis.stop();

@@ -2,12 +2,15 @@ import { Injectable } from '@nestjs/common';
 import { Identity } from './identity';
 import { Logger } from './logger';
 import { SharedRedis } from './redis';
+import { isRefusal } from './redis-rights';
 
 /** A kind of message, which must survive JSON. Declare each once: `new Topic<Payload>('name')`. */
 export class Topic<Payload = void> {
   declare readonly payload: Payload;
   constructor(readonly name: string) {}
 }
+
+const REFUSAL_LOG_MS = 60_000;
 
 type Listener<Payload> = (payload: Payload) => unknown;
 
@@ -19,6 +22,7 @@ type Listener<Payload> = (payload: Payload) => unknown;
 export class Broadcast {
   private readonly listeners = new Map<string, Set<Listener<never>>>();
   private lastSubscription: Promise<unknown> | undefined;
+  private refusalLoggedAtMs = -Infinity;
 
   constructor(
     private readonly redis: SharedRedis,
@@ -38,7 +42,7 @@ export class Broadcast {
     const channel = this.redis.prefix + topic.name;
     this.redis.client
       ?.publish(channel, JSON.stringify({ from: this.identity.replicaId, payload }))
-      .catch(() => {});
+      .catch((error: unknown) => this.logRefusal(error));
     this.deliver(channel, payload);
   }
 
@@ -58,7 +62,16 @@ export class Broadcast {
 
   /** A subscription that fails is made again when the connection is back. */
   private listenOn(channel: string): void {
-    this.lastSubscription = this.redis.subscriber?.subscribe(channel).catch(() => {});
+    this.lastSubscription = this.redis.subscriber
+      ?.subscribe(channel)
+      .catch((error: unknown) => this.logRefusal(error));
+  }
+
+  /** A right that is withdrawn after the start. An outage is logged by the connection. */
+  private logRefusal(error: unknown): void {
+    if (!isRefusal(error) || performance.now() - this.refusalLoggedAtMs < REFUSAL_LOG_MS) return;
+    this.refusalLoggedAtMs = performance.now();
+    this.logger.error(`Redis refuses messages between replicas: ${error.message}`);
   }
 
   private receive(channel: string, message: string): void {

@@ -4,6 +4,7 @@ import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import type { Identity } from './identity';
 import type { Logger } from './logger';
+import { isRefusal, KEY_ROOT, probeRedis } from './redis-rights';
 import { causeOf, StartupError } from './startup-error';
 
 export type RedisClient = Redis | Cluster;
@@ -32,7 +33,7 @@ export class SharedRedis {
     readonly client?: RedisClient,
     readonly subscriber?: Redis,
   ) {
-    this.prefix = `spillway:${identity.installationId.slice(0, 8)}:`;
+    this.prefix = `${KEY_ROOT}${identity.installationId.slice(0, 8)}:`;
   }
 
   static async open(
@@ -46,18 +47,21 @@ export class SharedRedis {
       lazyConnect: true,
       enableOfflineQueue: false,
       retryStrategy: retryDelayMs,
+      // `Broadcast` does it. The library leaves a refusal unhandled, which ends the process.
+      autoResubscribe: false,
       // After a failover the old primary answers as a replica, until we connect to the new one.
       reconnectOnError: ({ message }) => message.includes('READONLY'),
     });
     const { host, tls } = node.options;
     // Node names no host in the handshake unless told to, and hosted services route by that name.
     if (tls && !isIP(host!)) node.options.tls = { servername: host };
-    await connect(node);
-    const isCluster = await node.call('CLUSTER', 'INFO').then(
-      () => true,
-      () => false,
-    );
-    const client = isCluster ? await joinCluster(node) : node;
+    const probe = await connect(node.duplicate());
+    const { isCluster } = await probeRedis(probe)
+      .catch((error: unknown) => {
+        throw new StartupError(`Cannot use REDIS_URL: ${causeOf(error)}`);
+      })
+      .finally(() => probe.disconnect());
+    const client = await connect(isCluster ? clusterOf(node.options) : node);
     const subscriber = await connect(node.duplicate());
     if (client instanceof Cluster) roam(subscriber, client);
     else reconnectWhenSilent(client);
@@ -70,6 +74,16 @@ export class SharedRedis {
   primaries(): Redis[] {
     const { client } = this;
     return client instanceof Cluster ? client.nodes('master') : [client!];
+  }
+
+  /** What INFO says on each primary, or undefined where Redis refuses the command. */
+  async infos(): Promise<string[] | undefined> {
+    try {
+      return await Promise.all(this.primaries().map((node) => node.info()));
+    } catch (error) {
+      if (isRefusal(error)) return undefined;
+      throw error;
+    }
   }
 
   close(): void {
@@ -91,25 +105,22 @@ async function connect<Client extends RedisClient>(client: Client): Promise<Clie
   }
 }
 
-function joinCluster(seed: Redis): Promise<Cluster> {
-  const { host, port, username, password } = seed.options;
-  seed.disconnect();
+function clusterOf(seed: RedisOptions): Cluster {
+  const { host, port, username, password } = seed;
   // Nodes go by their addresses unless set up otherwise, so the name in the URL vouches for them too.
-  const tls: ConnectionOptions | undefined = seed.options.tls && {
+  const tls: ConnectionOptions | undefined = seed.tls && {
     checkServerIdentity: (name, certificate) =>
       checkServerIdentity(host!, certificate) && checkServerIdentity(name, certificate),
   };
-  return connect(
-    new Cluster([{ host, port }], {
-      lazyConnect: true,
-      enableOfflineQueue: false,
-      clusterRetryStrategy: retryDelayMs,
-      slotsRefreshInterval: LOOK_INTERVAL_MS,
-      // Keep host names, which TLS certificates are issued to.
-      dnsLookup: (name, done) => done(null, name),
-      redisOptions: { ...FAIL_FAST, username, password, tls },
-    }),
-  );
+  return new Cluster([{ host, port }], {
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    clusterRetryStrategy: retryDelayMs,
+    slotsRefreshInterval: LOOK_INTERVAL_MS,
+    // Keep host names, which TLS certificates are issued to.
+    dnsLookup: (name, done) => done(null, name),
+    redisOptions: { ...FAIL_FAST, username, password, tls },
+  });
 }
 
 /**

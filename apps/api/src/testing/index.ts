@@ -1,2 +1,3 @@
 export * from './databases';
 export * from './test-api';
+export * from './redis-user';

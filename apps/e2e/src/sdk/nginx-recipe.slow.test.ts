@@ -29,7 +29,11 @@ describe.runIf(testbed.canRun('The nginx recipe', 'nginx'))('the nginx recipe', 
     await spillway.kill();
   });
 
-  async function startNginx({ sdkToken = token, spillwayPort = spillway.port, edit = (text: string) => text } = {}) {
+  async function startNginx({
+    sdkToken = token,
+    spillwayPort = spillway.port,
+    edit = (text: string) => text,
+  } = {}) {
     const owner = testbed.unprivilegedFolder('nginx');
     const port = await testbed.freePort();
     const site = edit(recipe)

@@ -34,8 +34,7 @@ function keyReader<Request>(
       headerText(framework.header(request, name));
     if (!AUTHORIZATION_HEADER.test(name)) return (request) => read(request) || missing;
     // "Bearer x" and "bearer  x" are one credential, and must not be two buckets.
-    return (request) =>
-      read(request)?.replace(AUTHORIZATION_SCHEME, '') || missing;
+    return (request) => read(request)?.replace(AUTHORIZATION_SCHEME, '') || missing;
   }
 
   if (!Number.isInteger(ipv6Subnet) || ipv6Subnet < 1 || ipv6Subnet > 128) {

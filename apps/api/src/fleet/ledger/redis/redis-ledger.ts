@@ -8,7 +8,10 @@ import type { Cell, Step } from './key-work';
 import { defineScripts } from './scripts';
 import { SwapLane } from './swap-lane';
 
-/** Hash tags, each one hexadecimal digit. A Cluster spreads the ledger over that many slots. */
+/**
+ * Hash tags, each one hexadecimal digit. A script keeps to one of them on every Redis, since a
+ * hosted one may be sharded behind its single address, and says so only by refusing the script.
+ */
 const SHARDS = 16;
 const SCAN_COUNT = 1000;
 
@@ -24,8 +27,10 @@ export class RedisLedger implements LedgerStore {
     sendRecalls: SendRecalls,
   ) {
     const scripts = defineScripts(redis.client!);
-    const length = redis.client!.isCluster ? SHARDS : 1;
-    this.lanes = Array.from({ length }, () => new SwapLane(scripts, bookkeeper, sendRecalls));
+    this.lanes = Array.from(
+      { length: SHARDS },
+      () => new SwapLane(scripts, bookkeeper, sendRecalls),
+    );
     this.namePrefixes = Array.from({ length: SHARDS }, (_, shard) =>
       this.namePrefix(shard.toString(16)),
     );
@@ -111,7 +116,7 @@ export class RedisLedger implements LedgerStore {
   private submit<Result>(policy: string, key: string, step: Step<Result>): Promise<Result> {
     const shard = shardOf(key, SHARDS);
     const name = `${this.namePrefixes[shard]}${policy}:${JSON.stringify(key)}`;
-    return this.lanes[shard % this.lanes.length]!.submit(name, policy, key, step);
+    return this.lanes[shard]!.submit(name, policy, key, step);
   }
 
   private namePrefix(tag: string): string {

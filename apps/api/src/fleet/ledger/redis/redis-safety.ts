@@ -10,6 +10,8 @@ const MAY_EVICT =
 const MAY_FORGET =
   'Redis has neither an append-only file nor a replica, so a crash of it would undo what quotas ' +
   'have spent. Set appendonly to yes';
+const CANNOT_LOOK =
+  'Redis refuses INFO, so nothing checks that it keeps the ledger. Give its user the right +info';
 
 /** Says when Redis is set up to lose the ledger. It reads INFO, since hosted ones hide CONFIG. */
 @Injectable()
@@ -32,16 +34,21 @@ export class RedisSafety implements OnApplicationBootstrap {
 
   private async look(): Promise<void> {
     if (this.redis.client!.status !== 'ready') return;
-    const infos = await Promise.all(this.redis.primaries().map((node) => node.info()));
-    const warnings: string[] = [];
+    const infos = await this.redis.infos();
+    const warnings = infos ? this.dangersIn(infos) : [CANNOT_LOOK];
+    for (const warning of warnings) if (!this.warnings.includes(warning)) this.logger.warn(warning);
+    this.warnings = warnings;
+  }
+
+  private dangersIn(infos: string[]): string[] {
+    const dangers: string[] = [];
     if (infos.some((info) => !/^(maxmemory:0|maxmemory_policy:noeviction)\b/m.test(info))) {
-      warnings.push(MAY_EVICT);
+      dangers.push(MAY_EVICT);
     }
     const isDurable = (info: string): boolean =>
       /^(aof_enabled:1|connected_slaves:[1-9])/m.test(info);
-    if (!infos.every(isDurable) && this.hasQuotas()) warnings.push(MAY_FORGET);
-    for (const warning of warnings) if (!this.warnings.includes(warning)) this.logger.warn(warning);
-    this.warnings = warnings;
+    if (!infos.every(isDurable) && this.hasQuotas()) dangers.push(MAY_FORGET);
+    return dangers;
   }
 
   private hasQuotas(): boolean {
