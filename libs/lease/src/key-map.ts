@@ -41,6 +41,19 @@ export class KeyMap<Value> {
     }
   }
 
+  /**
+   * Safe while the map changes: a key that is there throughout comes once, with its value of the
+   * moment. One that is added meanwhile may be missed.
+   */
+  *entries(): Generator<[string, Value]> {
+    for (const map of this.maps) {
+      for (const key of map.keys()) {
+        const value = this.get(key);
+        if (value !== undefined) yield [key, value];
+      }
+    }
+  }
+
   shardOf(key: string): Map<string, Value> {
     return this.maps[shardNumberOf(key)]!;
   }

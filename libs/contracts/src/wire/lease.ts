@@ -4,18 +4,46 @@ import { MAX_KEY_LENGTH, MAX_NAME_LENGTH } from '../policy/fields';
 export const MAX_ASKS_PER_BATCH = 1000;
 export const MAX_CALLS_PER_BATCH = 10_000;
 export const MAX_LEASE_LIFETIME_US = 60e6;
+export const MAX_POLICIES_PER_MEMBER = 10_000;
+
+/** Why a call waited for the server. Readers must expect others. */
+export const ASK_REASONS = [
+  'quota',
+  'smallLimit',
+  'nearLimit',
+  'burst',
+  'overload',
+  'noAllowance',
+] as const;
+export type AskReason = (typeof ASK_REASONS)[number];
+
+/** All allowances on a key add up to one part in this many of its capacity. */
+export const ALLOWANCE_PARTS = 4;
+
+/** The tokens of any open key that each of `instances` may spend without asking. */
+export function allowanceOf(capacity: number, instances: number): number {
+  return Math.floor(capacity / (ALLOWANCE_PARTS * instances));
+}
+
+export function leastCapacityForAllowance(instances: number): number {
+  return ALLOWANCE_PARTS * instances;
+}
 
 const whole = z.number().int().min(0);
+/** Sums and times, which may pass the safe integers or come from a clock with fractions. */
+const amount = z.number().min(0);
+const policy = z.string().max(MAX_NAME_LENGTH);
 const key = z.string().min(1).max(MAX_KEY_LENGTH);
 
 /** All that one instance has to say about one key. A number left out is 0. */
 export const askSchema = z.object({
-  policy: z.string().max(MAX_NAME_LENGTH),
+  policy,
   key,
   plan: z.string().max(MAX_NAME_LENGTH).optional(),
 
-  /** Leased tokens spent since the last ask, and how long ago the last of them went. */
+  /** Tokens spent since the last ask, from the lease and from the allowance, and when the last went. */
   spent: whole.optional(),
+  drawn: whole.optional(),
   spentAgoUs: whole.optional(),
   /** Leased tokens that the instance keeps. What is neither spent nor kept is returned. */
   keep: whole.optional(),
@@ -35,68 +63,140 @@ export const askSchema = z.object({
   /** Charge the calls ahead of the refill, if it will cover them within this time. */
   horizonUs: whole.optional(),
 
-  /** Costs known late. A refund lapses at `refundUntilUs` (epoch µs), a quota's reset. */
+  /** Costs known late. */
   extra: whole.optional(),
   refund: whole.optional(),
-  refundUntilUs: whole.optional(),
   /** Tokens admitted without a lease during an outage, and the length of that outage. */
   outageSpent: whole.optional(),
   outageUs: whole.optional(),
+  /** A quota's reset, in epoch µs. From then on, the spending and refunds in this ask are void. */
+  windowEndsUs: whole.optional(),
 });
 export type Ask = z.output<typeof askSchema>;
 
 /** The ledger's answer to one ask. A number left out is 0. */
-export interface Answer {
+const answerSchema = z.object({
   /** How many of the ask's calls were served, from the first on. */
-  served?: number;
+  served: whole.optional(),
   /** The lease, counting the tokens that the ask kept. */
-  held?: number;
+  held: whole.optional(),
   /** The whole bucket: tokens missing, and its progress to the next token or reset. */
-  spent?: number;
-  carry?: number;
-  /** Tokens in the bucket that are not to be had: leased elsewhere, or due to those ahead in line. */
-  withheld?: number;
-  /** Leases are being recalled for the unserved calls: ask again. */
-  recalling?: boolean;
+  spent: amount.optional(),
+  carry: amount.optional(),
+  /** Tokens in the bucket that are not to be had: held elsewhere, or due to those ahead in line. */
+  withheld: amount.optional(),
+  /** Leases or allowances are being recalled for the unserved calls: ask again. */
+  recalling: z.boolean().optional(),
   /** The ledger wants this instance's lease back. */
-  recalled?: boolean;
+  recalled: z.boolean().optional(),
+  /** The key is closed, so what the ask drew from the allowance is not given again. */
+  closed: z.boolean().optional(),
   /** Tokens the whole fleet has spent since `bornUs`, from which an instance learns its share. */
-  total?: number;
-  bornUs?: number;
+  total: amount.optional(),
+  bornUs: amount.optional(),
   /** The ledger could not decide (unknown policy, store out of reach) and changed nothing. */
-  failed?: boolean;
-}
+  failed: z.boolean().optional(),
+  /** With `failed`: the policy has no room for another key, so the report is not worth repeating. */
+  full: z.boolean().optional(),
+});
+export type Answer = z.output<typeof answerSchema>;
 
 /** A batch that is sent again after a reconnect keeps its `seq`, and then counts once. */
-export interface AskBatch {
-  type: 'ask';
-  seq: number;
-  asks: Ask[];
-}
-
-/** A batch on the wire, where an ask stands also for the same ask on each key in `alike`. */
-export const askBatchSchema = z.object({
+const asksSchema = z.object({
   type: z.literal('ask'),
   seq: whole,
+  asks: z.array(askSchema).max(MAX_ASKS_PER_BATCH),
+});
+export type AskBatch = z.output<typeof asksSchema>;
+
+/** One answer per ask, in their order. Batches may be answered in any order. */
+const answerBatchSchema = z.object({
+  type: z.literal('answer'),
+  seq: whole,
+  answers: z.array(answerSchema),
+});
+export type AnswerBatch = z.output<typeof answerBatchSchema>;
+
+const recallSchema = z.object({
+  type: z.literal('recall'),
+  keys: z.array(z.object({ policy, key })),
+});
+export type Recall = z.output<typeof recallSchema>;
+
+/** Starts or prolongs an instance's right to allowances, and confirms the notices that it has obeyed. */
+const renewalSchema = z.object({
+  type: z.literal('renew'),
+  /** Rises each time that the instance starts afresh. Only a session's first renewal has `policies`. */
+  session: whole,
+  policies: z.array(policy).max(MAX_POLICIES_PER_MEMBER).optional(),
+  /** It obeys the notices up to this one, and what they took away and it had spent is booked. */
+  confirmed: whole,
+  /** The instance's clock, if it wants its right prolonged. The reply gives it back. */
+  clockUs: amount.optional(),
+  roundTripUs: whole.optional(),
+});
+export type Renewal = z.output<typeof renewalSchema>;
+
+/** Gives the right up. Unless `settled`, the last reports are still on their way. */
+const leaveSchema = z.object({ type: z.literal('leave'), session: whole, settled: z.boolean() });
+export type Leave = z.output<typeof leaveSchema>;
+
+/** A key's bucket as it was `agoUs` before the notice. It may be forgotten after `forUs`, unless closed. */
+const keyBalanceSchema = z.object({
+  key,
+  spent: amount,
+  carry: amount,
+  agoUs: amount,
+  forUs: amount,
+  closed: z.boolean().optional(),
+});
+export type KeyBalance = z.output<typeof keyBalanceSchema>;
+
+/** What an instance must know to use its allowances. One that misses a notice starts a new session. */
+const noticeSchema = z.object({
+  type: z.literal('notice'),
+  session: whole,
+  /** This notice's number, and that of the one before it. A session that has lapsed gets `seq` 0. */
+  seq: whole,
+  after: whole,
+  /** The `clockUs` of the renewal that this answers. */
+  renewedUs: amount.optional(),
+  /** Confirm at once: something waits for it. */
+  urgent: z.boolean().optional(),
+  policy: policy.optional(),
+  /** The count of instances by which this one's allowances are reckoned, or 0 for none. */
+  divisor: whole.optional(),
+  /** It has none because too many keys are near their limits. */
+  overloaded: z.boolean().optional(),
+  balances: z.array(keyBalanceSchema).optional(),
+  /** `balances` replaces all that the instance had been told of this policy. */
+  whole: z.boolean().optional(),
+});
+export type Notice = z.output<typeof noticeSchema>;
+
+export const holderMessageSchema = z.discriminatedUnion('type', [
+  asksSchema,
+  renewalSchema,
+  leaveSchema,
+]);
+export type HolderMessage = z.output<typeof holderMessageSchema>;
+
+export const ledgerMessageSchema = z.discriminatedUnion('type', [
+  answerBatchSchema,
+  recallSchema,
+  noticeSchema,
+]);
+export type LedgerMessage = z.output<typeof ledgerMessageSchema>;
+
+/** A batch on the wire, where an ask stands also for the same ask on each key in `alike`. */
+export const askBatchSchema = asksSchema.extend({
   asks: z
     .array(askSchema.extend({ alike: z.array(key).max(MAX_ASKS_PER_BATCH).optional() }))
     .max(MAX_ASKS_PER_BATCH),
 });
 export type PackedAsks = z.output<typeof askBatchSchema>;
 
-/** One answer per ask, in their order. Batches may be answered in any order. */
-export interface AnswerBatch {
-  type: 'answer';
-  seq: number;
-  answers: Answer[];
-}
-
 /** The same on the wire, where an answer with `times` stands for that many in a row. */
 export interface PackedAnswers extends AnswerBatch {
   answers: (Answer & { times?: number })[];
-}
-
-export interface Recall {
-  type: 'recall';
-  keys: { policy: string; key: string }[];
 }

@@ -1,5 +1,5 @@
 import { charge, refund } from '@spillway/bucket';
-import type { AnswerBatch, AskBatch, Recall } from '@spillway/contracts';
+import type { AnswerBatch, AskBatch, LedgerMessage } from '@spillway/contracts';
 import { Alarm } from './alarm';
 import { AskQueue } from './ask-queue';
 import { Batches, type Lane } from './batches';
@@ -153,7 +153,8 @@ export class LeaseHolder {
     this.beginOutage(nowUs);
   }
 
-  receive(message: AnswerBatch | Recall, nowUs: number): void {
+  receive(message: LedgerMessage, nowUs: number): void {
+    if (message.type === 'notice') return;
     if (message.type === 'answer') return this.receiveAnswers(message, nowUs);
     for (const { policy, key } of message.keys) {
       const lease = this.policies.get(policy)?.find(key);

@@ -25,7 +25,7 @@ export class Unbooked {
     const net = clampToSafe(this.extra - this.refund);
     if (net > 0) ask.extra = net;
     if (net < 0) ask.refund = -net;
-    if (net < 0 && this.voidAtEpochUs < Infinity) ask.refundUntilUs = this.voidAtEpochUs;
+    if (net < 0 && this.voidAtEpochUs < Infinity) ask.windowEndsUs = this.voidAtEpochUs;
     if (this.outageSpent > 0) {
       ask.outageSpent = clampToSafe(this.outageSpent);
       ask.outageUs = Math.max(0, nowUs - this.outageSinceUs);

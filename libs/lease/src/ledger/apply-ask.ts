@@ -81,7 +81,7 @@ function bookAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): voi
     charge(bucket, 0, limit, ask.extra, nowUs);
     entry.total += ask.extra;
   }
-  if (ask.refund && nowUs < (ask.refundUntilUs ?? Infinity)) {
+  if (ask.refund && nowUs < (ask.windowEndsUs ?? Infinity)) {
     refund(bucket, 0, limit, ask.refund, nowUs);
   }
   holdOf(entry, context).receiptUntilUs = nowUs + RECEIPT_LIFETIME_US;
