@@ -12,6 +12,7 @@ export interface PostgresServer {
   /** The superuser's URL, for the database `postgres`. */
   readonly url: string;
   readonly port: number;
+  readonly socketFolder: string;
   readonly child: Child;
   /** Returns the URL of a new, empty database. */
   createDatabase(): Promise<string>;
@@ -67,7 +68,7 @@ export async function startPostgres({ durable = false } = {}): Promise<PostgresS
   const settings = [
     `--port=${port}`,
     `--listen_addresses=${LOOPBACK}`,
-    '--unix_socket_directories=',
+    `--unix_socket_directories=${owner.cwd}`,
     '--max_connections=200',
     `--fsync=${durable}`,
   ];
@@ -80,6 +81,7 @@ export async function startPostgres({ durable = false } = {}): Promise<PostgresS
   return {
     url,
     port,
+    socketFolder: owner.cwd,
     get child() {
       return child;
     },

@@ -22,6 +22,7 @@ it.each([
   ['PORT', 'eighty'],
   ['PORT', '70000'],
   ['DATABASE_URL', 'mysql://root:hunter2@db/spillway'],
+  ['DATABASE_URL', 'postgresql://root:hunter2@db-1,db-2/spillway'],
   ['REDIS_URL', 'cache:6379'],
   ['SPILLWAY_ADMIN_TOKEN', 'hunter2'],
   ['SPILLWAY_PUBLIC_URL', 'spillway.internal'],

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { DATABASE_URL } from './database/database-url';
 import { StartupError } from './startup-error';
 
 export type Environment = Record<string, string | undefined>;
@@ -11,6 +12,13 @@ const wholeNumber = (min: number, max: number): z.ZodType<number> => {
 
 const url = (protocol: RegExp, example: string): z.ZodType<string> =>
   z.url({ protocol, error: `must be a URL such as ${example}` });
+
+const databaseUrl = z
+  .string()
+  .regex(
+    DATABASE_URL,
+    'must be a URL with one host, such as postgresql://user:password@host:5432/spillway',
+  );
 
 const MIN_TOKEN_LENGTH = 16;
 const token = z
@@ -60,10 +68,7 @@ export class Settings {
     this.port = this.read('PORT', wholeNumber(0, 65_535).default(4700));
     this.publicUrl = this.read('SPILLWAY_PUBLIC_URL', origin.optional());
     this.trustedProxies = this.read('SPILLWAY_TRUSTED_PROXIES', addressRanges.default([]));
-    this.databaseUrl = this.read(
-      'DATABASE_URL',
-      url(/^postgres(ql)?$/, 'postgresql://user:password@host:5432/spillway').optional(),
-    );
+    this.databaseUrl = this.read('DATABASE_URL', databaseUrl.optional());
     this.databasePoolSize = this.read('SPILLWAY_DATABASE_POOL', wholeNumber(2, 500).default(10));
     this.dataDir = resolve(this.read('SPILLWAY_DATA_DIR', z.string().default('.spillway')));
     this.redisUrl = this.read('REDIS_URL', url(/^rediss?$/, 'redis://host:6379').optional());

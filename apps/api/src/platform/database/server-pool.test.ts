@@ -1,5 +1,5 @@
 import { canRun, query, run, startPostgres, until, type PostgresServer } from '@spillway/testbed';
-import { chownSync, statSync } from 'node:fs';
+import { chownSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Settings } from '../settings';
@@ -65,6 +65,17 @@ describe.runIf(canRun('Connections to a server', 'postgres', 'openssl'))(
         await expect(open(urlWith(host, options))).rejects.toThrow(
           new RegExp(`^Cannot use DATABASE_URL: .*${cause}`),
         );
+      });
+
+      it('is told to ask for TLS where the server takes nothing else', async () => {
+        const url = await postgres.createDatabase();
+        const rules = (await query(url, 'SHOW hba_file'))[0]!.hba_file;
+        const rule = `hostnossl ${new URL(url).pathname.slice(1)} all all reject`;
+        writeFileSync(rules, `${rule}\n${readFileSync(rules, 'utf8')}`);
+        await query(postgres.url, 'SELECT pg_reload_conf()');
+        await expect.poll(() => query(url, 'SELECT 1').catch(String)).toContain('pg_hba.conf');
+        await expect(open(url)).rejects.toThrow('add sslmode=require');
+        await open(`${url}?sslmode=require`);
       });
 
       it('has a silent connection dropped', async () => {

@@ -1,11 +1,13 @@
 import type { Socket } from 'node:net';
 import pg from 'pg';
 import { causeOf } from '../startup-error';
+import { optionsIn, urlForDriver } from './database-url';
 import type { Sql } from './sql';
 import { READ_ONLY } from './unavailable';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const UNTRUSTED_CERTIFICATE = /SELF_SIGNED_CERT|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
+const WANTS_TLS = /pg_hba\.conf.*(no encryption|SSL off)/;
 
 /**
  * Whatever the server's defaults are: the drivers read and write times as ISO and in UTC, and our
@@ -23,7 +25,7 @@ const connectionOf = (client: pg.PoolClient): pg.Connection =>
 
 export function serverPool(url: string, size: number): pg.Pool {
   const pool = new pg.Pool({
-    connectionString: asPsqlReadsIt(url),
+    connectionString: urlForDriver(url),
     application_name: 'spillway',
     max: size,
     keepAlive: true,
@@ -62,31 +64,22 @@ function dropWhenReadOnly(client: pg.PoolClient): void {
   });
 }
 
-/** Providers hand out URLs written for psql, and by default the driver gives `sslmode` other meanings. */
-function asPsqlReadsIt(text: string): string {
-  const url = new URL(text);
-  const { searchParams } = url;
-  if (searchParams.get('sslrootcert') === 'system') {
-    searchParams.delete('sslrootcert');
-    searchParams.set('sslmode', 'verify-full');
-  }
-  searchParams.set('uselibpqcompat', 'true');
-  return url.href;
-}
-
 async function faultOf(sql: Sql, url: string): Promise<string | undefined> {
   const [server] = await sql.query<{ encoding: string; schema: string | null }>(
     `SELECT current_setting('server_encoding') AS encoding, current_schema() AS schema`,
   );
   const { encoding, schema } = server!;
   if (encoding !== 'UTF8') return `the database's encoding is ${encoding}, and must be UTF8`;
-  const named = new URL(url).searchParams.get('schema') ?? schema;
+  const named = optionsIn(url).get('schema') ?? schema;
   if (named === 'public') return undefined;
   return `Spillway needs a database of its own and uses its schema "public", not "${named}"`;
 }
 
 function explain(error: NodeJS.ErrnoException): string {
-  return UNTRUSTED_CERTIFICATE.test(error.code ?? '')
-    ? `its certificate is not trusted (${error.code}). Add sslrootcert=FILE, with the certificate of its authority`
-    : causeOf(error);
+  if (UNTRUSTED_CERTIFICATE.test(error.code ?? '')) {
+    return `its certificate is not trusted (${error.code}). Add sslrootcert=FILE, with the certificate of its authority`;
+  }
+  const cause = causeOf(error);
+  // psql would have tried TLS unasked.
+  return WANTS_TLS.test(cause) ? `${cause}. If the server wants TLS, add sslmode=require` : cause;
 }
