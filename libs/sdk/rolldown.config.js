@@ -1,21 +1,30 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { builtinModules } from 'node:module';
 import { join } from 'node:path';
 import { defineConfig } from 'rolldown';
+import { esmExternalRequirePlugin } from 'rolldown/plugins';
 import { dts } from 'rolldown-plugin-dts';
 import manifest from './package.json' with { type: 'json' };
 
 const cwd = import.meta.dirname;
 const tsconfig = join(cwd, 'tsconfig.source.json');
 const adapters = Object.keys(manifest.typesVersions['*']);
-const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+const peers = Object.keys(manifest.peerDependencies);
 
-/** What is not listed is inlined: the workspace's libraries, and packages that are slow to load whole. */
+/**
+ * All but the peers is inlined, so that a user's bundler meets nothing but plain imports of Node's
+ * own modules. `ws` as published has `require` calls, which fail in an ES module bundle, and looks for
+ * two native add-ons, which webpack may replace with empty objects.
+ */
 const shared = {
   cwd,
   tsconfig,
   platform: 'node',
-  transform: { target: 'node20' },
-  external: (id) => packages.some((name) => id === name || id.startsWith(`${name}/`)),
+  transform: {
+    target: 'node20',
+    define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
+  },
+  external: (id) => peers.some((name) => id === name || id.startsWith(`${name}/`)),
   input: {
     index: 'src/index.ts',
     ...Object.fromEntries(adapters.map((name) => [name, `src/adapters/${name}.ts`])),
@@ -54,7 +63,11 @@ const licences = {
 };
 
 export default defineConfig([
-  { ...shared, plugins: [licences], output: { ...output('esm', 'js'), cleanDir: true } },
+  {
+    ...shared,
+    plugins: [esmExternalRequirePlugin({ external: builtinModules }), licences],
+    output: { ...output('esm', 'js'), cleanDir: true, polyfillRequire: false },
+  },
   { ...shared, output: output('cjs', 'cjs') },
   types('js'),
   types('cjs'),

@@ -1,20 +1,18 @@
-import { REPOSITORY_ROOT, run, tempFolder } from '@spillway/testbed';
+import { REPOSITORY_ROOT, run } from '@spillway/testbed';
 import { readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
+import { packSdk, SDK_FOLDER } from './testing/packed-sdk';
 
-const sdkFolder = join(REPOSITORY_ROOT, 'libs/sdk');
-const manifest = JSON.parse(readFileSync(join(sdkFolder, 'package.json'), 'utf8'));
+const manifest = JSON.parse(readFileSync(join(SDK_FOLDER, 'package.json'), 'utf8'));
 const entryPoints = Object.keys(manifest.exports)
   .filter((path) => path !== './package.json')
   .map((path) => manifest.name + path.slice(1));
 
 let tarball: string;
 beforeAll(async () => {
-  const folder = tempFolder('pack');
-  await run('npm', ['pack', '--ignore-scripts', '--pack-destination', folder], { cwd: sdkFolder });
-  tarball = join(folder, readdirSync(folder)[0]!);
+  tarball = await packSdk();
 });
 
 it.each([
@@ -40,12 +38,12 @@ it('gives the same names to import and to require, from the repository root', as
   }
 });
 
-it('installs no framework, and imports only what it lists', () => {
+it('installs nothing else, and imports only its peers', () => {
   const peers = Object.keys(manifest.peerDependencies);
   expect(peers.filter((name) => !manifest.peerDependenciesMeta[name]?.optional)).toEqual([]);
-  expect(Object.keys(manifest.dependencies).join()).not.toMatch(/nest|prisma|next|express|fastify/);
+  expect(manifest.dependencies).toBeUndefined();
 
-  const dist = join(sdkFolder, 'dist');
+  const dist = join(SDK_FOLDER, 'dist');
   const imported = readdirSync(dist, { recursive: true, encoding: 'utf8' })
     .filter((file) => /\.(js|ts)$/.test(file))
     .flatMap((file) => [
@@ -53,5 +51,5 @@ it('installs no framework, and imports only what it lists', () => {
     ])
     .map(([, name]) => name!)
     .filter((name) => !isBuiltin(name));
-  expect(new Set(imported)).toEqual(new Set([...Object.keys(manifest.dependencies), ...peers]));
+  expect(new Set(imported)).toEqual(new Set(peers));
 });

@@ -1,0 +1,3 @@
+import { limited } from './limiter.cjs';
+
+export const GET = limited(() => new globalThis.Response());

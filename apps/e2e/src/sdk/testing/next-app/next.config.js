@@ -1,1 +1,0 @@
-export default { experimental: { cpus: 1 } };
