@@ -1,4 +1,3 @@
-export * from './call-rules';
 export * from './decision';
 export * from './duration';
 export * from './field-changes';

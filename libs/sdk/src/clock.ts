@@ -1,17 +1,20 @@
 import { toMicroseconds, type Calendar } from '@spillway/bucket';
 
-/** A longer delay overflows Node's timers, which then fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 /** Less than this is noise in a reading of UTC, not drift. */
 const CALENDAR_TOLERANCE_US = 100_000;
 
 /** The limiter's monotonic time, and its tie to UTC. */
 export class Clock {
   readonly calendar: Calendar;
+  private readonly now: (() => number) | undefined;
+  private readonly hasOwnCalendar: boolean;
   /** Cheaper than `performance.now`, which checks its receiver and boxes its result. */
   private readonly hrtime = process.hrtime;
 
-  constructor(private readonly now: (() => number) | undefined) {
+  /** `now` is the user's own clock. A limiter that `hasServer` takes the time of day from there. */
+  constructor(now: (() => number) | undefined, hasServer: boolean) {
+    this.now = now ?? mockedTime();
+    this.hasOwnCalendar = hasServer || now !== undefined;
     this.calendar = { epochOffsetUs: toMicroseconds(Date.now()) - this.nowUs() };
   }
 
@@ -21,21 +24,28 @@ export class Clock {
     return time[0] * 1e6 + ((time[1] / 1000) | 0);
   }
 
-  toEpochUs(atUs: number): number {
-    return atUs + this.calendar.epochOffsetUs;
+  followWallClock(): void {
+    if (!this.hasOwnCalendar) this.correctCalendar(Date.now());
   }
 
   /** Takes a reading of UTC that is good to `errorMs`, and says whether the calendar moved. */
   correctCalendar(epochMs: number, errorMs = 0): boolean {
-    const driftUs = toMicroseconds(epochMs) - this.toEpochUs(this.nowUs());
+    const driftUs = toMicroseconds(epochMs) - this.nowUs() - this.calendar.epochOffsetUs;
     if (Math.abs(driftUs) <= CALENDAR_TOLERANCE_US + toMicroseconds(errorMs)) return false;
     this.calendar.epochOffsetUs += driftUs;
     return true;
   }
+}
 
-  /** The timer may fire early, so `wake` must read the clock again. */
-  wakeAt(atUs: number, wake: () => void): NodeJS.Timeout {
-    const delayMs = Math.ceil((atUs - this.nowUs()) / 1000);
-    return setTimeout(wake, Math.min(Math.max(delayMs, 1), MAX_TIMER_MS));
-  }
+/** The mock timers of `node:test` move `Date` and no monotonic clock, so time is then what `Date` gains. */
+function mockedTime(): (() => number) | undefined {
+  if (!('isMock' in Date)) return undefined;
+  let lastMs = Date.now();
+  let gainedMs = 0;
+  return () => {
+    const nowMs = Date.now();
+    gainedMs += Math.max(0, nowMs - lastMs);
+    lastMs = nowMs;
+    return gainedMs;
+  };
 }

@@ -1,15 +1,21 @@
 import { toMicroseconds } from '@spillway/bucket';
 import type { Edit } from '@spillway/contracts';
+import * as digests from '@spillway/contracts/keys';
+import {
+  Engine,
+  PendingDecision,
+  type CallOptions,
+  type LimitRequest,
+  type LivePolicy,
+  type PolicySet,
+} from '@spillway/engine';
 import { LeaseHolder } from '@spillway/lease';
 import { LeaseTimer } from '@spillway/lease/timer';
-import { Arrivals } from './admission/arrivals';
-import { Gate } from './admission/gate';
+import { checkOptions, checkRequest, checkTakeAllOptions } from './call-options';
 import { Clock } from './clock';
-import { Housekeeping } from './housekeeping';
 import { FirstSync } from './link/first-sync';
 import { ServerLink } from './link/server-link';
-import type { LivePolicy } from './policies/live-policy';
-import { PolicySet } from './policies/policy-set';
+import { PendingCalls } from './pending-calls';
 import { hashingOverrides, removingOverride, settingOverrides } from './policies/standalone-edits';
 import { readHorizonUs, readPolicy, readSettings, type Settings } from './settings';
 import type { Decision, Reservation } from './types/decision';
@@ -35,10 +41,9 @@ export function createLimiter<Name extends string>(options: LimiterOptions<Name>
 class EmbeddedLimiter implements Limiter {
   private readonly service: string;
   private readonly policies: PolicySet;
-  private readonly gate: Gate;
-  private readonly arrivals: Arrivals;
+  private readonly engine: Engine;
+  private readonly pending: PendingCalls;
   private readonly firstSync: FirstSync;
-  private readonly housekeeping: Housekeeping;
   private readonly reporter: Reporter | undefined;
   private readonly alarm: LeaseTimer | undefined;
   private readonly link: ServerLink | undefined;
@@ -46,7 +51,7 @@ class EmbeddedLimiter implements Limiter {
 
   constructor(settings: Settings) {
     const { socketUrl, maxKeys, timeoutMs, logger } = settings;
-    const clock = new Clock(settings.now);
+    const clock = new Clock(settings.now, socketUrl !== undefined);
     const reporter = socketUrl && new Reporter(clock, settings.maxBufferedRows, logger);
     const alarm = socketUrl && new LeaseTimer(clock, () => holder?.tick(clock.nowUs()));
     const holder: LeaseHolder | undefined =
@@ -57,22 +62,24 @@ class EmbeddedLimiter implements Limiter {
         send: (batch) => this.link?.send(batch),
         wakeAt: (atUs) => alarm.set(atUs),
       });
-    const deliver = reporter?.add.bind(reporter);
-    const onActivity = (): void => this.housekeeping.stir();
-    const surroundings = { clock, maxKeys, holder, deliver, onActivity };
-    const policies = new PolicySet(settings.policies, surroundings, (policy) => {
-      this.gate.wake(policy);
-      this.housekeeping.sweepSoon();
-    });
     const firstSync = new FirstSync(socketUrl !== undefined, timeoutMs, settings.readyTimeoutMs);
+    this.engine = new Engine({
+      clock,
+      timers: globalThis,
+      digests,
+      declared: settings.policies,
+      maxKeys,
+      holder,
+      onFrame: reporter?.add.bind(reporter),
+      startupHold: firstSync,
+    });
+    const { policies } = this.engine;
     this.service = settings.service;
     this.policies = policies;
     this.firstSync = firstSync;
     this.reporter = reporter;
     this.alarm = alarm;
-    this.gate = new Gate(policies, clock);
-    this.housekeeping = new Housekeeping(clock, policies, !socketUrl && !settings.now);
-    this.arrivals = new Arrivals(this.gate, clock, firstSync, this.housekeeping);
+    this.pending = new PendingCalls(socketUrl !== undefined);
     if (socketUrl && holder && reporter) {
       this.link = new ServerLink(socketUrl, {
         settings,
@@ -94,22 +101,19 @@ class EmbeddedLimiter implements Limiter {
   }
 
   takeNow(name: string, key: string, options?: ChargeOptions): Decision | undefined {
-    const policy = this.policies.declared(name);
-    if (!this.firstSync.holding && policy.takePlain(key, options)) return policy.plainDecision();
-    return this.arrivals.decideNow({ policy, key, options });
+    if (options !== undefined) checkOptions('takeNow', name, key, options);
+    return this.engine.takeNow(this.policies.declared(name), key, options);
   }
 
   take(name: string, key: string, options?: TakeOptions): Promise<Decision> {
     try {
+      if (options !== undefined) checkOptions('take', name, key, options);
       options?.signal?.throwIfAborted();
-      const policy = this.policies.declared(name);
-      if (!this.firstSync.holding && policy.takePlain(key, options)) {
-        const decision = policy.plainDecision();
-        // Reading a field tells V8 the object's shape, and so spares it the search for a `then`.
-        void decision.allowed;
-        return Promise.resolve(decision);
-      }
-      return Promise.resolve(this.arrivals.decideOne({ policy, key, options }, options?.signal));
+      const taken = this.engine.take(this.policies.declared(name), key, options);
+      if (taken instanceof PendingDecision) return this.pending.watch(taken, options?.signal);
+      // Reading a field tells V8 the object's shape, and so spares it the search for a `then`.
+      void taken.allowed;
+      return Promise.resolve(taken);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -119,20 +123,31 @@ class EmbeddedLimiter implements Limiter {
     if (!Array.isArray(requests) || requests.length === 0 || requests.length > MOST_REQUESTS) {
       throw new TypeError(`Spillway: takeAll needs an array of 1 to ${MOST_REQUESTS} requests`);
     }
-    const known = requests.map((request: TakeRequest) => ({
-      policy: this.policies.declared(request.policy),
-      key: request.key,
-      options: request,
-    }));
-    return this.arrivals.decide(known, options?.signal);
+    if (options !== undefined) checkTakeAllOptions(options);
+    const known = requests.map((request: TakeRequest) => {
+      checkRequest(request);
+      return { policy: this.policies.declared(request.policy), key: request.key, options: request };
+    });
+    return this.decide(known, undefined, options?.signal);
   }
 
   async reserve(name: string, key: string, options?: ReserveOptions): Promise<Reservation> {
+    if (options !== undefined) checkOptions('reserve', name, key, options);
     const policy = this.policies.declared(name);
     const horizonUs =
       options?.horizon === undefined ? policy.maxWaitUs : readHorizonUs(options.horizon);
-    return this.arrivals.decide([{ policy, key, options }], options?.signal, horizonUs) as
+    return this.decide([{ policy, key, options }], { horizonUs }, options?.signal) as
       Reservation | Promise<Reservation>;
+  }
+
+  private decide(
+    requests: LimitRequest[],
+    options: CallOptions | undefined,
+    signal: AbortSignal | undefined,
+  ): Decision | Promise<Decision> {
+    signal?.throwIfAborted();
+    const taken = this.engine.takeAll(requests, options);
+    return taken instanceof PendingDecision ? this.pending.watch(taken, signal) : taken;
   }
 
   markKeysSecret(name: string): void {
@@ -144,7 +159,7 @@ class EmbeddedLimiter implements Limiter {
   }
 
   keyOf(name: string, key: string): string {
-    return this.policies.declared(name).keyOf(key);
+    return this.policies.declared(name).keys.fromCaller(key);
   }
 
   stats(): LimiterStats {
@@ -189,10 +204,10 @@ class EmbeddedLimiter implements Limiter {
   }
 
   private async shutDown(): Promise<void> {
-    this.gate.refuseWaiters();
+    this.engine.endWaiting();
     await this.link?.close();
-    this.gate.refuseWaiters();
     this.alarm?.stop();
-    this.housekeeping.stop();
+    this.engine.stop();
+    this.pending.stop();
   }
 }

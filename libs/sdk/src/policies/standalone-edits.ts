@@ -5,16 +5,16 @@ import {
   type Edit,
   type OverrideRule,
 } from '@spillway/contracts';
+import type { LivePolicy } from '@spillway/engine';
 import { z } from 'zod';
 import { parse } from '../settings';
 import type { Override } from '../types/policy';
-import type { LivePolicy } from './live-policy';
 
 // What the server does for an operator, for a limiter that has no server.
 
 export function settingOverrides(policy: LivePolicy, overrides: readonly Override[]): Edit {
   const subject = `override of policy "${policy.name}":`;
-  const inForce = { ...policy.current, secretKeys: policy.secretKeys !== undefined };
+  const inForce = { ...policy.current, secretKeys: policy.keys.areSecret };
   const schema = z.array(
     overrideRuleSchema.extend({ key: pastedKeySchema }).superRefine((rule, context) => {
       const fault = overrideFault(inForce, rule);
@@ -37,7 +37,7 @@ export function removingOverride(policy: LivePolicy, given: Pick<Override, 'key'
 
 /** Overrides that were set before the policy's keys became secret must go on matching. */
 export function hashingOverrides(policy: LivePolicy): Edit {
-  const set = [...policy.rules.overrides.rules()]
+  const set = [...policy.overrides.rules()]
     .filter((rule) => storedKey(policy, rule) !== rule.key)
     .map((rule) => ({ ...rule, key: storedKey(policy, rule) }));
   return { op: 'overrides', policy: policy.name, set, remove: [] };
@@ -47,5 +47,5 @@ function storedKey(
   policy: LivePolicy,
   { key, match }: Pick<OverrideRule, 'key' | 'match'>,
 ): string {
-  return match === 'exact' ? policy.configuredKeyOf(key) : key;
+  return match === 'exact' ? policy.keys.fromOperator(key) : key;
 }

@@ -1,7 +1,6 @@
+import { Backlog, type Frame } from '@spillway/engine';
 import type { Clock } from '../clock';
 import type { Logger } from '../types/limiter';
-import { Backlog } from './backlog';
-import type { Frame } from './frame';
 
 /** A report of this size takes a millisecond or two to build. */
 const ROWS_PER_REPORT = 2000;

@@ -1,14 +1,12 @@
 import { REJECTION_REASONS, ROUND_TRIP_BOUNDS_MS, WAIT_BOUNDS_MS } from '@spillway/contracts';
-import type { LivePolicy } from '../policies/live-policy';
+import type { LivePolicy } from '@spillway/engine';
 import type { Histogram, PolicyStats } from '../types/stats';
 
 export function statsOf(policy: LivePolicy): PolicyStats {
   const totals = policy.meter.totals();
   const rejected = REJECTION_REASONS.map((reason) => [reason, totals.rejected?.[reason] ?? 0]);
   let waiting = 0;
-  let unreleased = 0;
-  policy.lines.forEach((line) => (waiting += line.length));
-  policy.unreleased.forEach((count) => (unreleased += count));
+  for (const queue of policy.queues.values()) waiting += queue.length;
   return {
     policy: policy.name,
     admitted: totals.admitted ?? 0,
@@ -24,9 +22,9 @@ export function statsOf(policy: LivePolicy): PolicyStats {
     recalls: totals.recalls ?? 0,
     roundTrips: histogram(ROUND_TRIP_BOUNDS_MS, totals.roundTrips),
     evictedKeys: totals.evictedKeys ?? 0,
-    keys: policy.local.keys + (policy.leased?.keys ?? 0),
+    keys: policy.keyCount,
     waiting,
-    unreleased,
+    unreleased: policy.slots?.taken ?? 0,
   };
 }
 

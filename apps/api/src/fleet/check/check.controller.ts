@@ -4,8 +4,10 @@ import {
   checkHeadersSchema,
   checkRequestSchema,
   decisionSchema,
+  rateLimitHeaders,
   type CheckRequest,
 } from '@spillway/contracts';
+import { PendingDecision, type Decision } from '@spillway/engine';
 import type { FastifyReply } from 'fastify';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented, parseOrRefuse } from '../../platform';
@@ -61,14 +63,23 @@ export class CheckController {
     reply: FastifyReply,
     rejected: number,
   ): Promise<void> {
-    const { decision, headers } = await this.checks.check(
-      request,
-      actor,
-      () => reply.raw.destroyed,
-    );
+    const checked = await this.checks.check(request, actor);
+    const decision =
+      checked instanceof PendingDecision ? await unlessLeft(checked, reply) : checked;
+    if (!decision) return;
+    const timing = decision.timing();
+    // Clients are not told of a limit that is not in force.
+    const headers = timing.enforced ? rateLimitHeaders(decision, timing) : {};
     void reply
       .status(decision.allowed ? 200 : rejected)
       .headers({ ...headers, 'spillway-reason': decision.reason, 'cache-control': 'no-store' })
       .send(decision);
   }
+}
+
+/** A caller that leaves while its call waits is charged nothing. */
+function unlessLeft(call: PendingDecision, { raw }: FastifyReply): Promise<Decision | undefined> {
+  if (raw.destroyed) call.cancel(undefined);
+  else raw.once('close', () => call.cancel(undefined));
+  return call.decision.catch(() => undefined);
 }

@@ -1,33 +1,26 @@
 import { Injectable } from '@nestjs/common';
 import type { AskBatch } from '@spillway/contracts';
-import { LeaseHolder, type KeyLease, type TakeOptions, type Verdict } from '@spillway/lease';
+import { LeaseHolder } from '@spillway/lease';
 import { LeaseTimer } from '@spillway/lease/timer';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Broadcast, Identity, Lifecycle } from '../../platform';
-import { PolicyCatalog, type CatalogChange } from '../../policies';
-import { Subscriptions } from '../connections/subscriptions';
-import { FleetRoster } from '../instances/roster';
 import { Ledger, RECALLS } from '../ledger/ledger';
-import type { Charge } from './charge';
 
 /** As the SDK's defaults, but for fewer keys: forgetting one here only costs a look at the ledger. */
 const TIMEOUT_US = 250_000;
-const MAX_KEYS = 100_000;
+export const MAX_KEYS = 100_000;
 const RETURN_PATIENCE_MS = 1000;
 
 /** This server as one more instance of the fleet: it holds leases for the callers of /check. */
 @Injectable()
 export class ServerLeases {
   readonly instanceId: string;
-  private readonly holder: LeaseHolder;
+  readonly holder: LeaseHolder;
   private readonly timer = new LeaseTimer(this, () => this.holder.tick(this.nowUs()));
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly subscriptions: Subscriptions,
-    private readonly roster: FleetRoster,
     broadcast: Broadcast,
-    catalog: PolicyCatalog,
     identity: Identity,
     lifecycle: Lifecycle,
   ) {
@@ -45,7 +38,6 @@ export class ServerLeases {
       if (keys.length === 0) return;
       queueMicrotask(() => this.holder.receive({ type: 'recall', keys }, this.nowUs()));
     });
-    catalog.subscribe((change) => this.noteRefill(change));
     lifecycle.onShutdown('flush', () => this.close());
   }
 
@@ -53,34 +45,9 @@ export class ServerLeases {
     return this.ledger.clock.nowUs();
   }
 
-  leaseOf({ policy, key, limit, plan }: Charge): KeyLease {
-    const nowUs = this.nowUs();
-    const leases = this.holder.policy(policy.name);
-    leases.onOutage = policy.onOutage;
-    const peers = policy.scope === 'fleet' ? this.subscriptions.peersOf(policy.name) : 0;
-    leases.setInstances(peers + this.roster.replicas.length, nowUs);
-    return leases.leaseOf(key, limit, plan, nowUs);
-  }
-
-  /** All or nothing. */
-  take(charges: Charge[], options: TakeOptions = {}): Promise<Verdict> {
-    const claims = charges.map((charge) => ({ lease: this.leaseOf(charge), cost: charge.cost }));
-    return new Promise((done) => this.holder.take(claims, options, done, this.nowUs()));
-  }
-
-  leaveLine(charge: Charge): void {
-    this.holder.leaveLine(this.leaseOf(charge), this.nowUs());
-  }
-
   private async ask(batch: AskBatch): Promise<void> {
     const answers = await this.ledger.answer(this.instanceId, batch);
     this.holder.receive({ type: 'answer', seq: batch.seq, answers }, this.nowUs());
-  }
-
-  private noteRefill(change: CatalogChange): void {
-    const [edit] = change.edits();
-    if (edit?.op === 'refill')
-      this.holder.policy(edit.policy).find(edit.key)?.refilled(this.nowUs());
   }
 
   private async close(): Promise<void> {

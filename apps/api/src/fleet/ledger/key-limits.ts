@@ -1,5 +1,5 @@
-import { compileLimit, toMicroseconds, type Calendar, type Limit } from '@spillway/bucket';
-import { UNTIL_LIFTED, planOf, resolveTerms, type OverrideRule } from '@spillway/contracts';
+import type { Calendar, Limit } from '@spillway/bucket';
+import { PolicyLimits as CompiledLimits } from '@spillway/engine';
 import type { PolicyCatalog, PolicyState } from '../../policies';
 
 export interface KeyLimit {
@@ -8,42 +8,16 @@ export interface KeyLimit {
   readonly untilUs: number | undefined;
 }
 
-/** The limits of one policy at one version, each compiled once. */
-export class PolicyLimits {
+/** The limits of one policy at one version of the catalog. */
+export class PolicyLimits extends CompiledLimits {
   readonly stamp: { readonly version: number; readonly atMs: number };
-  private readonly hasOverrides: boolean;
-  private readonly base: KeyLimit;
-  private readonly byPlan = new Map<string, KeyLimit>();
-  private readonly byOverride = new WeakMap<OverrideRule, KeyLimit>();
 
   constructor(
     readonly state: PolicyState,
-    private readonly calendar: Calendar,
+    calendar: Calendar,
   ) {
+    super(state.policy, state.overrides, calendar);
     this.stamp = { version: state.changedVersion, atMs: state.changedAtMs };
-    this.hasOverrides = state.overrides.size > 0;
-    this.base = this.compile();
-  }
-
-  of(key: string, plan: string | undefined, nowUs: number): KeyLimit {
-    const override = this.hasOverrides
-      ? this.state.overrides.find(key, (nowUs + this.calendar.epochOffsetUs) / 1000)
-      : undefined;
-    if (override) {
-      if (!this.byOverride.has(override)) this.byOverride.set(override, this.compile(override));
-      return this.byOverride.get(override)!;
-    }
-    if (plan === undefined || !planOf(this.state.policy, plan)) return this.base;
-    if (!this.byPlan.has(plan)) this.byPlan.set(plan, this.compile(undefined, plan));
-    return this.byPlan.get(plan)!;
-  }
-
-  private compile(override?: OverrideRule, plan?: string): KeyLimit {
-    const expiresAt = override?.expiresAt ?? UNTIL_LIFTED;
-    return {
-      limit: compileLimit(resolveTerms(this.state.policy, override, plan), this.calendar),
-      untilUs: expiresAt === UNTIL_LIFTED ? undefined : toMicroseconds(Date.parse(expiresAt)),
-    };
   }
 }
 

@@ -26,6 +26,8 @@ export const checkRequestSchema = z.strictObject({
   /** A plan that the policy does not have is no plan. */
   plan: z.string().optional(),
   parentKeys: z.record(policyNameSchema, checkedKeySchema).optional(),
+  /** For operators: the keys are as the console shows them, so a secret key's hash is taken as it is. */
+  storedKeys: z.boolean().optional(),
 });
 export type CheckRequest = z.output<typeof checkRequestSchema>;
 

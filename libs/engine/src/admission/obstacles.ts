@@ -1,0 +1,155 @@
+// Every reason why a call may not go ahead. Nothing here charges or counts.
+import { endsFirst, readyAtUs } from '@spillway/bucket';
+import type { RejectionReason } from '@spillway/contracts';
+import type { Bucket, Intent } from '../tokens/token-source';
+import type { Call } from './call';
+import type { Claim } from './claim';
+
+/** No one can know when a slot will be released, and `null` would say that waiting cannot help. */
+const CONCURRENCY_RETRY_US = 1e6;
+
+/** What keeps a call from going ahead now. */
+export interface Obstacle {
+  readonly claim: Claim;
+  /** Unset when the call may wait for it. */
+  readonly refusal: RejectionReason | undefined;
+  readonly readyAtUs: number;
+}
+
+/** Too few tokens until `readyAtUs`. `inOutage`: `onOutage` said so, not the bucket. */
+export interface Shortage {
+  readonly readyAtUs: number;
+  readonly inOutage: boolean;
+}
+
+export interface Survey {
+  obstacle: Obstacle | undefined;
+  /** Some claims cannot be decided without the ledger. */
+  mustAsk: boolean;
+  /** When a reservation's work may start, as far as is known in process. */
+  startsAtUs: number;
+}
+
+/** Looks at each claim, and finds the obstacle that counts. */
+export function survey(call: Call, claims: readonly Claim[], nowUs: number): Survey {
+  let worst: Obstacle | undefined;
+  let mustAsk = false;
+  let startsAtUs = nowUs;
+  for (const claim of claims) {
+    const bucket = claim.look(nowUs);
+    const impossible = findImpossible(claim);
+    if (impossible) return { obstacle: impossible, mustAsk, startsAtUs };
+    const shortage = findShortage(call, claim, bucket, nowUs);
+    if (shortage === 'unknown') mustAsk = true;
+    else if (shortage) {
+      startsAtUs = Math.max(startsAtUs, shortage.readyAtUs);
+      if (canReserve(call, claim, shortage, nowUs)) claim.waited = true;
+      else worst = worseOf(worst, judge(call, claim, shortage));
+    }
+  }
+  // The same call passes only when every one of its buckets is ready.
+  if (worst?.refusal) worst = { ...worst, readyAtUs: startsAtUs };
+  worst ??=
+    call.horizonUs === undefined || call.shadowOf
+      ? findFullSlots(claims, nowUs)
+      : findLapsedQuota(claims, startsAtUs);
+  return { obstacle: worst, mustAsk, startsAtUs };
+}
+
+/** No amount of refill lets the call pass. */
+export function findImpossible(claim: Claim): Obstacle | undefined {
+  const { capacity } = claim.terms.limit;
+  if (capacity > 0 && claim.cost <= capacity) return undefined;
+  return { claim, refusal: capacity === 0 ? 'blocked' : 'too-costly', readyAtUs: Infinity };
+}
+
+function findFullSlots(claims: readonly Claim[], nowUs: number): Obstacle | undefined {
+  const claim = claims.find((each) => each.slotsAreFull);
+  return claim && { claim, refusal: 'concurrency', readyAtUs: nowUs + CONCURRENCY_RETRY_US };
+}
+
+/** Work that starts after a quota's reset would be charged to the wrong window. */
+export function findLapsedQuota(
+  claims: readonly Claim[],
+  startsAtUs: number,
+): Obstacle | undefined {
+  const claim = claims.find(
+    ({ policy, resetsAtEpochUs }) =>
+      startsAtUs + policy.clock.calendar.epochOffsetUs >= resetsAtEpochUs,
+  );
+  return claim && { claim, refusal: 'deadline', readyAtUs: startsAtUs };
+}
+
+/** The tokens of calls that wait ahead are theirs, so behind them there is always a shortage. */
+function findShortage(
+  call: Call,
+  claim: Claim,
+  bucket: Bucket,
+  nowUs: number,
+): Shortage | 'unknown' | undefined {
+  const { place } = claim;
+  const queue = claim.policy.queueOf(claim.key);
+  const ahead = queue?.tokensAhead(call);
+  const reservedBehind = place ? place.queue.reserved - place.reservedBefore : 0;
+  const tokens = (ahead ?? 0) + claim.cost - reservedBehind;
+  const intent = intentOf(call, claim);
+  if (ahead === undefined || intent === 'reserve') {
+    const supply = bucket.peek(tokens, intent, nowUs);
+    if (supply === 'unknown') return supply;
+    if (supply === 'short')
+      return { readyAtUs: bucket.readyAtUs(tokens), inOutage: bucket.inOutage };
+    if (ahead === undefined) return undefined;
+  }
+  const turnUs = readyAtUs(bucket.cells, bucket.at, claim.terms.limit, tokens);
+  return { readyAtUs: Math.max(nowUs + 1, turnUs), inOutage: false };
+}
+
+function intentOf(call: Call, { place, policy }: Claim): Intent {
+  if (call.horizonUs) return 'reserve';
+  return place && policy.waits ? 'wait' : 'take';
+}
+
+function canReserve({ horizonUs }: Call, claim: Claim, shortage: Shortage, nowUs: number): boolean {
+  if (!horizonUs || claim.terms.limit.resets) return false;
+  return shortage.readyAtUs <= nowUs + horizonUs;
+}
+
+/** Whether a shortage makes the call wait, or why it refuses it. */
+export function judge(call: Call, claim: Claim, { readyAtUs, inOutage }: Shortage): Obstacle {
+  const refusal = refusalFor(call, claim, readyAtUs, inOutage);
+  return { claim, refusal: refusal && inOutage ? 'outage' : refusal, readyAtUs };
+}
+
+function refusalFor(
+  { horizonUs, arrivedUs }: Call,
+  { policy, key, terms, place }: Claim,
+  readyAtUs: number,
+  inOutage: boolean,
+): RejectionReason | undefined {
+  if (horizonUs !== undefined)
+    return horizonUs > 0 && !terms.limit.resets ? 'deadline' : 'exhausted';
+  const { onOutage, maxQueue } = policy.current;
+  if (!policy.waits || (inOutage && onOutage === 'deny')) return 'exhausted';
+  // A call that has its place keeps it, even if `maxQueue` has since been lowered.
+  if (!place && (policy.queueOf(key)?.length ?? 0) >= maxQueue) return 'queue-full';
+  return readyAtUs > arrivedUs + policy.maxWaitUs ? 'deadline' : undefined;
+}
+
+/** A refusal comes before a wait, and of two alike, the one that lasts longer. */
+function worseOf(one: Obstacle | undefined, other: Obstacle): Obstacle {
+  if (!one) return other;
+  const refuses = other.refusal !== undefined;
+  const isAlike = refuses === (one.refusal !== undefined);
+  return (isAlike ? other.readyAtUs > one.readyAtUs : refuses) ? other : one;
+}
+
+/** When a refused call may pass. A temporary override that ends may bring that sooner, or later. */
+export function retryAtUs(call: Call, { refusal, readyAtUs }: Obstacle, nowUs: number): number {
+  const dependsOnLimit =
+    refusal === 'exhausted' || refusal === 'blocked' || refusal === 'too-costly';
+  const { enforced } = call;
+  if (!dependsOnLimit || !enforced.some(({ terms }) => endsFirst(terms.endsAtUs, readyAtUs))) {
+    return readyAtUs;
+  }
+  return Math.max(nowUs + 1, ...enforced.map((claim) => claim.passesAtUs(nowUs)));
+}

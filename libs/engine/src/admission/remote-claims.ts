@@ -1,0 +1,73 @@
+// The part of a call that goes to the ledger.
+import type { AskOptions, LedgerAnswer } from '../tokens/token-source';
+import type { Call } from './call';
+import type { Claim } from './claim';
+import { survey } from './obstacles';
+
+export type Answer = LedgerAnswer<Claim>;
+type OnAnswer = (answer: Answer, nowUs: number) => void;
+
+export function isRemote(claim: Claim): boolean {
+  return claim.source.ledger !== undefined;
+}
+
+/** Charges all of `remote` or none. The `local` claims are charged by the caller, afterwards. */
+export function takeRemotely(
+  call: Call,
+  remote: readonly Claim[],
+  local: readonly Claim[],
+  done: OnAnswer,
+  nowUs: number,
+): void {
+  // While the ledger answers, others may take the local tokens or a slot, or form a queue.
+  const needsConfirming =
+    local.length > 0 || remote.some(({ policy }) => policy.slots || (policy.waits && !call.moves));
+  const confirm = (): boolean =>
+    call.state !== 'over' &&
+    !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&
+    remote.every(
+      ({ slotsAreFull, policy, key }) =>
+        !slotsAreFull && policy.queueOf(key)?.tokensAhead(call) === undefined,
+    );
+  const willWait = remote.some(({ place }) => place !== undefined);
+  ask(remote, { willWait, confirm: needsConfirming ? confirm : undefined }, done, nowUs);
+}
+
+/** The ledger charges ahead for one key at a time, so a refusal undoes the other keys' charges. */
+export function reserveRemotely(
+  horizonUs: number,
+  remote: readonly Claim[],
+  done: OnAnswer,
+  nowUs: number,
+): void {
+  const charged: Claim[] = [];
+  let latest: Extract<Answer, { kind: 'charged' }> | undefined;
+  let refusal: Answer | undefined;
+  let unanswered = remote.length;
+  for (const claim of remote) {
+    const answered: OnAnswer = (answer, answeredUs) => {
+      if (answer.kind !== 'charged') refusal ??= answer;
+      else {
+        charged.push(claim);
+        if (!latest || answer.startsAtUs > latest.startsAtUs) latest = answer;
+      }
+      if (--unanswered > 0) return;
+      if (refusal) for (const each of charged) each.giveBack(answeredUs);
+      done(refusal ?? latest!, answeredUs);
+    };
+    ask([claim], horizonUs > 0 && !claim.terms.limit.resets ? { horizonUs } : {}, answered, nowUs);
+  }
+}
+
+function ask(claims: readonly Claim[], options: AskOptions, done: OnAnswer, nowUs: number): void {
+  const answered: OnAnswer = (answer, answeredUs) => {
+    for (const claim of claims) {
+      claim.askedLedger ||= answer.wasRemote;
+      claim.inOutage = answer.inOutage;
+      if (answer.kind === 'charged') claim.markCharged();
+      claim.look(answeredUs);
+    }
+    done(answer, answeredUs);
+  };
+  claims[0]!.source.ledger!.ask(claims, options, answered, nowUs);
+}

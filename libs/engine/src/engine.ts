@@ -1,0 +1,117 @@
+import { billOf } from './admission/bill';
+import { Call } from './admission/call';
+import type { Decision } from './admission/decision';
+import { FastPath } from './admission/fast-path';
+import { Gate } from './admission/gate';
+import { PendingDecision } from './admission/pending-decision';
+import type { CallOptions, ChargeOptions, LimitRequest } from './admission/request';
+import type { Clock, StartupHold, Timers } from './host';
+import { Housekeeping } from './housekeeping';
+import type { LivePolicy } from './policies/live-policy';
+import { PolicySet, type PolicySetOptions } from './policies/policy-set';
+
+const NO_OPTIONS: CallOptions = {};
+const NO_HOLD: StartupHold = { holding: false, hold: () => {} };
+
+export interface EngineOptions extends PolicySetOptions {
+  readonly timers: Timers;
+  readonly startupHold?: StartupHold;
+}
+
+/** Decides calls. A mistake in a call throws an `InvalidCall`; a rejection is a `Decision`. */
+export class Engine {
+  readonly policies: PolicySet;
+  private readonly clock: Clock;
+  private readonly startupHold: StartupHold;
+  private readonly fastPath: FastPath;
+  private readonly gate: Gate;
+  private readonly housekeeping: Housekeeping;
+  private arrivals = 0;
+
+  constructor(options: EngineOptions) {
+    const { clock, timers } = options;
+    this.clock = clock;
+    this.startupHold = options.startupHold ?? NO_HOLD;
+    this.fastPath = new FastPath(clock);
+    this.gate = new Gate(clock, timers);
+    this.policies = new PolicySet(options, {
+      used: () => this.housekeeping.resume(),
+      edited: () => this.housekeeping.sweepSoon(),
+    });
+    this.housekeeping = new Housekeeping(clock, timers, this.policies);
+  }
+
+  /** The decision at once, or `undefined`, with nothing charged, where the call would have to wait. */
+  takeNow(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | undefined {
+    const { fastPath } = this;
+    if (!this.startupHold.holding && fastPath.decide(policy, key, options)) {
+      return fastPath.decision(policy);
+    }
+    return this.decideNow({ policy, key, options });
+  }
+
+  take(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | PendingDecision {
+    const { fastPath } = this;
+    if (!this.startupHold.holding && fastPath.decide(policy, key, options)) {
+      return fastPath.decision(policy);
+    }
+    return this.takeAll([{ policy, key, options }]);
+  }
+
+  /** Charges every limit or none. */
+  takeAll(requests: readonly LimitRequest[], options = NO_OPTIONS): Decision | PendingDecision {
+    const call = this.prepare(requests, options, true);
+    const isHeld = this.isHeld(call);
+    const decision = isHeld ? undefined : this.gate.start(call, call.arrivedUs);
+    if (decision) return decision;
+    const pending = new PendingDecision(call, this.gate);
+    if (isHeld) this.startupHold.hold(() => this.resume(call, requests, options, pending));
+    return pending;
+  }
+
+  /** Refuses the calls that wait for tokens, and from now on those that would. */
+  endWaiting(): void {
+    this.gate.close();
+  }
+
+  /** Clears the timers that are not a call's. */
+  stop(): void {
+    this.housekeeping.stop();
+  }
+
+  private decideNow(request: LimitRequest): Decision | undefined {
+    const call = this.prepare([request], NO_OPTIONS, false);
+    if (!this.isHeld(call)) return this.gate.start(call, call.arrivedUs);
+    this.startupHold.hold();
+    return undefined;
+  }
+
+  private prepare(
+    requests: readonly LimitRequest[],
+    options: CallOptions,
+    isAwaited: boolean,
+  ): Call {
+    const bill = billOf(requests, options, this.policies);
+    return new Call(this.arrivals++, this.clock.nowUs(), bill, isAwaited, options.horizonUs);
+  }
+
+  private isHeld(call: Call): boolean {
+    return this.startupHold.holding && call.enforced.length > 0;
+  }
+
+  /** The policies that have arrived may have other costs and parents than the code's. */
+  private resume(
+    call: Call,
+    requests: readonly LimitRequest[],
+    options: CallOptions,
+    pending: PendingDecision,
+  ): void {
+    if (call.state === 'over') return;
+    try {
+      call.bill = billOf(requests, options, this.policies);
+      this.gate.start(call, this.clock.nowUs());
+    } catch (error) {
+      pending.cancel(error);
+    }
+  }
+}

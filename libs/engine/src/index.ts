@@ -1,0 +1,12 @@
+export type { Decision } from './admission/decision';
+export { PendingDecision } from './admission/pending-decision';
+export type { CallOptions, ChargeOptions, LimitRequest } from './admission/request';
+export { Engine, type EngineOptions } from './engine';
+export type { Clock, KeyDigests, StartupHold, Timers } from './host';
+export type { LivePolicy, PolicyDefinition } from './policies/live-policy';
+export type { PolicySet } from './policies/policy-set';
+export { Snapshot } from './policies/snapshot';
+export { InvalidCall, quoted } from './rules/invalid-call';
+export { PolicyLimits, type Terms } from './rules/policy-limits';
+export { Backlog } from './usage/backlog';
+export type { Frame } from './usage/frame';

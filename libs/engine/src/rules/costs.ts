@@ -1,0 +1,24 @@
+import { MAX_TOKENS, type Policy } from '@spillway/contracts';
+import { InvalidCall, quoted } from './invalid-call';
+
+/**
+ * The whole tokens that a call's `cost` stands for. A name that an operator has removed keeps the
+ * weight that the code `declared`, since the code still uses it.
+ */
+export function tokensOf(cost: unknown, policy: Policy, declared: Policy | undefined): number {
+  // Any cost above the largest capacity is as good as another.
+  if (typeof cost === 'number' && cost >= 0) return Math.min(Math.ceil(cost), MAX_TOKENS + 1);
+  return namedCost(cost, policy, declared);
+}
+
+function namedCost(name: unknown, policy: Policy, declared: Policy | undefined): number {
+  if (typeof name === 'string') {
+    if (Object.hasOwn(policy.costs, name)) return policy.costs[name]!;
+    if (declared && Object.hasOwn(declared.costs, name)) return declared.costs[name]!;
+  }
+  throw new InvalidCall(
+    'cost',
+    `a cost must be a number from 0 up or one of the costs of policy "${policy.name}", ` +
+      `not ${quoted(name)}`,
+  );
+}

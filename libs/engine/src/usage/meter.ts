@@ -1,0 +1,188 @@
+import {
+  addCounts,
+  addPolicyCounts,
+  type PolicyCounts,
+  type Refuser,
+  type RejectionReason,
+  type UsageCounts,
+} from '@spillway/contracts';
+import type { Terms } from '../rules/policy-limits';
+import { Frame, OTHER } from './frame';
+
+const FRAME_US = 1e6;
+/** Keys named in one second of one policy; past the first number, only those that ran dry. */
+const MOST_ADMITTED_KEYS = 25_000;
+const MOST_KEYS = 35_000;
+
+/** The tag of a key that has no row yet. */
+export const NO_ROW = -1;
+
+/** A key's state, which has room for the tag of its row. */
+export interface Tagged {
+  readonly terms: Terms;
+  usageTag: number;
+}
+
+/**
+ * Counts one policy's decisions, second by second on the limiter's clock. Rows are numbered on
+ * through all frames. A key keeps that number as its tag, which finds its row with no lookup and
+ * goes stale by itself when the frame closes.
+ */
+export class Meter {
+  private frame: Frame;
+  /** The frame has no room for keys that were only admitted, and for any key. */
+  private isCrowded = true;
+  private isFull = true;
+  private firstTag = 0;
+  private endsAtUs = -Infinity;
+  private readonly rowsByKey = new Map<string, number>();
+  private readonly closedCounts: UsageCounts = {};
+  private readonly closedPolicyCounts: PolicyCounts = {};
+
+  /** With no `deliver`, only totals are kept. */
+  constructor(
+    private readonly policy: string,
+    private readonly deliver: ((frame: Frame) => void) | undefined,
+    private readonly onOpen: () => void,
+  ) {
+    this.frame = new Frame(policy);
+  }
+
+  get isOpen(): boolean {
+    return this.endsAtUs !== -Infinity;
+  }
+
+  /** Counts a call that was admitted, or rejected as `exhausted`, mostly with no lookup. */
+  countTagged(
+    state: Tagged,
+    key: string,
+    allowed: boolean,
+    cost: number,
+    left: number,
+    nowUs: number,
+  ): void {
+    let row = (state.usageTag - this.firstTag) | 0;
+    if (nowUs >= this.endsAtUs || state.usageTag < this.firstTag || (row === OTHER && !allowed)) {
+      row = this.retag(state, key, allowed, nowUs);
+    }
+    this.frame.count(row, allowed, cost, left, nowUs);
+  }
+
+  /** `repeats` names the policy that has counted the same call before, if any has. */
+  admit(
+    key: string,
+    terms: Terms,
+    cost: number,
+    left: number,
+    repeats: string | undefined,
+    nowUs: number,
+  ): void {
+    const row = this.rowFor(key, terms, false, nowUs);
+    this.frame.count(row, true, cost, left, nowUs);
+    if (repeats !== undefined) this.frame.countRepeat(repeats, 1, cost);
+  }
+
+  /** Takes an admission out of the open frame, and says whether there was one. */
+  retract(key: string, cost: number, repeats: string | undefined): boolean {
+    return this.frame.retract(this.rowsByKey.get(key) ?? OTHER, cost, repeats);
+  }
+
+  reject(
+    key: string,
+    terms: Terms,
+    reason: RejectionReason,
+    cost: number,
+    left: number,
+    nowUs: number,
+  ): void {
+    const row = this.rowFor(key, terms, true, nowUs);
+    if (reason === 'exhausted') return this.frame.count(row, false, cost, left, nowUs);
+    this.frame.add(row, { rejected: { [reason]: 1 }, rejectedTokens: cost });
+    this.frame.noteCall(row, cost, left, nowUs);
+  }
+
+  rejectElsewhere(
+    key: string,
+    terms: Terms,
+    by: Omit<Refuser, 'calls'>,
+    cost: number,
+    left: number,
+    nowUs: number,
+  ): void {
+    const row = this.rowFor(key, terms, true, nowUs);
+    this.frame.detailsOf(row).addRefusal(by, cost);
+    this.frame.noteLeft(row, left);
+  }
+
+  /** Counts the wait of an admitted call, or what shadow mode would have done to it. */
+  delay(key: string, terms: Terms, counts: UsageCounts, nowUs: number): void {
+    const row = this.rowFor(key, terms, true, nowUs);
+    this.frame.add(row, counts);
+  }
+
+  settle(key: string, terms: Terms, settledTokens: number, nowUs: number): void {
+    const row = this.rowFor(key, terms, false, nowUs);
+    this.frame.add(row, { settledTokens });
+  }
+
+  /** These counts are also under the limit `of`, or another that the same call met earlier. */
+  repeat(of: string, counts: UsageCounts, nowUs: number): void {
+    this.countForPolicy({ repeats: [{ ...counts, of }] }, nowUs);
+  }
+
+  countForPolicy(counts: PolicyCounts, nowUs: number): void {
+    if (nowUs >= this.endsAtUs) this.open(nowUs);
+    addPolicyCounts(this.frame.policyCounts, counts);
+  }
+
+  totals(): UsageCounts & PolicyCounts {
+    const counts = addCounts({}, this.closedCounts);
+    const policyCounts = addPolicyCounts({}, this.closedPolicyCounts);
+    this.frame.addTotalsTo(counts);
+    return { ...counts, ...addPolicyCounts(policyCounts, this.frame.policyCounts) };
+  }
+
+  /** Hands the open frame over, if its second ends by `byUs`. */
+  close(byUs = Infinity): void {
+    if (!this.isOpen || this.endsAtUs > byUs) return;
+    const { frame } = this;
+    frame.addTotalsTo(this.closedCounts);
+    addPolicyCounts(this.closedPolicyCounts, frame.policyCounts);
+    this.firstTag += frame.rows;
+    this.endsAtUs = -Infinity;
+    this.rowsByKey.clear();
+    this.frame = new Frame(this.policy);
+    this.deliver?.(frame);
+  }
+
+  private open(nowUs: number): void {
+    this.close();
+    this.frame.atUs = Math.floor(nowUs / FRAME_US) * FRAME_US;
+    this.endsAtUs = this.frame.atUs + FRAME_US;
+    this.isCrowded = this.isFull = !this.deliver;
+    this.onOpen();
+  }
+
+  private retag(state: Tagged, key: string, allowed: boolean, nowUs: number): number {
+    // In a frame with no room left, looking for the row of a key with an old tag would be wasted.
+    const hasNoRoom = nowUs < this.endsAtUs && (allowed ? this.isCrowded : this.isFull);
+    if (hasNoRoom && state.usageTag !== NO_ROW) return OTHER;
+    const row = this.rowFor(key, state.terms, !allowed, nowUs);
+    state.usageTag = this.firstTag + row;
+    return row;
+  }
+
+  private rowFor(key: string, terms: Terms, ranDry: boolean, nowUs: number): number {
+    if (nowUs >= this.endsAtUs) this.open(nowUs);
+    if (!this.deliver) return OTHER;
+    let row = this.rowsByKey.get(key);
+    if (row === undefined) {
+      if (ranDry ? this.isFull : this.isCrowded) return OTHER;
+      this.rowsByKey.set(key, (row = this.frame.addRow(key, nowUs)));
+      this.isCrowded = row >= MOST_ADMITTED_KEYS;
+      this.isFull = row >= MOST_KEYS;
+    }
+    this.frame.describeRow(row, terms);
+    return row;
+  }
+}
