@@ -12,6 +12,7 @@ const EXECUTABLES = {
   prometheus: ['prometheus'],
   promtool: ['promtool'],
   alertmanager: ['prometheus-alertmanager', 'alertmanager'],
+  python: ['python3'],
   git: ['git'],
   openssl: ['openssl'],
   'docker-compose': ['docker-compose'],

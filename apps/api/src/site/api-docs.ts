@@ -3,6 +3,7 @@ import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swag
 import { problemSchema } from '@spillway/contracts';
 import { z } from 'zod';
 import { VERSION } from '../platform';
+import { withPortableSchemas } from './portable-schemas';
 
 const PAGE_PATH = '/api/docs';
 const DOCUMENT_PATH = '/api/openapi.json';
@@ -11,19 +12,13 @@ const DOCUMENT_PATH = '/api/openapi.json';
 const PAGE_POLICY =
   "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'";
 
-/** Given only a pattern, Swagger UI shows random characters that match it. */
-function withPlainExample(
-  name: string,
-  value: { pattern?: unknown; format?: unknown; default?: unknown } | null,
-): unknown {
-  const needsOne = typeof value?.pattern === 'string' && !value.format && !value.default;
-  return needsOne ? { example: name === 'email' ? 'ada@example.com' : 'example', ...value } : value;
-}
-
 function describeApi(app: NestFastifyApplication): OpenAPIObject {
   const config = new DocumentBuilder()
     .setTitle('Spillway')
-    .setDescription('`x-role` on each call is the least role that may make it.')
+    .setDescription(
+      '`x-role` on each call is the least role that may make it. ' +
+        '`x-pattern` on a field is a pattern that the server checks, in the syntax of JavaScript.',
+    )
     .setVersion(VERSION)
     .addBearerAuth({ type: 'http', bearerFormat: undefined })
     .addGlobalResponse({
@@ -41,7 +36,7 @@ function describeApi(app: NestFastifyApplication): OpenAPIObject {
     ...document.components,
     schemas: { ...document.components?.schemas, Problem },
   };
-  return JSON.parse(JSON.stringify(document), withPlainExample) as OpenAPIObject;
+  return withPortableSchemas(document);
 }
 
 /** The OpenAPI document and a page to browse it. Both describe the product only, so they are open. */

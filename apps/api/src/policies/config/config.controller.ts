@@ -1,5 +1,5 @@
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { ApiBody } from '@nestjs/swagger';
+import { ApiBody, ApiResponse } from '@nestjs/swagger';
 import {
   applyQuerySchema,
   changeDiffSchema,
@@ -17,13 +17,17 @@ import { BodyLimit, Documented } from '../../platform';
 import { Requester, type ChangeRequest } from '../changes/change-request';
 import { ConfigService } from './config.service';
 
+/** An export leaves defaults out, so it has the shape of a file as written, not as parsed. */
+const AS_WRITTEN = z.toJSONSchema(configExportSchema, { io: 'input', target: 'openapi-3.0' });
+
 @Controller('config')
 export class ConfigController {
   constructor(private readonly config: ConfigService) {}
 
   @Get()
   @Allow('viewer', { checksPolicies: true })
-  @Documented('Export policies, overrides and alert rules as a config file', configExportSchema)
+  @Documented('Export policies, overrides and alert rules as a config file', undefined, 200)
+  @ApiResponse({ status: 200, schema: AS_WRITTEN as object })
   export(
     @Query({ schema: configExportQuerySchema }) query: ConfigExportQuery,
     @CurrentActor() actor: Actor,
