@@ -18,6 +18,10 @@ export class ApiError extends Error {
 export const hasStatus = (error: unknown, status: number): boolean =>
   error instanceof ApiError && error.status === status;
 
+/** The server, or its database, is away: the same call may work in a moment. */
+export const isOutage = (error: unknown): boolean =>
+  [0, 502, 503, 504].some((status) => hasStatus(error, status));
+
 /** Parameters that are undefined or empty are left out. */
 export function withParams(path: string, params: Params = {}): string {
   const query = new URLSearchParams();
@@ -47,6 +51,12 @@ export interface RequestOptions {
 
 const UNREACHABLE = 'The server cannot be reached.';
 
+const unreachable =
+  (signal: AbortSignal | undefined) =>
+  (error: unknown): never => {
+    throw signal?.aborted ? error : new ApiError(0, UNREACHABLE);
+  };
+
 export async function send(
   method: string,
   path: string,
@@ -63,9 +73,7 @@ export async function send(
     headers,
     signal,
     body: asJson ? JSON.stringify(body) : (body as Blob | undefined),
-  }).catch((error: unknown) => {
-    throw signal?.aborted ? error : new ApiError(0, UNREACHABLE);
-  });
+  }).catch(unreachable(signal));
   if (response.ok || response.status === options.alsoAnswers) return response;
 
   // A proxy in front of the server answers with something other than a problem document.
@@ -77,7 +85,8 @@ export async function send(
 const call =
   (method: string) =>
   async <Reply = void>(path: string, options?: RequestOptions): Promise<Reply> => {
-    const text = await (await send(method, path, options)).text();
+    const response = await send(method, path, options);
+    const text = await response.text().catch(unreachable(options?.signal));
     return (text === '' ? undefined : JSON.parse(text)) as Reply;
   };
 

@@ -6,9 +6,11 @@ import {
   useQuery,
   useQueryClient,
   type UseInfiniteQueryResult,
+  type UseMutationOptions,
   type UseMutationResult,
   type UseQueryResult,
 } from '@tanstack/react-query';
+import { useRef } from 'react';
 import { api, type Params } from './api';
 
 export type Topic = LiveTopic | 'usage' | 'policies';
@@ -72,13 +74,30 @@ function joinPages<Item, Reply extends Page<Item>>({ pages }: { pages: Reply[] }
   return { ...pages[0]!, items: pages.flatMap(({ items }) => items) };
 }
 
+/** A mutation that is not started again while it runs. `isPending` comes a render too late for that. */
+export function useSingleMutation<Reply, Input = void>(
+  options: UseMutationOptions<Reply, Error, Input>,
+): UseMutationResult<Reply, Error, Input> {
+  const isRunning = useRef(false);
+  const mutation = useMutation(options);
+  return {
+    ...mutation,
+    mutate(...call: Parameters<typeof mutation.mutate>): void {
+      if (isRunning.current) return;
+      isRunning.current = true;
+      const done = (): void => void (isRunning.current = false);
+      mutation.mutateAsync(...call).then(done, done);
+    },
+  };
+}
+
 /** A call that changes something. Whatever its outcome, all that is on screen is read again. */
 export function useAction<Reply, Input = void>(
   run: (input: Input) => Promise<Reply>,
   onDone?: (reply: Reply, input: Input) => void,
 ): UseMutationResult<Reply, Error, Input> {
   const client = useQueryClient();
-  return useMutation({
+  return useSingleMutation({
     mutationFn: run,
     onSuccess: (reply, input) => onDone?.(reply, input),
     onSettled: () =>

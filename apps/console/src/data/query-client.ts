@@ -1,7 +1,8 @@
 import { MutationCache, QueryCache, QueryClient } from '@tanstack/react-query';
-import { hasStatus } from './api';
+import { hasStatus, isOutage } from './api';
 
 export const SESSION_KEY = ['/session'];
+export const OUTAGE_RETRY_MS = 2000;
 
 export function createQueryClient(): QueryClient {
   const onError = (error: Error): void => {
@@ -11,10 +12,12 @@ export function createQueryClient(): QueryClient {
     queryCache: new QueryCache({ onError }),
     mutationCache: new MutationCache({ onError }),
     defaultOptions: {
-      // The live stream says when to read again, which also retries what failed. The browser's
-      // idea of "offline" says nothing about a server on this machine.
+      // The live stream says when to read again. The browser's idea of "offline" says nothing
+      // about a server on this machine.
       queries: {
         retry: false,
+        // The error shows at once, and goes by itself, also where no stream is open to say so.
+        refetchInterval: ({ state }) => isOutage(state.error) && OUTAGE_RETRY_MS,
         // Whatever already shows it keeps it current.
         refetchOnMount: (query) => query.getObserversCount() <= 1,
         refetchOnWindowFocus: false,

@@ -1,7 +1,7 @@
 import clsx from 'clsx';
 import { X } from 'lucide-react';
 import { Dialog as Radix } from 'radix-ui';
-import { useRef, useState, type ReactNode } from 'react';
+import { useEffect, useEffectEvent, useRef, useState, type ReactNode } from 'react';
 import { Button } from './button';
 import { Form } from './form';
 
@@ -12,10 +12,17 @@ interface ModalProps {
   children: ReactNode;
 }
 
-/** Open while mounted. It needs a Radix `Dialog.Title` inside. */
+/** Open while mounted, until its page is left. It needs a Radix `Dialog.Title` inside. */
 export function Modal({ onClose, className, children }: ModalProps): ReactNode {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   const typedIn = useRef(false);
+  const leave = useEffectEvent(() => onClose?.());
+  useEffect(() => {
+    const onBackOrForward = (): void => leave();
+    window.addEventListener('popstate', onBackOrForward);
+    return () => window.removeEventListener('popstate', onBackOrForward);
+  }, []);
+
   return (
     <Radix.Root open onOpenChange={onClose}>
       <Radix.Portal>
@@ -23,13 +30,22 @@ export function Modal({ onClose, className, children }: ModalProps): ReactNode {
         <div
           data-scrim
           className="pointer-events-auto fixed inset-0 z-40 flex items-start justify-center bg-scrim p-3 sm:py-[7vh]"
+          onMouseDown={(event) => {
+            if (event.target !== event.currentTarget) return;
+            event.preventDefault();
+            // A stray click must not throw away what was typed, nor a double click shut what it opened.
+            if (event.detail === 1 && !typedIn.current) onClose?.();
+          }}
         >
           <Radix.Content
             aria-describedby={undefined}
             className={clsx('popup flex max-h-full w-full flex-col outline-none', className)}
             onInput={() => (typedIn.current = true)}
-            // A stray click must not throw away what was typed.
-            onInteractOutside={(event) => typedIn.current && event.preventDefault()}
+            onInteractOutside={(event) => event.preventDefault()}
+            // A link that the router takes over leads away from the dialog's page.
+            onClick={(event) =>
+              event.defaultPrevented && (event.target as Element).closest('a[href]') && onClose?.()
+            }
             onOpenAutoFocus={(event) => {
               const first = (event.target as HTMLElement).querySelector<HTMLInputElement>(
                 '[data-autofocus]',

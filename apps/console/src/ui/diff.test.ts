@@ -8,11 +8,11 @@ test.each([
   [
     { plans: { pro: { capacity: 1 } } },
     { plans: { pro: { capacity: 2 } } },
-    'plans.pro.capacity 1 → 2',
+    'capacity of plan pro 1 → 2',
   ],
-  [{ plans: {} }, { plans: { constructor: {} } }, 'plans.constructor {}'],
+  [{ plans: {} }, { plans: { constructor: {} } }, 'plan constructor {}'],
   [null, { capacity: 1, plans: {} }, 'capacity 1'],
-  [{ resets: 'day' }, {}, 'resets day → not set'],
+  [{ resets: 'day' }, {}, 'refills day → not set'],
   [{}, { a: 1, b: 2, c: 3, d: 4, e: 5 }, 'a 1, b 2, c 3, 2 more'],
 ])('%j to %j reads "%s"', (before, after, expected) => {
   expect(summariseChanges(before, after)).toBe(expected);

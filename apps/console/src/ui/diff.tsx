@@ -1,5 +1,6 @@
 import { UNTIL_LIFTED, fieldChanges } from '@spillway/contracts';
 import type { ReactNode } from 'react';
+import { labelOf } from './field-names';
 import { formatTime } from './format';
 import { KeyText } from './key-text';
 
@@ -39,8 +40,8 @@ export function Diff({ before, after, sides = ['Before', 'After'] }: DiffProps):
         <tbody>
           {changes.map((change) => (
             <tr key={change.field} className="border-t align-top *:px-3 *:py-1.5">
-              <th scope="row" className="font-medium">
-                {change.field}
+              <th scope="row" title={change.field} className="font-medium">
+                {labelOf(change.field)}
               </th>
               {existed && (
                 <td>
@@ -77,7 +78,7 @@ export function summariseChanges(before: unknown, after: unknown, most = 3): str
     .slice(0, most)
     .map(
       ({ field, before: old, after: now }) =>
-        `${field} ${isSet(old) ? `${inWords(field, old)} → ` : ''}${inWords(field, now)}`,
+        `${labelOf(field).replace(/^.(?![A-Z])/, (first) => first.toLowerCase())} ${isSet(old) ? `${inWords(field, old)} → ` : ''}${inWords(field, now)}`,
     );
   if (changes.length > most) parts.push(`${changes.length - most} more`);
   return parts.join(', ');

@@ -3,6 +3,7 @@ import { Search } from 'lucide-react';
 import { RadioGroup } from 'radix-ui';
 import { createContext, use, useEffect, useEffectEvent, useId, useState } from 'react';
 import type { ComponentProps, ReactNode } from 'react';
+import { withLabels } from './field-names';
 
 /** Messages by field name, which `Form` provides and each `Field` picks its own from. */
 export const FieldErrors = createContext<ReadonlyMap<string, string>>(new Map());
@@ -43,7 +44,7 @@ export function Field({ label, name, hint, ...props }: FieldProps): ReactNode {
       <ControlProps value={control}>{props.children}</ControlProps>
       {(error || hint) && (
         <p id={`${id}-note`} className={clsx('text-xs', error ? 'text-danger' : 'text-muted')}>
-          {error ? `${label} ${error}` : hint}
+          {error ? `${label} ${withLabels(error)}` : hint}
         </p>
       )}
     </div>

@@ -1,6 +1,7 @@
 import type { FieldError } from '@spillway/contracts';
 import { useEffect, useRef, useState, type ReactNode } from 'react';
 import { ZodError } from 'zod';
+import { describeFault, withLabels } from './field-names';
 import { FieldErrors } from './fields';
 import { Notice } from './notice';
 
@@ -22,26 +23,46 @@ interface FormProps {
   children: ReactNode;
 }
 
+/** The name of the control for a field, or for the list that it is in: `policies` for `policies.2`. */
+function controlFor(form: HTMLFormElement, field: string): string | undefined {
+  return [field, field.replace(/(\.\d+)+$/, '')].find((name) => form.elements.namedItem(name));
+}
+
+function placeFaults(form: HTMLFormElement, error: Error | null | undefined): Faults {
+  const faults = fieldErrorsOf(error);
+  const placed = new Map<string, string>();
+  const unplaced = new Set(error && faults.length === 0 ? [withLabels(error.message)] : []);
+  for (const fault of faults) {
+    const name = controlFor(form, fault.field);
+    if (name) placed.set(name, fault.message);
+    else unplaced.add(`${fault.line ? `Line ${fault.line}: ` : ''}${describeFault(fault)}`);
+  }
+  return { placed, unplaced: [...unplaced] };
+}
+
+interface Faults {
+  placed: Map<string, string>;
+  unplaced: string[];
+}
+
 /** Shows each refused field at its `Field`, and whatever has no field on the page above them all. */
 export function Form({ onSubmit, error, children }: FormProps): ReactNode {
   const form = useRef<HTMLFormElement>(null);
-  const [unplaced, setUnplaced] = useState<string[]>([]);
-  const refused = fieldErrorsOf(error);
-
+  const [{ placed, unplaced }, setFaults] = useState<Faults>({ placed: new Map(), unplaced: [] });
+  useEffect(() => setFaults(placeFaults(form.current!, error)), [error]);
   useEffect(() => {
-    const fields = fieldErrorsOf(error);
-    const messages = fields
-      .filter(({ field }) => !form.current?.elements.namedItem(field))
-      .map(({ field, message, line }) => `${line ? `Line ${line}: ` : ''}${field} ${message}`);
-    setUnplaced(error && fields.length === 0 ? [error.message] : messages);
-    form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus();
-  }, [error]);
+    const refused = form.current!.querySelector<HTMLElement>('[aria-invalid=true]');
+    refused?.closest('details')?.setAttribute('open', '');
+    refused?.focus();
+  }, [placed]);
 
   return (
     <form
       ref={form}
       noValidate
       className="flex flex-col gap-4"
+      // A key that is held down would go on to submit the review that it opened.
+      onKeyDown={(event) => event.repeat && event.key === 'Enter' && event.preventDefault()}
       onSubmit={(event) => {
         event.preventDefault();
         // React bubbles through portals, so a dialog's form would also submit the page's.
@@ -58,9 +79,7 @@ export function Form({ onSubmit, error, children }: FormProps): ReactNode {
           </Notice>
         </div>
       )}
-      <FieldErrors value={new Map(refused.map(({ field, message }) => [field, message]))}>
-        {children}
-      </FieldErrors>
+      <FieldErrors value={placed}>{children}</FieldErrors>
     </form>
   );
 }

@@ -34,7 +34,7 @@ test('overrides are imported with a preview, searched, edited in bulk, removed a
 
   await choose('key,capacity,expiresAt\nacme,1,01/02/2099\n');
   await field(page, 'Date order').selectOption('Day first');
-  await expect(dialog).toContainText('expiresAt Feb 1, 2099');
+  await expect(dialog).toContainText('ends Feb 1, 2099');
 
   await choose('\uFEFFKey;Capacity;Note\r\n007;10;trial\r\n7;20;trial\r\nacme;30;\r\n');
   await expect(dialog).toContainText('Added3');

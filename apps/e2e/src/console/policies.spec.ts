@@ -84,7 +84,7 @@ test('an edit outlives a reload and a conflict, names the straggler, and is roll
   await button(page, 'Keep my edits on top of it').click();
   await expect(field(page, 'Refill')).toHaveValue('6');
   await button(page, 'Review and save').click();
-  await expect(page.getByRole('dialog').getByRole('row')).toHaveText([/Field/, 'capacity107']);
+  await expect(page.getByRole('dialog').getByRole('row')).toHaveText([/Field/, 'Capacity107']);
 
   slow.child.freeze();
   await confirm(page, 'Save');
@@ -160,7 +160,7 @@ test('policies are exported as YAML, and a file is previewed and applied', async
   await choose(Buffer.from(`\uFEFF${yaml.replace('4321', '1234')}`, 'utf16le'));
   await expect(page.getByRole('dialog').getByRole('row')).toHaveText([
     /Field/,
-    'capacity4,3211,234',
+    'Capacity4,3211,234',
   ]);
   await confirm(page, 'Apply');
   await expect(page.getByRole('row', { name: /as-code/ })).toContainText('burst 1,234');

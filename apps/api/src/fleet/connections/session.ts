@@ -151,7 +151,7 @@ export class Session {
     if (!this.link.isOpen) return;
 
     this.link.send({ type: 'welcome', heartbeatMs: HEARTBEAT_MS, serverTimeMs: Date.now() });
-    this.member = roster.join(hello, this.actor.name);
+    this.member = roster.join(hello, this.actor);
     joined(this);
     for (const frame of early) this.receive(frame);
   }

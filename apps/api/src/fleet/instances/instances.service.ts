@@ -39,11 +39,12 @@ export class InstancesService {
   }
 
   async list(query: InstancesQuery): Promise<Page<Instance>> {
-    const { service, policy, status, window } = query;
+    const { service, policy, tokenId, status, window } = query;
     const members = (await this.roster.members()).filter(
       (member) =>
         (status === 'all' || member.status === status) &&
         (service === undefined || member.service === service) &&
+        (tokenId === undefined || member.tokenId === tokenId) &&
         (policy === undefined || member.policies.includes(policy)),
     );
     const page = pageInOrder(members, query, ({ service, host, id }) => [service, host, id]);

@@ -7,6 +7,8 @@ export interface MemberRecord {
   readonly host: string;
   readonly pid: number;
   readonly sdkVersion: string;
+  /** Release 0.1.0 stored none. */
+  readonly tokenId?: string;
   readonly tokenName: string;
   readonly replica: string;
   /** The names of the policies that its code declares, and a digest of how it does. */

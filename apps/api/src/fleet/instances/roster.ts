@@ -62,13 +62,15 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     await this.readOthers();
   }
 
-  join(hello: Hello, tokenName: string): MemberRecord {
+  join(hello: Hello, token: { id: string; name: string }): MemberRecord {
     const { instanceId: id, service, host, pid, sdkVersion, policies } = hello;
     const declaration = hash('sha256', JSON.stringify(policies));
     this.declarations.set(declaration, policies);
     this.unsavedDeclarations.add(declaration);
     const member: MemberRecord = {
-      ...{ id, service, host, pid, sdkVersion, tokenName, declaration },
+      ...{ id, service, host, pid, sdkVersion, declaration },
+      tokenId: token.id,
+      tokenName: token.name,
       replica: this.identity.replicaId,
       declared: policies.map(({ name }) => name),
       connectedAtMs: Date.now(),

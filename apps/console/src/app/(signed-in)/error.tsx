@@ -3,6 +3,7 @@
 import type { ReactNode } from 'react';
 import { ErrorState } from '../../ui/states';
 
-export default function PageError(props: { error: Error; reset(): void }): ReactNode {
-  return <ErrorState error={props.error} retry={props.reset} />;
+/** A page whose script failed to load, as during an upgrade, is mended only by loading it afresh. */
+export default function PageError({ error }: { error: Error }): ReactNode {
+  return <ErrorState error={error} retry={() => window.location.reload()} />;
 }

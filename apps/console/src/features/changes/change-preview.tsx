@@ -7,6 +7,7 @@ import {
 } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { Diff } from '../../ui/diff';
+import { withLabels } from '../../ui/field-names';
 import { fieldErrorsOf } from '../../ui/form';
 import { Notice } from '../../ui/notice';
 import { groupFaults } from './fault-groups';
@@ -68,7 +69,7 @@ export function Refusal({
   error: Error;
   faults?: FieldError[];
 }): ReactNode {
-  if (faults.length === 0) return <Notice tone="danger">{error.message}</Notice>;
+  if (faults.length === 0) return <Notice tone="danger">{withLabels(error.message)}</Notice>;
   return (
     <FaultList
       tone="danger"

@@ -1,4 +1,5 @@
 import type { FieldError } from '@spillway/contracts';
+import { describeFault } from '../../ui/field-names';
 import { formatCount, formatList } from '../../ui/format';
 
 const MOST_LINES_NAMED = 3;
@@ -13,11 +14,11 @@ function placeOf(lines: number[]): string {
 /** Each fault once, with its lines, so that a common one does not bury the others. */
 export function groupFaults(faults: FieldError[]): { place: string; text: string }[] {
   const linesByText = new Map<string, number[]>();
-  for (const { field, message, line } of faults) {
-    const text = `${field} ${message}`.trim();
+  for (const fault of faults) {
+    const text = describeFault(fault);
     const lines = linesByText.get(text) ?? [];
     linesByText.set(text, lines);
-    if (line !== undefined) lines.push(line);
+    if (fault.line !== undefined) lines.push(fault.line);
   }
   return [...linesByText].map(([text, lines]) => ({ place: placeOf(lines), text }));
 }

@@ -2,6 +2,7 @@ import type { ChangeReply } from '@spillway/contracts';
 import type { UseMutationResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useAction } from '../../data/queries';
+import { describeFault } from '../../ui/field-names';
 import { Field, Input } from '../../ui/fields';
 import type { Draft } from '../../ui/form';
 import { useToast } from '../../ui/toasts';
@@ -28,9 +29,9 @@ export function useChange<Reply extends ChangeReply>(
       detail: (
         <>
           {policy && rollout && <RolloutStatus policy={policy} initial={rollout} />}
-          {warnings.slice(0, 3).map(({ field, message }, index) => (
+          {warnings.slice(0, 3).map((warning, index) => (
             <p key={index} className="text-warn">
-              {field} {message}
+              {describeFault(warning)}
             </p>
           ))}
         </>

@@ -6,8 +6,8 @@ import { keyHref, policyHref } from '../../data/routes';
 import { useCan } from '../../data/session';
 import { Button } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
-import { KeyText } from '../../ui/key-text';
 import { Link } from '../../ui/link';
+import { ShortKey } from '../../ui/short-key';
 import { KeyLimitDialog, presetOf } from './key-limit-dialog';
 import type { KeyRef } from './look-up-key';
 
@@ -16,10 +16,10 @@ import type { KeyRef } from './look-up-key';
 export function KeyLink({ policy, keyName }: KeyRef): ReactNode {
   const href = keyHref(policy, keyName, useRange().params);
   // An address cannot hold half of a surrogate pair, so the link would lead to another key.
-  if (/\p{Cs}/u.test(keyName)) return <KeyText value={keyName} />;
+  if (/\p{Cs}/u.test(keyName)) return <ShortKey value={keyName} />;
   return (
     <Link href={href} title={keyName} className="font-medium hover:underline">
-      <KeyText value={keyName} />
+      <ShortKey value={keyName} />
     </Link>
   );
 }

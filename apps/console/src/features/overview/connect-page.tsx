@@ -6,6 +6,7 @@ import {
   type Instance,
   type Page as ApiPage,
 } from '@spillway/contracts';
+import type { UseQueryResult } from '@tanstack/react-query';
 import { Check, LoaderCircle } from 'lucide-react';
 import { useRouter } from 'next/navigation';
 import { useState, type ReactNode } from 'react';
@@ -31,20 +32,28 @@ export function ConnectPage(): ReactNode {
   );
 }
 
-export function ConnectGuide({ onDone }: { onDone(): void }): ReactNode {
-  const [token, setToken] = useState<CreatedToken>();
+/** The instance that uses the token made here. With none made, one of a service that is new. */
+function useNewcomer(token: CreatedToken | undefined): {
+  instances: UseQueryResult<ApiPage<Instance>>;
+  newcomer: Instance | undefined;
+} {
   const instances = useApi<ApiPage<Instance>>(
     '/instances',
-    { limit: 1000 },
+    { limit: 1000, tokenId: token?.id },
     { topics: ['instances'] },
   );
+  const items = instances.isPlaceholderData ? undefined : instances.data?.items;
   const [knownServices, setKnownServices] = useState<Set<string>>();
-  if (!knownServices && instances.isFetchedAfterMount && instances.data) {
-    setKnownServices(new Set(instances.data.items.map(({ service }) => service)));
+  if (!knownServices && instances.isFetchedAfterMount && items) {
+    setKnownServices(new Set(items.map(({ service }) => service)));
   }
-  const newcomer = instances.data?.items.find(
-    ({ service, tokenName }) => tokenName === token?.name || knownServices?.has(service) === false,
-  );
+  const newcomer = items?.find(({ service }) => token || knownServices?.has(service) === false);
+  return { instances, newcomer };
+}
+
+export function ConnectGuide({ onDone }: { onDone(): void }): ReactNode {
+  const [token, setToken] = useState<CreatedToken>();
+  const { instances, newcomer } = useNewcomer(token);
 
   return (
     <>
@@ -80,7 +89,7 @@ export function ConnectGuide({ onDone }: { onDone(): void }): ReactNode {
                 ) : (
                   <p className="flex items-center gap-2 text-muted">
                     <LoaderCircle aria-hidden className="size-3.5 motion-safe:animate-spin" />
-                    Waiting for a new service…
+                    Waiting for a new service{token && ' with this token'}…
                   </p>
                 )
               }

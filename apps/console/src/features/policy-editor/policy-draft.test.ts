@@ -39,7 +39,7 @@ describe('a draft', () => {
   test('that is not edited is the policy it came from', () => {
     fc.assert(
       fc.property(policies, (policy) => {
-        expect(JSON.stringify(parseDraft(draftOfPolicy(policy)).policy)).toBe(
+        expect(JSON.stringify(parseDraft(draftOfPolicy(policy), policy).policy)).toBe(
           JSON.stringify(policy),
         );
       }),

@@ -75,8 +75,22 @@ function nameFaults(list: 'plans' | 'costs', rows: { name: string }[]): FieldErr
   });
 }
 
+/** A field that is off the screen can be neither seen nor mended, so it stays as it was saved. */
+function withoutHiddenEdits(draft: PolicyDraft, saved: Policy | undefined): PolicyDraft {
+  const { maxWait, maxQueue, onOutage } = saved ? draftOfPolicy(saved) : BLANK_DRAFT;
+  return {
+    ...draft,
+    ...(draft.whenEmpty !== 'wait' && { maxWait, maxQueue }),
+    ...(draft.scope !== 'fleet' && { onOutage }),
+  };
+}
+
 /** The policy, or what keeps the draft from being one. */
-export function parseDraft(draft: PolicyDraft): { policy?: Policy; faults: FieldError[] } {
+export function parseDraft(
+  typed: PolicyDraft,
+  saved?: Policy,
+): { policy?: Policy; faults: FieldError[] } {
+  const draft = withoutHiddenEdits(typed, saved);
   const { parentPolicy, parentKey, ...fields } = draft;
   const isQuota = draft.resets !== '';
   const [plans, costs] = [filledIn(draft.plans), filledIn(draft.costs)];

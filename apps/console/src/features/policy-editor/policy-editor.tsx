@@ -33,7 +33,7 @@ export function PolicyEditor({
   const [reviewing, setReviewing] = useState(false);
   const [refusal, setRefusal] = useState<Error>();
   const saved = base && policyOf(base);
-  const { policy, faults } = useMemo(() => parseDraft(draft.values), [draft.values]);
+  const { policy, faults } = useMemo(() => parseDraft(draft.values, base), [draft.values, base]);
   // A new policy is described before it has a name.
   const described = policy ?? parseDraft({ ...draft.values, name: 'new' }).policy;
   const changes = policy && saved ? fieldChanges(saved, policy).length : 0;

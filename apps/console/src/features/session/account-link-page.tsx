@@ -9,13 +9,14 @@ import {
 import { useQuery } from '@tanstack/react-query';
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
-import { api } from '../../data/api';
+import { api, isOutage } from '../../data/api';
 import { Button } from '../../ui/button';
 import { Field, Input } from '../../ui/fields';
 import { Form, useDraft } from '../../ui/form';
 import { Loading } from '../../ui/states';
 import { Doorway } from './doorway';
 import { useLinkToken } from './link-token';
+import { NotAnswering } from './not-answering';
 import { useSignIn } from './sign-in-form';
 import { UnusableLink } from './unusable-link';
 
@@ -28,8 +29,9 @@ export function AccountLinkPage(): ReactNode {
     enabled: Boolean(token),
   });
   if (token === '') return <UnusableLink reason="Its end is missing. Copy the whole of it." />;
-  if (link.error) return <UnusableLink reason={link.error.message} />;
-  return link.data ? <AccountForm token={token!} invited={link.data.user} /> : <Loading />;
+  if (link.data) return <AccountForm token={token!} invited={link.data.user} />;
+  if (link.error && !isOutage(link.error)) return <UnusableLink reason={link.error.message} />;
+  return link.isFetched ? <NotAnswering /> : <Loading />;
 }
 
 interface AccountFormProps {

@@ -1,7 +1,12 @@
 import { signInSchema, type Session } from '@spillway/contracts';
-import { useMutation, useQueryClient, type UseMutationResult } from '@tanstack/react-query';
+import {
+  useQueryClient,
+  type UseMutationOptions,
+  type UseMutationResult,
+} from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
+import { useSingleMutation } from '../../data/queries';
 import { SESSION_KEY } from '../../data/query-client';
 import { Button } from '../../ui/button';
 import { Field, Input } from '../../ui/fields';
@@ -14,9 +19,11 @@ export function useSignIn(
   path: string,
   body: () => unknown,
   onDone?: () => void,
+  retrying?: Pick<UseMutationOptions, 'retry' | 'retryDelay'>,
 ): UseMutationResult<Session, Error, void> {
   const client = useQueryClient();
-  return useMutation({
+  return useSingleMutation({
+    ...retrying,
     mutationFn: async () => api.post<Session>(path, { body: body() }),
     onSuccess: async (session) => {
       await client.cancelQueries({ queryKey: SESSION_KEY });

@@ -1,9 +1,12 @@
 'use client';
 
 import { useRouter } from 'next/navigation';
-import { useEffect, type ReactNode } from 'react';
+import { useEffect, useEffectEvent, type ReactNode } from 'react';
+import { isOutage } from '../../data/api';
+import { OUTAGE_RETRY_MS } from '../../data/query-client';
 import { Loading } from '../../ui/states';
 import { useLinkToken } from './link-token';
+import { NotAnswering } from './not-answering';
 import { useSignIn } from './sign-in-form';
 import { UnusableLink } from './unusable-link';
 
@@ -11,14 +14,17 @@ import { UnusableLink } from './unusable-link';
 export function SignInPage(): ReactNode {
   const token = useLinkToken();
   const router = useRouter();
-  const { mutate, error } = useSignIn(
+  const { mutate, error, failureCount } = useSignIn(
     '/session/link',
     () => ({ token }),
     () => router.replace('/'),
+    { retry: (_, failure) => isOutage(failure), retryDelay: OUTAGE_RETRY_MS },
   );
+  const signIn = useEffectEvent(mutate);
   useEffect(() => {
-    if (token) mutate();
+    if (token) signIn();
     else if (token === '') router.replace('/');
-  }, [token, mutate, router]);
-  return error ? <UnusableLink reason={error.message} /> : <Loading />;
+  }, [token, router]);
+  if (error) return <UnusableLink reason={error.message} />;
+  return failureCount > 0 ? <NotAnswering /> : <Loading />;
 }

@@ -2,7 +2,6 @@ import type { KeyMatches, Page, PolicyView } from '@spillway/contracts';
 import { useQuery } from '@tanstack/react-query';
 import { Command } from 'cmdk';
 import { KeyRound, Plus, Search, SlidersHorizontal, type LucideIcon } from 'lucide-react';
-import { useRouter } from 'next/navigation';
 import { Dialog } from 'radix-ui';
 import { useEffect, useEffectEvent, useState, type ReactNode } from 'react';
 import { api } from '../../data/api';
@@ -12,8 +11,9 @@ import { useCan } from '../../data/session';
 import { Modal } from '../../ui/dialog';
 import { useSettled } from '../../ui/fields';
 import { plural } from '../../ui/format';
-import { KeyText } from '../../ui/key-text';
-import { useDestinations } from './destinations';
+import { useNavigate } from '../../ui/link';
+import { ShortKey } from '../../ui/short-key';
+import { useDestinations, useRangeToKeep } from './destinations';
 
 /** Ctrl+K or ⌘K, and "/" outside a field. */
 export function usePaletteShortcut(open: () => void): void {
@@ -57,20 +57,21 @@ function useResults(typed: string): { results: Result[]; waiting: boolean; error
   });
   const { isPending, error } = search ? matches : first;
   const policies = search ? matches.data?.policies : first.data?.items.map(({ name }) => name);
-  const pages: Result[] = [...useDestinations()];
+  const range = useRangeToKeep();
+  const pages: Result[] = useDestinations().map((page) => ({ ...page, href: page.link }));
   if (useCan('operator')) pages.push({ label: 'New policy', href: '/policies/new/', icon: Plus });
 
   // Results for what was typed before must not be there for Enter to open.
   const waiting = search !== typed || isPending;
   const found: Result[] = [
     ...(policies ?? []).slice(0, MOST_POLICIES).map((name) => ({
-      href: policyHref(name),
+      href: policyHref(name, range),
       icon: SlidersHorizontal,
       label: name,
       detail: 'Policy',
     })),
     ...(matches.data?.items ?? []).map(({ policy, key, exhausted }) => ({
-      href: keyHref(policy, key),
+      href: keyHref(policy, key, range),
       icon: KeyRound,
       label: key,
       detail: exhausted > 0 ? `${policy} · exhausted ${plural(exhausted, 'time')}` : policy,
@@ -87,7 +88,7 @@ function useResults(typed: string): { results: Result[]; waiting: boolean; error
 }
 
 export function CommandPalette({ onClose }: { onClose(): void }): ReactNode {
-  const router = useRouter();
+  const navigate = useNavigate();
   const [typed, setTyped] = useState('');
   const [chosen, setChosen] = useState('');
   const { results, waiting, error } = useResults(typed.trim());
@@ -122,12 +123,12 @@ export function CommandPalette({ onClose }: { onClose(): void }): ReactNode {
               className="flex h-9 cursor-pointer items-center gap-2.5 rounded-md px-2.5 aria-selected:bg-sunken"
               onSelect={() => {
                 onClose();
-                router.push(href);
+                navigate(href);
               }}
             >
               <Icon aria-hidden className="size-4 shrink-0 text-muted" />
               <span className="flex-1 truncate">
-                <KeyText value={label} />
+                <ShortKey value={label} />
               </span>
               <span className="max-w-2/5 truncate text-xs text-muted">{detail}</span>
             </Command.Item>

@@ -8,6 +8,9 @@ import {
   Users,
   type LucideIcon,
 } from 'lucide-react';
+import { usePathname } from 'next/navigation';
+import { withParams, type Params } from '../../data/api';
+import { useRange } from '../../data/range';
 import { useCan } from '../../data/session';
 
 export interface Destination {
@@ -16,16 +19,19 @@ export interface Destination {
   icon: LucideIcon;
   /** Other pages that belong under it. */
   covers?: string[];
+  /** It shows a range of time, and so do the pages that it covers. */
+  hasRange?: boolean;
   adminOnly?: boolean;
 }
 
 const DESTINATIONS: Destination[] = [
-  { label: 'Overview', href: '/', icon: Activity },
+  { label: 'Overview', href: '/', icon: Activity, hasRange: true },
   {
     label: 'Policies',
     href: '/policies/',
     icon: SlidersHorizontal,
     covers: ['/policies/new/', '/policy/', '/key/'],
+    hasRange: true,
   },
   { label: 'Alerts', href: '/alerts/', icon: Bell },
   { label: 'Instances', href: '/instances/', icon: Server },
@@ -34,7 +40,21 @@ const DESTINATIONS: Destination[] = [
   { label: 'Connect a service', href: '/connect/', icon: Plug },
 ];
 
-export function useDestinations(): Destination[] {
+export const isUnder = ({ href, covers }: Destination, pathname: string): boolean =>
+  href === pathname || (covers?.includes(pathname) ?? false);
+
+/** The range to take along to another page. The audit's `from` and `to` are not one. */
+export function useRangeToKeep(): Params {
+  const pathname = usePathname();
+  const { params } = useRange();
+  return DESTINATIONS.some((each) => each.hasRange && isUnder(each, pathname)) ? params : {};
+}
+
+export function useDestinations(): (Destination & { link: string })[] {
+  const range = useRangeToKeep();
   const isAdmin = useCan('admin');
-  return DESTINATIONS.filter(({ adminOnly }) => isAdmin || !adminOnly);
+  return DESTINATIONS.filter(({ adminOnly }) => isAdmin || !adminOnly).map((each) => ({
+    ...each,
+    link: withParams(each.href, each.hasRange ? range : {}),
+  }));
 }

@@ -10,7 +10,7 @@ import { Logo } from '../../ui/logo';
 import { firingIn, useAlertGroups } from '../alerts/queries';
 import { AccountMenu } from '../session/account-menu';
 import { CommandPalette, usePaletteShortcut } from './command-palette';
-import { useDestinations } from './destinations';
+import { isUnder, useDestinations } from './destinations';
 
 const ITEM =
   'flex h-8 items-center gap-2.5 rounded-md px-2 font-medium text-muted hover:bg-sunken hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink';
@@ -54,17 +54,17 @@ export function Sidebar(): ReactNode {
       </div>
       <div className={clsx('flex flex-1 flex-col gap-2', !unfolded && 'max-lg:hidden')}>
         <nav aria-label="Main" className="flex flex-1 flex-col gap-0.5">
-          {destinations.map(({ label, href, icon: Icon, covers }) => (
+          {destinations.map((destination) => (
             <Link
-              key={href}
-              href={href}
-              aria-current={href === pathname || covers?.includes(pathname) ? 'page' : undefined}
-              className={clsx(ITEM, href === '/connect/' && 'mt-auto')}
+              key={destination.href}
+              href={destination.link}
+              aria-current={isUnder(destination, pathname) ? 'page' : undefined}
+              className={clsx(ITEM, destination.href === '/connect/' && 'mt-auto')}
               onClick={() => setUnfolded(false)}
             >
-              <Icon aria-hidden className="size-4" />
-              <span className="flex-1">{label}</span>
-              {href === '/alerts/' && <FiringCount />}
+              <destination.icon aria-hidden className="size-4" />
+              <span className="flex-1">{destination.label}</span>
+              {destination.href === '/alerts/' && <FiringCount />}
             </Link>
           ))}
           <a href="/api/docs" className={ITEM}>

@@ -1,8 +1,9 @@
 import type { Heatmap } from '@spillway/contracts';
 import { Grid3x3 } from 'lucide-react';
-import { useState, type MouseEvent, type ReactNode } from 'react';
+import { useState, type ReactNode } from 'react';
 import { useApi } from '../../data/queries';
 import { useRange } from '../../data/range';
+import { useStepCursor } from '../../ui/charts/use-step-cursor';
 import { formatCount, formatDuration, formatTime, plural } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
@@ -61,12 +62,14 @@ function HeatMap({ map }: { map: Heatmap }): ReactNode {
   const { select } = useRange();
   const idOf = ({ policy, key }: Heatmap['rows'][number]): string => `${policy}/${key}`;
   const { rows, whileHovered } = useSteadyRows(map.rows, idOf);
-  const [pointed, setPointed] = useState<{ id: string; step: number }>();
+  const [pointedId, setPointedId] = useState<string>();
   const startMs = (step: number): number => Date.parse(map.from) + step * map.stepMs;
-  function stepAt({ clientX, currentTarget }: MouseEvent): number {
-    const { left, width } = currentTarget.getBoundingClientRect();
-    return Math.floor(((clientX - left) / width) * map.rows[0]!.cells.length);
-  }
+  const zoom = (from: number, to: number): void =>
+    select(startMs(from), Math.min(startMs(to), Date.now()));
+  const { step, selection, keys, pointer } = useStepCursor(map.rows[0]!.cells.length, zoom);
+  const pointed = step === undefined ? undefined : { id: pointedId, step };
+  const marked: [number, number] | undefined =
+    selection ?? (pointed && [pointed.step, pointed.step + 1]);
   const timeStyle = map.stepMs < 60_000 ? 'second' : 'dayAndSecond';
   const count = pointed && rows.find((row) => idOf(row) === pointed.id)?.cells[pointed.step];
 
@@ -79,18 +82,32 @@ function HeatMap({ map }: { map: Heatmap }): ReactNode {
               <KeyLink policy={row.policy} keyName={row.key} />{' '}
               <span className="text-muted">{row.policy}</span>
             </span>
-            <svg
+            <div
               role="img"
               aria-label={`Exhausted in ${row.cells.filter(Boolean).length} of ${plural(row.cells.length, 'step')}`}
-              viewBox={`0 0 ${row.cells.length} 1`}
-              preserveAspectRatio="none"
-              className="h-5.5 w-full cursor-zoom-in"
-              onPointerMove={(event) => setPointed({ id: idOf(row), step: stepAt(event) })}
-              onPointerLeave={() => setPointed(undefined)}
-              onClick={(event) => select(startMs(stepAt(event) - 2), startMs(stepAt(event) + 3))}
+              className="cursor-zoom-in touch-pan-y touch-pinch-zoom select-none"
+              onPointerEnter={() => setPointedId(idOf(row))}
+              onFocus={() => setPointedId(idOf(row))}
+              onClick={() => step !== undefined && zoom(step - 2, step + 3)}
+              {...keys}
+              {...pointer}
             >
-              <Cells cells={row.cells} most={map.max} />
-            </svg>
+              <svg
+                viewBox={`0 0 ${row.cells.length} 1`}
+                preserveAspectRatio="none"
+                className="h-5.5 w-full"
+              >
+                <Cells cells={row.cells} most={map.max} />
+                {marked && (
+                  <rect
+                    x={marked[0]}
+                    width={marked[1] - marked[0]}
+                    height={1}
+                    className="fill-accent/25"
+                  />
+                )}
+              </svg>
+            </div>
             <ChangeLimitButton policy={row.policy} keyName={row.key} />
           </li>
         ))}

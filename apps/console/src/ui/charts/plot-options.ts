@@ -36,6 +36,9 @@ function stacked(series: Series[]): Series[] {
   return [...sums, ...series.filter(({ line }) => line)];
 }
 
+/** The room around the bars, in pixels, for the axes and the markers' dots. */
+export const PLOT_INSET = { top: 8, right: 12, bottom: 24, left: 40 };
+
 const WIDEST_BAR_PX = 40;
 
 /** On whole pixels, so that neighbouring layers neither bleed into each other nor leave a seam. */
@@ -98,16 +101,8 @@ function drawOverlay(plot: uPlot, { startMs, stepMs, series, markers = [] }: Tim
   ctx.restore();
 }
 
-interface PlotEvents {
-  onCursor(step: number | null): void;
-  onSelect(fromMs: number, toMs: number): void;
-}
-
 /** `current` gives the newest timeline, since the plot outlives the data it was made with. */
-export function plotOptions(
-  current: () => Timeline,
-  events: PlotEvents,
-): Omit<uPlot.Options, 'width' | 'height'> {
+export function plotOptions(current: () => Timeline): Omit<uPlot.Options, 'width' | 'height'> {
   const axis: uPlot.Axis = {
     stroke: themeColour('muted'),
     font: '11px "Inter Variable", sans-serif',
@@ -116,8 +111,9 @@ export function plotOptions(
   return {
     ms: 1,
     legend: { show: false },
-    padding: [8, 12, 0, 0],
-    cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false, dist: 6 } },
+    padding: [PLOT_INSET.top, PLOT_INSET.right, 0, 0],
+    // uPlot's own cursor follows only a mouse.
+    cursor: { show: false },
     scales: {
       x: {
         range: () => {
@@ -130,14 +126,14 @@ export function plotOptions(
     axes: [
       {
         ...axis,
-        size: 24,
+        size: PLOT_INSET.bottom,
         space: (_plot, _axis, fromMs, toMs, widthPx) => tickSpacePx(toMs - fromMs, widthPx),
         grid: { show: false },
         values: (_plot, ticks, _axis, _space, tickMs) => ticks.map((at) => timeLabel(at, tickMs)),
       },
       {
         ...axis,
-        size: 40,
+        size: PLOT_INSET.left,
         space: 36,
         grid: { stroke: themeColour('line'), width: 1 },
         values: (_plot, ticks) => ticks.map(formatCompact),
@@ -154,15 +150,6 @@ export function plotOptions(
     ],
     hooks: {
       draw: [(plot) => drawOverlay(plot, current())],
-      setCursor: [(plot) => events.onCursor(plot.cursor.idx ?? null)],
-      setSelect: [
-        (plot) => {
-          const { left, width } = plot.select;
-          if (width > 0)
-            events.onSelect(plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x'));
-          plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-        },
-      ],
     },
   };
 }

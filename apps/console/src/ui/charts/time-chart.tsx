@@ -1,11 +1,11 @@
 import clsx from 'clsx';
-import { useEffect, useEffectEvent, useRef, useState } from 'react';
-import type { KeyboardEvent, ReactNode } from 'react';
+import { useEffect, useRef, type ReactNode } from 'react';
 import uPlot from 'uplot';
 import { formatTime } from '../format';
 import { useTheme } from '../theme';
 import { Swatch } from './paint';
-import { plotData, plotOptions, type Timeline } from './plot-options';
+import { PLOT_INSET, plotData, plotOptions, type Timeline } from './plot-options';
+import { CURSOR_KEYS_HINT, useStepCursor } from './use-step-cursor';
 
 interface TimeChartProps {
   label: string;
@@ -15,17 +15,19 @@ interface TimeChartProps {
   className?: string;
 }
 
-/** Stacked bars over time. Dragging selects a range; the arrow keys walk through the values. */
+/** Stacked bars over time. A mouse, a finger or the keyboard reads a step, or selects a range. */
 export function TimeChart({ timeline, className = 'h-52', ...props }: TimeChartProps): ReactNode {
   const frame = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(undefined);
   const drawn = useRef(timeline);
-  const [step, setStep] = useState<number | null>(null);
   const theme = useTheme();
   const shape = timeline.series.map(({ label }) => label).join();
   const steps = timeline.series[0]!.values.length;
-  const onSelect = useEffectEvent((fromMs: number, toMs: number) =>
-    props.onSelectRange?.(fromMs, toMs),
+  const { onSelectRange } = props;
+  const msAt = (step: number): number => timeline.startMs + step * timeline.stepMs;
+  const { step, selection, keys, pointer } = useStepCursor(
+    steps,
+    onSelectRange && ((from, to) => onSelectRange(msAt(from), Math.min(msAt(to), Date.now()))),
   );
 
   useEffect(() => {
@@ -41,10 +43,7 @@ export function TimeChart({ timeline, className = 'h-52', ...props }: TimeChartP
       width: element.clientWidth,
       height: element.clientHeight,
     });
-    const options = plotOptions(() => drawn.current, {
-      onCursor: setStep,
-      onSelect: (fromMs, toMs) => onSelect(fromMs, toMs),
-    });
+    const options = plotOptions(() => drawn.current);
     const made = new uPlot({ ...options, ...size() }, plotData(drawn.current), element);
     const resizing = new ResizeObserver(() => made.setSize(size()));
     resizing.observe(element);
@@ -55,25 +54,38 @@ export function TimeChart({ timeline, className = 'h-52', ...props }: TimeChartP
     };
   }, [theme, shape]);
 
-  function walk(event: KeyboardEvent): void {
-    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (move === undefined) return;
-    const next = Math.min(Math.max((step ?? steps) + move, 0), steps - 1);
-    const left = plot.current!.valToPos(timeline.startMs + (next + 0.5) * timeline.stepMs, 'x');
-    plot.current!.setCursor({ left, top: 0 });
-  }
-
+  const percent = (count: number): string => `${(100 * count) / steps}%`;
   return (
     <figure
       aria-label={props.label}
-      tabIndex={0}
-      className={clsx('relative rounded', className)}
-      onKeyDown={walk}
-      onBlur={() => plot.current?.setCursor({ left: -10, top: -10 })}
+      className={clsx('group/chart relative rounded select-none', className)}
+      {...keys}
     >
-      <div ref={frame} className="absolute inset-0 cursor-crosshair overflow-hidden" />
-      {step !== null && step < steps && (
-        <Readout timeline={timeline} step={step} formatValue={props.formatValue} />
+      <div ref={frame} className="absolute inset-0 overflow-hidden" />
+      <div
+        className="absolute cursor-crosshair touch-pan-y touch-pinch-zoom"
+        style={PLOT_INSET}
+        {...pointer}
+      >
+        {selection && (
+          <div
+            className="absolute inset-y-0 bg-accent/16"
+            style={{ left: percent(selection[0]), width: percent(selection[1] - selection[0]) }}
+          />
+        )}
+        {step !== undefined && (
+          <div className="absolute inset-y-0 w-px bg-muted" style={{ left: percent(step + 0.5) }} />
+        )}
+      </div>
+      <div aria-live="polite">
+        {step !== undefined && (
+          <Readout timeline={timeline} step={step} formatValue={props.formatValue} />
+        )}
+      </div>
+      {onSelectRange && (
+        <p className="absolute top-full right-1 mt-0.5 hidden text-[0.6875rem]/3 text-muted group-focus-visible/chart:block">
+          {CURSOR_KEYS_HINT}
+        </p>
       )}
     </figure>
   );

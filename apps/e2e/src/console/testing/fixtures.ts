@@ -21,7 +21,11 @@ interface TestFixtures {
   /** Signs the page in as a new user. Returns the e-mail address. */
   signIn(role?: UserRole): Promise<string>;
   /** A process with the SDK, connected and in sync. It ends with the test. */
-  startService(policies: Record<string, PolicyDeclaration>, service?: string): Promise<Service>;
+  startService(
+    policies: Record<string, PolicyDeclaration>,
+    service?: string,
+    token?: string,
+  ): Promise<Service>;
   /** Any other error or warning in the browser's console fails the test. */
   allowInConsole(pattern: RegExp): void;
 }
@@ -76,8 +80,11 @@ export const test = base.extend<TestFixtures, { server: RunningServer }>({
 
   startService: async ({ server }, use) => {
     const children: Child[] = [];
-    await use(async (policies, service = 'checkout') => {
-      const env = { SPILLWAY_URL: server.url, SPILLWAY_TOKEN: await server.api.createToken('sdk') };
+    await use(async (policies, service = 'checkout', token) => {
+      const env = {
+        SPILLWAY_URL: server.url,
+        SPILLWAY_TOKEN: token ?? (await server.api.createToken('sdk')),
+      };
       // On a loaded machine, the default time-out would turn a slow answer into an outage.
       const options = JSON.stringify({ service, policies, timeout: 20_000 });
       const child = startNode(SERVICE_SCRIPT, [options], { env, ipc: true });

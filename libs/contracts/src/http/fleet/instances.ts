@@ -56,6 +56,8 @@ export type Instance = z.output<typeof instanceSchema>;
 export const instancesQuerySchema = pageQuerySchema.extend({
   service: z.string().max(200).optional(),
   policy: policyNameSchema.optional(),
+  /** Those that connected with this token. Two tokens may have one name. */
+  tokenId: z.string().max(200).optional(),
   status: z.enum([...instanceStatusSchema.options, 'all']).default('connected'),
   /** The span that `stats` cover. */
   window: durationSchema.default('15m'),

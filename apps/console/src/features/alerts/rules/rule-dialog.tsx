@@ -26,9 +26,14 @@ const CONFLICT =
 
 export function RuleDialog({ rule, onClose }: { rule?: AlertRule; onClose(): void }): ReactNode {
   const draft = useDraft(draftOfRule(rule));
-  const channels = useChannels().data?.items ?? [];
+  const known = useChannels().data?.items;
+  const channels = known ?? [];
   const [base, overBase] = useBase(rule, CONFLICT);
-  const parsed = parseRule(draft.values);
+  // A channel that is deleted meanwhile has no box left to untick.
+  const chosenIds = draft.values.channelIds.filter(
+    (chosen) => known?.some(({ id }) => id === chosen) ?? true,
+  );
+  const parsed = parseRule({ ...draft.values, channelIds: chosenIds });
   const save = useAction(async () => {
     if (!parsed.success) throw parsed.error;
     const request = { body: parsed.data, params: { reason: draft.values.reason } };
