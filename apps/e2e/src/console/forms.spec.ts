@@ -55,17 +55,20 @@ test('a double click acts once, however quick or slow the reply', async ({ page,
   expect(sent).toHaveLength(1);
 
   // The second click comes after the reply, and lands on the next dialog's button.
-  await button(dialog, 'Close').click();
+  await button(dialog, 'Done').click();
   await button(page, 'New token').click();
   await field(dialog, 'Name').fill('clicked slowly');
   await button(dialog, 'Create token').click();
   await expect(dialog).toContainText('The token “clicked slowly”');
-  await button(dialog, 'Close').hover();
+  await button(dialog, 'Done').hover();
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
   await expect(dialog).toContainText('The token “clicked slowly”');
   expect(sent).toHaveLength(2);
 
+  await button(dialog, 'Done').click();
+  await button(page, 'New token').click();
+  await expect(dialog).toBeVisible();
   await page.mouse.click(5, 5);
   await expect(dialog).toBeHidden();
 });
