@@ -4,7 +4,6 @@ import {
   SOCKET_PATH,
   durationMs,
   durationSchema,
-  policyFieldsSchema,
   policySchema,
   type Policy,
 } from '@spillway/contracts';
@@ -102,12 +101,6 @@ export function readSettings(given: LimiterOptions): Settings {
 
 export function readPolicy(name: string, fields: object): Policy {
   return parse(`policy "${name}":`, policySchema, { ...fields, name });
-}
-
-/** A newer server may send fields that this SDK does not know. */
-export function readServerPolicy(policy: Policy): Policy {
-  const known = Object.entries(policy).filter(([field]) => field in policyFieldsSchema.shape);
-  return readPolicy(policy.name, Object.fromEntries(known));
 }
 
 export function readHorizonUs(horizon: number | string): number {

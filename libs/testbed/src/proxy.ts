@@ -22,6 +22,7 @@ export class FaultProxy {
   private delayMs = 0;
   private refusing = false;
   private dropping: Direction[] = [];
+  private skipping: Direction[] = [];
   private stalled: Direction[] = [];
   private readonly links = new Set<Link>();
   private readonly server = createServer({ allowHalfOpen: true, noDelay: true }, (client) =>
@@ -59,6 +60,11 @@ export class FaultProxy {
     for (const { lost } of this.links) this.dropping.forEach((each) => lost.add(each));
   }
 
+  /** Loses bytes until `heal` and then carries on, as a faulty relay can and TCP itself cannot. */
+  skip(direction?: Direction): void {
+    this.skipping = direction ? [direction] : BOTH;
+  }
+
   /** Stops reading, so that the sender's buffers fill. Nothing is lost. */
   stall(direction?: Direction): void {
     this.stalled = direction ? [direction] : BOTH;
@@ -82,6 +88,7 @@ export class FaultProxy {
     this.delayMs = 0;
     this.refusing = false;
     this.dropping = [];
+    this.skipping = [];
     this.stalled = [];
   }
 
@@ -122,7 +129,7 @@ export class FaultProxy {
       for await (const { chunk, dueMs } of from.pipe(stamp)) {
         while (this.stalled.includes(direction) && !to.destroyed) await sleep(10);
         while (dueMs > performance.now()) await sleep(dueMs - performance.now());
-        if (isLost()) continue;
+        if (isLost() || this.skipping.includes(direction)) continue;
         this.bytes[direction] += chunk.length;
         await new Promise((resolve) => to.write(chunk, resolve));
       }

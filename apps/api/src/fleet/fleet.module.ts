@@ -6,6 +6,7 @@ import { CheckService } from './check/check.service';
 import { ServerLeases } from './check/server-leases';
 import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
+import { Greeter } from './connections/greeter';
 import { SendScheduler } from './connections/send-scheduler';
 import { FleetController } from './fleet.controller';
 import { InstancesService } from './instances/instances.service';
@@ -28,6 +29,7 @@ import { RedisSafety } from './ledger/redis/redis-safety';
     CheckService,
     FleetRoster,
     Gateway,
+    Greeter,
     InstancesService,
     JournalStore,
     Ledger,

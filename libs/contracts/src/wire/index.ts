@@ -1,3 +1,4 @@
+export * from './additions';
 export * from './counts';
 export * from './lease';
 export * from './messages';

@@ -1,15 +1,52 @@
-const farewells = new Set<() => void>();
-
-function runAll(): void {
-  for (const farewell of farewells) farewell();
+/** What a limiter does as its process ends without `close()`. */
+export interface Farewell {
+  /** The event loop has run empty. Work that this starts keeps the process until it is done. */
+  drain(): Promise<void>;
+  /** A signal has come, which the process may survive. */
+  flush(): void;
+  /** The process ends now, and nothing can be awaited any more. */
+  leave(): void;
 }
 
-/** Runs `farewell` as the process exits, until the returned function is called. One listener serves all. */
-export function atExit(farewell: () => void): () => void {
-  if (farewells.size === 0) process.on('exit', runAll);
+const FATAL_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
+
+const farewells = new Set<Farewell>();
+
+function drainAll(): void {
+  for (const farewell of farewells) void farewell.drain();
+}
+
+function leaveAll(): void {
+  for (const farewell of farewells) farewell.leave();
+}
+
+/**
+ * This runs first and has already been removed, so the signal does what it would have done without
+ * it: the service's own handlers run, or else the process dies of it. `signal-exit` runs last, and
+ * so kills a process whose own `once` handler has just begun a graceful stop.
+ */
+function onSignal(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) > 0) for (const farewell of farewells) farewell.flush();
+  else {
+    leaveAll();
+    // Windows can raise no SIGHUP.
+    process.kill(process.pid, process.platform === 'win32' ? 'SIGTERM' : signal);
+  }
+  // The service's handler may raise the signal again once it has finished.
+  queueMicrotask(() => farewells.size > 0 && process.prependOnceListener(signal, onSignal));
+}
+
+/** Holds until the returned function is called. One set of listeners serves every limiter. */
+export function atExit(farewell: Farewell): () => void {
+  if (farewells.size === 0) {
+    process.on('beforeExit', drainAll).on('exit', leaveAll);
+    for (const signal of FATAL_SIGNALS) process.prependOnceListener(signal, onSignal);
+  }
   farewells.add(farewell);
   return () => {
     farewells.delete(farewell);
-    if (farewells.size === 0) process.off('exit', runAll);
+    if (farewells.size > 0) return;
+    process.off('beforeExit', drainAll).off('exit', leaveAll);
+    for (const signal of FATAL_SIGNALS) process.off(signal, onSignal);
   };
 }

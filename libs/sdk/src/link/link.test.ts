@@ -94,7 +94,8 @@ describe('syncing', () => {
       edits: [{ op: 'policy', policy: { ...policy, per: 'NaN' } }],
     });
     await soon(() => server.applied === 5);
-    expect(limiter.logs.at(-1)).toMatch(/ignoring the server's policy "api": per/);
+    expect(limiter.logs.at(-1)).toMatch(/behind on the policy "api".*policy\.per/);
+    expect(server.unapplied).toMatchObject([{ policy: 'api' }]);
     for (const socket of server.sockets.keys()) socket.send('{');
     await soon(() => server.hellos.length === 2 && limiter.status === 'connected');
     expect(passes(9, () => limiter.takeNow('api', 'k'))).toBe(2);

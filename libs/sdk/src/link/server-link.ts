@@ -1,67 +1,51 @@
 import {
   PROTOCOL_VERSION,
-  packAsks,
   policyDifferences,
-  unpackAnswers,
   type Edit,
   type InstanceMessage,
-  type ServerMessage,
   type Sync,
 } from '@spillway/contracts';
-import type { LeaseHolder } from '@spillway/lease';
+import { Snapshot } from '@spillway/engine';
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import packageJson from '../../package.json' with { type: 'json' };
-import type { Clock } from '../clock';
-import { Snapshot, type PolicySet } from '../policies/policy-set';
-import { readServerPolicy, type Settings } from '../settings';
 import type { LimiterStatus } from '../types/stats';
-import type { Reporter } from '../usage/reporter';
-import { atExit } from './exit-hook';
-import type { FirstSync } from './first-sync';
+import { Departure } from './departure';
+import { EditReader } from './edit-reader';
+import type { LinkParts } from './link-parts';
+import { readMessage } from './read-message';
 import { SnapshotFile } from './snapshot-file';
 import { ReconnectingSocket, type Loss, type SocketListener } from './socket';
 
-/** `close` goes on for as long as the server makes progress, and gives up after this long without. */
-const CLOSE_PATIENCE_MS = 3000;
-const CLOSE_POLL_MS = 5;
-const GOODBYE_MS = 500;
 /** An outage logs each of its causes once, and no more than this many. */
 const MOST_CAUSES = 10;
-
-export interface LinkParts {
-  readonly settings: Settings;
-  readonly clock: Clock;
-  readonly policies: PolicySet;
-  readonly holder: LeaseHolder;
-  readonly reporter: Reporter;
-  readonly firstSync: FirstSync;
-}
 
 /** The limiter's side of the protocol: policies come down, usage goes up, leases go both ways. */
 export class ServerLink implements SocketListener {
   status: LimiterStatus = 'disconnected';
+  reportedAtMs = 0;
   private readonly instanceId = randomUUID();
   private readonly socket: ReconnectingSocket;
+  private readonly departure: Departure;
   private readonly file: SnapshotFile | undefined;
+  private readonly editReader: EditReader;
   private snapshot: Snapshot | undefined;
   private edits: Edit[] = [];
   /** Counts of instances, until their policies are here: a parent's comes before its snapshot. */
   private readonly peers = new Map<string, number>();
   private helloSentAtMs = 0;
   private pingSentAtMs: number | undefined;
-  private progressAtMs = 0;
+  private reportedSeq = 0;
   private readonly loggedCauses = new Set<string>();
   private readonly loggedDifferences = new Set<string>();
   private isClosing = false;
-  private readonly unhook = atExit(() => this.leave());
 
   constructor(
     private readonly url: URL,
     private readonly parts: LinkParts,
   ) {
     const { settings, policies } = parts;
+    this.editReader = new EditReader(settings.logger);
     if (settings.snapshotFile !== undefined) {
       this.file = new SnapshotFile(
         settings.snapshotFile,
@@ -72,10 +56,15 @@ export class ServerLink implements SocketListener {
       if (saved) policies.replace(new Snapshot().add(saved));
     }
     this.socket = new ReconnectingSocket(url, settings.token, this);
+    this.departure = new Departure(this, this.socket, parts);
+  }
+
+  get isConnected(): boolean {
+    return this.status === 'connected';
   }
 
   send(message: InstanceMessage): void {
-    this.socket.send(JSON.stringify(message.type === 'ask' ? packAsks(message) : message));
+    this.socket.send(JSON.stringify(message));
   }
 
   /** Declarations travel only in the hello. */
@@ -94,46 +83,52 @@ export class ServerLink implements SocketListener {
       host: hostname().slice(0, 255),
       pid: process.pid,
       sdkVersion: packageJson.version,
+      reported: this.reportedSeq,
       policies: policies.all().flatMap(({ declared }) => declared ?? []),
     });
   }
 
   heartbeat(): void {
     this.pingSentAtMs ??= performance.now();
-    this.send({ type: 'ping', clockMs: this.parts.clock.nowUs() / 1000 });
+    this.send({ type: 'ping', clockMs: this.parts.clock.nowUs() / 1000, sent: this.socket.sent });
   }
 
   received(text: string): void {
-    const { clock, holder, reporter } = this.parts;
-    const message = JSON.parse(text) as ServerMessage;
+    const { settings, clock, holder, reporter } = this.parts;
+    const message = readMessage(text);
+    if (!message) return;
     switch (message.type) {
-      case 'answer':
-        return holder.receive(unpackAnswers(message), clock.nowUs());
-      case 'recall':
-        return holder.receive(message, clock.nowUs());
       case 'reported':
-        this.progressAtMs = performance.now();
+        this.reportedSeq = message.seq;
+        this.reportedAtMs = performance.now();
         return reporter.acknowledge(message.seq);
       case 'snapshot':
       case 'change':
         return this.sync(message);
       case 'welcome':
         this.socket.beatEvery(message.heartbeatMs);
+        for (const { policy, reason } of message.notCreated ?? []) {
+          settings.logger.error(`the policy "${policy}" is in an outage: ${reason}`);
+        }
         return this.learnTime(message.serverTimeMs, this.helloSentAtMs);
       case 'pong':
+        if ((message.sent ?? 0) > this.socket.received) return this.socket.drop('frames were lost');
         return this.learnTime(message.serverTimeMs, this.pingSentAtMs);
       case 'peers':
         for (const [name, instances] of message.counts) this.peers.set(name, instances);
         return this.applyPeers();
+      default:
+        return holder.receive(message, clock.nowUs());
     }
   }
 
-  lost({ cause, unauthorised }: Loss): void {
+  lost({ cause, unauthorised, isReopening }: Loss): void {
     const { settings, clock, holder, reporter, firstSync } = this.parts;
     this.status = unauthorised ? 'unauthorised' : 'disconnected';
     this.snapshot = this.pingSentAtMs = undefined;
     this.edits = [];
     reporter.disconnected();
+    if (isReopening) return holder.disconnected(clock.nowUs());
     holder.disconnected(clock.nowUs());
     firstSync.stopHolding();
     if (unauthorised) firstSync.finish();
@@ -149,51 +144,17 @@ export class ServerLink implements SocketListener {
     }
   }
 
-  /** Returns the leases and sends the last usage, over the connection that there is and no other. */
   async close(): Promise<void> {
-    const { settings, clock, holder, reporter, firstSync } = this.parts;
     this.isClosing = true;
-    this.progressAtMs = performance.now();
-    const until = async (isDone: () => boolean): Promise<void> => {
-      while (!isDone() && performance.now() - this.progressAtMs < CLOSE_PATIENCE_MS) {
-        await sleep(CLOSE_POLL_MS);
-      }
-    };
-    this.closeFrames();
-    reporter.flush();
-    this.socket.stopRetrying();
-    if (!reporter.drained || firstSync.holdsCalls) {
-      await until(() => this.status === 'connected' || !this.socket.trying);
-    }
-    holder.close(clock.nowUs());
-    await until(() => holder.inOutage || holder.isSettled);
-    holder.disconnected(clock.nowUs());
-    firstSync.finish();
-    this.closeFrames();
-    await until(() => this.status !== 'connected' || reporter.drained);
-    if (!reporter.drained) settings.logger.warn('closed before the server had stored all usage');
-    reporter.disconnected();
+    await this.departure.close();
     this.status = 'disconnected';
-    this.unhook();
-    await Promise.all([this.socket.close(GOODBYE_MS), this.file?.saved()]);
-  }
-
-  /** What `close` would send, for a process that exits without it. Nothing can be awaited any more. */
-  private leave(): void {
-    if (this.status !== 'connected') return;
-    const { clock, holder, reporter } = this.parts;
-    holder.close(clock.nowUs());
-    this.closeFrames();
-    reporter.sendAll();
-  }
-
-  private closeFrames(): void {
-    for (const { meter } of this.parts.policies.all()) meter.close();
+    await this.file?.saved();
   }
 
   private sync({ type, version, edits, more }: Sync): void {
     const { settings, clock, policies, holder, reporter, firstSync } = this.parts;
-    const sound = edits.flatMap((edit) => this.vetted(edit));
+    if (type === 'snapshot' && !this.snapshot) this.editReader.reset();
+    const sound = edits.flatMap((edit) => this.editReader.read(edit));
     if (type === 'snapshot') (this.snapshot ??= new Snapshot()).add(sound);
     else for (const edit of sound) this.edits.push(edit);
     if (more) return;
@@ -201,11 +162,12 @@ export class ServerLink implements SocketListener {
     else policies.apply(this.edits);
     this.snapshot = undefined;
     this.edits = [];
-    this.send({ type: 'applied', version });
+    const { unapplied } = this.editReader;
+    this.send({ type: 'applied', version, except: unapplied.length > 0 ? unapplied : undefined });
     this.applyPeers();
     this.file?.save();
     this.logDifferences();
-    if (this.status === 'connected') return;
+    if (this.isConnected) return;
 
     this.status = 'connected';
     this.loggedCauses.clear();
@@ -216,24 +178,8 @@ export class ServerLink implements SocketListener {
   }
 
   private applyPeers(): void {
-    const { clock, policies } = this.parts;
     for (const [name, instances] of this.peers) {
-      const leases = policies.find(name)?.leased?.leases;
-      leases?.setInstances(instances, clock.nowUs());
-      if (leases) this.peers.delete(name);
-    }
-  }
-
-  /** A policy that this SDK cannot enforce leaves the last one in force. */
-  private vetted(edit: Edit): Edit[] {
-    if (edit.op !== 'policy') return [edit];
-    try {
-      return [{ op: 'policy', policy: readServerPolicy(edit.policy) }];
-    } catch (error) {
-      this.parts.settings.logger.error(
-        `ignoring the server's ${(error as Error).message.replace(/^Spillway: /, '')}`,
-      );
-      return [];
+      if (this.parts.policies.setInstances(name, instances)) this.peers.delete(name);
     }
   }
 
@@ -254,7 +200,7 @@ export class ServerLink implements SocketListener {
   /** The server read its clock at some moment between the question and now. */
   private learnTime(serverTimeMs: number, askedAtMs: number | undefined): void {
     this.pingSentAtMs = undefined;
-    if (askedAtMs === undefined || !Number.isFinite(serverTimeMs)) return;
+    if (askedAtMs === undefined) return;
     const errorMs = (performance.now() - askedAtMs) / 2;
     const { clock, policies } = this.parts;
     if (clock.correctCalendar(serverTimeMs + errorMs, errorMs)) policies.calendarMoved();

@@ -3,7 +3,7 @@ import { WebSocket } from 'ws';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
-/** A link that lasted this long was sound, so the next attempt comes quickly again. */
+/** A link that lasted this long was sound, so it is reopened at once. */
 const SOUND_AFTER_MS = 5000;
 const HANDSHAKE_TIMEOUT_MS = 5000;
 const HEARTBEAT_UNTIL_TOLD_MS = 2000;
@@ -14,6 +14,8 @@ export interface Loss {
   readonly cause: string;
   /** The server refused the token. */
   readonly unauthorised: boolean;
+  /** The link was sound and is being reopened at once, so this may be no outage at all. */
+  readonly isReopening: boolean;
 }
 
 export interface SocketListener {
@@ -26,6 +28,9 @@ export interface SocketListener {
 
 /** One WebSocket at a time, reopened until `close`. It runs on real time and never holds the process. */
 export class ReconnectingSocket {
+  /** Frames on this connection. The two sides compare them, since a relay can lose some and stay open. */
+  sent = 0;
+  received = 0;
   private socket: WebSocket | undefined;
   private retry: NodeJS.Timeout | undefined;
   private heartbeats: NodeJS.Timeout | undefined;
@@ -47,7 +52,7 @@ export class ReconnectingSocket {
     return this.socket?.readyState === WebSocket.OPEN;
   }
 
-  /** An attempt is under way or has succeeded, or the very first is yet to begin. */
+  /** An attempt is under way, has succeeded or is about to begin. */
   get trying(): boolean {
     return this.socket !== undefined || this.failures === 0;
   }
@@ -58,14 +63,21 @@ export class ReconnectingSocket {
   }
 
   send(text: string): void {
-    if (this.open) this.socket!.send(text);
+    if (!this.open) return;
+    this.sent++;
+    this.socket!.send(text);
   }
 
   /** Silence is counted in beats, not in time, so that a pause of this process is not taken for it. */
   beatEvery(heartbeatMs: number): void {
     clearInterval(this.heartbeats);
+    let beatAtMs = performance.now();
     this.heartbeats = setInterval(() => {
-      if (++this.silentHeartbeats > SILENT_HEARTBEATS) this.drop('the server has gone silent');
+      const pausedMs = performance.now() - beatAtMs;
+      beatAtMs += pausedMs;
+      // The server has given up on this link by now, and word of that may never arrive.
+      if (pausedMs > (SILENT_HEARTBEATS + 1) * heartbeatMs) this.drop('this process was frozen');
+      else if (++this.silentHeartbeats > SILENT_HEARTBEATS) this.drop('the server has gone silent');
       else this.listener.heartbeat();
     }, heartbeatMs).unref();
   }
@@ -74,11 +86,18 @@ export class ReconnectingSocket {
     const socket = this.detach();
     if (!socket) return;
     socket.terminate();
-    if (performance.now() - this.openedAtMs >= SOUND_AFTER_MS) this.failures = 0;
-    const ceilingMs = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
-    const delayMs = ceilingMs * (0.5 + Math.random() / 2);
+    const wasSound = performance.now() - this.openedAtMs >= SOUND_AFTER_MS;
+    const isReopening = wasSound && this.mayRetry && !unauthorised;
+    this.failures = isReopening ? 0 : this.failures + 1;
+    const ceilingMs = Math.min(FIRST_RETRY_MS * 2 ** (this.failures - 1), LONGEST_RETRY_MS);
+    const delayMs = isReopening ? 0 : ceilingMs * (0.5 + Math.random() / 2);
     if (this.mayRetry) this.retry = setTimeout(() => this.connect(), delayMs).unref();
-    this.listener.lost({ cause, unauthorised });
+    this.listener.lost({ cause, unauthorised, isReopening });
+  }
+
+  /** Tells the server that this instance has finished, without waiting to hear back. */
+  sayGoodbye(): void {
+    if (this.open) this.socket!.close(NORMAL_CLOSURE);
   }
 
   async close(withinMs: number): Promise<void> {
@@ -102,7 +121,7 @@ export class ReconnectingSocket {
     }));
     socket.on('open', () => {
       this.openedAtMs = performance.now();
-      this.silentHeartbeats = 0;
+      this.silentHeartbeats = this.sent = this.received = 0;
       this.beatEvery(HEARTBEAT_UNTIL_TOLD_MS);
       this.listener.opened();
     });
@@ -110,6 +129,7 @@ export class ReconnectingSocket {
       this.silentHeartbeats = 0;
       try {
         this.listener.received(String(data));
+        this.received++;
       } catch (error) {
         this.drop(`a message from the server could not be used (${String(error)})`);
       }

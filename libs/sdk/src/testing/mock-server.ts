@@ -4,12 +4,12 @@ import {
   instanceMessageSchema,
   policySchema,
   resolveTerms,
-  unpackAsks,
   type AskBatch,
   type Edit,
   type Hello,
   type Policy,
   type ServerMessage,
+  type Unapplied,
   type UsageFrame,
 } from '@spillway/contracts';
 import { applyAsk, type LedgerEntry } from '@spillway/lease';
@@ -32,10 +32,12 @@ export class MockServer {
   readonly transcript: string[] = [];
   version = 0;
   applied = -1;
+  unapplied: Unapplied[] = [];
   heartbeatMs = 5000;
   clockAheadMs = 0;
   /** Messages of these types get no reply. Reports are still counted. */
   readonly ignored = new Set<string>();
+  private readonly sent = new Map<WebSocket, number>();
   private readonly reported = new Map<string, number>();
   private readonly ledger = new Map<string, LedgerEntry>();
   private readonly faults: unknown[] = [];
@@ -107,7 +109,12 @@ export class MockServer {
   }
 
   broadcast(message: ServerMessage) {
-    for (const socket of this.sockets.keys()) socket.send(JSON.stringify(message));
+    for (const socket of this.sockets.keys()) this.send(socket, message);
+  }
+
+  private send(socket: WebSocket, message: object) {
+    this.sent.set(socket, (this.sent.get(socket) ?? 0) + 1);
+    socket.send(JSON.stringify(message));
   }
 
   /** The sum of one count over all reports. */
@@ -123,12 +130,12 @@ export class MockServer {
     const { data: message, error } = instanceMessageSchema.safeParse(JSON.parse(text));
     if (!message) return void this.faults.push(error);
     const send = (reply: ServerMessage) =>
-      this.ignored.has(message.type) || socket.send(JSON.stringify(reply));
+      this.ignored.has(message.type) || this.send(socket, reply);
     const serverTimeMs = Date.now() + this.clockAheadMs;
     const instance = this.sockets.get(socket)!;
     if (message.type === 'hello') {
       this.hellos.push(message);
-      for (const policy of message.policies) {
+      for (const policy of message.policies.map((each) => policySchema.parse(each))) {
         if (!this.policies.has(policy.name)) this.change({ op: 'policy', policy });
       }
       this.sockets.set(socket, message.instanceId);
@@ -143,15 +150,22 @@ export class MockServer {
           send({ type: 'snapshot', version: this.version, edits: [edit], more: true });
       }
       send({ type: 'snapshot', version: this.version, edits: [] });
-    } else if (message.type === 'applied') this.applied = message.version;
-    else if (message.type === 'ping')
-      send({ type: 'pong', clockMs: message.clockMs, serverTimeMs });
+    } else if (message.type === 'applied') {
+      this.applied = message.version;
+      this.unapplied = message.except ?? [];
+    } else if (message.type === 'ping')
+      send({
+        type: 'pong',
+        clockMs: message.clockMs,
+        serverTimeMs,
+        sent: this.sent.get(socket) ?? 0,
+      });
     else if (message.type === 'ask') {
       if (!this.ignored.has('ask'))
         send({
           type: 'answer',
           seq: message.seq,
-          answers: this.answer(instance, unpackAsks(message)),
+          answers: this.answer(instance, message),
         });
     } else {
       if (message.seq > (this.reported.get(instance) ?? 0)) {
@@ -174,12 +188,9 @@ export class MockServer {
       const context = { holder, seq, limit, limitSinceUs: nowUs, nowUs };
       const { entry, answer, recalls } = applyAsk(this.ledger.get(id), ask, context);
       this.ledger.set(id, entry);
-      const recall = JSON.stringify({
-        type: 'recall',
-        keys: [{ policy: ask.policy, key: ask.key }],
-      });
+      const recall = { type: 'recall', keys: [{ policy: ask.policy, key: ask.key }] };
       for (const [socket, instance] of this.sockets)
-        if (recalls.includes(instance)) socket.send(recall);
+        if (recalls.includes(instance)) this.send(socket, recall);
       return answer;
     });
   }

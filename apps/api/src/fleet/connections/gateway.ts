@@ -8,11 +8,11 @@ import { Counter, Gauge, Registry } from 'prom-client';
 import { WebSocketServer, type WebSocket } from 'ws';
 import { Authenticator, type Actor } from '../../access';
 import { Jobs, Lifecycle, Logger, Problem, Settings, isDatabaseUnavailable } from '../../platform';
-import { PolicyDeclarations } from '../../policies';
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from '../ledger/ledger';
 import { Subscriptions } from './subscriptions';
+import { Greeter } from './greeter';
 import { HEARTBEAT_MS, Link } from './link';
 import { Refusal } from './refusal';
 import { Session, type SessionServices } from './session';
@@ -43,7 +43,7 @@ export class Gateway implements OnModuleInit {
     private readonly lifecycle: Lifecycle,
     private readonly logger: Logger,
     private readonly roster: FleetRoster,
-    declarations: PolicyDeclarations,
+    greeter: Greeter,
     intake: UsageIntake,
     scheduler: SendScheduler,
     jobs: Jobs,
@@ -68,7 +68,7 @@ export class Gateway implements OnModuleInit {
       registers: [registry],
     });
     this.services = {
-      declarations,
+      greeter,
       intake,
       ledger,
       logger,
@@ -120,7 +120,8 @@ export class Gateway implements OnModuleInit {
       stopWatching();
       this.sessions.delete(socket);
       this.subscriptions.remove(session);
-      if (session.member) this.roster.leave(session.member, code === NORMAL_CLOSURE);
+      if (session.member)
+        this.roster.leave(session.member, code === NORMAL_CLOSURE ? 'closed' : 'lost');
     });
   }
 

@@ -13,6 +13,8 @@ const AS_TEXT = { binary: false };
 export class Link {
   /** The server has ended it, and reads no more of it. */
   isDismissed = false;
+  /** Frames sent, which the instance compares with those that it has received. */
+  sent = 0;
   private silentHeartbeats = 0;
   private isBusy = false;
 
@@ -33,6 +35,7 @@ export class Link {
   /** `written` is called once the operating system has taken the frame. */
   sendFrame(frame: string | Buffer, written?: () => void): void {
     if (!this.isOpen) return;
+    this.sent++;
     this.socket.send(frame, AS_TEXT, written);
     if (this.isCongested) this.socket.pause();
   }

@@ -37,7 +37,7 @@ const VALID = [
   {
     type: 'ask',
     seq: 1,
-    asks: [{ policy: 'api', key: 'k', calls: [1, 2], want: 3, escrow: true, alike: ['l'] }],
+    asks: [{ policy: 'api', key: 'k', calls: [1, 2], want: 3, escrow: true }],
   },
   {
     type: 'report',
@@ -105,9 +105,7 @@ describe('a frame', () => {
           holder[name] = value;
           const frame = frameOf(message);
           const isValid = instanceMessageSchema.safeParse(JSON.parse(String(frame))).success;
-          expect(read(frame) !== undefined).toBe(
-            isValid && (message.type !== 'hello' || message.protocol === 1),
-          );
+          expect(read(frame) !== undefined).toBe(isValid);
         },
       ),
       RUNS,
@@ -116,11 +114,11 @@ describe('a frame', () => {
 
   it('may be as large as the limits say, and no larger', () => {
     const key = '{"\0'.repeat(MAX_KEY_LENGTH).slice(0, MAX_KEY_LENGTH);
-    const batch = (asks: number, calls: number, alike?: string[]) =>
+    const batch = (asks: number, calls: number) =>
       frameOf({
         type: 'ask',
         seq: 1,
-        asks: Array(asks).fill({ policy: 'p', key, calls: Array(calls).fill(1), alike }),
+        asks: Array(asks).fill({ policy: 'p', key, calls: Array(calls).fill(1) }),
       });
     const report = (...sizes: number[]) =>
       frameOf({
@@ -136,9 +134,6 @@ describe('a frame', () => {
     expect(read(batch(MAX_ASKS_PER_BATCH, MAX_CALLS_PER_BATCH / MAX_ASKS_PER_BATCH))).toBeDefined();
     expect(read(batch(MAX_ASKS_PER_BATCH + 1, 0))).toBeUndefined();
     expect(read(batch(2, MAX_CALLS_PER_BATCH / 2 + 1))).toBeUndefined();
-    expect(read(batch(MAX_ASKS_PER_BATCH / 2, 1, ['a']))).toBeDefined();
-    expect(read(batch(MAX_ASKS_PER_BATCH / 2, 1, ['a', 'b']))).toBeUndefined();
-    expect(read(batch(1, MAX_CALLS_PER_BATCH, ['a']))).toBeUndefined();
     expect(read(report(MAX_ROWS_PER_REPORT))).toBeDefined();
     expect(read(report(MAX_ROWS_PER_REPORT, 1))).toBeUndefined();
   });

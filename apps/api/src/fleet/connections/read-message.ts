@@ -1,8 +1,6 @@
 import {
-  MAX_ASKS_PER_BATCH,
   MAX_CALLS_PER_BATCH,
   MAX_ROWS_PER_REPORT,
-  PROTOCOL_VERSION,
   instanceMessageSchema,
   type InstanceMessage,
 } from '@spillway/contracts';
@@ -20,16 +18,13 @@ const SCHEMAS = new Map<unknown, z.ZodType<InstanceMessage>>(
   instanceMessageSchema.options.map((schema) => [schema.shape.type.value, z.compile(schema)]),
 );
 
-/** Throws a Refusal for anything but a valid message. */
-export function readMessage(frame: Buffer): InstanceMessage {
-  const value = parse(frame) as { type?: unknown; protocol?: unknown } | null;
-  const schema = SCHEMAS.get(value?.type);
-  if (!schema)
-    throw new Refusal('badMessage', `type: must be one of ${[...SCHEMAS.keys()].join(', ')}`);
-  const type = value!.type as InstanceMessage['type'];
-  if (type === 'hello' && value!.protocol !== PROTOCOL_VERSION) {
-    throw new Refusal('unsupportedProtocol', `This server speaks protocol ${PROTOCOL_VERSION}`);
-  }
+/** Throws a Refusal for a frame that is not valid. A type that only a newer SDK knows gives undefined. */
+export function readMessage(frame: Buffer): InstanceMessage | undefined {
+  const value = parse(frame) as { type?: unknown } | null;
+  const type = value?.type;
+  if (typeof type !== 'string') throw new Refusal('badMessage', 'type: is required');
+  const schema = SCHEMAS.get(type);
+  if (!schema) return undefined;
   if (!z.validate(schema, value)) {
     const error = frame.length <= MOST_BYTES_TO_EXPLAIN && schema.safeParse(value).error;
     const fault = error && error.issues[0];
@@ -38,8 +33,7 @@ export function readMessage(frame: Buffer): InstanceMessage {
       : `Not a valid ${type} message`;
     throw new Refusal('badMessage', reason);
   }
-  // Only a hello has defaults to fill in.
-  const message = type === 'hello' ? schema.parse(value) : (value as InstanceMessage);
+  const message = value as InstanceMessage;
   checkTotals(message);
   return message;
 }
@@ -74,16 +68,9 @@ function hasTooManyValues(frame: Buffer): boolean {
 
 function checkTotals(message: InstanceMessage): void {
   if (message.type === 'ask') {
-    let asks = 0;
-    let calls = 0;
-    for (const ask of message.asks) {
-      const keys = 1 + (ask.alike?.length ?? 0);
-      asks += keys;
-      calls += keys * (ask.calls?.length ?? 0);
-    }
-    if (asks <= MAX_ASKS_PER_BATCH && calls <= MAX_CALLS_PER_BATCH) return;
-    const most = `${MAX_ASKS_PER_BATCH} asks and ${MAX_CALLS_PER_BATCH} calls`;
-    throw new Refusal('badMessage', `A batch may hold ${most}`);
+    const calls = message.asks.reduce((sum, ask) => sum + (ask.calls?.length ?? 0), 0);
+    if (calls <= MAX_CALLS_PER_BATCH) return;
+    throw new Refusal('badMessage', `A batch may hold ${MAX_CALLS_PER_BATCH} calls`);
   }
   if (message.type !== 'report') return;
   if (message.frames.reduce((rows, { keys }) => rows + keys.length, 0) > MAX_ROWS_PER_REPORT) {

@@ -1,6 +1,6 @@
 import type { Report } from '@spillway/contracts';
 import { readMessage } from './read-message';
-import { Refusal } from './refusal';
+import { FRAMES_LOST, Refusal } from './refusal';
 import type { SendScheduler } from './send-scheduler';
 
 /** The SDK leaves 16 unacknowledged at most. */
@@ -23,6 +23,8 @@ export function startsAsReport(frame: Buffer): boolean {
 
 /** One connection's reports. They are read in spare turns, so that a burst of them delays no ask. */
 export class ReportInbox {
+  /** The number of the last report that the instance is known to have sent. */
+  lastSeq: number | undefined;
   private readonly unread: { frame: Buffer; receivedAtMs: number }[] = [];
   private unreadBytes = 0;
   private unacknowledged = 0;
@@ -50,9 +52,11 @@ export class ReportInbox {
     if (this.hasFailed) return;
     try {
       const report = readMessage(frame);
-      if (report.type !== 'report') throw new Refusal('badMessage', 'type: is given twice');
+      if (report?.type !== 'report') throw new Refusal('badMessage', 'type: is given twice');
       report.clockMs += performance.now() - receivedAtMs;
       const { seq } = report;
+      if (seq > (this.lastSeq ?? seq) + 1) throw FRAMES_LOST;
+      this.lastSeq = Math.max(seq, this.lastSeq ?? 0);
       this.handlers.store(report).then(() => this.stored(seq), this.fail);
     } catch (error) {
       this.fail(error);

@@ -1,23 +1,22 @@
-import {
-  packAnswers,
-  unpackAsks,
-  type Answer,
-  type AskBatch,
-  type Hello,
-  type InstanceMessage,
-  type Report,
+import type {
+  Answer,
+  AskBatch,
+  Hello,
+  InstanceMessage,
+  Report,
+  Unapplied,
 } from '@spillway/contracts';
-import { assertMayUsePolicy, mayUsePolicy, type Actor } from '../../access';
-import { Problem, isDatabaseUnavailable, type Logger } from '../../platform';
-import type { PolicyDeclarations } from '../../policies';
+import { mayUsePolicy, type Actor } from '../../access';
+import type { Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
 import type { MemberRecord } from '../instances/member';
 import type { FleetRoster } from '../instances/roster';
 import { FAILED } from '../ledger/bookkeeper';
 import type { Ledger } from '../ledger/ledger';
+import type { Greeter } from './greeter';
 import { HEARTBEAT_MS, type Link } from './link';
 import { readMessage } from './read-message';
-import { Refusal } from './refusal';
+import { FRAMES_LOST, Refusal, toRefusal } from './refusal';
 import { ReportInbox, startsAsReport } from './report-inbox';
 import type { SyncFrames } from './sync-frames';
 import { SyncOutbox } from './sync-outbox';
@@ -29,7 +28,7 @@ const MOST_UNANSWERED_ASKS = 5000;
 const MOST_EARLY_FRAMES = 100;
 
 export interface SessionServices {
-  readonly declarations: PolicyDeclarations;
+  readonly greeter: Greeter;
   readonly intake: UsageIntake;
   readonly ledger: Ledger;
   readonly logger: Logger;
@@ -52,6 +51,7 @@ export class Session {
   private readonly reports: ReportInbox;
   /** What came after the hello while its policies were being declared. */
   private early: Buffer[] | undefined;
+  private received = 0;
   private heartbeats = 0;
   private unansweredAsks = 0;
   private sentVersion = 0;
@@ -74,9 +74,10 @@ export class Session {
     if (this.link.isDismissed) return;
     this.link.heard();
     try {
-      if (this.early) this.keepEarly(this.early, frame);
-      else if (this.member && startsAsReport(frame)) this.reports.add(frame);
+      if (this.early) return this.keepEarly(this.early, frame);
+      if (this.member && startsAsReport(frame)) this.reports.add(frame);
       else this.handle(readMessage(frame), frame);
+      this.received++;
     } catch (error) {
       this.end(error);
     }
@@ -120,10 +121,13 @@ export class Session {
     this.services.refused(refusal.kind);
   }
 
-  private handle(message: InstanceMessage, frame: Buffer): void {
-    const { member } = this;
+  private handle(message: InstanceMessage | undefined, frame: Buffer): void {
+    const { member, link } = this;
+    if (!message) return;
     if (message.type === 'ping') {
-      return this.link.send({ type: 'pong', clockMs: message.clockMs, serverTimeMs: Date.now() });
+      const { clockMs, sent = 0 } = message;
+      if (sent > this.received) throw FRAMES_LOST;
+      return link.send({ type: 'pong', clockMs, serverTimeMs: Date.now(), sent: link.sent });
     }
     if ((message.type === 'hello') === (member !== undefined)) {
       throw new Refusal('badMessage', 'A hello comes first, and once');
@@ -132,26 +136,32 @@ export class Session {
       case 'hello':
         return void this.greet(message).catch((error: unknown) => this.end(error));
       case 'ask':
-        return this.ask(unpackAsks(message));
+        return this.ask(message);
       case 'report':
         return this.reports.add(frame);
       case 'applied':
-        return this.applied(member!, message.version);
+        return this.applied(member!, message.version, message.except);
     }
   }
 
   private async greet(hello: Hello): Promise<void> {
-    const { declarations, roster, joined } = this.services;
-    for (const { name } of hello.policies) assertMayUsePolicy(this.actor, name);
+    const { greeter, roster, joined } = this.services;
     const early: Buffer[] = (this.early = []);
     this.link.setBusy(true);
-    await declarations.declare(hello.policies, this.actor, hello.service);
+    const { policies, notCreated } = await greeter.declare(hello, this.actor);
     this.early = undefined;
     this.link.setBusy(false);
     if (!this.link.isOpen) return;
 
-    this.link.send({ type: 'welcome', heartbeatMs: HEARTBEAT_MS, serverTimeMs: Date.now() });
-    this.member = roster.join(hello, this.actor);
+    this.link.send({
+      type: 'welcome',
+      heartbeatMs: HEARTBEAT_MS,
+      serverTimeMs: Date.now(),
+      notCreated,
+    });
+    this.reports.lastSeq = hello.reported;
+    this.member = roster.join(hello, policies, this.actor);
+    this.member.notCreated = notCreated;
     joined(this);
     for (const frame of early) this.receive(frame);
   }
@@ -162,10 +172,12 @@ export class Session {
     }
   }
 
-  private applied(member: MemberRecord, version: number): void {
+  private applied(member: MemberRecord, version: number, except: Unapplied[] = []): void {
     if (version > this.sentVersion) throw new Refusal('badMessage', 'version: was never sent');
     member.appliedVersion = version;
-    member.behindSinceMs = version === this.sentVersion ? null : Date.now();
+    member.unapplied = except;
+    if (except.length > 0) member.behindSinceMs ??= Date.now();
+    else member.behindSinceMs = version === this.sentVersion ? null : Date.now();
     this.services.roster.changed(member);
   }
 
@@ -177,7 +189,7 @@ export class Session {
       if (allowed.length < asks.length) {
         answers = asks.map((ask) => (ask === allowed[next] ? answers[next++]! : FAILED));
       }
-      this.link.send(packAnswers({ type: 'answer', seq, answers }));
+      this.link.send({ type: 'answer', seq, answers });
     };
     const answers = this.services.ledger.answer(this.member!.id, { ...batch, asks: allowed });
     if (Array.isArray(answers)) return reply(answers);
@@ -201,15 +213,4 @@ export class Session {
   private mayUse(policy: string): boolean {
     return this.everFollowed.has(policy) || mayUsePolicy(this.actor, policy);
   }
-}
-
-function toRefusal(error: unknown): Refusal {
-  if (error instanceof Refusal) return error;
-  if (error instanceof Problem && error.status < 500) {
-    return new Refusal(error.status === 403 ? 'forbidden' : 'badMessage', error.message);
-  }
-  if (error instanceof Problem) return new Refusal('overloaded', error.message);
-  return isDatabaseUnavailable(error)
-    ? new Refusal('overloaded', 'The database is out of reach')
-    : new Refusal('serverError', 'The server failed; its log says why');
 }

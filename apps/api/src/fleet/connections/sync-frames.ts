@@ -1,4 +1,4 @@
-import type { Edit, Sync } from '@spillway/contracts';
+import { withoutDefaults, type Edit, type Sync } from '@spillway/contracts';
 import type { CatalogChange, CatalogState } from '../../policies';
 
 const FRAME_CHARACTERS = 64 * 1024;
@@ -27,11 +27,17 @@ export class SyncFrames {
     for (let length = 0; this.edits && length < FRAME_CHARACTERS;) {
       const next = this.edits.next();
       if (next.done) this.edits = undefined;
-      else length += edits[edits.push(JSON.stringify(next.value)) - 1]!.length;
+      else length += edits[edits.push(encode(next.value)) - 1]!.length;
     }
     const head = `"type":"${this.type}","version":${this.version}${this.edits ? ',"more":true' : ''}`;
     return Buffer.from(`{${head},"edits":[${edits.join()}]}`);
   }
+}
+
+function encode(edit: Edit): string {
+  return JSON.stringify(
+    edit.op === 'policy' ? { ...edit, policy: withoutDefaults(edit.policy) } : edit,
+  );
 }
 
 /** Instances that follow the same policies share one snapshot, for as long as any is being sent it. */

@@ -16,7 +16,7 @@ import { UsageSourcesService } from '../../usage';
 import { Ledger } from '../ledger/ledger';
 import { RedisSafety } from '../ledger/redis/redis-safety';
 import { linkStatsOf } from './link-stats';
-import { summaryOf, type Member } from './member';
+import { problemsOf, summaryOf, type Member } from './member';
 import { FleetRoster } from './roster';
 
 const BEHIND_AFTER_MS = 5000;
@@ -62,7 +62,8 @@ export class InstancesService {
       items.push({
         ...summaryOf(member),
         sdkVersion: member.sdkVersion,
-        status: member.lostAtMs === null ? 'connected' : 'lost',
+        status: member.status,
+        problems: problemsOf(member),
         tokenName: member.tokenName,
         replica: member.replica,
         connectedAt: new Date(member.connectedAtMs).toISOString(),
@@ -88,7 +89,8 @@ export class InstancesService {
     return {
       version: this.catalog.state.version,
       connected: connected.length,
-      lost: members.length - connected.length,
+      lost: members.filter(({ status }) => status === 'lost').length,
+      refused: members.filter(({ status }) => status === 'refused').length,
       behind: connected.filter(({ behindSinceMs }) => (behindSinceMs ?? Infinity) < overdueMs)
         .length,
       services: [...groupBy(connected, ({ service }) => service)]

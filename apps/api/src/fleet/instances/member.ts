@@ -1,4 +1,4 @@
-import type { InstanceSummary } from '@spillway/contracts';
+import type { InstanceStatus, InstanceSummary, Unapplied } from '@spillway/contracts';
 
 /** What the fleet knows of one instance. Plain JSON. */
 export interface MemberRecord {
@@ -15,8 +15,12 @@ export interface MemberRecord {
   readonly declared: string[];
   readonly declaration: string;
   readonly connectedAtMs: number;
-  /** `lost`: its link ended without `close()`, so it may be running on, in an outage. */
-  status: 'connected' | 'lost' | 'closed';
+  /** `lost`: its link ended with no goodbye. Like a `refused` one, it may be running on, in an outage. */
+  status: 'connected' | 'lost' | 'refused' | 'closed';
+  refusal?: string;
+  /** Declared policies that the server could not read, and the server's that the instance could not. */
+  notCreated?: Unapplied[];
+  unapplied?: Unapplied[];
   leftAtMs: number | null;
   appliedVersion: number | null;
   /** Since when something that it was sent has gone unconfirmed. */
@@ -24,9 +28,18 @@ export interface MemberRecord {
 }
 
 export interface Member extends Readonly<MemberRecord> {
+  readonly status: InstanceStatus;
   /** Those it declares, and their parents. */
   readonly policies: string[];
   readonly lostAtMs: number | null;
+}
+
+export function problemsOf({ refusal, notCreated = [], unapplied = [] }: Member): string[] {
+  if (refusal !== undefined) return [refusal];
+  return [
+    ...notCreated.map(({ policy, reason }) => `"${policy}" was not created: ${reason}`),
+    ...unapplied.map(({ policy, reason }) => `"${policy}" is not applied whole: ${reason}`),
+  ];
 }
 
 export function summaryOf({

@@ -49,8 +49,10 @@ export class RolloutService {
 
 function tally(members: Member[], versions: Map<string, number>): Rollout {
   const users = members.filter(({ policies }) => policies.some((name) => versions.has(name)));
-  const behind = users.filter(({ policies, appliedVersion }) =>
-    policies.some((name) => (versions.get(name) ?? -1) > (appliedVersion ?? -1)),
+  const behind = users.filter(
+    ({ policies, appliedVersion, unapplied = [] }) =>
+      policies.some((name) => (versions.get(name) ?? -1) > (appliedVersion ?? -1)) ||
+      unapplied.some(({ policy }) => versions.has(policy)),
   );
   const isConnected = ({ status }: Member): boolean => status === 'connected';
   const named = (some: Member[]): InstanceSummary[] =>

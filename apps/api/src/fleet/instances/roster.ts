@@ -12,7 +12,7 @@ import { RosterStore } from './roster.store';
 
 /** How long an instance that has left is remembered. */
 const REMEMBER_MS = 15 * 60_000;
-/** Short-lived processes that never call `close()` leave one record each. */
+/** Short-lived processes leave one record each. */
 const MOST_DEPARTED = 10_000;
 const CLOCK_SKEW_MS = 250;
 const SAVE_INTERVAL_MS = 250;
@@ -62,8 +62,8 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     await this.readOthers();
   }
 
-  join(hello: Hello, token: { id: string; name: string }): MemberRecord {
-    const { instanceId: id, service, host, pid, sdkVersion, policies } = hello;
+  join(hello: Hello, policies: Policy[], token: { id: string; name: string }): MemberRecord {
+    const { instanceId: id, service, host, pid, sdkVersion } = hello;
     const declaration = hash('sha256', JSON.stringify(policies));
     this.declarations.set(declaration, policies);
     this.unsavedDeclarations.add(declaration);
@@ -79,13 +79,19 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
       appliedVersion: null,
       behindSinceMs: null,
     };
+    this.departed.delete(this.here.get(id)!);
     this.here.set(id, member);
     this.changed(member);
     return member;
   }
 
-  leave(member: MemberRecord, isClosed: boolean): void {
-    member.status = isClosed ? 'closed' : 'lost';
+  refuse(member: MemberRecord, refusal: string): void {
+    member.refusal = refusal;
+    this.leave(member, 'refused');
+  }
+
+  leave(member: MemberRecord, status: Exclude<MemberRecord['status'], 'connected'>): void {
+    member.status = status;
     member.leftAtMs = Date.now();
     this.changed(member);
     if (this.departed.add(member).size > MOST_DEPARTED)
@@ -98,7 +104,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     this.emit('change');
   }
 
-  /** Connected and lost ones. Other replicas' are as of a moment ago, or as last known without the database. */
+  /** All but those that closed. Other replicas' are as of a moment ago, or as last known without the database. */
   async members(): Promise<Member[]> {
     if (this.others.exist) await this.reading.runNow();
     const { state } = this.catalog;
@@ -106,7 +112,8 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     const listed: Member[] = [];
     for (const id of new Set([...this.here.keys(), ...this.others.members.keys()])) {
       const member = this.latest(id)!;
-      if (member.status === 'closed') continue;
+      const { status } = member;
+      if (status === 'closed') continue;
       const policies = policiesOf.get(member.declaration) ?? state.withParents(member.declared);
       policiesOf.set(member.declaration, policies);
       // A replica that is behind has sent its instances nothing, and knows of no delay.
@@ -114,9 +121,11 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
         .map((name) => state.require(name))
         .filter(({ changedVersion }) => changedVersion > (member.appliedVersion ?? -1))
         .map(({ changedAtMs }) => Math.max(changedAtMs, member.connectedAtMs));
-      const behindSinceMs =
-        unapplied.length === 0 ? null : Math.min(member.behindSinceMs ?? Infinity, ...unapplied);
-      listed.push({ ...member, policies, behindSinceMs, lostAtMs: member.leftAtMs });
+      const isCurrent = unapplied.length === 0 && !member.unapplied?.length;
+      const behindSinceMs = isCurrent
+        ? null
+        : Math.min(member.behindSinceMs ?? Infinity, ...unapplied);
+      listed.push({ ...member, status, policies, behindSinceMs, lostAtMs: member.leftAtMs });
     }
     return listed;
   }

@@ -14,6 +14,14 @@ export function accessCases(api: TestApi) {
       ping: (client) => client.roundTrip(),
       ask: (client) => client.ask({ policy: name, key: 'k' }),
       report: (client) => (client.send(reportOf(1, name, 1)), client.next('reported')),
+      renew: (client) => (
+        client.send({ type: 'renew', session: 1, confirmed: 0 }),
+        client.roundTrip()
+      ),
+      leave: (client) => (
+        client.send({ type: 'leave', session: 1, settled: true }),
+        client.roundTrip()
+      ),
     };
     const types = instanceMessageSchema.options.map(({ shape }) => shape.type.value);
     expect(Object.keys(walk).sort()).toEqual(types.sort());

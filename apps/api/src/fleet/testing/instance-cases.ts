@@ -1,6 +1,7 @@
+import { CLOSE_CODES } from '@spillway/contracts';
 import { expect, it } from 'vitest';
 import type { TestApi } from '../../testing';
-import { WireClient, freshName, hourly } from './wire-client';
+import { WireClient, freshName, helloOf, hourly } from './wire-client';
 
 const PATIENTLY = { timeout: 30_000 };
 
@@ -34,6 +35,40 @@ export function instanceCases(api: TestApi, served: () => TestApi = () => api) {
     const waited = api.get(`/policies/${name}/rollout?waitMs=30000`);
     await slow.apply((await slow.nextSync('change')).version);
     expect(await waited).toEqual({ applied: 2, total: 2, stragglers: [], lost: [] });
+  });
+
+  it('shows an instance as behind for as long as it cannot apply a policy', async () => {
+    const [name, other] = [freshName(), freshName()];
+    const client = await WireClient.join(served(), { [name]: hourly(5), [other]: hourly(5) });
+    const except = [{ policy: name, reason: 'its SDK does not know colour' }];
+    client.send({ type: 'applied', version: client.snapshot.version, except });
+    await listed(name).toMatchObject([
+      { behindSince: expect.any(String), problems: [expect.stringContaining('colour')] },
+    ]);
+    expect(await api.get(`/policies/${name}/rollout`)).toMatchObject({ applied: 0, total: 1 });
+    expect(await api.get(`/policies/${other}/rollout`)).toMatchObject({ applied: 1, total: 1 });
+    await client.apply(client.snapshot.version);
+    await listed(name).toMatchObject([{ behindSince: null, problems: [] }]);
+  });
+
+  it('refuses an SDK of protocol 1, and names it once however often it tries', async () => {
+    const name = freshName();
+    await api.put(`/policies/${name}`, hourly(5));
+    const hello = helloOf({ [name]: hourly(5) }, { protocol: 1, sdkVersion: '0.1.0' });
+    const reason = expect.stringContaining('Upgrade @spillway/sdk');
+    for (let tries = 0; tries < 2; tries++) {
+      const client = await WireClient.open(served());
+      client.send(hello);
+      expect(await client.closed).toEqual({ code: CLOSE_CODES.unsupportedProtocol, reason });
+    }
+    await listed(name, 'all').toMatchObject([
+      { service: 'shop', sdkVersion: '0.1.0', status: 'refused', problems: [reason] },
+    ]);
+    expect((await api.get('/fleet')).refused).toBeGreaterThan(0);
+    expect(await api.get(`/policies/${name}/rollout`)).toMatchObject({
+      total: 0,
+      lost: [{ id: hello.instanceId }],
+    });
   });
 
   it('tells an instance that closed from one that was lost', async () => {

@@ -145,7 +145,7 @@ export function protocolCases(api: TestApi) {
       ['{"type":"report","seq":"one"}', CLOSE_CODES.badMessage, /^seq/],
       ['{"type":"applied","version":1e9}', CLOSE_CODES.badMessage, /never sent/],
       [JSON.stringify(helloOf({})), CLOSE_CODES.badMessage, /once/],
-      [JSON.stringify(helloOf({}, { protocol: 2 })), CLOSE_CODES.unsupportedProtocol, /protocol 1/],
+      ['{"type":"ping","clockMs":0,"sent":99}', CLOSE_CODES.framesLost, /lost/],
       [Buffer.alloc(MAX_FRAME_BYTES + 1, ' '), 1009, /^$/],
     ];
     for (const [frame, code, reason] of cases) {
@@ -154,6 +154,43 @@ export function protocolCases(api: TestApi) {
       expect(await client.closed).toEqual({ code, reason: expect.stringMatching(reason) });
     }
     expect(await bystander.served(name, 'k', 9)).toBe(5);
+  });
+
+  it('stores no report that follows a lost one', async () => {
+    const name = freshName();
+    const first = await WireClient.join(api, { [name]: hourly(5) }, { reported: 0 });
+    first.send(reportOf(2, name, 4));
+    expect((await first.closed).code).toBe(CLOSE_CODES.framesLost);
+    const second = await WireClient.join(api, { [name]: hourly(5) }, { instanceId: first.id });
+    second.send(reportOf(1, name, 3));
+    second.send(reportOf(2, name, 4));
+    await admittedUnder(api, name).toBe(7);
+  });
+
+  it('takes from a newer SDK all that it knows, and names the rest', async () => {
+    const [added, existing, unreadable] = [freshName(), freshName(), freshName()];
+    await api.put(`/policies/${existing}`, hourly(7));
+    const policies = {
+      [added]: hourly(5, { colour: 'red', plans: { pro: { capacity: 9, colour: 'blue' } } }),
+      [existing]: hourly(5, { mode: 'sideways' }),
+      [unreadable]: hourly(5, { mode: 'sideways' }),
+    };
+    const client = await WireClient.join(api, policies, { mood: 'fine' });
+    expect((await client.next('welcome')).notCreated).toEqual([
+      { policy: unreadable, reason: expect.stringContaining('mode') },
+    ]);
+    client.send({ type: 'wink' });
+    expect(await client.served(added, 'k', 20, 'pro')).toBe(9);
+    expect(await client.served(existing, 'k', 20)).toBe(7);
+    expect((await api.get(`/instances?policy=${added}`)).items).toMatchObject([
+      { status: 'connected', problems: [expect.stringContaining(unreadable)] },
+    ]);
+  });
+
+  it('sends no field at its default, so that an older SDK meets only those in use', async () => {
+    const name = freshName();
+    const { snapshot } = await WireClient.join(api, { [name]: hourly(5, { mode: 'shadow' }) });
+    expect(snapshot.edits[0].policy).toEqual({ name, ...hourly(5), mode: 'shadow' });
   });
 
   it('refuses a declaration that cannot work, naming the cause', async () => {

@@ -1,11 +1,4 @@
-import {
-  PROTOCOL_VERSION,
-  SOCKET_PATH,
-  packAsks,
-  unpackAnswers,
-  type Answer,
-  type Ask,
-} from '@spillway/contracts';
+import { PROTOCOL_VERSION, SOCKET_PATH, type Answer, type Ask } from '@spillway/contracts';
 import { until, type ApiClient } from '@spillway/testbed';
 import { randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
@@ -110,8 +103,8 @@ export class WireClient {
   }
 
   async askAll(asks: Ask[], seq = ++this.seq): Promise<Answer[]> {
-    this.send(packAsks({ type: 'ask', seq, asks }));
-    return unpackAnswers(await this.next('answer', (batch) => batch.seq === seq)).answers;
+    this.send({ type: 'ask', seq, asks });
+    return (await this.next('answer', (batch) => batch.seq === seq)).answers;
   }
 
   async ask(ask: Ask, seq?: number) {

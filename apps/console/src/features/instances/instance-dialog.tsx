@@ -5,6 +5,7 @@ import { DataTable } from '../../ui/data-table';
 import { Dialog } from '../../ui/dialog';
 import { Facts } from '../../ui/facts';
 import { formatTime } from '../../ui/format';
+import { Notice } from '../../ui/notice';
 import { PolicyLink } from '../keys/key-links';
 import { InstanceStatus, linkColumns, roundTrip } from './link-figures';
 
@@ -17,15 +18,22 @@ export function InstanceDialog({
   instance: Instance;
   onClose(): void;
 }): ReactNode {
-  const { service, host, pid, stats, lostAt, appliedVersion, policies } = instance;
+  const { service, host, pid, stats, lostAt, appliedVersion, policies, problems } = instance;
+  const isRefused = instance.status === 'refused';
   return (
     <Dialog wide title={service} description={`${host}, pid ${pid}`} onClose={onClose}>
+      {problems.map((problem) => (
+        <Notice key={problem} tone={isRefused ? 'danger' : 'warn'}>
+          {problem}.
+          {isRefused && ' Until then it decides every call as in an outage, and reports nothing.'}
+        </Notice>
+      ))}
       <div className="grid items-start gap-x-10 gap-y-1.5 sm:grid-cols-2">
         <Facts
           items={[
             ['Status', <InstanceStatus key="status" instance={instance} />],
-            ['Connected', formatTime(instance.connectedAt)],
-            lostAt !== null && ['Lost', formatTime(lostAt)],
+            [isRefused ? 'Last tried' : 'Connected', formatTime(instance.connectedAt)],
+            lostAt !== null && !isRefused && ['Lost', formatTime(lostAt)],
             ['Policies at version', appliedVersion ?? 'Not synced yet'],
             ['SDK', instance.sdkVersion],
           ]}

@@ -27,6 +27,7 @@ const STATUSES = [
   { value: 'all', label: 'Every status' },
   { value: 'connected', label: 'Connected' },
   { value: 'lost', label: 'Lost' },
+  { value: 'refused', label: 'Refused' },
 ];
 
 export function InstancesPage(): ReactNode {
@@ -48,7 +49,7 @@ export function InstancesPage(): ReactNode {
 }
 
 function FleetStats({ health }: { health: FleetHealth }): ReactNode {
-  const { connected, services, behind, lost, stats, replicas, ledger } = health;
+  const { connected, services, behind, lost, refused, stats, replicas, ledger } = health;
   return (
     <Stats>
       <Stat
@@ -58,6 +59,7 @@ function FleetStats({ health }: { health: FleetHealth }): ReactNode {
       />
       <Stat label="Out of date" value={formatCount(behind)} loud={behind > 0} />
       <Stat label="Lost" value={formatCount(lost)} loud={lost > 0} />
+      {refused > 0 && <Stat label="Refused" value={formatCount(refused)} loud />}
       <Stat label="Decided in process" value={inProcess(stats)} />
       <Stat
         label="Lease round trip"
@@ -137,6 +139,11 @@ function InstanceTable({ services }: { services: string[] }): ReactNode {
                       {instance.service}
                     </span>{' '}
                     {instance.host}, pid {instance.pid}
+                    {instance.problems.length > 0 && (
+                      <span className="block truncate text-left text-xs text-danger">
+                        {instance.problems[0]}
+                      </span>
+                    )}
                   </button>
                 ),
               },

@@ -1,5 +1,5 @@
 import { formatCount, type Instance, type LinkStats } from '@spillway/contracts';
-import { CircleCheck, Hourglass, Unplug } from 'lucide-react';
+import { Ban, CircleCheck, Hourglass, Unplug } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import type { Column } from '../../ui/data-table';
@@ -11,9 +11,8 @@ const NOT_MEASURED = '–';
 export const inProcess = ({ inProcessShare }: LinkStats): string =>
   inProcessShare === null ? NOT_MEASURED : formatShare(inProcessShare);
 
-/** Round trips are known only by the histogram bucket that they fell in. */
-export const roundTrip = (boundMs: number | null): string =>
-  boundMs === null ? NOT_MEASURED : `≤ ${formatDuration(boundMs)}`;
+export const roundTrip = (roundTripMs: number | null): string =>
+  roundTripMs === null ? NOT_MEASURED : formatDuration(roundTripMs);
 
 export function linkColumns<Row extends { stats: LinkStats }>(): Column<Row>[] {
   return [
@@ -48,6 +47,12 @@ export function InstanceStatus({
 }: {
   instance: Instance;
 }): ReactNode {
+  if (status === 'refused')
+    return (
+      <Badge tone="danger" icon={Ban}>
+        Refused
+      </Badge>
+    );
   if (status === 'lost')
     return (
       <Badge tone="danger" icon={Unplug}>

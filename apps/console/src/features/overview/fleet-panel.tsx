@@ -26,7 +26,7 @@ export function FleetPanel(): ReactNode {
       }
     >
       <Loaded query={query}>
-        {({ connected, services, behind, lost, stats, replicas, ledger }) => (
+        {({ connected, services, behind, lost, refused, stats, replicas, ledger }) => (
           <div className="flex flex-col gap-3">
             <LedgerNotices {...ledger} />
             <Facts
@@ -39,13 +39,14 @@ export function FleetPanel(): ReactNode {
                 ],
                 behind > 0 && ['Behind on a change', formatCount(behind)],
                 lost > 0 && ['Recently lost', formatCount(lost)],
+                refused > 0 && ['Refused', formatCount(refused)],
                 stats.inProcessShare !== null && [
                   'Decided in process',
                   formatShare(stats.inProcessShare),
                 ],
                 stats.roundTripP50Ms !== null && [
                   'Lease round trip',
-                  `≤ ${formatDuration(stats.roundTripP50Ms)} (median)`,
+                  `${formatDuration(stats.roundTripP50Ms)} (median)`,
                 ],
                 stats.outageDecisions > 0 && [
                   'Outage decisions',
@@ -62,7 +63,10 @@ export function FleetPanel(): ReactNode {
 }
 
 function Health({ fleet }: { fleet: FleetHealth }): ReactNode {
-  if (fleet.ledger.problem || fleet.behind + fleet.lost + fleet.stats.outageDecisions > 0) {
+  if (
+    fleet.ledger.problem ||
+    fleet.behind + fleet.lost + fleet.refused + fleet.stats.outageDecisions > 0
+  ) {
     return (
       <Badge tone="warn" icon={TriangleAlert}>
         Needs a look

@@ -26,12 +26,18 @@ export const instanceSummarySchema = z.object({
 });
 export type InstanceSummary = z.output<typeof instanceSummarySchema>;
 
-/** `lost` instances went away without closing. They are listed for 15 minutes, or until they return. */
-export const instanceStatusSchema = z.enum(['connected', 'lost']);
+/**
+ * `lost` instances went away with no goodbye, and `refused` ones were not let in, as with an SDK
+ * that is too old. Both are listed for 15 minutes, or until they connect.
+ */
+export const instanceStatusSchema = z.enum(['connected', 'lost', 'refused']);
+export type InstanceStatus = z.output<typeof instanceStatusSchema>;
 
 export const instanceSchema = instanceSummarySchema.extend({
   sdkVersion: z.string(),
   status: instanceStatusSchema,
+  /** Why it was refused, or which policies one side is too old to read. */
+  problems: z.array(z.string()),
   /** The name of the token it connected with, and the server that it is connected to. */
   tokenName: z.string(),
   replica: z.string(),
@@ -70,6 +76,7 @@ export const fleetHealthSchema = z.object({
   version: z.number(),
   connected: z.number(),
   lost: z.number(),
+  refused: z.number(),
   /** Connected instances that have left a change unconfirmed for over five seconds. */
   behind: z.number(),
   services: z.array(z.object({ name: z.string(), instances: z.number() })),

@@ -1,1 +1,0 @@
-export { Snapshot, type PolicySet } from '@spillway/engine';
