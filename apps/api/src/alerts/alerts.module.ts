@@ -27,7 +27,7 @@ import { SilencesService } from './silences/silences.service';
 import { SilencesStore } from './silences/silences.store';
 import { AlertUpkeep } from './upkeep';
 
-/** Observer → Round → planMessages → Notifier, all driven by Evaluator; then the outbox → Courier. */
+/** Evaluator drives Observer → Round → planMessages (threads against alerts) → Notifier; then the outbox → Courier. */
 @Module({
   imports: [UsageModule, FleetModule],
   controllers: [

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import {
   Database,
   fromStoredJson,
+  fromStoredText,
   pageOf,
   parseOrRefuse,
   toStoredJson,
@@ -33,6 +34,8 @@ export interface GroupRow {
   since: Date;
   worst: TrackedAlert[];
 }
+
+type Ending = Pick<TrackedAlert, 'id' | 'key' | 'resolution'>;
 
 /** The only policies to show; null for all. */
 type Visible = readonly string[] | null;
@@ -138,21 +141,24 @@ export class AlertsStore {
       WHERE rule_id = ${ruleId} AND resolved_at IS NULL`;
   }
 
-  async endedSince(
-    tx: Transaction,
-    group: { ruleId: string; policy: string | null },
-    since: Date,
-    most: number,
-  ): Promise<{ count: number; worst: TrackedAlert[] }> {
-    const where = { ...group, resolvedAt: { gt: since } };
+  /** How each of these alerts ended, if it has, the worst first. */
+  async endingsOf(tx: Transaction, ids: string[]): Promise<Ending[]> {
+    if (ids.length === 0) return [];
+    const rows = await tx.$queryRaw<Ending[]>`
+      SELECT id, key, record->>'resolution' AS resolution FROM alerts WHERE id = ANY(${ids})
+      ORDER BY value DESC, seq DESC`;
+    return rows.map((row) => ({ ...row, key: row.key && fromStoredText(row.key) }));
+  }
+
+  /** The worst first. */
+  async find(tx: Transaction, ids: string[]): Promise<TrackedAlert[]> {
+    if (ids.length === 0) return [];
     const rows = await tx.alert.findMany({
-      where,
+      where: { id: { in: ids } },
       select: { record: true },
-      orderBy: { value: 'desc' },
-      take: most,
+      orderBy: [{ value: 'desc' }, { seq: 'desc' }],
     });
-    const count = rows.length < most ? rows.length : await tx.alert.count({ where });
-    return { count, worst: rows.map(decode) };
+    return rows.map(decode);
   }
 
   async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {

@@ -1,5 +1,6 @@
-import type { Alert, AlertAdvice, AlertKind, AlertSeverity } from '@spillway/contracts';
+import type { Alert, AlertAdvice } from '@spillway/contracts';
 import type { Lifecycle } from './evaluation/lifecycle';
+import type { Heading } from './notices/thread';
 
 /** What an alert is about: a key, a policy's traffic, an instance, or that a policy has no data. */
 export interface Subject {
@@ -21,11 +22,13 @@ export interface Reading {
 
 export interface TrackedAlert extends Subject, Reading, Lifecycle {
   id: string;
-  rule: { id: string; name: string; kind: AlertKind; severity: AlertSeverity };
+  rule: Heading;
   /** It has fired and no silence covers it. */
   audible: boolean;
-  /** Instances reported on its policy, so without them its silence proves nothing. */
+  /** When it was last evaluated, an instance of its policy was connected, or lost. */
   reportedByInstances: boolean;
+  /** None is connected, and one left without closing, so a lack of calls proves nothing. */
+  lostItsInstances?: boolean;
   advice: AlertAdvice | null;
   advisedAtMs: number | null;
   /** When its stored copy was last brought up to date, and so when it ended, if it has. */

@@ -8,6 +8,7 @@ import {
 } from '@spillway/contracts';
 import { parseOrRefuse, Problem } from '../../platform';
 import { refusalOf } from './address-check';
+import { healthOf } from './channel-health';
 import type { StoredChannel } from './channels.store';
 
 /** Secrets that are sent to the receiver, and so must not follow a channel to another host. */
@@ -50,10 +51,17 @@ export function patchConfig(before: ChannelInput, patch: ChannelPatch): ChannelI
 }
 
 /** The only form in which a channel leaves the server, in replies and in the audit log alike. */
-export function withoutSecrets({ config, ...channel }: StoredChannel): Channel {
+export function withoutSecrets(channel: StoredChannel, retrying = 0): Channel {
+  const { id, version, config, disabled, pausedUntil, lastAttempt } = channel;
   const { name, type, ...fields } = config;
   return {
-    ...channel,
+    id,
+    version,
+    disabled,
+    health: healthOf(channel, retrying),
+    pausedUntil: pausedUntil?.toISOString() ?? null,
+    retrying,
+    lastAttempt,
     name,
     type,
     target: config.type === 'email' ? config.to.join(', ') : new URL(config.url).host,

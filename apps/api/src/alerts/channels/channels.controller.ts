@@ -59,7 +59,7 @@ export class ChannelsController {
 
   @Delete(':id')
   @Allow('admin')
-  @Documented('Delete a channel that no rule uses, with its deliveries')
+  @Documented('Delete a channel that no rule uses, and close its incidents')
   delete(@Param('id') id: string, @CurrentActor() actor: Actor): Promise<void> {
     return this.channels.delete(id, actor);
   }

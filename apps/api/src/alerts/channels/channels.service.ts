@@ -15,11 +15,13 @@ import { Problem, type Transaction } from '../../platform';
 import { assertUnchanged, type ChangeRequest } from '../../policies';
 import { AlertSetup } from '../alert-setup';
 import { Courier } from '../delivery/courier';
+import { OutboxStore } from '../delivery/outbox.store';
 import { ThreadsStore } from '../notices/threads.store';
 import { pageByName } from '../page-by-name';
 import { RulesStore } from '../rules/rules.store';
 import { completeConfig, patchConfig, withoutSecrets } from './channel-config';
 import { ChannelsStore, type StoredChannel } from './channels.store';
+import { receiverChangeOf } from './receivers';
 
 /** Shows that a secret is set or was replaced, and never what it is. */
 function auditedFields(channel: StoredChannel, earlier: StoredChannel | null): object {
@@ -40,16 +42,17 @@ export class ChannelsService {
     private readonly store: ChannelsStore,
     private readonly rules: RulesStore,
     private readonly threads: ThreadsStore,
+    private readonly outbox: OutboxStore,
     private readonly courier: Courier,
     private readonly audit: AuditLog,
   ) {}
 
   async list(query: PageQuery): Promise<Page<Channel>> {
-    return pageByName((await this.store.all()).map(withoutSecrets), query);
+    return pageByName((await this.store.all()).map(await this.presenter()), query);
   }
 
   async get(id: string): Promise<Channel> {
-    return withoutSecrets(await this.require(id));
+    return (await this.presenter())(await this.require(id));
   }
 
   async create(input: ChannelInput, actor: Actor): Promise<Channel> {
@@ -69,11 +72,11 @@ export class ChannelsService {
       const config = patchConfig(before.config, patch);
       await this.checkRoom(tx, config.name, id);
       await this.rules.interruptEvaluation(tx);
-      // It may have been mended or pointed elsewhere, so it hears again of what is firing.
-      await this.threads.outdateChannel(tx, id);
+      await this.followReceivers(tx, before, config);
       const after = await this.store.update(tx, id, config);
+      await this.outbox.makeDue(tx, id, new Date());
       await this.record(tx, by.actor, 'update', before, after);
-      return withoutSecrets(after);
+      return (await this.presenter(tx))(after);
     });
   }
 
@@ -86,13 +89,39 @@ export class ChannelsService {
         throw Problem.conflict(`Take this channel off the rules that use it first: ${names}`);
       }
       await this.rules.interruptEvaluation(tx);
-      await this.store.delete(tx, id);
+      await this.store.retire(tx, id);
+      await this.store.deleteRetired(tx);
       await this.record(tx, actor, 'delete', before, null);
     });
   }
 
   async test(id: string): Promise<Delivery> {
     return this.courier.sendTest(await this.require(id));
+  }
+
+  /** Threads say what receivers know, so they stay with those and not with the channel. */
+  private async followReceivers(
+    tx: Transaction,
+    { id, config: before }: StoredChannel,
+    after: ChannelInput,
+  ): Promise<void> {
+    const { left, someStay, someJoin } = receiverChangeOf(before, after);
+    if (!left && !someJoin) return;
+    await this.store.forgetLastAttempt(tx, id);
+    await this.outbox.withdraw(tx, { channelId: id });
+    const threads = (await this.threads.all(tx)).filter(({ channelId }) => channelId === id);
+    const formerId = left && threads.length > 0 && (await this.store.splitOff(tx, id, left));
+    for (const thread of threads) {
+      if (formerId) await this.threads.save(tx, { ...thread, channelId: formerId });
+      if (!someStay) await this.threads.delete(tx, thread);
+      else if (someJoin && thread.told.isOpen)
+        await this.threads.save(tx, { ...thread, message: null });
+    }
+  }
+
+  private async presenter(tx?: Transaction): Promise<(channel: StoredChannel) => Channel> {
+    const retrying = await this.outbox.countRetrying(tx);
+    return (channel) => withoutSecrets(channel, retrying.get(channel.id));
   }
 
   private async require(id: string, tx?: Transaction): Promise<StoredChannel> {

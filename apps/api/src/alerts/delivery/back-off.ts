@@ -14,7 +14,7 @@ export interface Fate {
 
 /** What becomes of a delivery after an attempt. `chance` is random, from 0 to 1. */
 export function fateAfter(
-  { result, pauseMs = 0 }: Outcome,
+  { result }: Outcome,
   { earlierAttempts, createdAtMs }: { earlierAttempts: number; createdAtMs: number },
   nowMs: number,
   chance: number,
@@ -24,6 +24,6 @@ export function fateAfter(
     return { state: 'failed', nextAttemptAt: null };
   }
   const delayMs = Math.min(FIRST_DELAY_MS * GROWTH ** earlierAttempts, MOST_DELAY_MS);
-  const waitMs = Math.max(delayMs * (1 + JITTER * chance), pauseMs);
+  const waitMs = delayMs * (1 + JITTER * chance);
   return { state: 'pending', nextAttemptAt: new Date(nowMs + waitMs) };
 }

@@ -6,7 +6,8 @@ import { LiveStream } from '../../usage';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { send, SENDERS } from '../channels/senders';
 import { SEND_TIMEOUT_MS, type Outcome } from '../channels/senders/sender';
-import { testNotice } from '../notices/notice';
+import { alertsNamedIn, testNotice, type Notice } from '../notices/notice';
+import { SilencesStore } from '../silences/silences.store';
 import { fateAfter } from './back-off';
 import { OutboxStore, type DueDelivery } from './outbox.store';
 
@@ -30,6 +31,7 @@ export class Courier {
     private readonly database: Database,
     private readonly outbox: OutboxStore,
     private readonly channels: ChannelsStore,
+    private readonly silences: SilencesStore,
     private readonly publicUrl: PublicUrl,
     private readonly live: LiveStream,
     private readonly logger: Logger,
@@ -60,10 +62,11 @@ export class Courier {
     const now = new Date();
     const notice = testNotice(channel.id, this.publicUrl.to('/alerts/'), now);
     const id = await this.outbox.addTest(channel.id, notice);
-    await this.attempt(
+    const { result } = await this.attempt(
       { ...channel, disabled: false },
       { id, notice, earlierAttempts: 0, createdAtMs: now.getTime() },
     );
+    if (result === 'delivered') await this.outbox.makeDue(this.database.prisma, channel.id, now);
     return (await this.outbox.find(id))!;
   }
 
@@ -84,9 +87,9 @@ export class Courier {
       const claimedUntil = new Date(Date.now() + CLAIM_MS);
       const channel = await this.channels.claim(channelId, new Date(), claimedUntil);
       if (!channel) return;
-      const due = await this.outbox.nextDue(channelId, new Date());
-      const outcome = due && (await this.attempt(channel, due));
-      const restMs = outcome && (outcome.pauseMs ?? SENDERS[channel.config.type].paceMs);
+      const due = channel.pausedUntil ? null : await this.nextToSend(channelId);
+      if (due) await this.attempt(channel, due);
+      const restMs = due && SENDERS[channel.config.type].paceMs;
       await this.channels.release(
         channelId,
         claimedUntil,
@@ -96,12 +99,27 @@ export class Courier {
     }
   }
 
+  /** A silence may have begun since a message was written. */
+  private async nextToSend(channelId: string): Promise<DueDelivery | null> {
+    for (;;) {
+      const due = await this.outbox.nextDue(channelId, new Date());
+      if (!due || !(await this.namesSilenced(due.notice))) return due;
+      await this.outbox.withdraw(this.database.prisma, { id: due.id });
+    }
+  }
+
+  private async namesSilenced(notice: Notice): Promise<boolean> {
+    const silences = await this.silences.inForce(new Date());
+    const { rule, policy } = notice;
+    return alertsNamedIn(notice).some(({ key }) => silences.cover({ rule: rule!, policy, key }));
+  }
+
   private async attempt(channel: StoredChannel, due: DueDelivery): Promise<Outcome> {
     const startedAt = new Date();
     const outcome = channel.disabled
       ? CHANNEL_IS_OFF
       : await send(channel.config, { ...due, signal: AbortSignal.timeout(SEND_TIMEOUT_MS) });
-    const { result, detail, deferred } = outcome;
+    const { result, detail, deferred, refused, pauseMs } = outcome;
     const ok = result === 'delivered';
     const attempt = {
       at: startedAt.toISOString(),
@@ -109,9 +127,15 @@ export class Courier {
       detail,
       tookMs: Date.now() - startedAt.getTime(),
       deferred,
+      refused,
     };
+    const pausedUntil = pauseMs ? new Date(Date.now() + pauseMs) : null;
     await this.database.transaction(async (tx) => {
-      await this.channels.noteAttempt(tx, channel.id, attempt, result === 'gone');
+      await this.channels.noteAttempt(tx, channel, {
+        attempt,
+        isGone: result === 'gone',
+        pausedUntil,
+      });
       await this.outbox.noteAttempt(
         tx,
         due.id,

@@ -16,49 +16,62 @@ import {
   type Prisma,
   type Transaction,
 } from '../../platform';
-import { keysNamedIn, withoutKey, type Notice } from '../notices/notice';
+import { alertsNamedIn, withAlertsReplaced, type NamedAlert, type Notice } from '../notices/notice';
 import { titleOf } from '../notices/wording';
 import type { Fate } from './back-off';
 
 const MAX_LOGGED_DELIVERIES = 50_000;
+/** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
+const FAREWELL_GOES_FIRST_MS = 15_000;
+
+const RETRYING = { nextAttemptAt: { not: null }, attempts: { not: [] } };
 
 export interface DueDelivery {
   id: string;
   notice: Notice;
   earlierAttempts: number;
-  deferred?: string[];
+  /** The latest attempt that reached some recipients and put others off. */
+  partial?: Pick<DeliveryAttempt, 'deferred' | 'refused'>;
   createdAtMs: number;
 }
 
 function toDelivery(row: Prisma.AlertDeliveryGetPayload<{ include: { channel: true } }>): Delivery {
   const notice = fromStoredJson<Notice>(row.notice);
+  const { name, type } = fromStoredJson<ChannelInput>(row.channel.config);
+  const { successorId, pausedUntil } = row.channel;
+  const dueAt = row.nextAttemptAt;
+  const nextAttemptAt = dueAt && pausedUntil && pausedUntil > dueAt ? pausedUntil : dueAt;
   return {
     id: row.id,
     channelId: row.channelId,
-    channelName: row.channel.name,
-    channelType: fromStoredJson<ChannelInput>(row.channel.config).type,
+    channelName: row.channel.name ?? `${name} (${successorId ? 'former address' : 'deleted'})`,
+    channelType: type,
     ruleId: row.ruleId,
     event: notice.event,
     title: titleOf(notice),
     state: row.state as DeliveryState,
     attempts: fromStoredJson(row.attempts),
     createdAt: row.createdAt.toISOString(),
-    nextAttemptAt: row.nextAttemptAt?.toISOString() ?? null,
+    nextAttemptAt: nextAttemptAt?.toISOString() ?? null,
   };
 }
 
 const noticeColumns = (notice: Notice): { notice: object; keys: string[] } => ({
   notice: toStoredJson(notice),
-  keys: keysNamedIn(notice).map(toStoredText),
+  keys: alertsNamedIn(notice).flatMap(({ key }) => (key === null ? [] : toStoredText(key))),
 });
 
 @Injectable()
 export class OutboxStore {
   constructor(private readonly database: Database) {}
 
-  async list({ limit, cursor, ...filters }: DeliveryQuery): Promise<Page<Delivery>> {
+  async list({ limit, cursor, failing, ...filters }: DeliveryQuery): Promise<Page<Delivery>> {
     const rows = await this.database.prisma.alertDelivery.findMany({
-      where: { ...filters, id: cursor ? { lt: toStoredText(cursor) } : undefined },
+      where: {
+        ...filters,
+        OR: failing ? [{ state: 'failed' }, RETRYING] : undefined,
+        id: cursor ? { lt: toStoredText(cursor) } : undefined,
+      },
       include: { channel: true },
       orderBy: { id: 'desc' },
       take: limit + 1,
@@ -83,18 +96,40 @@ export class OutboxStore {
     channelId: string,
     notice: Notice,
     renewal: boolean,
-  ): Promise<void> {
+  ): Promise<string> {
     const thread = { channelId, group: notice.group };
     await tx.alertDelivery.deleteMany({ where: { ...thread, renewal: true } });
-    await tx.alertDelivery.updateMany({
-      where: { ...thread, state: 'pending' },
-      data: { state: 'superseded', nextAttemptAt: null },
-    });
-    await this.insert(tx, channelId, notice, {
+    await this.withdraw(tx, thread);
+    return this.insert(tx, channelId, notice, {
       renewal,
       state: 'pending',
       nextAttemptAt: notice.at,
     });
+  }
+
+  /** Takes back messages that still wait. Their threads send what is so in their place. */
+  async withdraw(
+    tx: Transaction,
+    where: { id: string } | { channelId: string; group?: string },
+  ): Promise<void> {
+    await tx.alertDelivery.updateMany({
+      where: { ...where, state: 'pending' },
+      data: { state: 'superseded', nextAttemptAt: null },
+    });
+  }
+
+  /** Ends the back-off of a channel's messages. */
+  async makeDue(tx: Transaction, channelId: string, now: Date): Promise<void> {
+    await tx.alertDelivery.updateMany({
+      where: { channelId, nextAttemptAt: { gt: now } },
+      data: { nextAttemptAt: now },
+    });
+  }
+
+  /** By channel, the messages that have failed and will be tried again. */
+  async countRetrying(tx: Transaction = this.database.prisma): Promise<Map<string, number>> {
+    const rows = await tx.alertDelivery.groupBy({ by: 'channelId', where: RETRYING, _count: true });
+    return new Map(rows.map(({ channelId, _count }) => [channelId, _count]));
   }
 
   /** A test is never retried, so it counts as failed until its one attempt says otherwise. */
@@ -126,7 +161,7 @@ export class OutboxStore {
 
   async channelsWithDue(now: Date): Promise<string[]> {
     const rows = await this.database.query<{ id: string }>(
-      `SELECT id FROM alert_channels WHERE (busy_until IS NULL OR busy_until <= $1)
+      `SELECT id FROM alert_channels WHERE coalesce(greatest(busy_until, paused_until) <= $1, true)
        AND id IN (SELECT channel_id FROM alert_deliveries WHERE next_attempt_at <= $1)`,
       [now],
     );
@@ -134,6 +169,14 @@ export class OutboxStore {
   }
 
   async nextDue(channelId: string, now: Date): Promise<DueDelivery | null> {
+    const farewells = await this.database.prisma.alertDelivery.count({
+      where: {
+        channel: { successorId: channelId, pausedUntil: null },
+        nextAttemptAt: { gt: new Date(now.getTime() - FAREWELL_GOES_FIRST_MS) },
+        attempts: { equals: [] },
+      },
+    });
+    if (farewells > 0) return null;
     const row = await this.database.prisma.alertDelivery.findFirst({
       where: { channelId, nextAttemptAt: { lte: now } },
       orderBy: [{ nextAttemptAt: 'asc' }, { id: 'asc' }],
@@ -144,7 +187,7 @@ export class OutboxStore {
       id: row.id,
       notice: fromStoredJson(row.notice),
       earlierAttempts: attempts.length,
-      deferred: attempts.findLast(({ deferred }) => deferred)?.deferred,
+      partial: attempts.findLast(({ deferred }) => deferred),
       createdAtMs: row.createdAt.getTime(),
     };
   }
@@ -169,29 +212,38 @@ export class OutboxStore {
   async requeue(tx: Transaction, id: string, now: Date): Promise<boolean> {
     const count = await tx.$executeRaw`
       UPDATE alert_deliveries d SET state = 'pending', next_attempt_at = ${now}
-      WHERE id = ${id} AND state IN ('pending', 'failed') AND NOT EXISTS (
-        SELECT FROM alert_deliveries later
-        WHERE later.channel_id = d.channel_id AND later."group" = d."group" AND later.created_at > d.created_at)`;
+      WHERE id = ${id} AND state IN ('pending', 'failed')
+        AND EXISTS (SELECT FROM alert_threads WHERE message_id = d.id)`;
     return count > 0;
   }
 
   /** Messages stay, and still go out, so that an incident elsewhere is not left open. */
-  async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
-    const rows = await tx.alertDelivery.findMany({
-      where: { policy, keys: { has: toStoredText(key) } },
+  eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
+    const where = { policy, keys: { has: toStoredText(key) } };
+    return this.rewrite(tx, where, (alert) => (alert.key === key ? undefined : alert));
+  }
+
+  private async rewrite(
+    tx: Transaction,
+    matching: Prisma.AlertDeliveryWhereInput,
+    replace: (alert: NamedAlert) => NamedAlert | undefined,
+  ): Promise<void> {
+    for (const where of await tx.alertDelivery.findMany({
+      where: matching,
       select: { id: true },
-    });
-    for (const where of rows) {
+    })) {
       const row = await tx.alertDelivery.findUnique({ where });
-      const data = row && noticeColumns(withoutKey(fromStoredJson(row.notice), key));
+      const data = row && noticeColumns(withAlertsReplaced(fromStoredJson(row.notice), replace));
       if (data) await tx.alertDelivery.updateMany({ where, data });
     }
   }
 
+  /** The latest message of a thread stays, since its fate says what the receiver knows. */
   async prune(before: Date): Promise<void> {
     await this.database.query(
       `DELETE FROM alert_deliveries WHERE state <> 'pending' AND created_at < greatest($1, (
-         SELECT created_at FROM alert_deliveries ORDER BY id DESC OFFSET ${MAX_LOGGED_DELIVERIES} LIMIT 1))`,
+         SELECT created_at FROM alert_deliveries ORDER BY id DESC OFFSET ${MAX_LOGGED_DELIVERIES} LIMIT 1))
+       AND NOT EXISTS (SELECT FROM alert_threads WHERE message_id = alert_deliveries.id)`,
       [before],
     );
   }

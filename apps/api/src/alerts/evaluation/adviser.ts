@@ -47,7 +47,7 @@ export class Adviser {
         round.changed.add(alert);
       }
     };
-    const named = steps.flatMap(({ due, group }) => (due === 'update' ? group!.worst : []));
+    const named = steps.flatMap(({ action, group }) => (action === 'update' ? group!.worst : []));
     await refresh(
       new Set(named.filter(({ state }) => state === 'firing')),
       MOST_TIME_FOR_MESSAGES_MS,

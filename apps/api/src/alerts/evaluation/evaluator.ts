@@ -4,13 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { Database, isDatabaseUnavailable, Jobs, Logger, visitAll } from '../../platform';
 import { LiveStream } from '../../usage';
 import { AlertsStore } from '../alerts.store';
-import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
+import { ChannelsStore } from '../channels/channels.store';
 import { Courier } from '../delivery/courier';
-import { Notifier } from '../notices/notifier';
+import { Notifier, type Audience } from '../notices/notifier';
 import { planMessages } from '../notices/plan';
 import { ThreadsStore } from '../notices/threads.store';
 import { RulesStore, type StoredRule } from '../rules/rules.store';
-import type { SilenceSet } from '../silences/silence-set';
 import { SilencesStore } from '../silences/silences.store';
 import { subjectId, type TrackedAlert } from '../tracked-alert';
 import { Adviser } from './adviser';
@@ -20,10 +19,8 @@ import { NOTHING_OPEN, STALLED_AFTER_MS, statusAfter } from './rule-status';
 
 const REST_BETWEEN_PASSES_MS = 3000;
 
-interface Pass {
+interface Pass extends Audience {
   scene: Scene;
-  silences: SilenceSet;
-  channels: StoredChannel[];
   /** This replica has just started or taken over, or could not reach the database for a while. */
   resumed: boolean;
 }
@@ -61,12 +58,17 @@ export class Evaluator {
     this.remembered = new Map(
       [...this.remembered].filter(([id]) => rules.some((rule) => rule.id === id)),
     );
+    const audience = {
+      silences: await this.silences.inForce(new Date()),
+      channels: await this.channels.withRetired(),
+      threads: await this.threads.all(),
+    };
+    if (await this.notifier.closeUnfollowed(rules, audience)) this.courier.wake();
     if (rules.length === 0) return;
     const pass = {
       resumed: Date.now() - this.lastPassEndedAtMs > STALLED_AFTER_MS,
       scene: await this.observer.survey(),
-      silences: await this.silences.inForce(new Date()),
-      channels: await this.channels.all(),
+      ...audience,
     };
     const unchanged: StoredRule[] = [];
     // Neighbours with the same window share their reads.
@@ -88,14 +90,13 @@ export class Evaluator {
   /** Returns whether there was anything to write. */
   private async evaluate(
     rule: StoredRule,
-    { scene, silences, channels, resumed }: Pass,
+    { scene, silences, channels, threads, resumed }: Pass,
   ): Promise<boolean> {
     const before = await this.openAlertsOf(rule);
     const now = new Date();
     const clock = { nowMs: now.getTime(), resumed: resumed || rule.status?.state === 'error' };
     const findings = await this.observer.observe(rule.condition, before, scene);
     const round = await new Round(rule, scene, silences, clock).run(before, findings);
-    const threads = await this.threads.ofRule(rule.id);
     const steps = planMessages(rule, round.groups, threads, channels, clock.nowMs);
     await this.adviser.advise(rule.condition, round, steps, clock.nowMs);
 
@@ -108,7 +109,7 @@ export class Evaluator {
     const committed = await this.database.transaction(async (tx) => {
       if (!(await this.rules.beginRound(tx, rule, status, now))) return false;
       await this.alerts.save(tx, [...round.changed].reverse(), round.lapsedIds);
-      for (const step of steps) await this.notifier.take(tx, rule, step, now);
+      for (const step of steps) await this.notifier.take(tx, step, silences);
       return true;
     });
     if (committed) this.remembered.set(rule.id, { round: rule.round + 1, open: round.open });

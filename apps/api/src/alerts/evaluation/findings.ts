@@ -25,8 +25,11 @@ export interface Findings {
 /** What holds for every rule in one pass. */
 export interface Surroundings {
   catalog: CatalogState;
-  /** Policies that a connected instance uses, and those that any known instance does. */
+  /** Policies that a connected instance uses. */
   connected: ReadonlySet<string>;
-  declared: ReadonlySet<string>;
+  /** Those, and the policies that had calls a moment ago. */
+  reporting: ReadonlySet<string>;
+  /** By policy: when it last lost an instance that has not come back. */
+  lostAtMs: ReadonlyMap<string, number>;
   connectedIds: ReadonlySet<string>;
 }

@@ -19,10 +19,6 @@ export interface Scene extends Surroundings {
   /** Shares its reads among the rules of one pass. */
   measure: Measure;
   members: Member[];
-  /** By policy: when it last lost an instance that has not come back. */
-  lostAtMs: ReadonlyMap<string, number>;
-  /** Policies that have a connected instance, or had calls a moment ago. */
-  reporting: ReadonlySet<string>;
 }
 
 const absenceOf = (policy: string): Observation => ({
@@ -60,11 +56,9 @@ export class Observer {
       atLeast: 0,
       limit: MAX_ALERTS_PER_RULE,
     });
-    const usedBy = (some: Member[]): Set<string> =>
-      new Set(some.flatMap(({ policies }) => policies));
     const present = members.filter(({ lostAtMs }) => lostAtMs === null);
     const connectedIds = new Set(present.map(({ id }) => id));
-    const connected = usedBy(present);
+    const connected = new Set(present.flatMap(({ policies }) => policies));
     const reporting = new Set([...connected, ...called.map(({ policy }) => policy)]);
     const lostAtMs = new Map(
       members
@@ -72,18 +66,7 @@ export class Observer {
         .sort((a, b) => a.lostAtMs! - b.lostAtMs!)
         .flatMap((member) => member.policies.map((policy) => [policy, member.lostAtMs!] as const)),
     );
-    const declared = usedBy(members);
-    return {
-      nowMs,
-      measure,
-      catalog,
-      members,
-      lostAtMs,
-      connected,
-      connectedIds,
-      declared,
-      reporting,
-    };
+    return { nowMs, measure, catalog, members, lostAtMs, connected, connectedIds, reporting };
   }
 
   observe(rule: AlertCondition, open: OpenAlerts, scene: Scene): Promise<Findings> {

@@ -3,7 +3,8 @@ import { durationMs, MAX_ALERTS_PER_RULE } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import { MAX_NAMED_ALERTS } from '../notices/notice';
 import type { GroupOutline } from '../notices/schedule';
-import type { StoredRule } from '../rules/rules.store';
+import type { Standing } from '../notices/thread';
+import { headingOf, type StoredRule } from '../rules/rules.store';
 import type { SilenceSet } from '../silences/silence-set';
 import { subjectId, type TrackedAlert } from '../tracked-alert';
 import type { Findings, Observation, Surroundings } from './findings';
@@ -22,8 +23,8 @@ export interface Group extends GroupOutline {
   withoutData: number;
   worst: TrackedAlert[];
   truncated: boolean;
-  /** In this round an audible alert started, ended or changed its state. */
-  changed: boolean;
+  /** Every one, by id. */
+  standings: Map<string, Standing>;
 }
 
 export type OpenAlerts = ReadonlyMap<string, TrackedAlert>;
@@ -36,23 +37,25 @@ export class Round {
   /** What must be written, the worst first, and the ids of pending alerts that came to nothing. */
   readonly changed = new Set<TrackedAlert>();
   readonly lapsedIds: string[] = [];
-  private readonly changedPolicies = new Set<string | null>();
+  private readonly windowMs: number;
   private readonly rule: TrackedAlert['rule'];
   private readonly timing: Timing;
 
   constructor(
-    { id, condition }: StoredRule,
+    rule: StoredRule,
     private readonly surroundings: Surroundings,
     private readonly silences: SilenceSet,
     clock: Pick<Timing, 'nowMs' | 'resumed'>,
   ) {
-    this.rule = { id, name: condition.name, kind: condition.kind, severity: condition.severity };
+    const { condition } = rule;
+    this.rule = headingOf(rule);
+    this.windowMs = durationMs(condition.window);
     this.timing = {
       ...clock,
       forMs: condition.for ? durationMs(condition.for) : 0,
       clearAfterMs: condition.clearAfter
         ? durationMs(condition.clearAfter)
-        : Math.min(durationMs(condition.window), MOST_DEFAULT_CLEAR_AFTER_MS),
+        : Math.min(this.windowMs, MOST_DEFAULT_CLEAR_AFTER_MS),
     };
   }
 
@@ -69,10 +72,7 @@ export class Round {
     await visitAll(before, ([id, alert]) => {
       if (!seen.has(id)) this.step(id, alert, undefined, findings);
     });
-    for (const [policy, group] of this.groups) {
-      group.changed = this.changedPolicies.has(policy);
-      group.truncated = truncated;
-    }
+    for (const group of this.groups.values()) group.truncated = truncated;
     return this;
   }
 
@@ -82,15 +82,14 @@ export class Round {
     seen: Observation | undefined,
     findings: Findings,
   ): void {
-    const lifecycle = this.lifecycleAfter(before, seen, this.signalOf(id, before, seen, findings));
+    const isLost = before !== undefined && this.hasLostItsInstances(before);
+    const signal = this.signalOf(seen, isLost || findings.unheard?.has(id), findings);
+    const lifecycle = this.lifecycleAfter(before, seen, signal);
     if (!lifecycle) {
       if (before) this.lapsedIds.push(before.id);
       return;
     }
-    const alert = this.alertAfter(before, seen, lifecycle);
-    if (alert.audible && (!before?.audible || before.state !== alert.state)) {
-      this.changedPolicies.add(alert.policy);
-    }
+    const alert = this.alertAfter(before, seen, lifecycle, isLost);
     if (!before || this.mustStore(before, alert)) {
       alert.storedAtMs = this.timing.nowMs;
       this.changed.add(alert);
@@ -121,16 +120,24 @@ export class Round {
     return absence && next?.state === 'firing' ? { ...next, state: 'no-data' } : next;
   }
 
+  /** An instance that calls `close()` has reported all that it did, and so is not lost. */
+  private hasLostItsInstances(alert: TrackedAlert): boolean {
+    const { connected, reporting, lostAtMs } = this.surroundings;
+    const policy = alert.policy!;
+    if (alert.instance || alert.absence || connected.has(policy)) return false;
+    if ((lostAtMs.get(policy) ?? -Infinity) >= alert.startedAtMs - this.windowMs) return true;
+    // The fleet forgets a lost instance, and nobody saw how one left while evaluation stood still.
+    const wasLost = alert.lostItsInstances || (this.timing.resumed && alert.reportedByInstances);
+    return wasLost && !reporting.has(policy);
+  }
+
   private signalOf(
-    id: string,
-    before: TrackedAlert | undefined,
     seen: Observation | undefined,
-    { truncated, unheard }: Findings,
+    isUnheard: boolean | undefined,
+    { truncated }: Findings,
   ): Signal {
     if (seen?.breached) return 'breached';
-    if (unheard?.has(id)) return 'blind';
-    if (before?.reportedByInstances && !this.surroundings.connected.has(before.policy!))
-      return 'blind';
+    if (isUnheard) return 'blind';
     if (seen) return 'near';
     return truncated ? 'crowded-out' : 'clear';
   }
@@ -139,12 +146,12 @@ export class Round {
     before: TrackedAlert | undefined,
     seen: Observation | undefined,
     lifecycle: Lifecycle,
+    lostItsInstances: boolean,
   ): TrackedAlert {
     const { policy, key, instance, absence, value, summary, plan, baseline } = seen?.breached
       ? seen
       : before!;
     const { rule } = this;
-    const isAboutTraffic = instance === null && !absence;
     return {
       id: before?.id ?? randomUUID(),
       rule,
@@ -157,8 +164,8 @@ export class Round {
       plan,
       baseline,
       audible: lifecycle.firedAtMs !== null && !this.silences.cover({ rule, policy, key }),
-      reportedByInstances:
-        before?.reportedByInstances || (isAboutTraffic && this.surroundings.declared.has(policy!)),
+      reportedByInstances: lostItsInstances || this.surroundings.connected.has(policy!),
+      lostItsInstances,
       advice: before?.advice ?? null,
       advisedAtMs: before?.advisedAtMs ?? null,
       storedAtMs: before?.storedAtMs ?? this.timing.nowMs,
@@ -184,6 +191,7 @@ export class Round {
       before.clearSinceMs !== after.clearSinceMs ||
       before.blindSinceMs !== after.blindSinceMs ||
       before.reportedByInstances !== after.reportedByInstances ||
+      before.lostItsInstances !== after.lostItsInstances ||
       before.rule.name !== after.rule.name ||
       before.rule.severity !== after.rule.severity
     );
@@ -192,13 +200,15 @@ export class Round {
   private addToGroup(alert: TrackedAlert, firedAtMs: number): void {
     let group = this.groups.get(alert.policy);
     if (!group) {
-      const times = { firstFiredAtMs: firedAtMs, lastFiredAtMs: firedAtMs };
-      group = { ...times, audible: 0, withoutData: 0, worst: [], truncated: false, changed: false };
+      const times = { firstFiredAtMs: Infinity, lastFiredAtMs: 0 };
+      const standings = new Map<string, Standing>();
+      group = { ...times, audible: 0, withoutData: 0, worst: [], truncated: false, standings };
       this.groups.set(alert.policy, group);
     }
+    group.standings.set(alert.id, alert.audible ? (alert.state as Standing) : 'silenced');
+    if (!alert.audible) return;
     group.firstFiredAtMs = Math.min(group.firstFiredAtMs, firedAtMs);
     group.lastFiredAtMs = Math.max(group.lastFiredAtMs, firedAtMs);
-    if (!alert.audible) return;
     group.audible++;
     if (alert.state === 'no-data') group.withoutData++;
     if (group.worst.length < MAX_NAMED_ALERTS) group.worst.push(alert);

@@ -1,6 +1,7 @@
 import {
   durationMs,
   formatCount,
+  inMinutesOf,
   MAX_ALERTS_PER_RULE,
   percentInWords,
   windowInWords,
@@ -47,7 +48,7 @@ function summaryOf(rule: Level, window: string, { value, calls, rejected }: Meas
   const rejections = `${formatCount(rejected)} of ${formatCount(calls)} calls rejected`;
   switch (rule.kind) {
     case 'exhausted':
-      return `exhausted in ${value} of the last ${durationMs(rule.window) / MINUTE_MS} minutes, ${rejections}`;
+      return `exhausted ${inMinutesOf(value, rule.window)}, ${rejections}`;
     case 'rejections':
     case 'rejection-share':
       return `${rejections} (${percentInWords(rejected / calls)}) in ${window}`;

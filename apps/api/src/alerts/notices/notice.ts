@@ -1,10 +1,5 @@
-import type {
-  AlertAdvice,
-  AlertKind,
-  AlertResolution,
-  AlertSeverity,
-  Delivery,
-} from '@spillway/contracts';
+import type { AlertAdvice, AlertResolution, Delivery } from '@spillway/contracts';
+import type { Heading, Thread } from './thread';
 
 export const MAX_NAMED_ALERTS = 10;
 
@@ -27,18 +22,26 @@ export interface Notice {
   group: string;
   at: string;
   since: string;
-  rule: { id: string; name: string; kind: AlertKind; severity: AlertSeverity } | null;
+  rule: Heading | null;
+  /** Other names and severities under which the receiver may still hold this incident. */
+  formerRules: Heading[];
   policy: string | null;
   /** How many alerts fire, and the worst of them. */
   firing: number;
   alerts: NamedAlert[];
   /** More keys meet the condition than were counted. */
   truncated: boolean;
+  /** How many more fire under a silence. */
+  silenced: number;
   /** How many ended since the last message, and some of them. */
   resolved: number;
   resolvedAlerts: NamedAlert[];
+  /** Some ended, and each because its traffic is healthy again. */
+  recovered: boolean;
   url: string;
 }
+
+export const groupOf = ({ ruleId, policy }: Thread): string => `${ruleId}/${policy ?? ''}`;
 
 export function testNotice(channelId: string, url: string, now: Date): Notice {
   return {
@@ -47,26 +50,34 @@ export function testNotice(channelId: string, url: string, now: Date): Notice {
     at: now.toISOString(),
     since: now.toISOString(),
     rule: null,
+    formerRules: [],
     policy: null,
     firing: 0,
     alerts: [],
     truncated: false,
+    silenced: 0,
     resolved: 0,
     resolvedAlerts: [],
+    recovered: false,
     url,
   };
 }
 
-export function keysNamedIn(notice: Notice): string[] {
-  return [...notice.alerts, ...notice.resolvedAlerts].flatMap(({ key }) => key ?? []);
-}
+export const alertsNamedIn = (notice: Notice): NamedAlert[] => [
+  ...notice.alerts,
+  ...notice.resolvedAlerts,
+];
 
-export function withoutKey(notice: Notice, key: string): Notice {
-  const others = (alerts: NamedAlert[]): NamedAlert[] =>
-    alerts.filter((alert) => alert.key !== key);
+/** With each alert that it names replaced, or left out where `replace` returns nothing. */
+export function withAlertsReplaced(
+  notice: Notice,
+  replace: (alert: NamedAlert) => NamedAlert | undefined,
+): Notice {
+  const replaced = (alerts: NamedAlert[]): NamedAlert[] =>
+    alerts.flatMap((alert) => replace(alert) ?? []);
   return {
     ...notice,
-    alerts: others(notice.alerts),
-    resolvedAlerts: others(notice.resolvedAlerts),
+    alerts: replaced(notice.alerts),
+    resolvedAlerts: replaced(notice.resolvedAlerts),
   };
 }

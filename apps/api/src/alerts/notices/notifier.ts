@@ -1,79 +1,101 @@
 import { Injectable } from '@nestjs/common';
 import { PublicUrl, type Transaction } from '../../platform';
 import { PolicyCatalog } from '../../policies';
+import { AlertSetup } from '../alert-setup';
 import { AlertsStore } from '../alerts.store';
+import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { OutboxStore } from '../delivery/outbox.store';
 import { limitInForce } from '../limit-in-force';
-import type { StoredRule } from '../rules/rules.store';
+import { RulesStore, type StoredRule } from '../rules/rules.store';
+import type { SilenceSet } from '../silences/silence-set';
 import { consolePathOf, type TrackedAlert } from '../tracked-alert';
-import { MAX_NAMED_ALERTS, type NamedAlert, type Notice } from './notice';
-import type { Step } from './plan';
+import { groupOf, MAX_NAMED_ALERTS, type NamedAlert, type Notice } from './notice';
+import { planFarewells, type Step } from './plan';
+import type { Thread } from './thread';
 import { ThreadsStore } from './threads.store';
 
-/** Puts messages in the outbox, in the transaction that changes the alerts they are about. */
+/** Who may be told, what each has been told, and what none may hear of. */
+export interface Audience {
+  channels: StoredChannel[];
+  threads: Thread[];
+  silences: SilenceSet;
+}
+
+/** Puts messages in the outbox, and records in their threads what they say. */
 @Injectable()
 export class Notifier {
   constructor(
+    private readonly setup: AlertSetup,
     private readonly threads: ThreadsStore,
     private readonly alerts: AlertsStore,
+    private readonly rules: RulesStore,
+    private readonly channels: ChannelsStore,
     private readonly outbox: OutboxStore,
     private readonly catalog: PolicyCatalog,
     private readonly publicUrl: PublicUrl,
   ) {}
 
-  async take(tx: Transaction, rule: StoredRule, step: Step, now: Date): Promise<void> {
-    const { thread, due } = step;
-    if (!due) return this.threads.save(tx, thread);
-    await this.outbox.enqueue(
-      tx,
-      thread.channelId,
-      await this.noticeOf(tx, rule, step, now),
-      due === 'renewal',
-    );
-    if (due === 'resolution') return this.threads.delete(tx, thread);
-    const told = due === 'update' && { outdated: false, sentAtMs: now.getTime() };
-    return this.threads.save(tx, { ...thread, ...told, renewedAtMs: now.getTime() });
+  async take(tx: Transaction, step: Step, silences: SilenceSet): Promise<void> {
+    const { action, thread } = step;
+    if (action === 'forget') return this.threads.delete(tx, thread);
+    if (action === 'note') return this.threads.save(tx, thread);
+    const notice = await this.noticeOf(tx, step, silences);
+    const id = await this.outbox.enqueue(tx, thread.channelId, notice, action === 'renewal');
+    return this.threads.save(tx, { ...thread, message: { id, state: 'pending' } });
   }
 
-  async closeThreads(tx: Transaction, rule: StoredRule, now: Date): Promise<void> {
-    for (const thread of await this.threads.ofRule(rule.id, tx)) {
-      await this.take(tx, rule, { thread, due: 'resolution', group: undefined }, now);
-    }
+  /** Closes the threads that no rule's evaluation looks after. Returns whether there were any. */
+  async closeUnfollowed(rules: StoredRule[], audience: Audience): Promise<boolean> {
+    if (planFarewells(rules, audience.threads, audience.channels, Date.now()).length === 0)
+      return false;
+    await this.setup.change(async (tx) => {
+      // Planned again, now that nothing can change.
+      const steps = planFarewells(
+        await this.rules.all(tx),
+        await this.threads.all(tx),
+        await this.channels.withRetired(tx),
+        Date.now(),
+      );
+      for (const step of steps) await this.take(tx, step, audience.silences);
+      await this.channels.deleteRetired(tx);
+    });
+    return true;
   }
 
   private async noticeOf(
     tx: Transaction,
-    rule: StoredRule,
-    { thread, due, group }: Step,
-    now: Date,
+    { thread, group }: Step,
+    silences: SilenceSet,
   ): Promise<Notice> {
-    const { ruleId, policy } = thread;
-    const { name, kind, severity } = rule.condition;
-    const open = due === 'resolution' ? undefined : group;
-    // A channel that was taken off the rule is told of no recovery, since alerts still fire.
-    const ended =
-      group && !open
-        ? { count: 0, worst: [] }
-        : await this.alerts.endedSince(
-            tx,
-            { ruleId, policy },
-            new Date(thread.sentAtMs),
-            MAX_NAMED_ALERTS,
-          );
+    const { ruleId, policy, told } = thread;
+    const { heading: rule, isOpen } = told;
+    const { audible = 0, worst = [], withoutData, standings } = group ?? {};
+    const endings = await this.alerts.endingsOf(tx, told.endedIds);
+    // A channel that leaves while its alerts still fire is told of no recovery.
+    const ended = endings.every(({ resolution }) => resolution) ? endings : [];
+    const firesAgain = (key: string | null): boolean =>
+      key !== null && worst.some((alert) => alert.key === key);
+    const namedIds = ended
+      .filter(({ key }) => !silences.cover({ rule, policy, key }) && !firesAgain(key))
+      .slice(0, MAX_NAMED_ALERTS)
+      .map(({ id }) => id);
     return {
-      event: !open ? 'resolved' : open.withoutData === open.audible ? 'no-data' : 'firing',
-      group: `${ruleId}/${policy ?? ''}`,
-      at: now.toISOString(),
+      event: !isOpen ? 'resolved' : withoutData === audible ? 'no-data' : 'firing',
+      group: groupOf(thread),
+      at: new Date(thread.sentAtMs).toISOString(),
       since: new Date(thread.sinceMs).toISOString(),
-      rule: { id: ruleId, name, kind, severity },
+      rule,
+      formerRules: told.formerHeadings,
       policy,
-      firing: open?.audible ?? 0,
-      alerts: open?.worst.map((alert) => this.named(alert)) ?? [],
-      truncated: open?.truncated ?? false,
-      resolved: ended.count,
-      resolvedAlerts: ended.worst.map((alert) => this.named(alert)),
+      firing: audible,
+      alerts: worst.map((alert) => this.named(alert)),
+      truncated: isOpen && group!.truncated,
+      silenced: (standings?.size ?? 0) - audible,
+      resolved: ended.length,
+      resolvedAlerts: (await this.alerts.find(tx, namedIds)).map((alert) => this.named(alert)),
+      recovered: ended.length > 0 && ended.every(({ resolution }) => resolution === 'recovered'),
       url: this.publicUrl.to(
-        `/alerts/?${new URLSearchParams({ ...(!open && { tab: 'history' }), rule: ruleId })}`,
+        `/alerts/?${new URLSearchParams({ ...(!isOpen && { tab: 'history' }), rule: ruleId })}`,
       ),
     };
   }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { namedAlert, noticeAbout, resolutionOf } from '../testing/notices';
+import { noticeAbout, resolutionOf } from '../testing/notices';
 import { plainTextOf, quote, titleOf } from './wording';
 
 it('names the key, what happened, its limit, the diagnosis and its page', () => {
@@ -25,7 +25,7 @@ it('counts the keys that it does not name', () => {
 
 it('says "Resolved" only of recovery', () => {
   const recovered = resolutionOf('acme');
-  const closed = { ...recovered, resolvedAlerts: [namedAlert('acme', { resolution: 'no-data' })] };
+  const closed = { ...recovered, recovered: false };
   expect(titleOf(recovered)).toMatch(/^\[Resolved\]/);
   expect(titleOf(closed)).toMatch(/^\[Closed\]/);
 });

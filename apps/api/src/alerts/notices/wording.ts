@@ -39,8 +39,7 @@ function counted(notice: Notice, count: number): string {
 
 /** Only recovery is called "Resolved": an alert that ended for another reason says nothing of health. */
 function labelOf(notice: Notice, event: keyof typeof EVENT_LABELS): string {
-  const recovered = notice.resolvedAlerts.some(({ resolution }) => resolution === 'recovered');
-  return event === 'resolved' && !recovered ? 'Closed' : EVENT_LABELS[event];
+  return event === 'resolved' && !notice.recovered ? 'Closed' : EVENT_LABELS[event];
 }
 
 export function titleOf(notice: Notice): string {
@@ -74,22 +73,17 @@ function describe(notice: Notice, alert: NamedAlert): string {
 
 function footnotesOf(notice: Notice): string[] {
   if (notice.event === 'test') return ['This channel works. No alert is firing because of this.'];
-  const notes: string[] = [];
-  if (notice.event === 'resolved') {
-    if (notice.resolved === 0) notes.push('This channel no longer follows these alerts.');
-    const unnamed = notice.resolved - notice.resolvedAlerts.length;
-    if (unnamed > 0) notes.push(`Not named here: ${counted(notice, unnamed)}.`);
-    return notes;
-  }
-  if (notice.event === 'no-data') {
-    notes.push(`Instances of ${notice.policy} no longer report, so it is not known to be healthy.`);
-  }
-  const unnamed = notice.firing - notice.alerts.length;
-  if (unnamed > 0) notes.push(`Not named here: ${counted(notice, unnamed)}.`);
-  if (notice.resolved > 0) {
-    notes.push(`Ended since the last message: ${counted(notice, notice.resolved)}.`);
-  }
-  return notes;
+  const { event, firing, alerts, resolved, resolvedAlerts, silenced } = notice;
+  const isClosing = event === 'resolved';
+  const unnamed = isClosing ? resolved - resolvedAlerts.length : firing - alerts.length;
+  return [
+    isClosing && resolved === 0 && 'This channel no longer follows these alerts.',
+    event === 'no-data' &&
+      `Instances of ${notice.policy} no longer report, so it is not known to be healthy.`,
+    unnamed > 0 && `Not named here: ${counted(notice, unnamed)}.`,
+    !isClosing && resolved > 0 && `Ended since the last message: ${counted(notice, resolved)}.`,
+    silenced > 0 && `Still firing under a silence: ${counted(notice, silenced)}.`,
+  ].filter((note) => note !== false);
 }
 
 export function wordingOf(notice: Notice): Wording {

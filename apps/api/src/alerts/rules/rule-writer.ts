@@ -5,7 +5,7 @@ import { AuditLog } from '../../audit';
 import { Problem, type Transaction } from '../../platform';
 import { AlertsStore } from '../alerts.store';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
-import { Notifier } from '../notices/notifier';
+import { SilencesStore } from '../silences/silences.store';
 import { RulesStore, type RuleFields, type StoredRule } from './rules.store';
 
 export interface Author {
@@ -40,7 +40,7 @@ export class RuleWriter {
     private readonly rules: RulesStore,
     private readonly channels: ChannelsStore,
     private readonly alerts: AlertsStore,
-    private readonly notifier: Notifier,
+    private readonly silences: SilencesStore,
     private readonly audit: AuditLog,
   ) {}
 
@@ -50,7 +50,9 @@ export class RuleWriter {
     }
     await this.check(tx, fields);
     await this.record(tx, 'create', null, fields, by);
-    return this.rules.create(tx, fields);
+    const rule = await this.rules.create(tx, fields);
+    await this.silences.attach(tx, rule.id, fields.condition.name);
+    return rule;
   }
 
   async update(
@@ -61,14 +63,16 @@ export class RuleWriter {
   ): Promise<StoredRule> {
     await this.check(tx, fields, before.id);
     await this.rules.interruptEvaluation(tx, before.id);
-    if (watched(before.condition) !== watched(fields.condition)) await this.closeAlerts(tx, before);
+    if (watched(before.condition) !== watched(fields.condition))
+      await this.alerts.closeAllOf(tx, before.id, new Date());
     await this.record(tx, 'update', before, fields, by);
     return this.rules.update(tx, before.id, fields);
   }
 
   async delete(tx: Transaction, before: StoredRule, by: Author): Promise<void> {
     await this.rules.interruptEvaluation(tx, before.id);
-    await this.closeAlerts(tx, before);
+    await this.alerts.closeAllOf(tx, before.id, new Date());
+    await this.silences.detach(tx, before.id, before.condition.name);
     await this.record(tx, 'delete', before, null, by);
     await this.rules.delete(tx, before.id);
   }
@@ -84,13 +88,7 @@ export class RuleWriter {
     const channels = await this.channels.all(tx);
     const unknown = fields.channelIds.findIndex((id) => !channels.some((each) => each.id === id));
     if (unknown >= 0)
-      throw Problem.invalidField(`channelIds.${unknown}`, 'is not the id of a channel');
-  }
-
-  private async closeAlerts(tx: Transaction, rule: StoredRule): Promise<void> {
-    const now = new Date();
-    await this.alerts.closeAllOf(tx, rule.id, now);
-    await this.notifier.closeThreads(tx, rule, now);
+      throw Problem.invalidField(`channelIds.${unknown}`, 'names a channel that does not exist');
   }
 
   private async record(

@@ -8,6 +8,7 @@ import {
   type Rows,
   type Transaction,
 } from '../../platform';
+import type { Heading } from '../notices/thread';
 
 export type EvaluatedStatus = Omit<AlertRuleStatus, 'evaluatedAt'>;
 
@@ -22,6 +23,10 @@ export interface StoredRule extends RuleFields {
   round: number;
   status: EvaluatedStatus | null;
   evaluatedAt: Date | null;
+}
+
+export function headingOf({ id, condition: { name, kind, severity } }: StoredRule): Heading {
+  return { id, name, kind, severity };
 }
 
 const toStoredRule = ({ name, condition, status, ...row }: Rows.AlertRule): StoredRule => ({

@@ -54,7 +54,7 @@ export class SilencesService {
 
     return this.setup.change(async (tx) => {
       if (ruleId !== null && !(await this.rules.find(tx, { id: ruleId }))) {
-        throw Problem.invalidField('ruleId', 'is not the id of an alert rule');
+        throw Problem.invalidField('ruleId', 'names a rule that does not exist');
       }
       if ((await this.store.countCurrent(tx)) >= MAX_SILENCES) {
         throw Problem.conflict(`There may be at most ${MAX_SILENCES} silences at a time`);

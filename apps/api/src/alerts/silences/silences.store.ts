@@ -11,7 +11,7 @@ import {
 import { among } from '../reach';
 import { SilenceSet } from './silence-set';
 
-function toSilence(row: Rows.AlertSilence): Silence {
+function toSilence({ deletedRuleName, ...row }: Rows.AlertSilence): Silence {
   const now = new Date();
   return {
     ...row,
@@ -59,7 +59,10 @@ export class SilencesStore {
     return row && toSilence(row);
   }
 
-  async create(tx: Transaction, silence: Omit<Rows.AlertSilence, 'id'>): Promise<Silence> {
+  async create(
+    tx: Transaction,
+    silence: Omit<Rows.AlertSilence, 'id' | 'deletedRuleName'>,
+  ): Promise<Silence> {
     const { key, note } = silence;
     const data = { ...silence, key: key && toStoredText(key), note: toStoredText(note) };
     return toSilence(await tx.alertSilence.create({ data }));
@@ -67,6 +70,18 @@ export class SilencesStore {
 
   async end(tx: Transaction, id: string): Promise<Silence> {
     return toSilence(await tx.alertSilence.update({ where: { id }, data: { endsAt: new Date() } }));
+  }
+
+  /** A rollback or a config file brings a deleted rule back by its name, with another id. */
+  async detach(tx: Transaction, ruleId: string, ruleName: string): Promise<void> {
+    await tx.alertSilence.updateMany({ where: { ruleId }, data: { deletedRuleName: ruleName } });
+  }
+
+  async attach(tx: Transaction, ruleId: string, ruleName: string): Promise<void> {
+    await tx.alertSilence.updateMany({
+      where: { deletedRuleName: ruleName },
+      data: { ruleId, deletedRuleName: null },
+    });
   }
 
   async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {

@@ -190,14 +190,14 @@ export function describeAlertStates(api: TestApi) {
     });
 
     it('outlasts a change of threshold, and closes when its rule is deleted', async () => {
-      const { report, pass, deliver, rule, labels } = await startWatched(api);
+      const { report, pass, rule, labels } = await startWatched(api);
       await report([rejecting('acme', 30)]);
       await pass(5);
       const [{ id }] = await rule.alerts();
       await rule.replace({ threshold: 20 });
       await pass(5);
       await api.delete(`/alert-rules/${rule.id}`);
-      await deliver();
+      await pass(0);
       expect(await rule.history()).toMatchObject([{ id, resolution: 'rule-changed' }]);
       expect(labels()).toEqual(['[Firing] R: key "acme"', '[Closed] R: key "acme"']);
     });

@@ -86,13 +86,13 @@ export function describeDelivery(api: TestApi) {
     });
 
     it('is forgotten after 30 days, with its alert and silence, unless it still waits', async () => {
-      const { policy, channel, rule, deliver } = await fireAt(200, {
+      const { policy, channel, rule, evaluate } = await fireAt(200, {
         status: 503,
         headers: { 'retry-after': '60' },
       });
       await api.post('/silences', { policy, key: 'other', duration: '1m' });
       await rule.replace({ enabled: false });
-      await deliver();
+      await evaluate();
       const kept = async () => {
         await api.runJob('alert-history');
         const silences = (await api.get('/silences?state=all')).items.filter(
@@ -138,7 +138,7 @@ export function describeDelivery(api: TestApi) {
     });
 
     it('is not sent to a webhook that is gone, until that passes a test', async () => {
-      const { channel, rule, deliver } = await fireAt(410, 200);
+      const { channel, rule, deliver, evaluate } = await fireAt(410, 200);
       const [{ id }] = await rule.deliveries();
       await api.post(`/deliveries/${id}/retry`);
       await deliver();
@@ -149,9 +149,13 @@ export function describeDelivery(api: TestApi) {
         event: 'test',
         state: 'delivered',
       });
-      await api.post(`/deliveries/${id}/retry`);
-      await deliver();
-      expect(await rule.deliveries()).toMatchObject([{ id, state: 'delivered' }]);
+      await evaluate();
+      await evaluate();
+      expect(channel.received.map(({ json }) => json.type)).toEqual([
+        'alert.firing',
+        'alert.test',
+        'alert.firing',
+      ]);
     });
 
     it('goes to a channel that joins a firing rule, and closes on one that leaves', async () => {

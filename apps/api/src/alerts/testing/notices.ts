@@ -33,10 +33,13 @@ export const noticeAbout = (keys: string[], more: Partial<Notice> = {}): Notice 
   at: new Date().toISOString(),
   since: new Date(Date.now() - 60_000).toISOString(),
   rule: { id: 'rule-1', name: 'Many rejections', kind: 'rejections', severity: 'critical' },
+  formerRules: [],
   policy: 'api',
   firing: keys.length,
   alerts: keys.map((key) => namedAlert(key)),
   truncated: false,
+  silenced: 0,
+  recovered: false,
   resolved: 0,
   resolvedAlerts: [],
   url: 'https://limits.example/alerts/',
@@ -47,5 +50,6 @@ export const resolutionOf = (key: string): Notice =>
   noticeAbout([], {
     event: 'resolved',
     resolved: 1,
+    recovered: true,
     resolvedAlerts: [namedAlert(key, { resolution: 'recovered' })],
   });

@@ -81,8 +81,23 @@ export const channelPatchSchema = z.record(z.string(), z.unknown());
 export type ChannelPatch = z.output<typeof channelPatchSchema>;
 
 /**
+ * `partial`: the last e-mail was refused for some recipients. `paused`: the receiver asked for a
+ * pause. `off`: it answered 410 Gone.
+ */
+export const channelHealthSchema = z.enum([
+  'untried',
+  'ok',
+  'partial',
+  'retrying',
+  'failed',
+  'paused',
+  'off',
+]);
+export type ChannelHealth = z.output<typeof channelHealthSchema>;
+
+/**
  * GET /channels (viewer) → Page<Channel>, by name.
- * DELETE /channels/{id} (admin) → 204, or 409 while a rule uses it.
+ * DELETE /channels/{id} (admin) → 204, or 409 while a rule uses it. Its open incidents are still closed.
  * POST /channels/{id}/test (admin) → Delivery, after its one attempt.
  */
 export const channelSchema = z.object({
@@ -97,6 +112,11 @@ export const channelSchema = z.object({
   secretsSet: z.array(z.enum(CHANNEL_SECRETS)),
   /** Its webhook answered 410 Gone. Nothing is sent until it is edited or passes a test. */
   disabled: z.boolean(),
+  health: channelHealthSchema,
+  /** An edit, a retry or a test that passes ends the pause sooner. */
+  pausedUntil: z.iso.datetime().nullable(),
+  /** How many of its messages have failed and will be tried again. */
+  retrying: z.number(),
   /** How its latest attempt went. */
   lastAttempt: z.object({ at: z.iso.datetime(), ok: z.boolean(), detail: z.string() }).nullable(),
 });

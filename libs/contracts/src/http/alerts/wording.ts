@@ -14,6 +14,12 @@ export const ALERT_RESOLUTION_WORDS: Record<AlertResolution, string> = {
 
 export const windowInWords = (window: string): string => spanInWords(durationMs(window));
 
+/** "in 5 of the last 10 minutes" */
+export function inMinutesOf(count: number, window: string): string {
+  const minutes = durationMs(window) / 60_000;
+  return minutes === 1 ? 'in the last minute' : `in ${count} of the last ${minutes} minutes`;
+}
+
 const percents = new Intl.NumberFormat('en', { style: 'percent', maximumSignificantDigits: 3 });
 export const percentInWords = (share: number): string => percents.format(share);
 
@@ -31,7 +37,7 @@ export function describeAlertCondition(rule: AlertCondition): string {
   const instance = rule.policy ? `An instance that uses ${rule.policy}` : 'An instance';
   switch (rule.kind) {
     case 'exhausted':
-      return `${watched(rule)} is exhausted in ${rule.threshold} of the last ${durationMs(rule.window) / 60_000} minutes`;
+      return `${watched(rule)} is exhausted ${inMinutesOf(rule.threshold, rule.window)}`;
     case 'rejections':
       return `${watched(rule)} has ${Math.max(1, rule.threshold).toLocaleString('en')} or more calls rejected in ${window}`;
     case 'rejection-share':

@@ -8,8 +8,8 @@ const RENEW_EVERY_MS = 60_000;
 const VALID_FOR_MS = 5 * RENEW_EVERY_MS;
 
 /** Labels are an alert's identity, so keys, which come and go, are in its annotations. */
-function postableAlert(notice: Notice): object {
-  const { rule, event, firing, alerts } = notice;
+function postableAlert(notice: Notice, rule: Notice['rule'], hasEnded: boolean): object {
+  const { firing, alerts } = notice;
   return {
     labels: {
       alertname: rule?.name ?? 'Spillway test',
@@ -20,7 +20,7 @@ function postableAlert(notice: Notice): object {
     },
     annotations: { summary: titleOf(notice), description: plainTextOf(notice) },
     startsAt: notice.since,
-    endsAt: event === 'resolved' ? notice.at : new Date(Date.now() + VALID_FOR_MS).toISOString(),
+    endsAt: hasEnded ? notice.at : new Date(Date.now() + VALID_FOR_MS).toISOString(),
     generatorURL: (firing === 1 && alerts[0]?.url) || notice.url,
   };
 }
@@ -30,7 +30,11 @@ export const alertmanager: Sender<'alertmanager'> = {
   send({ url, authorization }, { notice, signal }) {
     const endpoint = new URL(url);
     endpoint.pathname = endpoint.pathname.replace(/(\/api\/v2\/alerts)?\/?$/, '/api/v2/alerts');
-    const body = JSON.stringify([postableAlert(notice)]);
+    // Under a new name or severity it is another alert there, so the old one must be ended.
+    const body = JSON.stringify([
+      ...notice.formerRules.map((former) => postableAlert(notice, former, true)),
+      postableAlert(notice, notice.rule, notice.event === 'resolved'),
+    ]);
     return postJson({ url: endpoint, body, headers: { authorization }, signal });
   },
 };

@@ -9,7 +9,7 @@ export interface Envelope {
   id: string;
   notice: Notice;
   /** Set when an earlier attempt reached every recipient but these. */
-  deferred?: string[];
+  partial?: Pick<Outcome, 'deferred' | 'refused'>;
   signal: AbortSignal;
 }
 
@@ -20,7 +20,9 @@ export interface Outcome {
   detail: string;
   /** The receiver asked for a pause, which holds for the whole channel. */
   pauseMs?: number;
+  /** Recipients that a mail server put off, and those that it refused for good. */
   deferred?: string[];
+  refused?: string[];
 }
 
 export type ConfigOf<Type extends ChannelType> = Extract<ChannelInput, { type: Type }>;

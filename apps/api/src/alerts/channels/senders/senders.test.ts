@@ -167,9 +167,9 @@ describe('e-mail', () => {
     [550, 'failed'],
   ])('takes %i to mean %s', async (code, result) => {
     const { port } = await startMailServer({ onRcptTo: (_, __, done) => done(refusal(code)) });
-    expect(await deliver(mail(port))).toEqual({
+    expect(await deliver(mail(port))).toMatchObject({
       result,
-      detail: `SMTP ${code} in reply to RCPT TO`,
+      detail: expect.stringContaining(`ops@example.com (SMTP ${code})`),
     });
   });
 

@@ -6,7 +6,7 @@ import type { Sender } from './sender';
 /** Standard Webhooks 1.0: every failure is retried, but 410 turns the endpoint off. */
 export const webhook: Sender<'webhook'> = {
   send({ url, secret, authorization }, { id, notice, signal }) {
-    const { event, at, ...data } = notice;
+    const { event, at, formerRules, ...data } = notice;
     const body = JSON.stringify({
       type: `alert.${event.replace('-', '_')}`,
       timestamp: at,
