@@ -6,22 +6,15 @@ const CALENDAR_TOLERANCE_US = 100_000;
 /** The limiter's monotonic time, and its tie to UTC. */
 export class Clock {
   readonly calendar: Calendar;
-  private readonly now: (() => number) | undefined;
+  readonly nowUs: () => number;
   private readonly hasOwnCalendar: boolean;
-  /** Cheaper than `performance.now`, which checks its receiver and boxes its result. */
-  private readonly hrtime = process.hrtime;
 
   /** `now` is the user's own clock. A limiter that `hasServer` takes the time of day from there. */
   constructor(now: (() => number) | undefined, hasServer: boolean) {
-    this.now = now ?? mockedTime();
+    const nowMs = now ?? mockedTime();
+    this.nowUs = nowMs ? () => toMicroseconds(nowMs()) : monotonicTime();
     this.hasOwnCalendar = hasServer || now !== undefined;
     this.calendar = { epochOffsetUs: toMicroseconds(Date.now()) - this.nowUs() };
-  }
-
-  nowUs(): number {
-    if (this.now !== undefined) return toMicroseconds(this.now());
-    const time = this.hrtime();
-    return time[0] * 1e6 + ((time[1] / 1000) | 0);
   }
 
   followWallClock(): void {
@@ -35,6 +28,15 @@ export class Clock {
     this.calendar.epochOffsetUs += driftUs;
     return true;
   }
+}
+
+/** `hrtime` is cheaper than `performance.now`, which checks its receiver and boxes its result. */
+function monotonicTime(): () => number {
+  const { hrtime } = process;
+  return () => {
+    const time = hrtime();
+    return time[0] * 1e6 + ((time[1] / 1000) | 0);
+  };
 }
 
 /** The mock timers of `node:test` move `Date` and no monotonic clock, so time is then what `Date` gains. */

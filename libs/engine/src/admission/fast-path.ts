@@ -1,7 +1,8 @@
-import { carryOf, settle, toRetryAfterMs } from '@spillway/bucket';
+import { CARRY, SPENT, toRetryAfterMs } from '@spillway/bucket';
 import type { Clock } from '../host';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
+import { OTHER } from '../usage/frame';
 import { Decision } from './decision';
 import type { ChargeOptions } from './request';
 
@@ -20,17 +21,21 @@ export class FastPath {
 
   constructor(private readonly clock: Clock) {}
 
-  /** Decides and counts the call, or returns false having charged nothing. */
-  decide(policy: LivePolicy, givenKey: string, options: ChargeOptions | undefined): boolean {
-    if (!policy.isPlain) return false;
-    const key = policy.keys.fromCaller(givenKey);
-    const cost = options === undefined ? 1 : policy.costOf(options?.cost);
-    if (cost === 0 || policy.queueOf(key) !== undefined) return false;
+  /**
+   * Decides and counts the call, or returns false having charged nothing. V8 inlines about 900 bytes
+   * of bytecode into a function, and never inlines one of over 460. This one is over, and what it
+   * calls just fits, so run the `sdk-decisions` benchmark after changing either.
+   */
+  decide(policy: LivePolicy, key: string, options: ChargeOptions | undefined): boolean {
+    const { queues, source, meter } = policy;
+    if (!policy.isPlain || (queues.size > 0 && queues.has(key))) return false;
+    const given = options?.cost === undefined ? 1 : options.cost;
+    const cost = typeof given === 'number' && (given | 0) === given ? given : policy.costOf(given);
     const nowUs = this.clock.nowUs();
-    const bucket = policy.source.bucketOf(key, options?.plan, nowUs);
+    const bucket = source.bucketOf(key, options?.plan, nowUs);
     const { terms } = bucket;
     const { limit } = terms;
-    if (cost > limit.capacity) return false;
+    if (cost <= 0 || cost > limit.capacity) return false;
     // A shortage may mean a wait, or a time to retry that depends on an override's end.
     const mayRefuse = !policy.waits && terms.endsAtUs === Infinity;
     if (!mayRefuse && bucket.peek(cost, 'take', nowUs) !== 'enough') return false;
@@ -39,14 +44,18 @@ export class FastPath {
 
     const { cells, at } = bucket;
     const allowed = supply === 'enough';
-    const spent = settle(cells, at, limit, nowUs);
-    policy.meter.countTagged(bucket, key, allowed, cost, limit.capacity - spent, nowUs);
+    const spent = cells[at + SPENT]!;
+    let row = bucket.usageTag - meter.firstTag;
+    if (row < 0 || nowUs >= meter.endsAtUs || (row === OTHER && !allowed && !meter.isFull)) {
+      row = meter.retag(bucket, key, allowed, nowUs);
+    }
+    meter.frame.count(row | 0, allowed, cost, limit.capacity - spent, nowUs);
     this.allowed = allowed;
     this.key = key;
     this.terms = terms;
     this.cost = cost;
     this.spent = spent;
-    this.carry = carryOf(cells, at);
+    this.carry = cells[at + CARRY]!;
     this.retryAfterMs = allowed ? 0 : toRetryAfterMs(bucket.readyAtUs(cost) - nowUs);
     return true;
   }

@@ -43,7 +43,8 @@ export class BucketTable {
 
   /** The key's slot, under the limit that applies now. */
   slotOf(key: string, plan: string | undefined, nowUs: number): number {
-    const slot = this.index.get(key);
+    const { index } = this;
+    const slot = (index.whole ?? index.shardOf(key)).get(key);
     if (slot === undefined) return this.add(key, plan, nowUs);
     if (!this.rules.stillHold(this.terms[slot]!, plan, nowUs)) this.renew(slot, plan, nowUs);
     return slot;

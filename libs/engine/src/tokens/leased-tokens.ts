@@ -1,5 +1,5 @@
 // The only file of the engine that talks to the lease holder.
-import type { Cells } from '@spillway/bucket';
+import { settle, type Cells } from '@spillway/bucket';
 import {
   ROUND_TRIP_BOUNDS_MS,
   histogramOf,
@@ -97,12 +97,14 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     return this.lease.tag;
   }
 
-  set usageTag(tag: number) {
+  keepUsageTag(tag: number): void {
     this.lease.tag = tag;
   }
 
   tryTake(cost: number, nowUs: number): Supply {
-    const outcome = this.holder.tryTake(this.lease, cost, nowUs);
+    const { lease } = this;
+    const outcome = this.holder.tryTake(lease, cost, nowUs);
+    settle(lease.known, 0, lease.limit, nowUs);
     if (outcome === Outcome.admitted) return 'enough';
     if (outcome === Outcome.empty) return 'short';
     // A refusal in an outage is left to `peek`, whose caller can give it its own reason.

@@ -1,21 +1,25 @@
 import {
-  REFUSED,
+  SPENT,
   balance,
   charge,
   readyAtUs,
   refund,
-  take,
+  settle,
   type Cells,
   type Overflow,
 } from '@spillway/bucket';
 import type { Terms } from '../rules/policy-limits';
+import { NO_ROW } from '../usage/meter';
 import { SLOT_CELLS, USAGE_TAG, type BucketTable } from './bucket-table';
 import type { Bucket, Intent, Supply, TokenSource } from './token-source';
 
 /** Tokens from buckets in this process: `instance` scope, and every scope when there is no ledger. */
 export class LocalBuckets implements TokenSource, Bucket {
+  terms!: Terms;
+  cells!: Cells;
+  at = 0;
+  usageTag = NO_ROW;
   readonly inOutage = false;
-  private slot = 0;
 
   constructor(private readonly table: BucketTable) {}
 
@@ -24,38 +28,32 @@ export class LocalBuckets implements TokenSource, Bucket {
   }
 
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket {
-    this.slot = this.table.slotOf(key, plan, nowUs);
+    const { table } = this;
+    const slot = table.slotOf(key, plan, nowUs);
+    const { cells } = table;
+    const at = slot * SLOT_CELLS;
+    this.terms = table.terms[slot]!;
+    this.cells = cells;
+    this.at = at;
+    this.usageTag = cells[at + USAGE_TAG]!;
     return this;
   }
 
-  get terms(): Terms {
-    return this.table.terms[this.slot]!;
-  }
-
-  get cells(): Cells {
-    return this.table.cells;
-  }
-
-  get at(): number {
-    return this.slot * SLOT_CELLS;
-  }
-
   get overflow(): Overflow | undefined {
-    return this.table.overflowOf(this.slot);
+    return this.table.overflowOf(this.at / SLOT_CELLS);
   }
 
-  get usageTag(): number {
-    return this.cells[this.at + USAGE_TAG]!;
-  }
-
-  set usageTag(tag: number) {
+  keepUsageTag(tag: number): void {
     this.cells[this.at + USAGE_TAG] = tag;
   }
 
   tryTake(cost: number, nowUs: number): Supply {
-    return take(this.cells, this.at, this.terms.limit, cost, nowUs) === REFUSED
-      ? 'short'
-      : 'enough';
+    const { cells, at } = this;
+    const { limit } = this.terms;
+    const spent = settle(cells, at, limit, nowUs) + cost;
+    if (spent > limit.capacity) return 'short';
+    cells[at + SPENT] = spent;
+    return 'enough';
   }
 
   peek(tokens: number, _intent: Intent, nowUs: number): Supply {

@@ -17,9 +17,10 @@ export interface Bucket {
   /** What a lowered limit has hidden of the key's spending, where this process knows. */
   readonly overflow: Overflow | undefined;
   /** Kept for the meter, so that counting a call needs no second lookup. */
-  usageTag: number;
+  readonly usageTag: number;
+  keepUsageTag(tag: number): void;
 
-  /** Charges `cost` if that is `enough`. If it is `short`, the call counts as refused. */
+  /** Charges `cost` if that is `enough`. If it is `short`, the call counts as refused. It settles `cells`. */
   tryTake(cost: number, nowUs: number): Supply;
   /** Charges nothing. */
   peek(tokens: number, intent: Intent, nowUs: number): Supply;

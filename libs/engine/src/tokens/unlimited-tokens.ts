@@ -12,16 +12,17 @@ export class UnlimitedTokens implements TokenSource, Bucket {
   readonly at = 0;
   readonly overflow = undefined;
   readonly inOutage = false;
-  usageTag = NO_ROW;
+  readonly usageTag = NO_ROW;
 
   constructor(private readonly rules: Rules) {}
 
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket {
     this.terms = this.rules.limits.of(key, plan, nowUs);
     this.cells = newBucket(this.terms.limit, nowUs);
-    this.usageTag = NO_ROW;
     return this;
   }
+
+  keepUsageTag(): void {}
 
   tryTake(): Supply {
     return 'enough';

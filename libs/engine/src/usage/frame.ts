@@ -10,18 +10,7 @@ import {
 } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 import { RowDetails, appliedLimitOf } from './row-details';
-
-/** The counts that most calls touch are packed, a row per key. */
-const ADMITTED = 0;
-const EXHAUSTED = 2;
-/** Each of those two is followed by its tokens. */
-const TOKENS = 1;
-const LOWEST = 4;
-/** How the calls were spread, in cost and in time, which a what-if replay needs. */
-const SQUARED_TOKENS = 5;
-const FIRST_US = 6;
-const LAST_US = 7;
-const ROW_CELLS = 8;
+import { ADMITTED, EXHAUSTED, FIRST_US, LAST_US, LOWEST, ROW_CELLS, SQUARED_TOKENS, TOKENS } from './row-layout';
 
 /** The row of calls whose keys are not kept. */
 export const OTHER = 0;
@@ -59,18 +48,22 @@ export class Frame {
   /** Counts a call that was admitted, or rejected as `exhausted`. */
   count(row: number, allowed: boolean, tokens: number, left: number, nowUs: number): void {
     const { cells } = this;
-    const calls = row * ROW_CELLS + (allowed ? ADMITTED : EXHAUSTED);
+    const at = row * ROW_CELLS;
+    const calls = allowed ? at + ADMITTED : at + EXHAUSTED;
     cells[calls]!++;
     cells[calls + TOKENS]! += tokens;
-    this.noteCall(row, tokens, left, nowUs);
-  }
-
-  noteCall(row: number, tokens: number, left: number, nowUs: number): void {
-    const { cells } = this;
-    const at = row * ROW_CELLS;
     cells[at + SQUARED_TOKENS]! += tokens * tokens;
     cells[at + LAST_US] = nowUs;
     if (left < cells[at + LOWEST]!) cells[at + LOWEST] = left;
+  }
+
+  /** Counts a call that was rejected for any other reason. */
+  countRejected(row: number, reason: string, tokens: number, left: number, nowUs: number): void {
+    const at = row * ROW_CELLS;
+    this.add(row, { rejected: { [reason]: 1 }, rejectedTokens: tokens });
+    this.cells[at + SQUARED_TOKENS]! += tokens * tokens;
+    this.cells[at + LAST_US] = nowUs;
+    this.noteLeft(row, left);
   }
 
   noteLeft(row: number, left: number): void {

@@ -20,7 +20,8 @@ export const NO_ROW = -1;
 /** A key's state, which has room for the tag of its row. */
 export interface Tagged {
   readonly terms: Terms;
-  usageTag: number;
+  readonly usageTag: number;
+  keepUsageTag(tag: number): void;
 }
 
 /**
@@ -29,12 +30,12 @@ export interface Tagged {
  * goes stale by itself when the frame closes.
  */
 export class Meter {
-  private frame: Frame;
+  frame: Frame;
   /** The frame has no room for keys that were only admitted, and for any key. */
   private isCrowded = true;
-  private isFull = true;
-  private firstTag = 0;
-  private endsAtUs = -Infinity;
+  isFull = true;
+  firstTag = 0;
+  endsAtUs = -Infinity;
   private readonly rowsByKey = new Map<string, number>();
   private readonly closedCounts: UsageCounts = {};
   private readonly closedPolicyCounts: PolicyCounts = {};
@@ -50,22 +51,6 @@ export class Meter {
 
   get isOpen(): boolean {
     return this.endsAtUs !== -Infinity;
-  }
-
-  /** Counts a call that was admitted, or rejected as `exhausted`, mostly with no lookup. */
-  countTagged(
-    state: Tagged,
-    key: string,
-    allowed: boolean,
-    cost: number,
-    left: number,
-    nowUs: number,
-  ): void {
-    let row = (state.usageTag - this.firstTag) | 0;
-    if (nowUs >= this.endsAtUs || state.usageTag < this.firstTag || (row === OTHER && !allowed)) {
-      row = this.retag(state, key, allowed, nowUs);
-    }
-    this.frame.count(row, allowed, cost, left, nowUs);
   }
 
   /** `repeats` names the policy that has counted the same call before, if any has. */
@@ -96,9 +81,8 @@ export class Meter {
     nowUs: number,
   ): void {
     const row = this.rowFor(key, terms, true, nowUs);
-    if (reason === 'exhausted') return this.frame.count(row, false, cost, left, nowUs);
-    this.frame.add(row, { rejected: { [reason]: 1 }, rejectedTokens: cost });
-    this.frame.noteCall(row, cost, left, nowUs);
+    if (reason === 'exhausted') this.frame.count(row, false, cost, left, nowUs);
+    else this.frame.countRejected(row, reason, cost, left, nowUs);
   }
 
   rejectElsewhere(
@@ -163,12 +147,12 @@ export class Meter {
     this.onOpen();
   }
 
-  private retag(state: Tagged, key: string, allowed: boolean, nowUs: number): number {
+  retag(state: Tagged, key: string, allowed: boolean, nowUs: number): number {
     // In a frame with no room left, looking for the row of a key with an old tag would be wasted.
     const hasNoRoom = nowUs < this.endsAtUs && (allowed ? this.isCrowded : this.isFull);
-    if (hasNoRoom && state.usageTag !== NO_ROW) return OTHER;
-    const row = this.rowFor(key, state.terms, !allowed, nowUs);
-    state.usageTag = this.firstTag + row;
+    const isSkipped = hasNoRoom && state.usageTag !== NO_ROW;
+    const row = isSkipped ? OTHER : this.rowFor(key, state.terms, !allowed, nowUs);
+    state.keepUsageTag(this.firstTag + row);
     return row;
   }
 
