@@ -2,8 +2,10 @@ import js from '@eslint/js';
 import nx from '@nx/eslint-plugin';
 import reactHooks from 'eslint-plugin-react-hooks';
 import { defineConfig, includeIgnoreFile } from 'eslint/config';
+import { builtinModules } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript-eslint';
+import { noImportCircles } from './scripts/no-import-circles.js';
 
 const tests = ['**/*.test.{ts,tsx}', '**/*.spec.ts', '**/testing/**'];
 
@@ -31,6 +33,27 @@ const boundaries = (alsoAllowed) => ({
         sourceTag: `scope:${project}`,
         onlyDependOnLibsWithTags: [...allowed, ...alsoAllowed].map((name) => `scope:${name}`),
       })),
+    },
+  ],
+});
+
+/** The engine's folders. Each may import only from those after it. */
+const engineLayers = ['admission', 'policies', 'tokens', 'scheduling', 'usage', 'rules'];
+
+const engineImports = (layersAbove) => ({
+  'no-restricted-imports': [
+    'error',
+    {
+      patterns: [
+        {
+          regex: `^(node:|(${builtinModules.join('|')})$|@spillway/(contracts/keys|lease/timer))`,
+          message: 'The engine runs without Node: take what you need through host.ts.',
+        },
+        ...layersAbove.map((layer) => ({
+          regex: `^\\.\\./${layer}/`,
+          message: `"${layer}" lies above this folder, and imports run one way.`,
+        })),
+      ],
     },
   ],
 });
@@ -65,5 +88,29 @@ export default defineConfig(
     files: tests,
     rules: { ...boundaries(['testbed']), '@typescript-eslint/no-explicit-any': 'off' },
   },
+  {
+    files: ['libs/{engine,sdk}/src/**/*.ts'],
+    ignores: tests,
+    plugins: { spillway: { rules: { 'no-import-circles': noImportCircles } } },
+    rules: { 'spillway/no-import-circles': 'error' },
+  },
+  {
+    files: ['libs/engine/src/**/*.ts'],
+    ignores: tests,
+    rules: {
+      ...engineImports([]),
+      'no-restricted-globals': [
+        'error',
+        ...['setTimeout', 'setInterval', 'setImmediate', 'performance', 'globalThis'],
+        ...['process', 'Buffer', 'console', 'fetch'],
+      ],
+      'no-restricted-properties': ['error', { object: 'Date', property: 'now' }],
+    },
+  },
+  engineLayers.map((layer, depth) => ({
+    files: [`libs/engine/src/${layer}/**/*.ts`],
+    ignores: tests,
+    rules: engineImports(engineLayers.slice(0, depth)),
+  })),
   { files: ['apps/console/**/*.{ts,tsx}'], ...reactHooks.configs.flat.recommended },
 );

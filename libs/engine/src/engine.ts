@@ -44,7 +44,10 @@ export class Engine {
   /** The decision at once, or `undefined`, with nothing charged, where the call would have to wait. */
   takeNow(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | undefined {
     const { fastPath } = this;
-    if (!this.startupHold.holding && fastPath.decide(policy, policy.keys.fromCaller(key), options)) {
+    if (
+      !this.startupHold.holding &&
+      fastPath.decide(policy, policy.keys.fromCaller(key), options)
+    ) {
       return fastPath.decision(policy);
     }
     return this.decideNow({ policy, key, options });
@@ -52,7 +55,10 @@ export class Engine {
 
   take(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | PendingDecision {
     const { fastPath } = this;
-    if (!this.startupHold.holding && fastPath.decide(policy, policy.keys.fromCaller(key), options)) {
+    if (
+      !this.startupHold.holding &&
+      fastPath.decide(policy, policy.keys.fromCaller(key), options)
+    ) {
       return fastPath.decision(policy);
     }
     return this.takeAll([{ policy, key, options }]);

@@ -18,8 +18,7 @@ export class Call implements Waiter {
   deliver: ((decision: Decision) => void) | undefined = undefined;
 
   /** Set on a call that plays out what one limit in shadow mode would have done to another call. */
-  shadowOf: Call | undefined = undefined;
-  wasShadowRejected = false;
+  shadowOf: Bill | undefined = undefined;
 
   /** How many queues it has joined. The scheduler keeps this and the next three. */
   moves = 0;

@@ -19,6 +19,7 @@ export class Claim implements Want {
   place: Place | undefined = undefined;
   /** The call had to wait for this bucket's tokens. */
   waited = false;
+  wasShadowRejected = false;
   askedLedger = false;
   inOutage = false;
   holdsSlot = false;

@@ -6,11 +6,11 @@ import {
   type RejectionReason,
   type UsageCounts,
 } from '@spillway/contracts';
-import type { Call } from './call';
+import type { Bill } from './bill';
 import type { Claim } from './claim';
 
 /** Limits in shadow mode count theirs when they know more. */
-export function countAdmission({ bill }: Call, waitedMs: number, nowUs: number): void {
+export function countAdmission(bill: Bill, waitedMs: number, nowUs: number): void {
   let isWaitCounted = false;
   for (const claim of bill.claims) {
     if (claim.mode === 'shadow') continue;
@@ -23,13 +23,17 @@ export function countAdmission({ bill }: Call, waitedMs: number, nowUs: number):
   }
 }
 
-/** For a call that played out a limit in shadow mode. */
-export function countShadow(shadow: Call, wouldPassAtOnce: boolean, nowUs: number): void {
-  const real = shadow.shadowOf!;
-  const claim = shadow.bill.claims[0]!;
+/** Counts one claim of an admitted call, once it is known what enforcing its limit would have done. */
+export function countShadow(
+  bill: Bill,
+  claim: Claim,
+  wouldPassAtOnce: boolean,
+  nowUs: number,
+): void {
   if (!wouldPassAtOnce) {
-    countDelay(claim, { shadowRejected: 1 }, real.wasShadowRejected, real.bill.claims[0]!, nowUs);
-    real.wasShadowRejected = true;
+    const isRepeat = bill.claims.some((other) => other.wasShadowRejected);
+    countDelay(claim, { shadowRejected: 1 }, isRepeat, bill.claims[0]!, nowUs);
+    claim.wasShadowRejected = true;
   }
   // Its caller never waited, for tokens or for the ledger, even if this count did.
   claim.waited = claim.askedLedger = false;
@@ -41,7 +45,7 @@ export function countShadow(shadow: Call, wouldPassAtOnce: boolean, nowUs: numbe
  * the way from there to it, count the call as rejected elsewhere.
  */
 export function countRefusal(
-  { bill }: Call,
+  bill: Bill,
   refuser: Claim,
   reason: RejectionReason,
   nowUs: number,
@@ -73,7 +77,7 @@ export function countSettled(claim: Claim, settledTokens: number, nowUs: number)
 /** Takes an admission out of usage, and says whether it could: its second may have been reported. */
 export function retractAdmission(claim: Claim): boolean {
   // A wait or a shadow rejection is counted too, and cannot stand without its call.
-  if (claim.waited || !claim.isCharged) return false;
+  if (claim.waited || claim.wasShadowRejected || !claim.isCharged) return false;
   return claim.policy.meter.retract(claim.key, claim.cost, claim.repeats);
 }
 

@@ -107,14 +107,15 @@ export class Gate {
       const queue = isReservation && claim.waited && claim.policy.queueOf(claim.key);
       if (queue) queue.reserved += claim.cost;
     }
-    if (call.shadowOf) return countShadow(call, startsAtUs <= nowUs, nowUs);
+    if (call.shadowOf)
+      return countShadow(call.shadowOf, call.bill.claims[0]!, startsAtUs <= nowUs, nowUs);
     for (const claim of call.bill.claims) {
       if (claim.mode !== 'enforce') claim.look(nowUs);
       const wouldPass = claim.mode !== 'shadow' || this.evaluateShadow(call, claim, nowUs);
       if (wouldPass && !isReservation) claim.takeSlot();
     }
     const delayMs = toRetryAfterMs(startsAtUs - nowUs)!;
-    countAdmission(call, call.waitedMs(nowUs) + delayMs, nowUs);
+    countAdmission(call.bill, call.waitedMs(nowUs) + delayMs, nowUs);
     const decision = decisionOf(call, claimToName(call), 'ok', 0, nowUs);
     const startAt = Math.ceil((startsAtUs + this.clock.calendar.epochOffsetUs) / 1000);
     this.end(call, isReservation ? Object.assign(decision, { delayMs, startAt }) : decision, nowUs);
@@ -128,7 +129,7 @@ export class Gate {
     const { waits, maxWaitUs } = claim.policy;
     const horizonUs = real.horizonUs ?? (waits ? maxWaitUs : 0);
     const call = new Call(real.order, nowUs, { charges: [], claims: [claim] }, true, horizonUs);
-    call.shadowOf = real;
+    call.shadowOf = real.bill;
     // The caller may settle before the ledger has answered.
     claim.markCharged();
     this.attempt(call, nowUs);
@@ -144,10 +145,10 @@ export class Gate {
     }
     if (call.shadowOf) {
       claim.markUncharged();
-      return countShadow(call, false, nowUs);
+      return countShadow(call.shadowOf, claim, false, nowUs);
     }
     const retryAfterMs = toRetryAfterMs(Math.max(1, retryAtUs(call, obstacle, nowUs) - nowUs));
-    countRefusal(call, claim, reason, nowUs);
+    countRefusal(call.bill, claim, reason, nowUs);
     const decision = decisionOf(call, claim, reason, retryAfterMs, nowUs);
     if (call.horizonUs !== undefined) Object.assign(decision, { delayMs: null, startAt: null });
     this.end(call, decision, nowUs);

@@ -10,7 +10,16 @@ import {
 } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 import { RowDetails, appliedLimitOf } from './row-details';
-import { ADMITTED, EXHAUSTED, FIRST_US, LAST_US, LOWEST, ROW_CELLS, SQUARED_TOKENS, TOKENS } from './row-layout';
+import {
+  ADMITTED,
+  EXHAUSTED,
+  FIRST_US,
+  LAST_US,
+  LOWEST,
+  ROW_CELLS,
+  SQUARED_TOKENS,
+  TOKENS,
+} from './row-layout';
 
 /** The row of calls whose keys are not kept. */
 export const OTHER = 0;
