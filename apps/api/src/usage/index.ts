@@ -1,6 +1,7 @@
 export type { ReportingInstance } from './intake/pack-report';
 export { UsageIntake } from './intake/usage-intake';
 export { LiveStream } from './live/live-stream';
+export { roundTripPercentileOf } from './queries/figures';
 export { SharedReads, UsageMeasures, type Measured, type MeasureQuery } from './queries/measures';
 export { UsageSourcesService, type LinkCounts } from './queries/sources.service';
 export { DiagnosisService } from './tuning/diagnosis.service';

@@ -7,6 +7,7 @@ import { LiveAudit } from './live/live-audit';
 import { LiveStream } from './live/live-stream';
 import { LiveUsage } from './live/live-usage';
 import { LiveController } from './live/live.controller';
+import { CallsSince } from './queries/calls-since';
 import { FleetUsageController } from './queries/fleet-usage.controller';
 import { KeySearchService } from './queries/key-search.service';
 import { KeysService } from './queries/keys.service';
@@ -16,9 +17,9 @@ import { SeriesService } from './queries/series.service';
 import { UsageSourcesService } from './queries/sources.service';
 import { TimeRanges } from './queries/time-ranges';
 import { UsageReader } from './queries/usage-reader';
-import { Erasure } from './storage/erasure';
 import { History } from './storage/history';
 import { JournalStore } from './storage/journal.store';
+import { KeyRemoval } from './storage/key-removal';
 import { PagesStore } from './storage/pages.store';
 import { Retention } from './storage/retention';
 import { RetentionStore } from './storage/retention.store';
@@ -26,6 +27,7 @@ import { Rollup } from './storage/rollup';
 import { StorageMetrics } from './storage/storage-metrics';
 import { DemandReader } from './tuning/demand-reader';
 import { DiagnosisService } from './tuning/diagnosis.service';
+import { SubjectFinder } from './tuning/subjects';
 import { TuningController } from './tuning/tuning.controller';
 import { WhatIfService } from './tuning/what-if.service';
 import { UsageSettings } from './usage-settings';
@@ -34,13 +36,14 @@ import { UsageSettings } from './usage-settings';
   imports: [AccessModule],
   controllers: [FleetUsageController, LiveController, PolicyUsageController, TuningController],
   providers: [
+    CallsSince,
     DemandReader,
     DiagnosisService,
-    Erasure,
     History,
     IntakeMetrics,
     JournalStore,
     KeptKeys,
+    KeyRemoval,
     KeySearchService,
     KeysService,
     LiveAudit,
@@ -52,6 +55,7 @@ import { UsageSettings } from './usage-settings';
     Rollup,
     SeriesService,
     StorageMetrics,
+    SubjectFinder,
     TimeRanges,
     UsageIntake,
     UsageMeasures,

@@ -1,4 +1,3 @@
-import { until } from '@spillway/testbed';
 import {
   button,
   chooseFromMenu,
@@ -30,8 +29,8 @@ test('a key’s page explains its rejections, and each remedy reaches the servic
       '7 of its 11 calls (63.6%) were rejected, most often because the bucket had too few tokens.',
     ),
   ).toBeVisible();
-  await expect(page.getByRole('list', { name: 'Rejections by reason' })).toHaveText(
-    'Exhausted6Too costly1',
+  await expect(page.getByRole('list', { name: 'Causes' })).toHaveText(
+    /^Exhausted6.*own limit \(1\/h, burst 4\)Too costly1/,
   );
   await expect(panel(page, 'Tokens now')).toContainText('0 of 4');
   const applying = panel(page, 'Limit').getByRole('listitem').first();
@@ -102,15 +101,11 @@ test('the suggested limit is ready to apply', async ({ page, server, signIn, sta
   await button(page, 'Replay traffic').click();
   await expect(panel(page, 'Replay result')).toContainText(/With this change0/);
   await confirm(page, 'Save limit');
-  await expect(diagnosis).toContainText('Limit fits');
+  await expect(diagnosis).toContainText('Today’s limit fits the demand');
   expect((await server.api.get('/policies/bursty/overrides')).items).toMatchObject([
     suggestion.limit,
   ]);
 
-  // Calls count from the chart's first whole step after the change.
-  await page.goto('/key/?policy=bursty&key=acme&window=100s');
-  const countedFromMs = Date.now() + 2000;
-  await until('the next step', () => Date.now() > countedFromMs);
   expect(await service.admitted('bursty', 'acme', 3)).toBe(3);
   await expect(
     page.getByText('None of its 3 calls was rejected since the last change'),

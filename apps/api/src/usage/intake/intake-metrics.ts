@@ -3,21 +3,24 @@ import { REJECTION_REASONS } from '@spillway/contracts';
 import { Counter, Histogram, Registry } from 'prom-client';
 import { visitAll } from '../../platform';
 import { PolicyCatalog } from '../../policies';
+import { refusalsOf } from '../queries/figures';
 import * as t from '../storage/tally';
 import type { PackedReport } from './pack-report';
 
-type Series = [counter: Counter, labels: Record<string, string>, column: number, scale?: number];
+interface Series {
+  counter: Counter;
+  labels?: Record<string, string>;
+  read(tally: t.Tally, refusals: Record<string, number>): number;
+  /** Rules watch it, so it starts at 0 and Prometheus sees its first increase. */
+  watched?: boolean;
+}
+
+const KNOWN_REASONS = new Set<string>(REJECTION_REASONS);
 
 /** With more policies than this, one has series only once it has had calls. */
 const MOST_IDLE_POLICIES = 500;
 
-const WATCHED = new Set([
-  t.ADMITTED,
-  t.rejectedColumn('exhausted'),
-  t.REMOTE_DECISIONS,
-  t.OUTAGE_DECISIONS,
-  t.EVICTED_KEYS,
-]);
+const WATCHED = new Set([t.ADMITTED, t.REMOTE_DECISIONS, t.OUTAGE_DECISIONS, t.EVICTED_KEYS]);
 
 /**
  * What the fleet decided, counted on the replica that stored each report: sum over replicas. Only
@@ -38,12 +41,14 @@ export class IntakeMetrics {
   ) {
     const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
       new Counter({ name: `spillway_${name}_total`, help, labelNames, registers: [registry] });
-    const column = (name: string, help: string, at: number, scale = 1): Series => [
-      counter(`fleet_${name}`, help, 'policy'),
-      {},
-      at,
-      scale,
-    ];
+    const reading = (at: number, scale = 1): Pick<Series, 'read' | 'watched'> => ({
+      read: (tally) => tally[at]! * scale,
+      watched: WATCHED.has(at),
+    });
+    const column = (name: string, help: string, at: number, scale?: number): Series => ({
+      counter: counter(`fleet_${name}`, help, 'policy'),
+      ...reading(at, scale),
+    });
     const decisions = new Counter({
       name: 'spillway_fleet_decisions_total',
       help: 'Decisions of all instances, by outcome and reason.',
@@ -59,14 +64,29 @@ export class IntakeMetrics {
       'outcome',
     );
     this.series = [
-      [decisions, { outcome: 'admitted', reason: 'ok' }, t.ADMITTED],
-      ...REJECTION_REASONS.map((reason): Series => [
-        decisions,
-        { outcome: 'rejected', reason },
-        t.rejectedColumn(reason),
-      ]),
-      [tokens, { outcome: 'admitted' }, t.ADMITTED_TOKENS],
-      [tokens, { outcome: 'rejected' }, t.REJECTED_TOKENS],
+      { counter: decisions, labels: { outcome: 'admitted', reason: 'ok' }, ...reading(t.ADMITTED) },
+      ...REJECTION_REASONS.map((reason): Series => ({
+        counter: decisions,
+        labels: { outcome: 'rejected', reason },
+        read: (_, refusals) => refusals[reason]!,
+        watched: reason === 'exhausted',
+      })),
+      {
+        counter: decisions,
+        // Names that this release does not know share a label, which bounds the series.
+        labels: { outcome: 'rejected', reason: 'other' },
+        read: (_, refusals) =>
+          Object.entries(refusals)
+            .filter(([reason]) => !KNOWN_REASONS.has(reason))
+            .reduce((sum, [, calls]) => sum + calls, 0),
+      },
+      { counter: tokens, labels: { outcome: 'admitted' }, ...reading(t.ADMITTED_TOKENS) },
+      { counter: tokens, labels: { outcome: 'rejected' }, ...reading(t.REJECTED_TOKENS) },
+      column(
+        'rejected_elsewhere',
+        'Calls that a parent or another limit of the same call refused.',
+        t.REJECTED_ELSEWHERE,
+      ),
       column('waited_calls', 'Admitted calls that waited for tokens.', t.WAITED),
       column('waited_seconds', 'Time that admitted calls waited for tokens.', t.WAITED_US, 1e-6),
       column(
@@ -105,7 +125,7 @@ export class IntakeMetrics {
 
     catalog.subscribe(({ policies, after }) => {
       for (const policy of policies.filter((name) => !after.get(name))) {
-        for (const [metric, labels] of this.series) metric.remove({ policy, ...labels });
+        for (const { counter, labels } of this.series) counter.remove({ policy, ...labels });
         this.pending.delete(policy);
       }
     });
@@ -116,11 +136,10 @@ export class IntakeMetrics {
     this.foldedRows.inc(foldedRows);
     for (const [policy, tally] of totals) {
       if (this.catalog.state.get(policy))
-        this.pending.set(policy, t.addTally(this.pending.get(policy) ?? t.newTally(), tally));
+        this.pending.set(policy, t.addTally(this.pending.get(policy) ?? t.newNotedTally(), tally));
     }
   }
 
-  /** Series that rules watch start at 0, so that Prometheus sees their first increase. The rest appear when they count something. */
   private async handOver(): Promise<void> {
     const { pending } = this;
     this.pending = new Map();
@@ -131,9 +150,10 @@ export class IntakeMetrics {
     await visitAll(names, (policy) => {
       if (!this.catalog.state.get(policy)) return;
       const tally = pending.get(policy) ?? none;
-      for (const [metric, labels, column, scale = 1] of this.series) {
-        const value = Math.min(tally[column]! * scale, Number.MAX_SAFE_INTEGER);
-        if (value > 0 || WATCHED.has(column)) metric.inc({ policy, ...labels }, value);
+      const refusals = refusalsOf(tally);
+      for (const { counter, labels, read, watched } of this.series) {
+        const value = Math.min(read(tally, refusals), Number.MAX_SAFE_INTEGER);
+        if (value > 0 || watched) counter.inc({ policy, ...labels }, value);
       }
     });
   }

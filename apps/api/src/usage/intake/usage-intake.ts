@@ -3,6 +3,7 @@ import type { Report } from '@spillway/contracts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, Registry } from 'prom-client';
 import { Jobs, Lifecycle, Logger } from '../../platform';
+import { PolicyCatalog } from '../../policies';
 import { toJournalRows, type Section } from '../storage/journal';
 import { JournalStore, Overtaken, type CursorMove } from '../storage/journal.store';
 import { minuteOf, nowSecond } from '../storage/layout';
@@ -46,6 +47,7 @@ export class UsageIntake {
   constructor(
     private readonly journal: JournalStore,
     private readonly keptKeys: KeptKeys,
+    private readonly catalog: PolicyCatalog,
     private readonly metrics: IntakeMetrics,
     private readonly logger: Logger,
     jobs: Jobs,
@@ -81,7 +83,7 @@ export class UsageIntake {
     const receivedAtMs = Date.now();
     const phaseMs = this.phasesMs.get(instance) ?? phaseMsOf(clockMs, receivedAtMs);
     this.phasesMs.set(instance, phaseMs);
-    const packed = packReport(instance, report, phaseMs, this.keptKeys);
+    const packed = packReport(instance, report, phaseMs, this.keptKeys, this.catalog.state);
     const bytes = packed.sections.reduce(
       (sum, { entries }) => sum + entries.length + OBJECT_BYTES,
       OBJECT_BYTES,

@@ -70,7 +70,7 @@ export class FleetUsageController {
     @Query({ schema: rangeQuerySchema }) query: RangeQuery,
     @CurrentActor() actor: Actor,
   ): Promise<UsageSources> {
-    return this.sources.split(visiblePolicies(await this.catalog.fresh(), actor), query);
+    return this.sources.ofPolicies(visiblePolicies(await this.catalog.fresh(), actor), query);
   }
 
   @Get('exhausted')
@@ -81,7 +81,8 @@ export class FleetUsageController {
     @CurrentActor() actor: Actor,
   ): Promise<KeyPage> {
     const catalog = await this.catalog.fresh();
-    return this.keys.exhausted(catalog, visiblePolicies(catalog, actor, query.policy), query);
+    const policies = visiblePolicies(catalog, actor, query.policy);
+    return this.keys.exhausted({ catalog, actor }, policies, query);
   }
 
   @Get('usage/heatmap')

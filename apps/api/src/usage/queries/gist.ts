@@ -5,7 +5,10 @@ import * as t from '../storage/tally';
 
 const cellTally = t.newTally();
 
-/** The few figures that alerts go by. A tenth the size of a Summary, so every key can have one. */
+/**
+ * The few figures that alerts go by. A tenth the size of a Summary, so every key can have one.
+ * Calls that another limit refused are left out: that limit's own key is the one to alert on.
+ */
 export class Gist {
   calls = 0;
   rejected = 0;
@@ -28,8 +31,8 @@ export class Gist {
 
   add(cell: Entries): void {
     const tally = cell.addTo(t.clearTally(cellTally));
-    this.calls += t.callsOf(tally);
-    this.rejected += t.rejectedOf(tally);
+    this.calls += t.decisionsOf(tally);
+    this.rejected += t.refusedOf(tally);
     this.peakUsed = Math.max(this.peakUsed, tally[t.PEAK_USED]!);
     if (tally[t.WAITED]) this.waits = addHistograms(this.waits, t.waitsOf(tally));
 

@@ -27,7 +27,10 @@ export class KeySearchService {
       closeness: matcher.closeness(key, policy),
     }));
     const now = nowSecond();
-    const twoDays = new TimeRange({ from: roundDown(now, DAY) - DAY, to: now }, Date.now(), DAY);
+    const twoDays = new TimeRange(
+      { from: roundDown(now, DAY) - DAY, to: now + 1, live: true },
+      DAY,
+    );
     const tally = newTally();
     await this.reader.cells({ sheet: KEYS, policies }, twoDays.whole(), (cell, policy, key) => {
       if (key === OTHER_KEY || !matcher.matches(key, policy)) return;

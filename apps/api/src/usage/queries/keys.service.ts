@@ -1,7 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import {
-  planOf,
-  resolveTerms,
   type Folded,
   type Heatmap,
   type HeatmapQuery,
@@ -13,11 +11,13 @@ import {
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { pageOf, Problem, visitAll } from '../../platform';
-import type { CatalogState, PolicyState } from '../../policies';
 import { compareText, firstInOrder } from '../best';
 import { ByPolicy } from '../maps';
 import * as t from '../storage/tally';
+import type { Viewer } from '../visible-policies';
+import { causesOf, shownTo } from './causes';
 import { figuresOf } from './figures';
+import { limitNowOf } from './limit-now';
 import { keyMatcher } from './key-matcher';
 import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
@@ -35,6 +35,7 @@ const listingAll = (of: (cell: t.Tally) => number, peak?: boolean): Score => ({
 
 const SORTS: Record<KeySort, Score> = {
   calls: listingAll(t.callsOf),
+  limited: listingAll(t.limitedOf),
   exhausted: listingAll(t.exhaustedOf),
   rejected: listingAll(t.rejectedOf),
   waited: listingAll((cell) => cell[t.WAITED]!),
@@ -77,12 +78,12 @@ export class KeysService {
     private readonly reader: UsageReader,
   ) {}
 
-  exhausted(catalog: CatalogState, policies: string[], query: ListQuery): Promise<KeyPage> {
-    return this.page(catalog, policies, EXHAUSTED, query);
+  exhausted(viewer: Viewer, policies: string[], query: ListQuery): Promise<KeyPage> {
+    return this.page(viewer, policies, EXHAUSTED, query);
   }
 
-  ofPolicy(catalog: CatalogState, policy: string, query: PolicyKeysQuery): Promise<KeyPage> {
-    return this.page(catalog, [policy], SORTS[query.sort], query);
+  ofPolicy(viewer: Viewer, policy: string, query: PolicyKeysQuery): Promise<KeyPage> {
+    return this.page(viewer, [policy], SORTS[query.sort], query);
   }
 
   async heatmap(policies: string[], query: HeatmapQuery): Promise<Heatmap> {
@@ -95,7 +96,7 @@ export class KeysService {
   }
 
   private async page(
-    catalog: CatalogState,
+    { catalog, actor }: Viewer,
     policies: string[],
     score: Score,
     query: ListQuery,
@@ -119,7 +120,8 @@ export class KeysService {
         key,
         plan,
         ...figuresOf(tally),
-        limit: limitOf(catalog.require(policy), key, plan),
+        limit: limitNowOf(catalog.require(policy), key, plan),
+        cause: shownTo(actor, causesOf(tally))[0],
         sparkline: lines.at(policy, key),
       });
     });
@@ -157,14 +159,4 @@ export class KeysService {
     );
     return lines;
   }
-}
-
-function limitOf(
-  { policy, overrides }: PolicyState,
-  key: string,
-  plan: string | undefined,
-): KeyRow['limit'] {
-  const override = overrides.find(key, Date.now());
-  const source = override ? 'override' : planOf(policy, plan) ? 'plan' : 'policy';
-  return { ...resolveTerms(policy, override, plan), source };
 }

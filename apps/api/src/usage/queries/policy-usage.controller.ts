@@ -13,7 +13,7 @@ import {
   type UsageQuery,
   type UsageSources,
 } from '@spillway/contracts';
-import { Allow } from '../../access';
+import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented } from '../../platform';
 import { PolicyCatalog, type CatalogState } from '../../policies';
 import { KeysService } from './keys.service';
@@ -35,10 +35,11 @@ export class PolicyUsageController {
   async usage(
     @Param('name') name: string,
     @Query({ schema: usageQuerySchema }) query: UsageQuery,
+    @CurrentActor() actor: Actor,
   ): Promise<Usage> {
     const catalog = await this.catalogWith(name);
     return query.key
-      ? this.series.ofKey(name, catalog.storedKey(name, query.key), query)
+      ? this.series.ofKey({ catalog, actor }, name, catalog.storedKey(name, query.key), query)
       : this.series.ofPolicy(name, query);
   }
 
@@ -48,8 +49,9 @@ export class PolicyUsageController {
   async list(
     @Param('name') name: string,
     @Query({ schema: policyKeysQuerySchema }) query: PolicyKeysQuery,
+    @CurrentActor() actor: Actor,
   ): Promise<KeyPage> {
-    return this.keys.ofPolicy(await this.catalogWith(name), name, query);
+    return this.keys.ofPolicy({ catalog: await this.catalogWith(name), actor }, name, query);
   }
 
   @Get('sources')
@@ -60,7 +62,7 @@ export class PolicyUsageController {
     @Query({ schema: rangeQuerySchema }) query: RangeQuery,
   ): Promise<UsageSources> {
     await this.catalogWith(name);
-    return this.sources.split([name], query);
+    return this.sources.ofPolicy(name, query);
   }
 
   private async catalogWith(name: string): Promise<CatalogState> {

@@ -5,18 +5,22 @@ import type {
   RangeQuery,
   Sparkline,
   Usage,
-  UsagePoint,
+  UsageQuery,
 } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import { getOrAdd } from '../maps';
-import type { Entries } from '../storage/entries';
-import { KEYS } from '../storage/layout';
 import { newSummary, Summary } from '../storage/summary';
 import * as t from '../storage/tally';
-import { admittedTokensOf, callCountsOf, figuresOf, peakUsedOf, waitPercentileOf } from './figures';
-import { toIso, type TimeRange } from './time-range';
+import type { Viewer } from '../visible-policies';
+import { CallsSince } from './calls-since';
+import { shownTo } from './causes';
+import { countOnce } from './count-once';
+import { figuresOf } from './figures';
+import { limitNowOf } from './limit-now';
+import { Series } from './series';
+import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
-import { addToLine, UsageReader } from './usage-reader';
+import { addToLine, selectionOf, UsageReader } from './usage-reader';
 
 const SPARKLINE_POINTS = 30;
 
@@ -26,40 +30,50 @@ export class SeriesService {
   constructor(
     private readonly ranges: TimeRanges,
     private readonly reader: UsageReader,
+    private readonly callsSince: CallsSince,
   ) {}
 
   async ofPolicies(policies: string[], query: FleetUsageQuery): Promise<Usage> {
-    return this.sumOf(policies, await this.ranges.of(query, query.points));
+    const range = await this.ranges.of(query, query.points);
+    const { series, total } = await this.sumOf(policies, range);
+    const counted = new Set(policies);
+    series.revise((tally) => countOnce(tally, counted));
+    const blank = await this.reader.blankLines(policies, range);
+    return {
+      ...range.stepped,
+      totals: figuresOf(countOnce(total, counted)),
+      series: series.points(policies.map(blank)),
+      causes: series.causes(),
+      folded: null,
+    };
   }
 
   async ofPolicy(policy: string, query: FleetUsageQuery): Promise<Usage> {
     const range = await this.ranges.of(query, query.points);
-    return {
-      ...(await this.sumOf([policy], range)),
-      folded: await this.reader.folded(policy, range.whole()),
-    };
+    const { series, total } = await this.sumOf([policy], range);
+    return this.usageOf(policy, range, series, total);
   }
 
-  async ofKey(policy: string, key: string, query: FleetUsageQuery): Promise<Usage> {
+  async ofKey(viewer: Viewer, policy: string, key: string, query: UsageQuery): Promise<Usage> {
     const range = await this.ranges.of(query, query.points);
     const series = new Series(range);
     const summary = new Summary();
-    await this.reader.cells(
-      { sheet: KEYS, policies: [policy], keys: [key] },
-      range.byStep(),
-      (cell) => {
-        summary.add(cell);
-        series.add(cell);
-      },
-    );
-    const blank = (await this.reader.blankLines([policy], range))(policy);
+    await this.reader.cells(selectionOf([{ policy, key }]), range.byStep(), (cell) => {
+      summary.add(cell);
+      series.add(cell);
+    });
+    const usage = await this.usageOf(policy, range, series, summary.tally);
+    const plan = summary.label || undefined;
+    const limit = limitNowOf(viewer.catalog.require(policy), key, plan);
     return {
-      ...range.stepped,
+      ...usage,
       key,
-      plan: summary.label || undefined,
-      totals: figuresOf(summary.tally),
-      series: series.points([blank]),
-      folded: await this.reader.folded(policy, range.whole()),
+      plan,
+      causes: shownTo(viewer.actor, usage.causes),
+      since:
+        query.since === undefined
+          ? undefined
+          : await this.callsSince.count({ policy, key }, query.since, limit),
     };
   }
 
@@ -87,65 +101,34 @@ export class SeriesService {
     return { ...range.stepped, items, nextCursor: null };
   }
 
-  private async sumOf(policies: string[], range: TimeRange): Promise<Usage> {
+  private async sumOf(
+    policies: string[],
+    range: TimeRange,
+  ): Promise<{ series: Series; total: t.Tally }> {
     const series = new Series(range);
     const summaries = new Map<string, Summary>();
     await this.reader.totals(policies, range.byStep(), (cell, policy) => {
       getOrAdd(summaries, policy, newSummary).add(cell);
       series.add(cell);
     });
-    const total = t.newTally();
+    const total = t.newNotedTally();
     await visitAll(summaries.values(), ({ tally }) => t.addTally(total, tally));
-    const blank = await this.reader.blankLines(policies, range);
+    return { series, total };
+  }
+
+  private async usageOf(
+    policy: string,
+    range: TimeRange,
+    series: Series,
+    total: t.Tally,
+  ): Promise<Usage> {
+    const blank = await this.reader.blankLines([policy], range);
     return {
       ...range.stepped,
       totals: figuresOf(total),
-      series: series.points(policies.map(blank)),
-      folded: null,
+      series: series.points([blank(policy)]),
+      causes: series.causes(),
+      folded: await this.reader.folded(policy, range.whole()),
     };
-  }
-}
-
-const GAP: Omit<UsagePoint, 'at'> = {
-  admitted: null,
-  rejected: null,
-  waited: null,
-  shadowRejected: null,
-  admittedTokens: null,
-  rejectedTokens: null,
-  waitP95Ms: null,
-  peakUsed: null,
-  capacity: null,
-};
-
-class Series {
-  private readonly tallies = new Map<number, t.Tally>();
-
-  constructor(private readonly range: TimeRange) {}
-
-  add(cell: Entries): void {
-    cell.addTo(getOrAdd(this.tallies, this.range.stepAt(cell.second), t.newTally));
-  }
-
-  /** A step with no cell is quiet if any of these lines covers it, and otherwise a gap. */
-  points(blankLines: Sparkline[]): UsagePoint[] {
-    const quiet = t.newTally();
-    return Array.from({ length: this.range.steps }, (_, step) => {
-      const at = toIso(this.range.startOf(step));
-      const tally =
-        this.tallies.get(step) ??
-        (blankLines.some((line) => line[step] !== null) ? quiet : undefined);
-      if (!tally) return { at, ...GAP };
-      const hadCalls = t.callsOf(tally) > 0;
-      return {
-        at,
-        ...callCountsOf(tally),
-        admittedTokens: admittedTokensOf(tally),
-        rejectedTokens: tally[t.REJECTED_TOKENS]!,
-        waitP95Ms: waitPercentileOf(t.waitsOf(tally), 95),
-        peakUsed: hadCalls ? peakUsedOf(tally) : null,
-        capacity: hadCalls && tally[t.REPORTERS] ? tally[t.CAPACITY]! : null,
-      };
-    });
   }
 }

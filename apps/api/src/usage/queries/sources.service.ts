@@ -1,11 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import type { RangeQuery, SourceFigures, UsageSources } from '@spillway/contracts';
+import type { RangeQuery, SourceFigures, UsageFigures, UsageSources } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import { firstInOrder } from '../best';
 import { getOrAdd } from '../maps';
 import { OTHER_KEY, SOURCES } from '../storage/layout';
 import { newSummary, type Summary } from '../storage/summary';
 import * as t from '../storage/tally';
+import { countOnce } from './count-once';
 import { figuresOf, leaseFiguresOf } from './figures';
 import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
@@ -34,14 +35,33 @@ export class UsageSourcesService {
     private readonly reader: UsageReader,
   ) {}
 
-  async split(policies: string[], query: RangeQuery): Promise<UsageSources> {
+  ofPolicy(policy: string, query: RangeQuery): Promise<UsageSources> {
+    return this.split([policy], query, figuresOf);
+  }
+
+  /** A call counts once here, but is a decision of each of its limits. */
+  ofPolicies(policies: string[], query: RangeQuery): Promise<UsageSources> {
+    const counted = new Set(policies);
+    return this.split(policies, query, (tally) => figuresOf(countOnce(tally, counted)));
+  }
+
+  private async split(
+    policies: string[],
+    query: RangeQuery,
+    callFiguresOf: (tally: t.Tally) => UsageFigures,
+  ): Promise<UsageSources> {
     const range = await this.ranges.of(query);
     const byInstance = await this.byInstance(policies, range);
-    const total = t.newTally();
+    // Exhausted time is left out: two instances' seconds overlap, so they do not add up.
+    const sourceFiguresOf = (tally: t.Tally): SourceFigures => {
+      const { exhaustedSeconds, exhaustedMinutes, ...figures } = callFiguresOf(tally);
+      return { ...figures, ...leaseFiguresOf(tally) };
+    };
+    const total = t.newNotedTally();
     const byService = new Map<string, { tally: t.Tally; instances: number }>();
     await visitAll(byInstance.values(), (summary) => {
       const service = getOrAdd(byService, sourceOf(summary).service, () => ({
-        tally: t.newTally(),
+        tally: t.newNotedTally(),
         instances: 0,
       }));
       service.instances++;
@@ -85,7 +105,7 @@ export class UsageSourcesService {
       counts.push({
         instanceId: key,
         policy,
-        decisions: t.callsOf(tally),
+        decisions: t.decisionsOf(tally),
         remoteDecisions: tally[t.REMOTE_DECISIONS]!,
         outageDecisions: tally[t.OUTAGE_DECISIONS]!,
         recalls: tally[t.RECALLS]!,
@@ -107,10 +127,4 @@ export class UsageSourcesService {
 function sourceOf({ label }: Summary): { service: string; host: string } {
   const [service, host] = JSON.parse(label || FOLDED_SOURCE) as [string, string];
   return { service, host };
-}
-
-/** Exhausted time is left out: two instances' seconds overlap, so they do not add up. */
-function sourceFiguresOf(tally: t.Tally): SourceFigures {
-  const { exhaustedSeconds, exhaustedMinutes, ...figures } = figuresOf(tally);
-  return { ...figures, ...leaseFiguresOf(tally) };
 }

@@ -15,12 +15,11 @@ import {
   HOUR,
   MINUTE,
   minuteOf,
-  roundDown,
   SUMMED_STEPS,
   type Span,
 } from '../storage/layout';
 
-/** Steps of a series, in seconds. Of any step and any grain, one divides the other. */
+/** Steps of a series, in seconds. Of any step and any stored one, one divides the other. */
 const SERIES_STEPS = [
   1,
   2,
@@ -60,11 +59,11 @@ export function intervalOf({ window, from, to }: RangeQuery, nowMs: number): Int
   const fromMs = from ?? toMs - windowMs;
   if (fromMs >= toMs)
     throw Problem.invalidField('from', `must be before ${to === undefined ? 'now' : '"to"'}`);
-  return { from: Math.min(fromMs, nowMs - 1) / 1000, to: Math.min(toMs, nowMs) / 1000 };
+  return { from: fromMs / 1000, to: toMs / 1000 };
 }
 
 /** Long ranges begin on coarser boundaries, so that few blocks cover them. */
-function grainFor(seconds: number): number {
+export function grainFor(seconds: number): number {
   if (seconds < 10 * MINUTE) return 1;
   if (seconds <= 6 * HOUR) return MINUTE;
   return seconds <= 3 * DAY ? 10 * MINUTE : HOUR;
@@ -76,31 +75,42 @@ function finestStepFor(seconds: number): number {
   return seconds <= 12 * HOUR ? MINUTE : 10 * MINUTE;
 }
 
-/** A span of whole seconds, widened to what stored blocks can answer exactly, and cut into steps. */
+/** The step of a series of about so many points. */
+export function stepFor(seconds: number, finestKept: number, points = Infinity): number {
+  const least = Math.max(finestKept, finestStepFor(seconds), seconds / points);
+  return SERIES_STEPS.find((step) => step >= least) ?? DAY;
+}
+
+export interface RangeBounds extends Interval {
+  /** It ends now, and takes in reports that were dated a little ahead. */
+  live: boolean;
+  /** Set if the range that was asked for began before this, the first second that is kept. */
+  keptFrom?: number;
+}
+
+/** A span of whole seconds that stored blocks can answer exactly, cut into steps from its start. */
 export class TimeRange {
   readonly from: number;
   readonly to: number;
-  readonly step: number;
-  readonly steps: number;
-  /** It ends now, and takes in reports that were dated a little ahead. */
   readonly live: boolean;
+  readonly steps: number;
+  private readonly keptFrom: number | undefined;
 
-  /** `finestStep` is the finest that is still kept for the start of the interval. */
-  constructor(asked: Interval, nowMs: number, finestStep: number, points?: number) {
-    const seconds = Math.round(asked.to - asked.from);
-    const least = Math.max(finestStep, finestStepFor(seconds), seconds / (points ?? Infinity));
-    this.step = SERIES_STEPS.find((step) => step >= least) ?? DAY;
-    const unit = Math.max(this.step, grainFor(seconds));
-    const now = nowMs / 1000;
-    const end = Math.ceil(asked.to / unit) * unit;
-    this.from = roundDown(asked.from, unit);
-    this.live = end >= now - 1;
-    this.to = this.live ? Math.floor(now) + 1 : end;
-    this.steps = Math.ceil((this.to - this.from) / this.step);
+  constructor(
+    bounds: RangeBounds,
+    readonly step: number,
+  ) {
+    ({ from: this.from, to: this.to, live: this.live, keptFrom: this.keptFrom } = bounds);
+    this.steps = Math.ceil((this.to - this.from) / step);
+  }
+
+  get shortened(): boolean {
+    return this.keptFrom !== undefined;
   }
 
   get covered(): CoveredRange {
-    return { from: toIso(this.from), to: toIso(this.to) };
+    const keptFrom = this.keptFrom === undefined ? undefined : toIso(this.keptFrom);
+    return { from: toIso(this.from), to: toIso(this.to), keptFrom };
   }
 
   get stepped(): SteppedRange {
@@ -112,44 +122,48 @@ export class TimeRange {
   }
 
   startOf(step: number): number {
-    return this.from + step * this.step;
+    return Math.min(this.from + step * this.step, this.to);
   }
 
   /** The fewest blocks that sum the range. */
   whole(): Cover {
-    return this.cover([BY_SECOND, ...SUMMED_STEPS]);
+    return this.cover(BY_SECOND, () => true);
   }
 
   /** Blocks whose cells each lie within one step. */
   byStep(): Cover {
-    return this.step < MINUTE
-      ? this.bySecond()
-      : this.cover(SUMMED_STEPS.filter((step) => this.step % step === 0));
+    return this.cover(BY_SECOND, (start, length) => this.isInOneStep(start, length));
   }
 
   /** The same, but in whole minutes at least, even where they reach outside the range. */
   byStepOrMinute(): Cover {
-    return this.step < MINUTE
-      ? { ...this.cover([MINUTE]), fromSecond: 0, toSecond: Infinity }
-      : this.byStep();
+    const { spans } = this.cover(MINUTE, (start, length) => this.isInOneStep(start, length));
+    return { spans, fromSecond: 0, toSecond: Infinity };
   }
 
   bySecond(): Cover {
-    return this.cover([BY_SECOND]);
+    return this.cover(BY_SECOND, () => false);
   }
 
-  private cover(steps: number[]): Cover {
+  private isInOneStep(start: number, length: number): boolean {
+    return length <= this.step && this.stepAt(start) === this.stepAt(start + length - 1);
+  }
+
+  private cover(finest: number, maySum: (start: number, length: number) => boolean): Cover {
     const toSecond = this.live ? this.to + DATING_TOLERANCE_SECONDS + 1 : this.to;
     const spans: Span[] = [];
     for (
       let minute = minuteOf(this.from);
-      minute * MINUTE < toSecond;
+      this.steps > 0 && minute * MINUTE < toSecond;
       minute = endMinuteOf(spans.at(-1)!)
     ) {
       const start = minute * MINUTE;
       const fits = (step: number): boolean =>
-        start >= this.from && start % step === 0 && (this.live || start + step <= toSecond);
-      spans.push({ minute, step: steps.findLast(fits) ?? steps[0]! });
+        start >= this.from &&
+        start % step === 0 &&
+        (this.live || start + step <= toSecond) &&
+        maySum(start, step);
+      spans.push({ minute, step: SUMMED_STEPS.findLast(fits) ?? finest });
     }
     return { spans, fromSecond: this.from, toSecond: this.live ? Infinity : toSecond };
   }

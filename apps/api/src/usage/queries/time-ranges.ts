@@ -1,11 +1,27 @@
 import { Injectable } from '@nestjs/common';
 import type { RangeQuery } from '@spillway/contracts';
-import { BY_SECOND, DAY, HOUR, keptFor, MINUTE, SUMMED_STEPS } from '../storage/layout';
+import {
+  BY_SECOND,
+  HOUR,
+  keptFor,
+  keptFrom,
+  MINUTE,
+  roundDown,
+  SUMMED_STEPS,
+} from '../storage/layout';
 import { PagesStore } from '../storage/pages.store';
 import { UsageSettings } from '../usage-settings';
-import { intervalOf, TimeRange, type Interval } from './time-range';
+import { grainFor, intervalOf, stepFor, TimeRange, type RangeBounds } from './time-range';
 
-/** Turns the range that a caller asks for into one that what is stored can answer. */
+/** A window that slides starts on a step of such a chart, so that its bars hold still. */
+const CHART_POINTS = 120;
+/** A range that starts this near the end of a detail's life is read from coarser blocks. */
+const MARGIN_SECONDS = HOUR / 2;
+
+/**
+ * Turns the range that a caller asks for into one that what is stored can answer. Its bounds never
+ * depend on `points`, so all the panels of a page count the same span.
+ */
 @Injectable()
 export class TimeRanges {
   constructor(
@@ -14,37 +30,70 @@ export class TimeRanges {
   ) {}
 
   async of(query: RangeQuery, points?: number): Promise<TimeRange> {
-    const secondsFrom = await this.secondsFrom();
-    const nowMs = Date.now();
-    const { retentionDays } = this.settings;
-    const asked = notBefore(intervalOf(query, nowMs), nowMs / 1000 - retentionDays * DAY);
-    const age = nowMs / 1000 - asked.from;
-    const finestStep =
-      asked.from >= secondsFrom
-        ? BY_SECOND
-        : SUMMED_STEPS.find((step) => age + HOUR / 2 < keptFor(step, retentionDays));
-    return new TimeRange(asked, nowMs, finestStep ?? HOUR, points);
+    return rangeOf(query, points, this.historyFrom(), await this.secondsFrom());
   }
 
   /** For a replay: as much of the range as is still kept second by second. */
-  async ofDemand(
-    query: RangeQuery,
-    points?: number,
-  ): Promise<{ range: TimeRange; shortened: boolean }> {
+  async ofDemand(query: RangeQuery, points?: number): Promise<TimeRange> {
     const secondsFrom = await this.secondsFrom();
-    const nowMs = Date.now();
-    const asked = intervalOf(query, nowMs);
-    const range = new TimeRange(notBefore(asked, secondsFrom), nowMs, BY_SECOND, points);
-    return { range, shortened: asked.from < secondsFrom };
+    return rangeOf(query, points, secondsFrom, secondsFrom);
+  }
+
+  /** From this second until now, widened only where that second is no longer kept by itself. */
+  async since(second: number): Promise<TimeRange> {
+    const now = Date.now() / 1000;
+    const from = Math.min(Math.max(second, this.historyFrom()), now);
+    const step = finestKeptAt(from, now, await this.secondsFrom());
+    return new TimeRange(
+      { from: roundDown(from, step), to: Math.floor(now) + 1, live: true },
+      step,
+    );
+  }
+
+  private historyFrom(): number {
+    return keptFrom(this.settings.retentionDays);
   }
 
   private async secondsFrom(): Promise<number> {
     const { secondsFromMinute } = await this.store.state();
-    const byAge = Date.now() / 1000 - keptFor(BY_SECOND, this.settings.retentionDays) + HOUR / 2;
-    return Math.max(secondsFromMinute * MINUTE, byAge);
+    const byAge = roundDown(Date.now() / 1000 - keptFor(BY_SECOND) + MARGIN_SECONDS, MINUTE);
+    return Math.max(secondsFromMinute * MINUTE, byAge, this.historyFrom());
   }
 }
 
-function notBefore({ from, to }: Interval, earliest: number): Interval {
-  return { from: Math.max(from, earliest), to: Math.max(to, earliest + 1) };
+function finestKeptAt(second: number, now: number, secondsFrom: number): number {
+  if (second >= secondsFrom) return BY_SECOND;
+  return SUMMED_STEPS.find((step) => now - second + MARGIN_SECONDS < keptFor(step))!;
+}
+
+function rangeOf(
+  query: RangeQuery,
+  points: number | undefined,
+  earliest: number,
+  secondsFrom: number,
+): TimeRange {
+  const nowMs = Date.now();
+  const now = nowMs / 1000;
+  const asked = intervalOf(query, nowMs);
+  const kept = asked.from < earliest ? earliest : undefined;
+  const [from, to] = [Math.max(asked.from, earliest), Math.min(asked.to, now)];
+  if (from >= to) {
+    const at = Math.floor(kept === undefined ? asked.from : asked.to);
+    return new TimeRange({ from: at, to: at, live: false, keptFrom: kept }, BY_SECOND);
+  }
+
+  const seconds = Math.round(to - from);
+  const finestKept = finestKeptAt(from, now, secondsFrom);
+  const grain = Math.max(finestKept, grainFor(seconds));
+  const slides = query.from === undefined && query.to === undefined;
+  const unit = slides ? Math.max(grain, stepFor(seconds, finestKept, CHART_POINTS)) : grain;
+  const end = Math.ceil(to / grain) * grain;
+  const live = end >= now - 1;
+  const bounds: RangeBounds = {
+    from: Math.max(roundDown(from, unit), earliest),
+    to: live ? Math.floor(now) + 1 : end,
+    live,
+    keptFrom: kept,
+  };
+  return new TimeRange(bounds, stepFor(seconds, finestKept, points));
 }

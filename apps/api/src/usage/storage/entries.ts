@@ -1,11 +1,14 @@
 import { ByteReader, type ByteWriter } from './bytes';
-import { addValue, COLUMNS, exhaustedOf, type Tally } from './tally';
+import { notesToStore } from './notes';
+import { addNote, addValue, COLUMNS, exhaustedOf, type Tally } from './tally';
 
 /*
  * entry:  key (text), label (text), a run of cells
  * cell:   2 × seconds after the base + (1 if exhausted), then values
- * values: column + 1 and its value, for each column that is not 0; then 0
+ * values: column + 1 and its value, for each column that is not 0; any notes; then 0
+ * notes:  NOTES, and a run of names (text), each with its count
  */
+const NOTES = 127;
 
 /** Returns what `out.endRun` needs, once the cells are written. */
 export function beginEntry(out: ByteWriter, key: string, label: string): number {
@@ -25,6 +28,15 @@ export function writeValues(out: ByteWriter, tally: Tally): void {
     out.number(column + 1);
     out.number(tally[column]!);
   }
+  if (tally.notes?.size) {
+    out.number(NOTES);
+    const run = out.beginRun();
+    for (const [name, count] of notesToStore(tally.notes)) {
+      out.text(name);
+      out.number(count);
+    }
+    out.endRun(run);
+  }
   out.number(0);
 }
 
@@ -37,9 +49,23 @@ export function writeEntry(out: ByteWriter, key: string, label: string, tally: T
 
 export function readValues(reader: ByteReader, into: Tally): Tally {
   for (let column = reader.number(); column > 0; column = reader.number()) {
-    addValue(into, column - 1, reader.number());
+    if (column === NOTES) readNotes(reader, into);
+    else addValue(into, column - 1, reader.number());
   }
   return into;
+}
+
+function readNotes(reader: ByteReader, into: Tally): void {
+  const end = reader.run();
+  while (into.notes && reader.at < end) addNote(into, reader.text(), reader.number());
+  reader.at = end;
+}
+
+function skipValues(reader: ByteReader): void {
+  for (let column = reader.number(); column > 0; column = reader.number()) {
+    if (column === NOTES) reader.at = reader.run();
+    else reader.number();
+  }
 }
 
 /** Steps through entries, and through each one's cells, decoding only what is asked for. */
@@ -100,7 +126,7 @@ export class Entries {
   nextCell(): boolean {
     const { reader } = this;
     do {
-      if (reader.at === this.valuesAt) while (reader.number() > 0) reader.number();
+      if (reader.at === this.valuesAt) skipValues(reader);
       if (reader.at >= this.end) return false;
       const header = reader.number();
       this.second = this.baseSecond + (header >>> 1);

@@ -1,8 +1,8 @@
-import { inflateRawSync } from 'node:zlib';
 import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { getOrAdd } from '../maps';
 import { ByteReader, ByteWriter } from './bytes';
 import { beginEntry, readValues, writeCell, writeValues } from './entries';
+import { unpack } from './format';
 import { sectionsOf } from './journal';
 import type { StoredJournalRow } from './journal.store';
 import {
@@ -24,8 +24,9 @@ import {
   clearTally,
   exhaustedOf,
   LAST_SEEN,
+  LATENESS,
   limitedOf,
-  newTally,
+  newNotedTally,
   SQUARED_EXCESS,
 } from './tally';
 
@@ -48,7 +49,7 @@ export class FreshMinute {
     for (const sheet of [TOTALS, SOURCES, KEYS] as const) {
       const joined = new ByteWriter();
       for (const row of rows) {
-        if (row.sheet === sheet) joined.append(inflateRawSync(row.data));
+        if (row.sheet === sheet) joined.append(unpack(row));
         if (sliceIsOver()) await nextSlice();
       }
       const journal = new ByteReader(joined.view());
@@ -83,8 +84,7 @@ export class FreshMinute {
   async secondPages(stored: Page[], sums: ByteWriter): Promise<Page[]> {
     const counted = await exhaustedSecondsIn(stored);
     const writers = [new PageWriter(this.block, false), new PageWriter(this.block, true)];
-    const cell = newTally();
-    const tally = newTally();
+    const [cell, tally] = [newNotedTally(), newNotedTally()];
     const { byKey } = this;
     await visitAll(byKey.keys.keys(), (index) => {
       const key = byKey.keys[index]!;
@@ -118,7 +118,7 @@ export class FreshMinute {
       }
       if (exhausted.length > 0) countExhausted(tally, exhausted, counted.get(key));
       byKey.replace(index, sums.length);
-      writeValues(sums, tally.fill(0, SQUARED_EXCESS));
+      writeValues(sums, tally.fill(0, SQUARED_EXCESS, LATENESS + 1));
     });
     return [...(await writers[0]!.pages()), ...(await writers[1]!.pages())];
   }

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { inflateRawSync } from 'node:zlib';
 import { nextSlice, sliceIsOver } from '../../platform';
 import type { Entries } from './entries';
+import { unpack } from './format';
 import { sectionsOf } from './journal';
 import { endMinuteOf, MINUTE, type Span } from './layout';
 import { entriesOf } from './pages';
@@ -74,6 +74,6 @@ export class History {
 
 function partsOf(row: PageOrJournalRow): Iterable<{ policy: string; entries: Entries }> {
   return row.step === 0
-    ? sectionsOf(inflateRawSync(row.data))
+    ? sectionsOf(unpack(row))
     : [{ policy: row.policy, entries: entriesOf(row) }];
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../platform';
 import { columnsOf, packedData } from './bulk';
+import { FORMAT, type Packed } from './format';
 import type { JournalRow } from './journal';
 import type { Sheet } from './layout';
 
@@ -24,10 +25,9 @@ export interface Backlog {
   firstMinute: number;
 }
 
-export interface StoredJournalRow {
+export interface StoredJournalRow extends Packed {
   id: string;
   sheet: Sheet;
-  data: Buffer;
 }
 
 /** Another writer changed what this one had read. Reading again and retrying is safe. */
@@ -64,8 +64,8 @@ export class JournalStore {
       );
       if (moved.length < moves.length) throw new Overtaken();
       await sql.query(
-        `INSERT INTO usage_journal (sheet, limited, first_minute, last_minute, size, data)
-         SELECT sheet, limited, first_minute, last_minute, size, substring($6::bytea FROM start FOR length)
+        `INSERT INTO usage_journal (sheet, limited, first_minute, last_minute, size, format, data)
+         SELECT sheet, limited, first_minute, last_minute, size, ${FORMAT}, substring($6::bytea FROM start FOR length)
          FROM unnest($1::smallint[], $2::boolean[], $3::int[], $4::int[], $5::int[], $7::int[], $8::int[])
            AS row(sheet, limited, first_minute, last_minute, size, start, length)`,
         [
@@ -90,8 +90,8 @@ export class JournalStore {
   /** The oldest row and later ones of the same hour, up to about `bytes` before compression. */
   oldest(bytes: number): Promise<StoredJournalRow[]> {
     return this.database.query(
-      `SELECT id, sheet, data FROM (
-         SELECT id, sheet, data, sum(size) OVER (ORDER BY id) - size AS before FROM usage_journal
+      `SELECT id, sheet, format, data FROM (
+         SELECT id, sheet, format, data, sum(size) OVER (ORDER BY id) - size AS before FROM usage_journal
          WHERE first_minute / 60 = (SELECT first_minute / 60 FROM usage_journal ORDER BY id LIMIT 1)
        ) AS hour WHERE before < $1 ORDER BY id`,
       [bytes],

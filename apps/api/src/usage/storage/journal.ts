@@ -2,8 +2,9 @@ import { nextSlice, sliceIsOver } from '../../platform';
 import { getOrAdd } from '../maps';
 import { ByteWriter } from './bytes';
 import { Entries } from './entries';
+import { pack, type Packed } from './format';
 import { HOUR, minuteOf, type Sheet } from './layout';
-import { compress, PAGE_BYTES } from './pages';
+import { PAGE_BYTES } from './pages';
 
 /** Entries of one policy in one second. A journal row is a list of these: policy, second, run. */
 export interface Section {
@@ -14,13 +15,12 @@ export interface Section {
   entries: Buffer;
 }
 
-export interface JournalRow {
+export interface JournalRow extends Packed {
   sheet: Sheet;
   limited: boolean;
   firstMinute: number;
   lastMinute: number;
   size: number;
-  data: Buffer;
 }
 
 const ROW_BYTES = 2 * PAGE_BYTES;
@@ -28,10 +28,10 @@ const ROW_BYTES = 2 * PAGE_BYTES;
 /** Rows stay within an hour, which bounds how many blocks the rollup of one must rewrite. */
 export async function toJournalRows(sections: Iterable<Section>): Promise<JournalRow[]> {
   const rows: JournalRow[] = [];
-  const drafts = new Map<string, Omit<JournalRow, 'size' | 'data'> & { out: ByteWriter }>();
+  const drafts = new Map<string, Omit<JournalRow, 'size' | keyof Packed> & { out: ByteWriter }>();
   const finish = (name: string): void => {
     const { out, ...row } = drafts.get(name)!;
-    rows.push({ ...row, size: out.length, data: compress(out.view()) });
+    rows.push({ ...row, size: out.length, ...pack(out.view()) });
     drafts.delete(name);
   };
 

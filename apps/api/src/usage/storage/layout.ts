@@ -37,14 +37,20 @@ const FINE_STEPS_KEPT: Record<number, number> = {
   [10 * MINUTE]: 8 * DAY,
 };
 
-/** For how many seconds blocks of this step are kept, at least. */
-export function keptFor(step: number, retentionDays: number): number {
-  return Math.min(FINE_STEPS_KEPT[step] ?? Infinity, retentionDays * DAY + HOUR);
+/** For how many seconds blocks of this step are kept, while history reaches that far. */
+export function keptFor(step: number): number {
+  return FINE_STEPS_KEPT[step] ?? Infinity;
+}
+
+/** The first second of history. It is kept in whole days of UTC. */
+export function keptFrom(retentionDays: number): number {
+  return roundDown(nowSecond() - retentionDays * DAY, DAY);
 }
 
 /** Blocks of this step that start before this minute are past their time. */
 export function firstMinuteKept(step: number, retentionDays: number): number {
-  return minuteOf(roundDown(nowSecond() - keptFor(step, retentionDays), step));
+  const byAge = roundDown(nowSecond() - keptFor(step), step);
+  return minuteOf(Math.max(byAge, keptFrom(retentionDays)));
 }
 
 /** A block's place in time. `minute` is its start, counted from 1970. */

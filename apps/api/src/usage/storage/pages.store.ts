@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { Database, type Sql } from '../../platform';
+import { batchesOf, Database, type Sql } from '../../platform';
 import { columnsOf, packedData } from './bulk';
+import { FORMAT, type Packed } from './format';
 import { Overtaken } from './journal.store';
 import { BY_SECOND, endMinuteOf, type BlockId, type Sheet, type Span } from './layout';
 import { hashOf, type Page } from './pages';
@@ -19,7 +20,7 @@ export interface StoredPage extends Page {
 }
 
 /** A page, or with `step` 0 a row of the journal. */
-export type PageOrJournalRow = Span & { policy: string; data: Buffer };
+export type PageOrJournalRow = Span & Packed & { policy: string };
 
 export interface UsageState {
   version: number;
@@ -39,7 +40,7 @@ const ROW_OVERHEAD_BYTES = 130;
 
 /** OFFSET 0 makes it an index lookup for each span, also before the table has statistics. */
 const SELECTED_PAGES = `unnest($1::int[], $2::int[]) AS span(step, minute), LATERAL (
-  SELECT policy, limited, part, parts, version, data FROM usage_pages
+  SELECT policy, limited, part, parts, version, format, data FROM usage_pages
   WHERE sheet = $3 AND step = span.step AND minute = span.minute
     AND ($4::text[] IS NULL OR policy = ANY($4)) AND (limited OR NOT $5)
     AND ($6::bigint[] IS NULL OR EXISTS (SELECT FROM unnest($6) AS hash WHERE hash % parts = part))
@@ -87,9 +88,9 @@ export class PagesStore {
   /** One statement, so that usage which a rollup is moving is seen exactly once. Spans are in order. */
   withJournal(selection: Selection, spans: Span[]): Promise<PageOrJournalRow[]> {
     return this.database.query(
-      `SELECT step, minute, policy, data FROM ${SELECTED_PAGES}
+      `SELECT step, minute, policy, format, data FROM ${SELECTED_PAGES}
        UNION ALL
-       SELECT 0, first_minute, '', data FROM usage_journal
+       SELECT 0, first_minute, '', format, data FROM usage_journal
        WHERE sheet = $3 AND (limited OR NOT $5) AND last_minute >= $7 AND first_minute < $8`,
       [...selecting(selection, spans), spans[0]!.minute, endMinuteOf(spans.at(-1)!)],
     );
@@ -106,7 +107,7 @@ export class PagesStore {
   pagesToRollInto(blocks: BlockId[]): Promise<Page[]> {
     return this.database.query(
       `SELECT * FROM ${BLOCKS}, LATERAL (
-         SELECT limited, part, parts, data FROM usage_pages
+         SELECT limited, part, parts, format, data FROM usage_pages
          WHERE ${IN_BLOCK} AND (limited OR step <> ${BY_SECOND}) OFFSET 0) AS page`,
       blockColumns(blocks),
     );
@@ -128,34 +129,15 @@ export class PagesStore {
   rewrite(readAtVersion: number, { journalIds, replaced, pages }: Rewrite): Promise<void> {
     return this.afterVersion(readAtVersion, async (sql) => {
       await sql.query('DELETE FROM usage_journal WHERE id = ANY($1)', [journalIds]);
-      await sql.query(
-        `DELETE FROM usage_pages WHERE ctid = ANY(ARRAY(
-           SELECT page.ctid FROM ${BLOCKS}, LATERAL (SELECT ctid FROM usage_pages WHERE ${IN_BLOCK} OFFSET 0) AS page))`,
-        blockColumns(replaced),
-      );
-      await sql.query(
-        `WITH page AS (
-           INSERT INTO usage_pages (sheet, step, minute, policy, limited, part, parts, version, data)
-           SELECT sheet, step, minute, policy, limited, part, parts, $8, substring($9::bytea FROM start FOR length)
-           FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::int[], $10::int[], $11::int[])
-             AS page(sheet, step, minute, policy, limited, part, parts, start, length)
-           RETURNING step, minute, octet_length(data) + ${ROW_OVERHEAD_BYTES} AS bytes)
-         INSERT INTO usage_minutes AS stored SELECT minute, sum(bytes) FROM page WHERE step = ${BY_SECOND} GROUP BY minute
-         ON CONFLICT (minute) DO UPDATE SET bytes = stored.bytes + excluded.bytes`,
-        [
-          ...blockColumns(pages),
-          ...columnsOf(pages, 'limited', 'part', 'parts'),
-          readAtVersion + 1,
-          ...packedData(pages),
-        ],
-      );
+      for (const blocks of batchesOf(replaced)) await deleteBlocks(sql, blocks);
+      for (const some of batchesOf(pages)) await insertPages(sql, some, readAtVersion + 1);
     });
   }
 
   replaceData(readAtVersion: number, pages: StoredPage[]): Promise<void> {
     return this.afterVersion(readAtVersion, (sql) =>
       sql.query(
-        `UPDATE usage_pages AS stored SET data = substring($8::bytea FROM start FOR length)
+        `UPDATE usage_pages AS stored SET format = ${FORMAT}, data = substring($8::bytea FROM start FOR length)
          FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::bigint[], $9::int[], $10::int[])
            AS page(sheet, step, minute, policy, limited, part, version, start, length)
          WHERE (stored.sheet, stored.step, stored.minute, stored.policy, stored.limited, stored.part, stored.version)
@@ -182,4 +164,39 @@ export class PagesStore {
       await write(sql);
     });
   }
+}
+
+/** Keeps `usage_minutes` in step with the rows of `page`, which were added (1) or deleted (-1). */
+const countingBytes = (sign: 1 | -1): string =>
+  `INSERT INTO usage_minutes AS stored
+   SELECT minute, ${sign} * sum(bytes + ${ROW_OVERHEAD_BYTES}) FROM page WHERE step = ${BY_SECOND} GROUP BY minute
+   ON CONFLICT (minute) DO UPDATE SET bytes = stored.bytes + excluded.bytes`;
+
+function deleteBlocks(sql: Sql, blocks: BlockId[]): Promise<unknown> {
+  return sql.query(
+    `WITH page AS (
+       DELETE FROM usage_pages WHERE ctid = ANY(ARRAY(
+         SELECT old.ctid FROM ${BLOCKS}, LATERAL (SELECT ctid FROM usage_pages WHERE ${IN_BLOCK} OFFSET 0) AS old))
+       RETURNING step, minute, octet_length(data) AS bytes)
+     ${countingBytes(-1)}`,
+    blockColumns(blocks),
+  );
+}
+
+function insertPages(sql: Sql, pages: Page[], version: number): Promise<unknown> {
+  return sql.query(
+    `WITH page AS (
+       INSERT INTO usage_pages (sheet, step, minute, policy, limited, part, parts, version, format, data)
+       SELECT sheet, step, minute, policy, limited, part, parts, $8, ${FORMAT}, substring($9::bytea FROM start FOR length)
+       FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::int[], $10::int[], $11::int[])
+         AS page(sheet, step, minute, policy, limited, part, parts, start, length)
+       RETURNING step, minute, octet_length(data) AS bytes)
+     ${countingBytes(1)}`,
+    [
+      ...blockColumns(pages),
+      ...columnsOf(pages, 'limited', 'part', 'parts'),
+      version,
+      ...packedData(pages),
+    ],
+  );
 }

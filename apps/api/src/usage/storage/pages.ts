@@ -1,7 +1,8 @@
-import { constants, crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
+import { crc32 } from 'node:zlib';
 import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { ByteWriter } from './bytes';
 import { Entries } from './entries';
+import { pack, unpack, type Packed } from './format';
 import { BY_SECOND, MINUTE, type BlockId, type Span } from './layout';
 
 /** Before compression. One takes a fraction of a millisecond to compress or to search. */
@@ -9,24 +10,19 @@ export const PAGE_BYTES = 16 * 1024;
 
 const LEFT_OUT = -1;
 
-export interface Page extends BlockId {
+export interface Page extends BlockId, Packed {
   limited: boolean;
   /** It holds the keys whose hash leaves `part` when divided by `parts`. */
   part: number;
   parts: number;
-  data: Buffer;
 }
 
 export function hashOf(key: string): number {
   return crc32(key);
 }
 
-export function compress(bytes: Buffer): Buffer {
-  return deflateRawSync(bytes, { level: constants.Z_BEST_SPEED });
-}
-
-export function entriesOf(page: Span & { data: Buffer }): Entries {
-  const bytes = inflateRawSync(page.data);
+export function entriesOf(page: Span & Packed): Entries {
+  const bytes = unpack(page);
   const entries = new Entries(bytes).open(page.minute * MINUTE, bytes.length);
   entries.summed = page.step !== BY_SECOND;
   return entries;
@@ -71,7 +67,7 @@ export class PageWriter {
         limited: this.limited,
         part,
         parts,
-        data: compress(writer.view()),
+        ...pack(writer.view()),
       });
       if (sliceIsOver()) await nextSlice();
     }

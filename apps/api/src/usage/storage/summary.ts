@@ -6,7 +6,7 @@ import {
   EXHAUSTED_SECONDS,
   LAST_EXHAUSTED,
   LAST_SEEN,
-  newTally,
+  newNotedTally,
   type Tally,
 } from './tally';
 
@@ -31,7 +31,7 @@ export function countExhausted(
 /** Adds up cells of any step, and keeps the label of the latest. */
 export class Summary {
   label = '';
-  private readonly sums = newTally();
+  private readonly sums = newNotedTally();
   private exhaustedSeconds: Set<number> | undefined;
   private summedFrom = Infinity;
 

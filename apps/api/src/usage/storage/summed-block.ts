@@ -75,7 +75,7 @@ async function merge(
 ): Promise<void> {
   const reader = new ByteReader(bytes);
   const merged = new Uint8Array(byKey.keys.length);
-  const tally = t.newTally();
+  const tally = t.newNotedTally();
   const addFresh = (index: number): void => {
     merged[index] = 1;
     for (reader.at of byKey.placesOf(index)) readValues(reader, tally);

@@ -1,7 +1,9 @@
-import { REJECTION_REASONS, ROUND_TRIP_BOUNDS_MS, WAIT_BOUNDS_MS } from '@spillway/contracts';
-
-/** Whole numbers about some calls, by column. Column numbers are stored, so they must never change. */
-export type Tally = number[];
+/**
+ * Whole numbers about some calls, by column. Column numbers are stored, so none may ever move: a
+ * new one goes at the end. What has no fixed place is counted by name, in `notes` (see notes.ts),
+ * which only a tally from `newNotedTally` collects.
+ */
+export type Tally = number[] & { notes?: Map<string, number> };
 
 // These four keep the largest value added.
 /** Millionths of its capacity that a bucket was missing. */
@@ -28,23 +30,39 @@ export const REMOTE_DECISIONS = 15;
 export const OUTAGE_DECISIONS = 16;
 export const RECALLS = 17;
 export const EVICTED_KEYS = 18;
-/** Each of these starts a run of columns: by reason, or a histogram's buckets. */
-export const REJECTED = 19;
-export const WAITS = REJECTED + REJECTION_REASONS.length;
-export const ROUND_TRIPS = WAITS + WAIT_BOUNDS_MS.length + 1;
+const FIRST_REASON = 19;
+export const REASON_COLUMNS = new Map([
+  ['exhausted', 19],
+  ['too-costly', 20],
+  ['blocked', 21],
+  ['queue-full', 22],
+  ['deadline', 23],
+  ['concurrency', 24],
+  ['outage', 25],
+]);
+/** Each starts a histogram: by `WAIT_BOUNDS_MS`, and by `ROUND_TRIP_BOUNDS_MS`. */
+export const WAITS = 26;
+export const ROUND_TRIPS = 54;
 
 // Only for replays, and so only in single seconds of keys.
 /** Each call's cost times itself, less the cost: 0 for calls of one token. */
-export const SQUARED_EXCESS = ROUND_TRIPS + ROUND_TRIP_BOUNDS_MS.length + 1;
+export const SQUARED_EXCESS = 65;
 /** These two keep the largest value added. call-times.ts explains them. */
-export const EARLINESS = SQUARED_EXCESS + 1;
-export const LATENESS = EARLINESS + 1;
-export const COLUMNS = LATENESS + 1;
+export const EARLINESS = 66;
+export const LATENESS = 67;
+
+// Since format 2.
+/** Calls rejected for a reason that has no column. A note has its name. */
+export const REJECTED_OTHERWISE = 68;
+/** Calls that another of their limits refused. */
+export const REJECTED_ELSEWHERE = 69;
+export const ELSEWHERE_TOKENS = 70;
+export const COLUMNS = 71;
 
 export const FULLY_USED = 1e6;
 
-export function rejectedColumn(reason: (typeof REJECTION_REASONS)[number]): number {
-  return REJECTED + REJECTION_REASONS.indexOf(reason);
+export function rejectedColumn(reason: string): number {
+  return REASON_COLUMNS.get(reason) ?? REJECTED_OTHERWISE;
 }
 
 const EMPTY: Tally = Array.from({ length: COLUMNS }, () => 0);
@@ -56,19 +74,33 @@ export function newTally(): Tally {
   return EMPTY.slice();
 }
 
+export function newNotedTally(): Tally {
+  const tally = newTally();
+  tally.notes = new Map();
+  return tally;
+}
+
 export function clearTally(tally: Tally): Tally {
   for (let column = 0; column < COLUMNS; column++) tally[column] = 0;
+  if (tally.notes?.size) tally.notes.clear();
   return tally;
 }
 
 export function addValue(tally: Tally, column: number, value: number): void {
-  if (column >= ADMITTED && column < EARLINESS) tally[column]! += value;
+  if (column >= ADMITTED && column !== EARLINESS && column !== LATENESS) tally[column]! += value;
   else if (value > tally[column]!) tally[column] = value;
+}
+
+export function addNote({ notes }: Tally, name: string, count: number): void {
+  if (count > 0) notes?.set(name, (notes.get(name) ?? 0) + count);
 }
 
 export function addTally(total: Tally, more: Tally): Tally {
   for (let column = 0; column < COLUMNS; column++) {
     if (more[column] !== 0) addValue(total, column, more[column]!);
+  }
+  if (total.notes && more.notes?.size) {
+    for (const [name, count] of more.notes) addNote(total, name, count);
   }
   return total;
 }
@@ -81,10 +113,21 @@ export function roundTripsOf(tally: Tally): number[] {
   return tally.slice(ROUND_TRIPS, SQUARED_EXCESS);
 }
 
+/** Calls that this limit itself refused. */
+export function refusedOf(tally: Tally): number {
+  let refused = tally[REJECTED_OTHERWISE]!;
+  for (let column = FIRST_REASON; column < WAITS; column++) refused += tally[column]!;
+  return refused;
+}
+
+/** Calls that this limit admitted or refused. */
+export function decisionsOf(tally: Tally): number {
+  return tally[ADMITTED]! + refusedOf(tally);
+}
+
+/** As callers saw it: refused by this limit, or by another. */
 export function rejectedOf(tally: Tally): number {
-  let rejected = 0;
-  for (let column = REJECTED; column < WAITS; column++) rejected += tally[column]!;
-  return rejected;
+  return refusedOf(tally) + tally[REJECTED_ELSEWHERE]!;
 }
 
 export function callsOf(tally: Tally): number {
@@ -105,6 +148,12 @@ export function exhaustedOf(tally: Tally): number {
 /** Calls that were not simply let through. */
 export function limitedOf(tally: Tally): number {
   return rejectedOf(tally) + tally[WAITED]! + tally[SHADOW_REJECTED]!;
+}
+
+/** Whether some call cost other than one token. */
+export function hasCosts(tally: Tally): boolean {
+  const settled = tally[CHARGED_TOKENS]! > 0;
+  return settled || tally[ADMITTED_TOKENS]! + tally[REJECTED_TOKENS]! !== decisionsOf(tally);
 }
 
 /** How much a key matters when not all can be kept: limited, then overridden, then busy. */

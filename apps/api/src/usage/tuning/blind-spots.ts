@@ -48,7 +48,7 @@ export function blindSpotsOf({
     ],
     [
       'costs',
-      recorded[t.ADMITTED_TOKENS]! + recorded[t.REJECTED_TOKENS]! !== t.callsOf(recorded),
+      t.hasCosts(recorded),
       "Each call's cost is not recorded. It is estimated from the sum and spread of its key's costs in that second.",
     ],
     [
@@ -58,8 +58,8 @@ export function blindSpotsOf({
     ],
     [
       'parent',
-      before.parent,
-      'The parent limit is not replayed, and calls that it rejected are not in this demand.',
+      before.parent || recorded[t.REJECTED_ELSEWHERE],
+      'Parents and the other limits of a call are not replayed, and calls that they rejected are not in this demand.',
     ],
     [
       'waiting',

@@ -75,8 +75,8 @@ export class Demand {
   }
 
   add(cell: t.Tally): void {
-    const rejected = t.rejectedOf(cell);
-    const otherwise = cell[CONCURRENCY]! + cell[OUTAGE]!;
+    const rejected = t.refusedOf(cell);
+    const otherwise = cell[CONCURRENCY]! + cell[OUTAGE]! + cell[t.REJECTED_OTHERWISE]!;
     const admittedTokens = cell[t.ADMITTED_TOKENS]!;
     const rejectedTokens = cell[t.REJECTED_TOKENS]!;
     const otherTokens = otherwise && Math.round((rejectedTokens * otherwise) / rejected);

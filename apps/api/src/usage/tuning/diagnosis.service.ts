@@ -1,32 +1,29 @@
 import { Injectable } from '@nestjs/common';
-import { planOf, resolveTerms, type Diagnosis, type DiagnosisQuery } from '@spillway/contracts';
-import { visitAll } from '../../platform';
+import {
+  planOf,
+  type Diagnosis,
+  type DiagnosisQuery,
+  type Finding,
+  type Policy,
+} from '@spillway/contracts';
 import { PolicyCatalog, type PolicyState } from '../../policies';
-import { firstInOrder } from '../best';
-import { getOrAdd } from '../maps';
-import type { TimeRange } from '../queries/time-range';
 import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
-import { KEYS, OTHER_KEY } from '../storage/layout';
-import { callsOf, clearTally, limitedOf, newTally } from '../storage/tally';
+import type { Summary } from '../storage/summary';
 import { blindSpotsOf } from './blind-spots';
 import type { Demand } from './demand';
 import { DemandReader } from './demand-reader';
 import { examine } from './examination';
-import { findingsOf, type Examined } from './findings';
+import { findingOf, type Examined } from './findings';
+import { KeyTerms } from './key-terms';
 import { behaviourOf } from './replay';
-import { summaryOf } from './verdict-wording';
+import { SubjectFinder, type KeyGroup } from './subjects';
 
-/** A policy's diagnosis holds its keys' demand in memory, and replays it some dozens of times. */
-const MAX_KEYS = 1000;
-const MAX_KEY_SECONDS = 200_000;
 const KEYS_LISTED = 20;
+const NOT_KEPT =
+  'The calls of this range are no longer kept second by second, which a replay needs.';
 
-interface Subjects {
-  keys: string[];
-  untroubledCalls: number;
-  keysLeftOut: number;
-}
+type LimitFinding = Diagnosis['limits'][number];
 
 /** Says why a limit rejects calls, and finds the smallest raise that would not. */
 @Injectable()
@@ -35,6 +32,7 @@ export class DiagnosisService {
     private readonly catalog: PolicyCatalog,
     private readonly ranges: TimeRanges,
     private readonly reader: UsageReader,
+    private readonly subjects: SubjectFinder,
     private readonly demand: DemandReader,
   ) {}
 
@@ -42,108 +40,104 @@ export class DiagnosisService {
     const catalog = await this.catalog.fresh();
     const state = catalog.require(name);
     const { policy } = state;
+    const share = query.rejectionShare;
     const key = query.key && catalog.storedKey(name, query.key);
-    const { range, shortened } = await this.ranges.ofDemand(query);
-    const subjects = key
-      ? { keys: [key], untroubledCalls: 0, keysLeftOut: 0 }
-      : await this.subjectsOf(state, range);
+    const range = await this.ranges.ofDemand(query);
+    const { groups, keys, keysLeftOut } = key
+      ? { groups: [], keys: [key], keysLeftOut: 0 }
+      : await this.subjects.find(state, range);
 
-    const demands = new Map(subjects.keys.map((subject) => [subject, [] as Demand[]]));
+    const demands = new Map(keys.map((subject) => [subject, [] as Demand[]]));
     const { recorded, folded } = await this.demand.read({
       policy: name,
       range,
-      keys: subjects.keys,
+      keys,
       visit: (subject, seconds) => seconds.forEach((demand) => demands.get(subject)!.push(demand)),
     });
-    const override = key ? state.overrides.find(key, Date.now()) : undefined;
-    const plan = key ? demands.get(key)!.at(-1)?.plan : undefined;
-    const terms = resolveTerms(policy, override, plan);
-    const behaviour = behaviourOf(policy);
-    const examined: Examined[] = [];
-    for (const [subject, seconds] of demands) {
-      examined.push({
-        key: subject,
-        seconds,
-        ...(await examine(terms, behaviour, seconds, query.rejectionShare)),
-      });
-    }
+    const ids = keys.map((subject) => ({ policy: name, key: subject }));
+    const summaries = await this.reader.keySummaries(ids, range);
+    const examined = await examineAll(state, demands, (one) => summaries.at(name, one), share);
 
-    const { untroubledCalls } = subjects;
-    const share = query.rejectionShare;
-    const { verdict, example, calls, rejectionShare, raise } = await findingsOf({
-      terms,
-      behaviour,
-      examined,
-      untroubledCalls,
-      share,
-      ignoresFloods: !key,
+    const blindSpots = blindSpotsOf({
+      before: policy,
+      after: policy,
+      recorded,
+      folded,
+      shortened: range.shortened,
     });
-    const { stretch = { seconds: 0, tokens: 0, excess: 0 }, peakPerSecond = 0 } = example ?? {};
-    const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
-    const blindSpots = blindSpotsOf({ before: policy, after: policy, recorded, folded, shortened });
-    if (subjects.keysLeftOut > 0) {
+    if (keysLeftOut > 0) {
       blindSpots.push({
         kind: 'unmodelled',
-        message: `${subjects.keysLeftOut.toLocaleString('en')} keys that were limited less often are left out.`,
+        message: `${keysLeftOut.toLocaleString('en')} keys that were limited less often are left out.`,
       });
     }
-    return {
-      ...range.covered,
-      policy: name,
-      key,
-      verdict,
-      summary: summaryOf(verdict, terms, stretch, rejectionShare),
-      calls,
-      rejectionShare,
-      demand: {
-        peakPerSecond,
-        sustainedPerSecond: stretch.tokens / (stretch.seconds || 1),
-        stretchSeconds: stretch.seconds,
-      },
-      suggestion: raise
-        ? {
-            limit: {
-              capacity: raise.terms.capacity,
-              ...(!policy.resets && { refill: raise.terms.refill, per }),
-            },
-            rejectionShare: raise.rejectionShare,
-          }
-        : null,
-      keys: key
-        ? []
-        : examined.slice(0, KEYS_LISTED).map((one) => ({ key: one.key, verdict: one.verdict })),
-      blindSpots,
-    };
-  }
+    const theCase = { behaviour: behaviourOf(policy), share, untroubledCalls: 0 };
+    const findingOfKeys = (some: Examined[]): Promise<Finding> =>
+      findingOf({ ...theCase, examined: some, ignoresFloods: false, mayRaise: some.length > 0 });
+    const reply = { ...range.covered, policy: name, key, blindSpots, limits: [], keys: [] };
+    if (range.shortened && range.steps === 0)
+      return { ...reply, ...(await findingOfKeys([])), summary: NOT_KEPT };
+    if (key) return { ...reply, ...(await findingOfKeys([examined.get(key)!])) };
 
-  /** Of the keys on the policy's own limit, those that were limited, most often first. */
-  private async subjectsOf(
-    { policy, overrides }: PolicyState,
-    range: TimeRange,
-  ): Promise<Subjects> {
-    const seen = new Map<string, { calls: number; limited: number }>();
-    const tally = newTally();
-    await this.reader.cells(
-      { sheet: KEYS, policies: [policy.name] },
-      range.whole(),
-      (cell, _, key) => {
-        if (key === OTHER_KEY || planOf(policy, cell.label())) return;
-        const counts = getOrAdd(seen, key, () => ({ calls: 0, limited: 0 }));
-        counts.calls += callsOf(cell.addTo(clearTally(tally)));
-        counts.limited += limitedOf(tally);
-      },
-    );
-    let untroubledCalls = 0;
-    const nowMs = Date.now();
-    await visitAll(seen, ([key, { calls, limited }]) => {
-      const own = !overrides.find(key, nowMs);
-      if (own && limited === 0) untroubledCalls += calls;
-      if (!own || limited === 0) seen.delete(key);
-    });
-    let room = MAX_KEY_SECONDS;
-    const keys = (await firstInOrder(seen, MAX_KEYS, ([, a], [, b]) => b.limited - a.limited))
-      .filter(([, { calls }]) => (room -= Math.min(calls, range.to - range.from)) >= 0)
-      .map(([key]) => key);
-    return { keys, untroubledCalls, keysLeftOut: seen.size - keys.length };
+    const limits = await findingsOfLimits(policy, groups, examined, share);
+    const listed: Diagnosis['keys'] = [];
+    for (const one of [...examined.values()].slice(0, KEYS_LISTED)) {
+      const alone = { ...theCase, examined: [one], ignoresFloods: false, mayRaise: false };
+      listed.push({ key: one.key, verdict: (await findingOf(alone)).verdict });
+    }
+    const lead = limits[0] ? asPolicyFinding(limits[0]) : await findingOfKeys([]);
+    return { ...reply, ...lead, limits, keys: listed };
   }
+}
+
+/** Each key under the limit that it has today. */
+async function examineAll(
+  { policy, overrides }: PolicyState,
+  demands: Map<string, Demand[]>,
+  summaryOf: (key: string) => Summary,
+  share: number,
+): Promise<Map<string, Examined>> {
+  const examined = new Map<string, Examined>();
+  const keyTerms = new KeyTerms(policy);
+  const nowMs = Date.now();
+  for (const [key, seconds] of demands) {
+    const { tally: recorded, label: plan } = summaryOf(key);
+    const override = overrides.find(key, nowMs);
+    const terms = keyTerms.of(override, plan);
+    const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
+    const examination = await examine(terms, behaviourOf(policy), seconds, share);
+    examined.set(key, { key, seconds, recorded, terms, per, ...examination });
+  }
+  return examined;
+}
+
+/** Those in trouble first; and of those or the rest, the policy's own and then the busiest. */
+async function findingsOfLimits(
+  policy: Policy,
+  groups: KeyGroup[],
+  examined: Map<string, Examined>,
+  share: number,
+): Promise<LimitFinding[]> {
+  const limits: LimitFinding[] = [];
+  for (const { source, plan, keys, untroubledCalls } of groups) {
+    const finding = await findingOf({
+      behaviour: behaviourOf(policy),
+      examined: keys.map((key) => examined.get(key)!),
+      untroubledCalls,
+      share,
+      ignoresFloods: true,
+      // Overrides have no one limit to raise.
+      mayRaise: source !== 'override',
+    });
+    limits.push({ source, plan, ...finding });
+  }
+  const rankOf = ({ verdict, source }: LimitFinding): number =>
+    2 * Number(verdict === 'healthy' || verdict === 'no-data') + Number(source !== 'policy');
+  return limits.sort((a, b) => rankOf(a) - rankOf(b) || b.calls - a.calls);
+}
+
+function asPolicyFinding({ source, plan, ...finding }: LimitFinding): Finding {
+  if (source === 'policy') return finding;
+  const whose = source === 'plan' ? `Plan ${plan}` : 'Keys with overrides';
+  return { ...finding, summary: `${whose}: ${finding.summary}`, suggestion: null };
 }

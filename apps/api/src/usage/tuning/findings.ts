@@ -1,13 +1,16 @@
-import type { ResolvedTerms, Verdict } from '@spillway/contracts';
+import type { Finding, ResolvedTerms, Verdict } from '@spillway/contracts';
+import { callsOf } from '../storage/tally';
 import type { Demand } from './demand';
 import { rejectedUnder, smallestRaise, type Examination } from './examination';
+import { hindsightOf, type Replayed } from './hindsight';
 import type { Behaviour } from './replay';
+import { summaryOf } from './verdict-wording';
 
-export type Examined = Examination & { key: string; seconds: Demand[] };
+/** A key under today's limit, whose period is written as `per`. */
+export type Examined = Examination & Replayed & { key: string; seconds: Demand[]; per: string };
 
-/** Keys that share one limit, and what is asked of it. */
+/** Some keys, and what is asked of their limits. */
 export interface Case {
-  terms: ResolvedTerms;
   behaviour: Behaviour;
   examined: Examined[];
   /** Calls of further keys, which were never limited. No raise rejects any of them. */
@@ -15,44 +18,49 @@ export interface Case {
   share: number;
   /** For a whole policy: one key's flood is no reason to raise the limit of all. */
   ignoresFloods: boolean;
-}
-
-export interface Findings {
-  verdict: Verdict;
-  /** The key that best shows the verdict. */
-  example: Examined | undefined;
-  calls: number;
-  rejectionShare: number;
-  raise: { terms: ResolvedTerms; rejectionShare: number } | undefined;
+  /** The keys share one limit, and a raise of it is wanted. */
+  mayRaise: boolean;
 }
 
 function totalOf(examined: Examined[], count: 'calls' | 'rejected'): number {
   return examined.reduce((total, one) => total + one[count], 0);
 }
 
-export async function findingsOf(theCase: Case): Promise<Findings> {
-  const { examined, untroubledCalls, share, ignoresFloods } = theCase;
+export async function findingOf(theCase: Case): Promise<Finding> {
+  const { examined, untroubledCalls, share, ignoresFloods, mayRaise } = theCase;
   const isIgnored = ({ verdict }: Examined): boolean => ignoresFloods && verdict === 'flood';
   const catered = examined.filter((one) => !isIgnored(one));
   const fits =
     totalOf(catered, 'rejected') <= share * (untroubledCalls + totalOf(catered, 'calls'));
   const worst = worstOf(fits ? examined.filter(isIgnored) : catered);
-  const calls = untroubledCalls + totalOf(examined, 'calls');
-  const verdict = worst?.verdict ?? (calls === 0 ? 'no-data' : 'healthy');
+  const replayed = untroubledCalls + totalOf(examined, 'calls');
+  const rejectionShare = totalOf(examined, 'rejected') / (replayed || 1);
+  const calls = examined.reduce((sum, { recorded }) => sum + callsOf(recorded), untroubledCalls);
+
+  // "The limit fits" would mislead about a time in which calls were rejected.
+  const hindsight = hindsightOf(examined);
+  const pastVerdict = hindsight && hindsight.calls > share * calls ? hindsight.verdict : undefined;
+  const verdict = worst?.verdict ?? pastVerdict ?? (calls === 0 ? 'no-data' : 'healthy');
+  const { stretch = { seconds: 0, tokens: 0 }, peakPerSecond = 0 } = worst ?? examined[0] ?? {};
+  const wantsRaise = mayRaise && !fits && verdict !== 'blocked';
   return {
     verdict,
-    example: worst ?? examined[0],
+    summary: summaryOf({ verdict, worst, hindsight, replayed, rejectionShare }),
     calls,
-    rejectionShare: totalOf(examined, 'rejected') / (calls || 1),
-    raise:
-      fits || verdict === 'blocked' ? undefined : await raiseFor({ ...theCase, examined: catered }),
+    rejectionShare,
+    demand: {
+      peakPerSecond,
+      sustainedPerSecond: stretch.tokens / (stretch.seconds || 1),
+      stretchSeconds: stretch.seconds,
+    },
+    suggestion: wantsRaise ? await suggestionFor({ ...theCase, examined: catered }) : null,
   };
 }
 
 /** The most rejected key of the verdict that accounts for the most rejections. */
 function worstOf(examined: Examined[]): Examined | undefined {
   const rejectedBy = new Map<Verdict, number>();
-  const troubled = examined.filter(({ verdict }) => verdict !== 'healthy');
+  const troubled = examined.filter(({ verdict }) => verdict !== 'healthy' && verdict !== 'no-data');
   for (const { verdict, rejected } of troubled)
     rejectedBy.set(verdict, (rejectedBy.get(verdict) ?? 0) + rejected);
   return troubled.sort(
@@ -60,13 +68,13 @@ function worstOf(examined: Examined[]): Examined | undefined {
   )[0];
 }
 
-async function raiseFor({
-  terms,
+async function suggestionFor({
   behaviour,
   examined,
   untroubledCalls,
   share,
-}: Case): Promise<Findings['raise']> {
+}: Case): Promise<Finding['suggestion']> {
+  const { terms, per } = examined[0]!;
   const calls = untroubledCalls + totalOf(examined, 'calls');
   const shareUnder = async (tried: ResolvedTerms): Promise<number> => {
     let rejected = 0;
@@ -87,5 +95,9 @@ async function raiseFor({
     mostPerSecond,
     async (tried) => (await shareUnder(tried)) <= share,
   );
-  return raised && { terms: raised, rejectionShare: await shareUnder(raised) };
+  if (!raised) return null;
+  return {
+    limit: { capacity: raised.capacity, ...(!raised.resets && { refill: raised.refill, per }) },
+    rejectionShare: await shareUnder(raised),
+  };
 }

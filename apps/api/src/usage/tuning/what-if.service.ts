@@ -51,7 +51,7 @@ export class WhatIfService {
     progress: (done: number) => void,
   ): Promise<WhatIf> {
     const proposal = new Proposal(await this.catalog.fresh(), name, request);
-    const { range, shortened } = await this.ranges.ofDemand(request, SERIES_POINTS);
+    const range = await this.ranges.ofDemand(request, SERIES_POINTS);
     progress(0);
     const terms = { before: new KeyTerms(proposal.before), after: new KeyTerms(proposal.after) };
     const behaviours = { before: behaviourOf(proposal.before), after: behaviourOf(proposal.after) };
@@ -135,7 +135,7 @@ export class WhatIfService {
         after: proposal.after,
         recorded,
         folded,
-        shortened,
+        shortened: range.shortened,
       }),
     };
   }

@@ -1,11 +1,12 @@
 'use client';
 
 import { useQuery } from '@tanstack/react-query';
-import { Activity, Ban } from 'lucide-react';
+import { Activity, Ban, KeyRound } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
 import { policyHref } from '../../data/routes';
 import { Badge } from '../../ui/badge';
+import { LinkButton } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { KeyText } from '../../ui/key-text';
 import { Columns, Page, Panel } from '../../ui/page';
@@ -18,7 +19,8 @@ import { PolicyBadges } from '../policies/policy-badges';
 import { usePolicy } from '../policies/use-policy';
 import { DiagnosisPanel } from '../tuning/diagnosis-panel';
 import { RangeControls } from '../usage/range-controls';
-import { TrafficTotals, callsOf } from '../usage/traffic-panel';
+import { NotKeptNotice, spanHint } from '../usage/span';
+import { TrafficTotals, callsOf, unlessUncounted } from '../usage/traffic-panel';
 import { useChangeMarkers, useUsage } from '../usage/use-usage';
 import { BalancePanel } from './balance-panel';
 import { DemandChart } from './demand-chart';
@@ -31,6 +33,7 @@ import { WhyRejected } from './why-rejected';
 
 export function KeyPage(): ReactNode {
   const [{ policy, key }] = useUrlState({ policy: '', key: '' });
+  if (key === '') return <NoKey policy={policy} />;
   return (
     <IfPolicyExists key={`${policy}/${key}`} name={policy}>
       <KeyView policy={policy} keyName={key} />
@@ -38,12 +41,33 @@ export function KeyPage(): ReactNode {
   );
 }
 
+function NoKey({ policy }: { policy: string }): ReactNode {
+  return (
+    <Page title="No key chosen">
+      <EmptyState
+        icon={KeyRound}
+        title="This address names no key"
+        action={
+          <LinkButton href={policy ? policyHref(policy) : '/policies/'}>
+            {policy ? `Keys of ${policy}` : 'All policies'}
+          </LinkButton>
+        }
+      >
+        Choose one from a policy’s list of keys, or search for it.
+      </EmptyState>
+    </Page>
+  );
+}
+
 function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
   const open = useOpenDialog();
-  const { params } = useRange();
+  const { params, fixed } = useRange();
   const policy = usePolicy(name).data;
-  const usage = useUsage(name, keyName);
   const markers = useChangeMarkers(name, keyName);
+  // "Since the last change" runs until now, so it is for pages that do too.
+  const changedAtMs =
+    fixed || markers.length === 0 ? undefined : Math.max(...markers.map(({ atMs }) => atMs));
+  const usage = useUsage(name, keyName, changedAtMs);
   const lookup = useQuery({
     queryKey: ['limit of', name, keyName],
     queryFn: ({ signal }) => lookUpKey({ policy: name, keyName }, signal),
@@ -66,7 +90,7 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
         <>
           {limits?.blocked && (
             <Badge tone="danger" icon={Ban}>
-              Blocked
+              {policy && policy.mode !== 'enforce' ? 'Blocked, not enforced' : 'Blocked'}
             </Badge>
           )}
           {policy && <PolicyBadges policy={policy} />}
@@ -79,34 +103,42 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
         </>
       }
     >
+      <NotKeptNotice range={usage.data} />
       {usage.data && (
-        <WhyRejected usage={usage.data} changedAtMs={markers.map(({ atMs }) => atMs)} />
+        <WhyRejected
+          usage={usage.data}
+          limitNow={limits?.limit}
+          changedAtMs={usage.isPlaceholderData ? undefined : changedAtMs}
+        />
       )}
       <Columns
         aside={
           <>
-            <Panel title="Limit" className="max-xl:-order-1">
+            <Panel title="Limit" hint="As it is now" className="max-xl:-order-1">
               <Loaded query={lookup}>
                 {(found) => policy && <LimitLayers policy={policy} lookup={found} />}
               </Loaded>
             </Panel>
             <BalancePanel {...target} callerPlan={limits?.callerPlan} />
-            {usage.data && <RejectionsPanel totals={usage.data.totals} />}
+            {usage.data && <RejectionsPanel usage={usage.data} limitNow={limits?.limit} />}
             <FiringAlertsPanel policy={name} alertKey={storedKey} />
           </>
         }
       >
-        <Panel title="Demand against the limit">
+        <Panel title="Demand against the limit" hint={spanHint(usage.data)}>
           <Loaded query={usage}>
             {(figures) => (
               <>
                 {callsOf(figures.totals) === 0 ? (
-                  <EmptyState icon={Activity} title="No calls from this key in this range">
-                    Choose a longer range, or check the spelling: keys are case-sensitive.
-                  </EmptyState>
+                  unlessUncounted(
+                    figures,
+                    <EmptyState icon={Activity} title="No calls from this key in this range">
+                      Choose a longer range, or check the spelling: keys are case-sensitive.
+                    </EmptyState>,
+                  )
                 ) : (
                   <>
-                    <TrafficTotals totals={figures.totals} />
+                    <TrafficTotals totals={figures.totals} withTokens />
                     <DemandChart usage={figures} limit={limits?.limit} markers={markers} />
                   </>
                 )}

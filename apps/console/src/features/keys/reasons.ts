@@ -1,7 +1,13 @@
-import { REJECTION_REASONS, type RejectionReason, type UsageFigures } from '@spillway/contracts';
+import { DELAYED, SHADOWED, type RejectionReason } from '@spillway/contracts';
+
+interface Wording {
+  label: string;
+  /** Follows "because". */
+  meaning: string;
+}
 
 /** Each reason's name, and what it means to the caller. */
-export const REASONS: Record<RejectionReason, { label: string; meaning: string }> = {
+export const REASONS: Record<RejectionReason, Wording> = {
   exhausted: { label: 'Exhausted', meaning: 'the bucket had too few tokens' },
   'too-costly': { label: 'Too costly', meaning: 'the call cost more than the whole capacity' },
   blocked: { label: 'Blocked', meaning: 'the capacity was 0' },
@@ -11,7 +17,19 @@ export const REASONS: Record<RejectionReason, { label: string; meaning: string }
   outage: { label: 'Outage', meaning: 'the instance could not reach the server' },
 };
 
-export const commonestFirst = ({ rejectedBy }: UsageFigures): RejectionReason[] =>
-  REJECTION_REASONS.filter((reason) => rejectedBy[reason] > 0).sort(
-    (a, b) => rejectedBy[b] - rejectedBy[a],
-  );
+const CAUSES = new Map<string, Wording>(
+  Object.entries({
+    ...REASONS,
+    elsewhere: { label: 'Another limit', meaning: 'another limit of the same call refused' },
+    other: { label: 'Other', meaning: 'of something that is not on record' },
+    [DELAYED]: { label: 'Delayed', meaning: 'the bucket had too few tokens' },
+    [SHADOWED]: { label: 'Shadow-rejected', meaning: 'the bucket had too few tokens' },
+  }),
+);
+
+/** A newer SDK may report a reason that is not known here. */
+export const wordingOf = (reason: string): Wording =>
+  CAUSES.get(reason) ?? {
+    label: reason,
+    meaning: `the instance gave the reason “${reason}”`,
+  };

@@ -1,45 +1,39 @@
-import type { Usage } from '@spillway/contracts';
+import { isRejection, type Cause, type LimitFields, type Usage } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { formatCount, formatDuration, formatShare, plural } from '../../ui/format';
 import { Notice } from '../../ui/notice';
 import { Ago } from '../../ui/time';
 import { callsOf } from '../usage/traffic-panel';
-import { commonestFirst, REASONS } from './reasons';
+import { hasLimitChanged, limitThenInWords, Refuser } from './cause-words';
+import { wordingOf } from './reasons';
 
-interface Tally {
-  calls: number;
-  rejected: number;
-}
-
-/** Only steps that begin after the time count, so no call from before it does. */
-function tallySince({ series }: Usage, sinceMs: number): Tally {
-  const steps = series.filter(({ at }) => Date.parse(at) >= sinceMs);
-  const sum = (measure: 'admitted' | 'rejected'): number =>
-    steps.reduce((total, step) => total + (step[measure] ?? 0), 0);
-  return { calls: sum('admitted') + sum('rejected'), rejected: sum('rejected') };
-}
-
-const inWords = ({ calls, rejected }: Tally): string =>
-  rejected === 0
+function inWords(counts: { admitted: number; rejected: number }): string {
+  const { rejected } = counts;
+  const calls = callsOf(counts);
+  return rejected === 0
     ? `None of its ${plural(calls, 'call')} was rejected`
     : `${formatCount(rejected)} of its ${plural(calls, 'call')} (${formatShare(rejected / calls)}) ${rejected === 1 ? 'was' : 'were'} rejected`;
+}
 
 interface WhyRejectedProps {
   usage: Usage;
-  changedAtMs: number[];
+  limitNow: LimitFields | undefined;
+  /** The time that `usage.since` counts from. */
+  changedAtMs: number | undefined;
 }
 
 /** The page's answers to "why did this customer get a 429?" and "did my change end it?". */
-export function WhyRejected({ usage, changedAtMs }: WhyRejectedProps): ReactNode {
-  const { totals } = usage;
-  const all = { calls: callsOf(totals), rejected: totals.rejected };
-  const [commonest, ...others] = commonestFirst(totals);
-  if (all.calls === 0) return null;
+export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps): ReactNode {
+  const { totals, since } = usage;
+  const [commonest, ...others] = usage.causes.filter(isRejection);
+  if (callsOf(totals) === 0) return null;
+  // Calls that were kept under no key may have been this one's.
+  const good = usage.folded?.rejected ? 'neutral' : 'good';
   if (!commonest) {
     return (
       <Notice
-        tone={totals.waited + totals.shadowRejected > 0 ? 'neutral' : 'good'}
-        title={`${inWords(all)} in this range.`}
+        tone={totals.waited + totals.shadowRejected > 0 ? 'neutral' : good}
+        title={`${inWords(totals)} in this range.`}
       >
         {totals.waitMs &&
           `${formatCount(totals.waited)} had to wait, 95% of them for up to ${formatDuration(totals.waitMs.p95)}. `}
@@ -49,21 +43,43 @@ export function WhyRejected({ usage, changedAtMs }: WhyRejectedProps): ReactNode
     );
   }
 
-  const why = `${inWords(all)}, ${others.length > 0 ? 'most often ' : ''}because ${REASONS[commonest].meaning}.`;
-  const lastChangeMs = Math.max(0, ...changedAtMs);
-  const since = tallySince(usage, lastChangeMs);
-  if (since.calls === 0 || since.rejected === all.rejected)
-    return <Notice tone="warn" title={why} />;
+  const why = (
+    <>
+      {inWords(totals)}, {others.length > 0 && 'most often '}
+      <Because cause={commonest} />
+    </>
+  );
+  const limitThen = limitThenInWords(commonest);
+  const then =
+    limitThen &&
+    `${others.length > 0 ? plural(commonest.calls, 'was', 'were') : 'That was'} under ${limitThen}${hasLimitChanged(commonest, limitNow) ? ', which is not its limit now' : ''}.`;
+  if (!since || !changedAtMs || callsOf(since) === 0 || since.rejected >= totals.rejected) {
+    return (
+      <Notice tone="warn" title={why}>
+        {then}
+      </Notice>
+    );
+  }
   return (
     <Notice
-      tone={since.rejected === 0 ? 'good' : 'warn'}
+      tone={since.rejected === 0 ? good : 'warn'}
       title={
         <>
-          {inWords(since)} since the last change, <Ago time={lastChangeMs} />.
+          {inWords(since)} since the last change, <Ago time={changedAtMs} />.
         </>
       }
     >
-      In the whole range, {why}
+      In the whole range, {why} {then}
     </Notice>
+  );
+}
+
+function Because({ cause: { reason, refusedBy } }: { cause: Cause }): ReactNode {
+  const { meaning } = wordingOf(reason);
+  if (!refusedBy) return `because ${meaning}.`;
+  return (
+    <>
+      by <Refuser policy={refusedBy.policy} keyName={refusedBy.key} />, where {meaning}.
+    </>
   );
 }

@@ -55,6 +55,11 @@ export function FleetPanel(): ReactNode {
                 replicas.length > 1 && ['Servers', formatCount(replicas.length)],
               ]}
             />
+            {stats.decisions > 0 && (
+              <p className="text-xs text-muted">
+                As it is now, and its decisions of the last 15 minutes.
+              </p>
+            )}
           </div>
         )}
       </Loaded>

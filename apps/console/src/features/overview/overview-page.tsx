@@ -15,6 +15,7 @@ import { LIMIT_SUBJECTS } from '../changes/change-wording';
 import { HeatMapPanel } from '../usage/heat-map';
 import { KeyTable } from '../usage/key-table';
 import { RangeControls } from '../usage/range-controls';
+import { spanHint } from '../usage/span';
 import { TrafficPanel } from '../usage/traffic-panel';
 import { ConnectGuide } from './connect-page';
 import { FleetPanel } from './fleet-panel';
@@ -64,7 +65,11 @@ function ExhaustedKeys(): ReactNode {
   );
   const total = query.data?.total;
   return (
-    <Panel flush title="Most exhausted keys" hint={!!total && `${plural(total, 'key')} ran dry`}>
+    <Panel
+      flush
+      title="Most exhausted keys"
+      hint={spanHint(query.data, !!total && `${plural(total, 'key')} ran dry`)}
+    >
       <KeyTable
         acrossPolicies
         label="Most exhausted keys"

@@ -20,6 +20,7 @@ import { PolicyLink } from '../keys/key-links';
 import { OverridesPanel } from '../overrides/overrides-panel';
 import { Count } from '../usage/count';
 import { PauseButton, RangeControls } from '../usage/range-controls';
+import { NotKeptNotice, spanHint } from '../usage/span';
 import { ApplyConfigDialog, useExportConfig } from './config-file';
 import { PolicyBadges } from './policy-badges';
 
@@ -81,43 +82,50 @@ function PoliciesPanel(): ReactNode {
   const usageByPolicy = new Map(usage.data?.items.map((item) => [item.policy, item]));
 
   return (
-    <Panel
-      flush
-      title="All policies"
-      hint={usage.error && `Traffic figures are missing or old. ${usage.error.message}`}
-      actions={
-        <SearchInput
-          label="Search policies"
-          value={search}
-          onChange={(text) => setUrl({ search: text })}
-        />
-      }
-    >
-      <Loaded query={policies}>
-        {({ items }) => (
-          <DataTable
-            label="Policies"
-            rows={items.map((policy) => ({ ...policy, usage: usageByPolicy.get(policy.name) }))}
-            rowId={({ name }) => name}
-            columns={COLUMNS}
-            more={policies}
-            empty={
-              search ? (
-                <EmptyState title="No policy matches">Try part of its name.</EmptyState>
-              ) : (
-                <EmptyState
-                  icon={SlidersHorizontal}
-                  title="No policies yet"
-                  action={<LinkButton href="/connect/">Connect a service</LinkButton>}
-                >
-                  A service creates the policies that its code declares, when it first connects.
-                </EmptyState>
-              )
-            }
+    <>
+      <NotKeptNotice range={usage.data} />
+      <Panel
+        flush
+        title="All policies"
+        hint={
+          usage.error
+            ? `Traffic figures are missing or old. ${usage.error.message}`
+            : spanHint(usage.data)
+        }
+        actions={
+          <SearchInput
+            label="Search policies"
+            value={search}
+            onChange={(text) => setUrl({ search: text })}
           />
-        )}
-      </Loaded>
-    </Panel>
+        }
+      >
+        <Loaded query={policies}>
+          {({ items }) => (
+            <DataTable
+              label="Policies"
+              rows={items.map((policy) => ({ ...policy, usage: usageByPolicy.get(policy.name) }))}
+              rowId={({ name }) => name}
+              columns={COLUMNS}
+              more={policies}
+              empty={
+                search ? (
+                  <EmptyState title="No policy matches">Try part of its name.</EmptyState>
+                ) : (
+                  <EmptyState
+                    icon={SlidersHorizontal}
+                    title="No policies yet"
+                    action={<LinkButton href="/connect/">Connect a service</LinkButton>}
+                  >
+                    A service creates the policies that its code declares, when it first connects.
+                  </EmptyState>
+                )
+              }
+            />
+          )}
+        </Loaded>
+      </Panel>
+    </>
   );
 }
 

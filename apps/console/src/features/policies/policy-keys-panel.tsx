@@ -12,14 +12,16 @@ import { FormDialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { Field, Input, SearchInput, Select } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
-import { formatCount } from '../../ui/format';
+import { plural } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
 import { KeyTable } from '../usage/key-table';
+import { spanHint } from '../usage/span';
 import { usePolicy } from './use-policy';
 
 const ORDERS: { value: KeySort; label: string }[] = [
+  { value: 'limited', label: 'Most limited' },
   { value: 'exhausted', label: 'Most exhausted' },
   { value: 'rejected', label: 'Most rejected' },
   { value: 'waited', label: 'Most delayed' },
@@ -32,10 +34,11 @@ export function PolicyKeysPanel({ policy: name }: { policy: string }): ReactNode
   const policy = usePolicy(name).data;
   const open = useOpenDialog();
   const { params, refresh } = useRange();
-  const [{ search, order }, setUrl] = useUrlState({ search: '', order: 'exhausted' });
+  const [{ search, order }, setUrl] = useUrlState({ search: '', order: 'limited' });
+  const sort = ORDERS.find(({ value }) => value === order)?.value ?? 'limited';
   const query = useApiPages<KeyRow, KeyPage>(
     policyPath(name, '/usage/keys'),
-    { ...params, search, sort: order, limit: 20 },
+    { ...params, search, sort, limit: 20 },
     { ...refresh, everyMs: refresh.everyMs * 3 },
   );
   const lookUp = policy && (
@@ -51,7 +54,7 @@ export function PolicyKeysPanel({ policy: name }: { policy: string }): ReactNode
     <Panel
       flush
       title="Keys"
-      hint={!!query.data?.total && formatCount(query.data.total)}
+      hint={spanHint(query.data, !!query.data?.total && plural(query.data.total, 'key'))}
       actions={
         <>
           {/* A search is kept in the address bar, where a secret must never be. */}
@@ -66,7 +69,7 @@ export function PolicyKeysPanel({ policy: name }: { policy: string }): ReactNode
           )}
           <Select
             aria-label="Order"
-            value={order}
+            value={sort}
             onChange={(value) => setUrl({ order: value })}
             options={ORDERS}
           />
@@ -76,6 +79,7 @@ export function PolicyKeysPanel({ policy: name }: { policy: string }): ReactNode
       <KeyTable
         label="Keys"
         query={query}
+        order={sort}
         empty={
           <EmptyState
             icon={KeyRound}

@@ -16,6 +16,7 @@ import { OverridesPanel } from '../overrides/overrides-panel';
 import { PolicyEditor } from '../policy-editor/policy-editor';
 import { usePolicyDraft } from '../policy-editor/use-policy-draft';
 import { DiagnosisPanel } from '../tuning/diagnosis-panel';
+import { InProcessPanel } from '../usage/in-process-panel';
 import { PauseButton, RangeControls } from '../usage/range-controls';
 import { TrafficPanel } from '../usage/traffic-panel';
 import { IfPolicyExists } from './if-policy-exists';
@@ -57,6 +58,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
               setUrl({ tab: 'edit' }, 'push');
             }}
           />
+          <InProcessPanel policy={name} />
           {policy && <PlansPanel policy={policy} />}
           <FiringAlertsPanel policy={name} />
         </>

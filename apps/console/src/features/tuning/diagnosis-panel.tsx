@@ -1,4 +1,5 @@
 import {
+  limitInBrief,
   limitInWords,
   unitOf,
   type Diagnosis,
@@ -20,8 +21,9 @@ import { Loaded } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
 import { ChangeLimitButton, KeyLink } from '../keys/key-links';
 import { usePolicy } from '../policies/use-policy';
+import { Span } from '../usage/span';
+import { timeInWords } from '../usage/span-words';
 import { BlindSpots } from './blind-spots';
-import { REPLAYABLE_MS } from './replay';
 
 const VERDICTS: Record<Verdict, { label: string; tone: Tone }> = {
   'no-data': { label: 'No traffic', tone: 'neutral' },
@@ -31,6 +33,11 @@ const VERDICTS: Record<Verdict, { label: string; tone: Tone }> = {
   'quota-too-small': { label: 'Quota too small', tone: 'warn' },
   flood: { label: 'Flood', tone: 'danger' },
   blocked: { label: 'Blocked', tone: 'danger' },
+  'limit-changed': { label: 'Limit has changed', tone: 'neutral' },
+  elsewhere: { label: 'Another limit', tone: 'warn' },
+  concurrency: { label: 'Too many at once', tone: 'warn' },
+  outage: { label: 'Outage', tone: 'warn' },
+  'not-reproduced': { label: 'Not explained', tone: 'warn' },
 };
 
 export const VerdictBadge = ({ of: verdict }: { of: Verdict }): ReactNode => (
@@ -51,27 +58,52 @@ interface DiagnosisPanelProps {
 
 export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps): ReactNode {
   const saved = usePolicy(policy).data;
-  const { params, spanMs, refresh } = useRange();
+  const { params, refresh } = useRange();
   const [{ target }, setUrl] = useUrlState({ target: '0.01' });
-  const shortened = spanMs > REPLAYABLE_MS;
   const query = useApi<Diagnosis>(
     policyPath(policy, '/diagnosis'),
     {
-      ...(shortened ? { window: '24h', to: params.to } : params),
+      ...params,
       key: keyName,
       rejectionShare: target,
     },
     // A policy's diagnosis replays every key, so it is asked for seldom.
     { ...refresh, everyMs: refresh.everyMs * (keyName === undefined ? 30 : 5) },
   );
+  const { data } = query;
+  if (data && data.from === data.to) {
+    return (
+      <Panel title="Diagnosis">
+        <p className="text-muted">
+          {data.keptFrom
+            ? `A diagnosis needs each second’s calls, which are kept only from ${timeInWords(data.keptFrom)} on.`
+            : 'This range has not begun.'}
+        </p>
+      </Panel>
+    );
+  }
   return (
-    <Panel title="Diagnosis" hint={query.data && <VerdictBadge of={query.data.verdict} />}>
+    <Panel
+      title="Diagnosis"
+      hint={data && <VerdictBadge of={data.verdict} />}
+      actions={
+        <span className="text-xs text-muted">
+          <Span of={data} />
+        </span>
+      }
+    >
       <Loaded query={query}>
-        {({ summary, suggestion, verdict, keys, blindSpots }) => (
+        {({ summary, suggestion, verdict, keys, limits, blindSpots, keptFrom }) => (
           <div className="flex flex-col gap-2.5">
             <p>
               {summary}
-              {shortened && <span className="text-muted"> Based on the last 24 hours.</span>}
+              {keptFrom && (
+                <span className="text-muted">
+                  {' '}
+                  This covers only the time since {timeInWords(keptFrom)}, as earlier calls are not
+                  kept second by second.
+                </span>
+              )}
             </p>
             {suggestion && saved && (
               <div className="flex flex-wrap items-center gap-x-3 gap-y-2 rounded-md border bg-canvas px-3 py-2">
@@ -96,6 +128,7 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
                 </Can>
               </div>
             )}
+            {limits.some(({ source }) => source !== 'policy') && <Limits of={limits} />}
             {!['no-data', 'blocked'].includes(verdict) && (
               <label className="flex items-center gap-2 text-xs text-muted">
                 Rejections to tolerate
@@ -109,7 +142,7 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
               </label>
             )}
             {keys.length > 0 && (
-              <ul aria-label="Most exhausted keys">
+              <ul aria-label="Most limited keys">
                 {keys.slice(0, 4).map(({ key, verdict: keyVerdict }) => (
                   <li key={key} className="flex h-7 items-center gap-2">
                     <span className="flex-1 truncate">
@@ -126,5 +159,26 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
         )}
       </Loaded>
     </Panel>
+  );
+}
+
+/** A policy's own limit, its plans and its overrides, each with its verdict. */
+function Limits({ of: limits }: { of: Diagnosis['limits'] }): ReactNode {
+  return (
+    <ul aria-label="Verdict on each limit" className="divide-y rounded-md border">
+      {limits.map(({ source, plan, verdict, summary, suggestion }) => (
+        <li key={`${source} ${plan}`} title={summary} className="px-3 py-1.5 wrap-anywhere">
+          <p className="flex items-center justify-between gap-2">
+            {{ policy: 'The policy’s own', plan: `Plan ${plan}`, override: 'Overrides' }[source]}
+            <VerdictBadge of={verdict} />
+          </p>
+          {source === 'plan' && suggestion && (
+            <p className="text-xs text-muted">
+              {limitInBrief({ per: '1s', ...suggestion.limit })} would have done.
+            </p>
+          )}
+        </li>
+      ))}
+    </ul>
   );
 }

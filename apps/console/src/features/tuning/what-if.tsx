@@ -13,6 +13,7 @@ import { formatCount, formatShare, plural, shareOf } from '../../ui/format';
 import { Meter } from '../../ui/meter';
 import { Notice } from '../../ui/notice';
 import { Refusal } from '../changes/change-preview';
+import { spanInWords, timeInWords } from '../usage/span-words';
 import { callsOf } from '../usage/traffic-panel';
 import { BlindSpots } from './blind-spots';
 import { replay, REPLAYABLE_MS } from './replay';
@@ -76,10 +77,19 @@ export function WhatIf({ policy, proposal, keyColumn }: WhatIfProps): ReactNode 
           </div>
         )}
       </div>
-      {query.error && <Refusal error={query.error} />}
-      {query.isSuccess && <Outcome result={query.data} keyColumn={keyColumn} />}
+      {query.isFetched && (
+        // The margin clears a dialog's footer, which lies over the end of what scrolls.
+        <div key={query.dataUpdatedAt + query.errorUpdatedAt} ref={reveal} className="scroll-mb-20">
+          {query.error && <Refusal error={query.error} />}
+          {query.isSuccess && <Outcome result={query.data} keyColumn={keyColumn} />}
+        </div>
+      )}
     </div>
   );
+}
+
+function reveal(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: 'nearest' });
 }
 
 const refused = (counts: CallCounts): number => counts.rejected + counts.shadowRejected;
@@ -90,7 +100,15 @@ function Outcome({
 }: { result: Result } & Pick<WhatIfProps, 'keyColumn'>): ReactNode {
   const { before, series, keysGaining, keysLosing, keysReplayed } = result;
   const calls = callsOf(result);
-  if (calls === 0) return <Notice>No calls were recorded in that time. Try a longer span.</Notice>;
+  if (calls === 0) {
+    return (
+      <Notice>
+        {result.keptFrom
+          ? `No calls are kept second by second for that time. Replays reach back to ${timeInWords(result.keptFrom)}.`
+          : 'No calls were recorded in that time. Try a longer span.'}
+      </Notice>
+    );
+  }
   const share = (counts: CallCounts): string => formatShare(shareOf(refused(counts), calls));
   // The part of the span before the first call says nothing, and would squeeze the rest.
   const steps = series.slice(
@@ -148,7 +166,8 @@ function Outcome({
         />
       )}
       <p className="text-muted">
-        Replayed {plural(calls, 'call')} of {plural(keysReplayed, 'key')}.
+        Replayed {plural(calls, 'call')} of {plural(keysReplayed, 'key')},{' '}
+        {spanInWords(result.from, result.to)}.
         {keysReplayed > 1 &&
           ` ${plural(keysGaining, 'key gains', 'keys gain')} and ${plural(keysLosing, 'loses', 'lose')}.`}
       </p>

@@ -9,6 +9,8 @@ import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
 import { useSteadyRows } from '../../ui/steady-rows';
 import { ChangeLimitButton, KeyLink } from '../keys/key-links';
+import { spanHint } from './span';
+import { unlessUncounted } from './traffic-panel';
 
 /** Stronger as well as redder, so that the scale reads without colour. */
 const SHADES = [0.18, 0.36, 0.56, 0.78, 1];
@@ -28,7 +30,7 @@ export function HeatMapPanel(): ReactNode {
   return (
     <Panel
       title="When keys ran dry"
-      hint={map && `Exhausted calls per ${formatDuration(map.stepMs)}`}
+      hint={spanHint(query.data, map && `Exhausted calls per ${formatDuration(map.stepMs)}`)}
       actions={map && <Scale most={map.max} />}
     >
       <Loaded query={query}>
@@ -36,9 +38,12 @@ export function HeatMapPanel(): ReactNode {
           map ? (
             <HeatMap map={map} />
           ) : (
-            <EmptyState icon={Grid3x3} title="Nothing to map">
-              Choose a longer range to see whether keys run dry together, or each on its own.
-            </EmptyState>
+            unlessUncounted(
+              query.data,
+              <EmptyState icon={Grid3x3} title="Nothing to map">
+                Choose a longer range to see whether keys run dry together, or each on its own.
+              </EmptyState>,
+            )
           )
         }
       </Loaded>

@@ -1,4 +1,4 @@
-import { limitInBrief, type KeyPage, type KeyRow } from '@spillway/contracts';
+import { limitInBrief, type KeyPage, type KeyRow, type KeySort } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import type { PagedQuery } from '../../data/queries';
 import { Badge } from '../../ui/badge';
@@ -6,15 +6,19 @@ import { Sparkline } from '../../ui/charts/sparkline';
 import { DataTable } from '../../ui/data-table';
 import { formatShare } from '../../ui/format';
 import { Loaded } from '../../ui/states';
+import { hasLimitChanged, Refuser } from '../keys/cause-words';
 import { ChangeLimitButton, KeyLink, PolicyLink } from '../keys/key-links';
 import { Count } from './count';
 import { FoldedNote } from './folded-note';
+import { unlessUncounted } from './traffic-panel';
 
 interface KeyTableProps {
   label: string;
   query: PagedQuery<KeyRow, KeyPage>;
   /** Among several policies' keys, the policy is shown. */
   acrossPolicies?: boolean;
+  /** The columns that this order goes by stay in view at any width. */
+  order?: KeySort;
   empty: ReactNode;
 }
 
@@ -22,8 +26,10 @@ export function KeyTable({
   label,
   query,
   acrossPolicies = false,
+  order = 'exhausted',
   empty,
 }: KeyTableProps): ReactNode {
+  const isOrderedBy = (...orders: KeySort[]): boolean => orders.includes(order);
   return (
     <Loaded query={query}>
       {({ items, folded }) => (
@@ -33,7 +39,7 @@ export function KeyTable({
             rows={items}
             rowId={({ policy, key }) => `${policy}/${key}`}
             more={query}
-            empty={empty}
+            empty={unlessUncounted(query.data, empty)}
             columns={[
               {
                 header: 'Key',
@@ -49,35 +55,37 @@ export function KeyTable({
               { header: 'Limit', hideBelow: 'md', cell: (row) => <KeyLimit row={row} /> },
               {
                 header: 'Exhausted',
-                cell: (row) => <Sparkline rejected={row.sparkline} stroke={strokeOf(row)} />,
+                // It makes way for a column that would otherwise be left out.
+                hideBelow: isOrderedBy('calls', 'peakUsed') ? 'sm' : undefined,
+                cell: (row) => <Exhaustion row={row} />,
               },
               {
                 header: 'Rejected',
                 numeric: true,
                 cell: ({ rejected }) => <Count of={rejected} loud />,
               },
-              items.some(({ waited }) => waited > 0) && {
+              (order === 'waited' || items.some(({ waited }) => waited > 0)) && {
                 header: 'Delayed',
                 numeric: true,
-                hideBelow: 'sm',
+                hideBelow: isOrderedBy('waited', 'limited') ? undefined : 'sm',
                 cell: ({ waited }) => <Count of={waited} />,
               },
               items.some(({ shadowRejected }) => shadowRejected > 0) && {
                 header: 'Shadow',
                 numeric: true,
-                hideBelow: 'sm',
+                hideBelow: isOrderedBy('limited') ? undefined : 'sm',
                 cell: ({ shadowRejected }) => <Count of={shadowRejected} />,
               },
               {
                 header: 'Admitted',
                 numeric: true,
-                hideBelow: acrossPolicies ? 'lg' : 'md',
+                hideBelow: isOrderedBy('calls') ? undefined : acrossPolicies ? 'lg' : 'md',
                 cell: ({ admitted }) => <Count of={admitted} />,
               },
               !acrossPolicies && {
                 header: 'Peak use',
                 numeric: true,
-                hideBelow: 'lg',
+                hideBelow: isOrderedBy('peakUsed') ? undefined : 'lg',
                 cell: ({ peakUsed }) => formatShare(peakUsed),
               },
               {
@@ -103,12 +111,30 @@ function strokeOf({
   return waited >= shadowRejected ? 'stroke-waited' : 'stroke-shadowed';
 }
 
-function KeyLimit({ row: { limit, plan } }: { row: KeyRow }): ReactNode {
+/** A key that never ran dry itself may still have been refused, by another limit. */
+function Exhaustion({ row }: { row: KeyRow }): ReactNode {
+  const refusedBy = row.cause?.refusedBy;
+  if (!refusedBy) return <Sparkline rejected={row.sparkline} stroke={strokeOf(row)} />;
   return (
-    <span className="flex items-center gap-1.5 text-muted">
-      {limitInBrief(limit)}
-      {limit.source === 'override' && limit.capacity > 0 && <Badge tone="accent">override</Badge>}
-      {limit.source === 'plan' && <Badge>{plan}</Badge>}
+    <span className="block max-w-40 truncate text-xs text-muted">
+      by <Refuser policy={refusedBy.policy} keyName={refusedBy.key} />
+    </span>
+  );
+}
+
+/** Beside figures of the past, the limit that caused them. */
+function KeyLimit({ row: { limit: now, plan: planNow, cause } }: { row: KeyRow }): ReactNode {
+  const then = cause && hasLimitChanged(cause, now) ? cause.limit : undefined;
+  const limit = then ?? now;
+  return (
+    <span className="block text-muted">
+      <span className="flex items-center gap-1.5">
+        {then && 'Then '}
+        {limitInBrief(limit)}
+        {limit.source === 'override' && limit.capacity > 0 && <Badge tone="accent">override</Badge>}
+        {limit.source === 'plan' && <Badge>{then ? then.plan : planNow}</Badge>}
+      </span>
+      {then && <span className="block text-xs">Now {limitInBrief(now)}</span>}
     </span>
   );
 }

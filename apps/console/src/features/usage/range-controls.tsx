@@ -1,23 +1,25 @@
-import { Pause, Play, X } from 'lucide-react';
+import { CalendarDays, Pause, Play, X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useLive } from '../../data/live';
 import { useRange } from '../../data/range';
 import { Button } from '../../ui/button';
+import { useOpenDialog } from '../../ui/dialog-host';
 import { Segmented } from '../../ui/fields';
-import { formatTime } from '../../ui/format';
 import { Ago } from '../../ui/time';
+import { RangeDialog } from './range-dialog';
+import { spanInWords } from './span-words';
 
 const WINDOWS = ['5m', '15m', '1h', '6h', '24h', '7d', '30d'];
 
 export function RangeControls(): ReactNode {
-  const { window, fixed, spanMs, setWindow } = useRange();
+  const open = useOpenDialog();
+  const { window, fixed, setWindow } = useRange();
   const windows = window && !WINDOWS.includes(window) ? [window, ...WINDOWS] : WINDOWS;
   return (
     <>
       {fixed && (
         <Button icon={X} title="Back to the present" onClick={() => setWindow('15m')}>
-          {formatTime(fixed.fromMs)} –{' '}
-          {formatTime(fixed.toMs, spanMs < 86_400_000 ? 'second' : 'dayAndSecond')}
+          {spanInWords(fixed.fromMs, fixed.toMs)}
         </Button>
       )}
       <Segmented
@@ -25,6 +27,12 @@ export function RangeControls(): ReactNode {
         value={window ?? ''}
         onChange={setWindow}
         options={windows.map((value) => ({ value, label: value }))}
+      />
+      <Button
+        icon={CalendarDays}
+        aria-label="Choose dates"
+        title="Choose dates"
+        onClick={() => open((close) => <RangeDialog onClose={close} />)}
       />
       <PauseButton />
     </>

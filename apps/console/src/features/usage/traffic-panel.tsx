@@ -1,4 +1,4 @@
-import type { Usage, UsageFigures, UsagePoint } from '@spillway/contracts';
+import type { CoveredRange, Usage, UsageFigures, UsagePoint } from '@spillway/contracts';
 import { Activity } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
@@ -10,6 +10,8 @@ import { Stat, Stats } from '../../ui/facts';
 import { formatCount, formatDuration, formatShare, shareOf } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
+import { PolicyLink } from '../keys/key-links';
+import { NotKeptNotice, spanHint } from './span';
 import { useChangeMarkers, useUsage } from './use-usage';
 
 export const callsOf = (counts: { admitted: number; rejected: number }): number =>
@@ -36,8 +38,15 @@ function outcomes({ series, totals }: Usage): Series[] {
   return layers.filter((layer) => layer !== false);
 }
 
-export function TrafficTotals({ totals }: { totals: UsageFigures }): ReactNode {
+interface TrafficTotalsProps {
+  totals: UsageFigures;
+  /** Unless the figures are of several policies, whose tokens do not add up. */
+  withTokens: boolean;
+}
+
+export function TrafficTotals({ totals, withTokens }: TrafficTotalsProps): ReactNode {
   const { admitted, rejected, waited, shadowRejected, waitMs } = totals;
+  const { admittedTokens, rejectedTokens } = totals;
   return (
     <Stats>
       <Stat label="Admitted" swatch={<Swatch paint="admitted" />} value={formatCount(admitted)} />
@@ -61,19 +70,41 @@ export function TrafficTotals({ totals }: { totals: UsageFigures }): ReactNode {
           value={formatCount(shadowRejected)}
         />
       )}
+      {withTokens && admittedTokens + rejectedTokens !== callsOf(totals) && (
+        <Stat
+          label="Tokens admitted"
+          value={formatCount(admittedTokens)}
+          detail={rejectedTokens > 0 && `${formatCount(rejectedTokens)} rejected`}
+        />
+      )}
     </Stats>
   );
 }
 
-export function NoReports(): ReactNode {
+function NothingCounted({ range }: { range: CoveredRange }): ReactNode {
   return (
+    <EmptyState icon={Activity} title={range.keptFrom ? 'No longer kept' : 'Not yet'}>
+      {range.keptFrom
+        ? 'Choose a later range.'
+        : 'This range has not begun. Choose an earlier one.'}
+    </EmptyState>
+  );
+}
+
+/** What to show for want of rows, unless the reply counted no time at all. */
+export const unlessUncounted = (range: CoveredRange | undefined, empty: ReactNode): ReactNode =>
+  range && range.from === range.to ? <NothingCounted range={range} /> : empty;
+
+export function NoReports({ range }: { range: CoveredRange }): ReactNode {
+  return unlessUncounted(
+    range,
     <EmptyState
       icon={Activity}
       title="No reports in this range"
       action={<LinkButton href="/connect/">Connect a service</LinkButton>}
     >
       No instance was connected at the time. Choose a longer range, or connect one.
-    </EmptyState>
+    </EmptyState>,
   );
 }
 
@@ -87,30 +118,56 @@ export function TrafficPanel({ policy }: { policy?: string }): ReactNode {
   const { select } = useRange();
   const hint = query.data && `Calls per ${formatDuration(query.data.stepMs)}. Drag to zoom in.`;
   return (
-    <Panel title="Traffic" hint={query.data && hasReports(query.data) && hint}>
-      <Loaded query={query}>
-        {(usage) =>
-          hasReports(usage) ? (
-            <>
-              <TrafficTotals totals={usage.totals} />
-              <TimeChart
-                label="Calls admitted, delayed and rejected over time"
-                className="mt-3 h-48"
-                timeline={{
-                  startMs: Date.parse(usage.from),
-                  stepMs: usage.stepMs,
-                  series: outcomes(usage),
-                  markers,
-                }}
-                formatValue={formatCount}
-                onSelectRange={select}
-              />
-            </>
-          ) : (
-            <NoReports />
-          )
-        }
-      </Loaded>
-    </Panel>
+    <>
+      <NotKeptNotice range={query.data} />
+      <Panel
+        title="Traffic"
+        hint={spanHint(query.data, query.data && hasReports(query.data) && hint)}
+      >
+        <Loaded query={query}>
+          {(usage) =>
+            hasReports(usage) ? (
+              <>
+                <TrafficTotals totals={usage.totals} withTokens={policy !== undefined} />
+                <RejectedElsewhere usage={usage} />
+                <TimeChart
+                  label="Calls admitted, delayed and rejected over time"
+                  className="mt-3 h-48"
+                  timeline={{
+                    startMs: Date.parse(usage.from),
+                    stepMs: usage.stepMs,
+                    series: outcomes(usage),
+                    markers,
+                  }}
+                  formatValue={formatCount}
+                  onSelectRange={select}
+                />
+              </>
+            ) : (
+              <NoReports range={usage} />
+            )
+          }
+        </Loaded>
+      </Panel>
+    </>
+  );
+}
+
+/** Of a policy's rejections: those that its own limits had no part in. */
+function RejectedElsewhere({ usage: { totals, causes } }: { usage: Usage }): ReactNode {
+  const calls = totals.rejectedBy.elsewhere;
+  if (!calls) return null;
+  const policies = [...new Set(causes.flatMap(({ refusedBy }) => refusedBy?.policy ?? []))];
+  return (
+    <p className="mt-2 text-xs text-muted [&_a]:underline">
+      {formatCount(calls)} of the rejections came from another limit of the same call
+      {policies.map((name, index) => (
+        <span key={name}>
+          {index === 0 ? ': ' : ', '}
+          <PolicyLink name={name} />
+        </span>
+      ))}
+      .
+    </p>
   );
 }

@@ -1,36 +1,28 @@
 import type { SourceFigures, UsageSources } from '@spillway/contracts';
 import type { ReactNode } from 'react';
-import { useApi } from '../../data/queries';
-import { useRange } from '../../data/range';
-import { policyPath } from '../../data/routes';
 import { DataTable, type Column } from '../../ui/data-table';
 import { formatDuration, formatShare } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { Loaded } from '../../ui/states';
 import { Count } from './count';
+import { NotKeptNotice, spanHint } from './span';
 import { NoReports } from './traffic-panel';
+import { useSources } from './use-usage';
 
 /** Who made the calls: of one policy, or of them all. */
 export function TrafficSources({ policy }: { policy?: string }): ReactNode {
-  const { params, refresh } = useRange();
-  const sources = useApi<UsageSources>(
-    policy ? policyPath(policy, '/usage/sources') : '/usage/sources',
-    params,
-    {
-      ...refresh,
-      everyMs: refresh.everyMs * 3,
-    },
-  );
+  const sources = useSources(policy);
   return (
     <>
-      <Panel flush title="Traffic by service">
+      <NotKeptNotice range={sources.data} />
+      <Panel flush title="Traffic by service" hint={spanHint(sources.data)}>
         <Loaded query={sources}>
           {({ services }) => (
             <DataTable<UsageSources['services'][number]>
               label="Traffic by service"
               rows={services}
               rowId={({ service }) => service}
-              empty={<NoReports />}
+              empty={<NoReports range={sources.data!} />}
               columns={[
                 { header: 'Service', grow: true, cell: ({ service }) => service },
                 ...FIGURES,
@@ -40,7 +32,7 @@ export function TrafficSources({ policy }: { policy?: string }): ReactNode {
         </Loaded>
       </Panel>
       {policy && sources.data && sources.data.instances.length > 0 && (
-        <Panel flush title="Traffic by instance">
+        <Panel flush title="Traffic by instance" hint={spanHint(sources.data)}>
           <DataTable<UsageSources['instances'][number]>
             label="Traffic by instance"
             rows={sources.data.instances}

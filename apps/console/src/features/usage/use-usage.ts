@@ -1,4 +1,10 @@
-import { MAX_PAGE_SIZE, type AuditEntry, type Page, type Usage } from '@spillway/contracts';
+import {
+  MAX_PAGE_SIZE,
+  type AuditEntry,
+  type Page,
+  type Usage,
+  type UsageSources,
+} from '@spillway/contracts';
 import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { api } from '../../data/api';
 import { useApi } from '../../data/queries';
@@ -10,10 +16,17 @@ import { actionInWords, changeInBrief, LIMIT_SUBJECTS, subjectOf } from '../chan
 const STEPS = 120;
 
 /** Of the whole fleet, of a policy, or of one of its keys, over the page's range. */
-export function useUsage(policy?: string, key?: string): UseQueryResult<Usage> {
+export function useUsage(policy?: string, key?: string, sinceMs?: number): UseQueryResult<Usage> {
   const { params, refresh } = useRange();
   const path = policy ? policyPath(policy, '/usage') : '/usage';
-  return useApi<Usage>(path, { ...params, key, points: STEPS }, refresh);
+  return useApi<Usage>(path, { ...params, key, since: sinceMs, points: STEPS }, refresh);
+}
+
+/** Who made the calls, and how they were decided: of one policy, or of them all. */
+export function useSources(policy?: string): UseQueryResult<UsageSources> {
+  const { params, refresh } = useRange();
+  const path = policy ? policyPath(policy, '/usage/sources') : '/usage/sources';
+  return useApi<UsageSources>(path, params, { ...refresh, everyMs: refresh.everyMs * 3 });
 }
 
 /** The changes to mark on a chart: the latest of each half step. A key's include its policy's. */

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { REJECTION_REASONS } from '../../decision';
 
 export const callCountsSchema = z.object({
   /** Calls let through, those that waited or were shadow-rejected among them. */
@@ -18,7 +17,11 @@ export type Percentiles = z.output<typeof percentilesSchema>;
 export const usageFiguresSchema = callCountsSchema.extend({
   /** Calls that found too few tokens, whether then rejected, delayed or shadow-rejected. */
   exhausted: z.number(),
-  rejectedBy: z.record(z.enum(REJECTION_REASONS), z.number()),
+  /**
+   * `rejected`, by reason. `elsewhere` is the calls that a parent or another limit of a `takeAll`
+   * refused, and `other` those whose reason is not on record.
+   */
+  rejectedBy: z.record(z.string(), z.number()),
   /** With what settling later charged or refunded. */
   admittedTokens: z.number(),
   rejectedTokens: z.number(),

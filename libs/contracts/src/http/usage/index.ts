@@ -1,3 +1,4 @@
+export * from './causes';
 export * from './figures';
 export * from './keys';
 export * from './live';

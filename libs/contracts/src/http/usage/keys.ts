@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MAX_KEY_LENGTH, policyNameSchema } from '../../policy/fields';
 import { pageQuerySchema } from '../page';
+import { causeSchema } from './causes';
 import { foldedSchema, sparklineSchema, usageFiguresSchema } from './figures';
 import { rangeQuerySchema, steppedRangeSchema } from './range';
 
@@ -21,6 +22,8 @@ export const keyRowSchema = keyFiguresSchema.extend({
     resets: z.string().optional(),
     source: z.enum(['override', 'plan', 'policy']),
   }),
+  /** The commonest reason why its calls were limited, with the limit of that time. */
+  cause: causeSchema.optional(),
   /** Exhausted calls in each step. */
   sparkline: sparklineSchema,
 });
@@ -46,7 +49,15 @@ export const exhaustedQuerySchema = keyListQuerySchema.extend({
 });
 export type ExhaustedQuery = z.output<typeof exhaustedQuerySchema>;
 
-export const KEY_SORTS = ['calls', 'exhausted', 'rejected', 'waited', 'peakUsed', 'key'] as const;
+export const KEY_SORTS = [
+  'calls',
+  'limited',
+  'exhausted',
+  'rejected',
+  'waited',
+  'peakUsed',
+  'key',
+] as const;
 export type KeySort = (typeof KEY_SORTS)[number];
 
 /** GET /policies/{name}/usage/keys (viewer) → `KeyPage`: the keys seen, largest first or A to Z. */

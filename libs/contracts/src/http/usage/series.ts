@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { keySchema } from '../../policy/fields';
+import { causeSchema } from './causes';
 import { foldedSchema, percentilesSchema, sparklineSchema, usageFiguresSchema } from './figures';
-import { coveredRangeSchema, rangeQuerySchema, steppedRangeSchema } from './range';
+import {
+  coveredRangeSchema,
+  rangeInstantSchema,
+  rangeQuerySchema,
+  steppedRangeSchema,
+} from './range';
 
 const measure = z.number().nullable();
 
@@ -25,7 +31,7 @@ export const usagePointSchema = z.object({
 });
 export type UsagePoint = z.output<typeof usagePointSchema>;
 
-/** GET /usage (viewer): the sum of every policy that the caller may see. */
+/** GET /usage (viewer): every policy that the caller may see, with each call counted once. */
 export const fleetUsageQuerySchema = rangeQuerySchema.extend({
   /** The most steps wanted. There may be more where the range is stored no coarser. */
   points: z.coerce.number().int().min(1).max(1500).default(300),
@@ -33,7 +39,11 @@ export const fleetUsageQuerySchema = rangeQuerySchema.extend({
 export type FleetUsageQuery = z.output<typeof fleetUsageQuerySchema>;
 
 /** GET /policies/{name}/usage (viewer). Under `secretKeys`, `key` is the secret or its hash. */
-export const usageQuerySchema = fleetUsageQuerySchema.extend({ key: keySchema.optional() });
+export const usageQuerySchema = fleetUsageQuerySchema.extend({
+  key: keySchema.optional(),
+  /** With `key`: also count its calls from this time, such as that of a change, until now. */
+  since: rangeInstantSchema.optional(),
+});
 export type UsageQuery = z.output<typeof usageQuerySchema>;
 
 export const usageSchema = steppedRangeSchema.extend({
@@ -42,6 +52,9 @@ export const usageSchema = steppedRangeSchema.extend({
   /** For one key: its stored name, and the plan that its callers last named. */
   key: z.string().optional(),
   plan: z.string().optional(),
+  /** Most calls first. `from` and `to` bound the steps in which each was met. */
+  causes: z.array(causeSchema.extend({ from: z.iso.datetime(), to: z.iso.datetime() })),
+  since: z.object({ admitted: z.number(), rejected: z.number() }).optional(),
   folded: foldedSchema,
 });
 export type Usage = z.output<typeof usageSchema>;
@@ -64,6 +77,8 @@ export const leaseFiguresSchema = z.object({
   /** Decisions that did not wait for the server, from 0 to 1; `null` with no decisions. */
   inProcessShare: z.number().nullable(),
   remoteDecisions: z.number(),
+  /** `remoteDecisions`, by why they had to ask; `other` where the instance did not say. */
+  askedBecause: z.record(z.string(), z.number()),
   outageDecisions: z.number(),
   recalls: z.number(),
   roundTrips: z.number(),

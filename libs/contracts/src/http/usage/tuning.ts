@@ -74,7 +74,7 @@ export type WhatIf = z.output<typeof whatIfSchema>;
 /** Progress from 0 to 1, then one result or one problem. */
 export type WhatIfLine = { progress: number } | { result: WhatIf } | { problem: Problem };
 
-/** GET /policies/{name}/diagnosis (viewer): of one key, or of the keys on the policy's own limit. */
+/** GET /policies/{name}/diagnosis (viewer): of one key, or of all the policy's limits. */
 export const diagnosisQuerySchema = rangeQuerySchema.extend({
   key: keySchema.optional(),
   /** The share of calls that may be rejected for want of tokens, from 0 to 1. */
@@ -91,14 +91,21 @@ export const VERDICTS = [
   'quota-too-small',
   'flood',
   'blocked',
+  // In the rest, today's limit fits the demand, and yet calls were rejected.
+  /** Under a limit that no longer applies. */
+  'limit-changed',
+  /** By a parent, or another limit of a `takeAll`. */
+  'elsewhere',
+  'concurrency',
+  'outage',
+  /** By something else that the replay does not see. */
+  'not-reproduced',
 ] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
-export const diagnosisSchema = coveredRangeSchema.extend({
-  policy: z.string(),
-  key: z.string().optional(),
+const findingSchema = z.object({
   verdict: z.enum(VERDICTS),
-  /** One or two sentences for a person. They never hold the key. */
+  /** One or two sentences for a person. They never hold a key. */
   summary: z.string(),
   calls: z.number(),
   /** The share of them that today's limit, if enforced, rejects in the replay. */
@@ -123,7 +130,28 @@ export const diagnosisSchema = coveredRangeSchema.extend({
       rejectionShare: z.number(),
     })
     .nullable(),
-  /** For a policy: its most exhausted keys. Floods are left out of its suggestion. */
+});
+export type Finding = z.output<typeof findingSchema>;
+
+/**
+ * A policy's finding is that of the first of its `limits`, but its `suggestion` is only ever for
+ * the policy's own.
+ */
+export const diagnosisSchema = coveredRangeSchema.extend({
+  policy: z.string(),
+  key: z.string().optional(),
+  ...findingSchema.shape,
+  /**
+   * For a policy: its own limit, each plan, and the overrides together, if they had calls. Those
+   * in trouble come first.
+   */
+  limits: z.array(
+    findingSchema.extend({
+      source: z.enum(['override', 'plan', 'policy']),
+      plan: z.string().optional(),
+    }),
+  ),
+  /** For a policy: its most limited keys. Floods are left out of its suggestion. */
   keys: z.array(z.object({ key: z.string(), verdict: z.enum(VERDICTS) })),
   blindSpots: z.array(blindSpotSchema),
 });

@@ -1,0 +1,94 @@
+import {
+  DELAYED,
+  isSameLimit,
+  limitInBrief,
+  pastSourceInWords,
+  plural,
+  SHADOWED,
+  type Cause,
+  type ResolvedTerms,
+  type Verdict,
+} from '@spillway/contracts';
+import { causesOf } from '../queries/causes';
+import { CAPACITY, type Tally } from '../storage/tally';
+
+/** Rejections that really happened, and that a replay under today's limit does not explain. */
+export interface Hindsight {
+  /** Left out where too little is on record to say that today's limit is not the whole story. */
+  verdict?: Verdict;
+  calls: number;
+  /** Follows "12 calls were rejected". It names no key. */
+  because: string;
+  shadowed?: boolean;
+}
+
+export interface Replayed {
+  /** What was recorded of the key, with notes. */
+  recorded: Tally;
+  terms: ResolvedTerms;
+  /** By the replay. */
+  rejected: number;
+}
+
+/** The commonest such cause among some keys. */
+export function hindsightOf(keys: Replayed[]): Hindsight | undefined {
+  const found = new Map<string, Hindsight>();
+  for (const key of keys) {
+    let replayed = key.rejected;
+    for (const cause of causesOf(key.recorded)) {
+      if (cause.reason === DELAYED) continue;
+      const { verdict, because, isReplayed } = explain(cause, key);
+      const accounted = isReplayed ? Math.min(replayed, cause.calls) : 0;
+      replayed -= accounted;
+      const shadowed = cause.reason === SHADOWED;
+      const calls = (found.get(`${shadowed} ${because}`)?.calls ?? 0) + cause.calls - accounted;
+      if (calls > 0) found.set(`${shadowed} ${because}`, { verdict, because, calls, shadowed });
+    }
+  }
+  return [...found.values()].sort((a, b) => b.calls - a.calls)[0];
+}
+
+export function hindsightInWords({ calls, because, shadowed }: Hindsight): string {
+  const were = shadowed ? 'would have been' : calls === 1 ? 'was' : 'were';
+  return `${plural(calls, 'call')} ${were} rejected ${because}.`;
+}
+
+const FOR_WANT_OF_TOKENS = [
+  'exhausted',
+  'too-costly',
+  'blocked',
+  'queue-full',
+  'deadline',
+  SHADOWED,
+];
+
+function explain(
+  { reason, limit, refusedBy }: Cause,
+  { recorded, terms }: Replayed,
+): Pick<Hindsight, 'verdict' | 'because'> & { isReplayed?: boolean } {
+  if (refusedBy || reason === 'elsewhere') {
+    const other = refusedBy ? `the limit of policy ${refusedBy.policy}` : 'another limit';
+    return { verdict: 'elsewhere', because: `by ${other}, which the same calls must pass` };
+  }
+  if (reason === 'concurrency') {
+    const many = limit?.maxConcurrent === undefined ? 'too many' : limit.maxConcurrent;
+    const were = many === 1 ? 'was' : 'were';
+    return { verdict: reason, because: `while ${many} ${were} already running, the most allowed` };
+  }
+  if (reason === 'outage')
+    return { verdict: reason, because: 'while an instance could not reach the server' };
+  if (!FOR_WANT_OF_TOKENS.includes(reason))
+    return { verdict: 'not-reproduced', because: `as "${reason}"` };
+  if (limit && !isSameLimit(limit, terms)) {
+    const then = `${pastSourceInWords(limit)}, which was then ${limitInBrief(limit).toLowerCase()}`;
+    return { verdict: 'limit-changed', because: `under ${then}` };
+  }
+  if (limit) {
+    const because =
+      'that the replay lets through: they may have come closer together than is recorded';
+    return { verdict: 'not-reproduced', because, isReplayed: true };
+  }
+  return recorded[CAPACITY] === terms.capacity
+    ? { because: 'under a limit that is not on record', isReplayed: true }
+    : { verdict: 'limit-changed', because: 'under an earlier limit' };
+}

@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import { perMsOf, type LimitFields } from '../../limit-words';
+
+/** A key's limit as an instance enforced it at the time. It may since have changed. */
+export const pastLimitSchema = z.object({
+  capacity: z.number(),
+  refill: z.number(),
+  perMs: z.number(),
+  resets: z.string().optional(),
+  maxConcurrent: z.number().optional(),
+  source: z.enum(['override', 'plan', 'policy']),
+  /** Named by the caller, or by the override. */
+  plan: z.string().optional(),
+  /** Of an override that matched by prefix, and of a temporary one. */
+  prefix: z.string().optional(),
+  expiresAt: z.string().optional(),
+});
+export type PastLimit = z.output<typeof pastLimitSchema>;
+
+/** What a limit may do to a call, besides rejecting it: the `reason` of such a cause. */
+export const DELAYED = 'waited';
+export const SHADOWED = 'shadow';
+
+/** Why some calls were not simply let through. */
+export const causeSchema = z.object({
+  /**
+   * A reason for rejection, `waited` or `shadow`. It is `elsewhere` where another limit refused
+   * the calls and is not on record.
+   */
+  reason: z.string(),
+  calls: z.number(),
+  /** For a key whose own limit did it. Left out where the instance did not report it. */
+  limit: pastLimitSchema.optional(),
+  /**
+   * The parent, or the other limit of a `takeAll`, that refused. `key` is given for one key's
+   * calls, to a caller who may see that policy.
+   */
+  refusedBy: z.object({ policy: z.string(), key: z.string().optional() }).optional(),
+});
+export type Cause = z.output<typeof causeSchema>;
+
+export const isRejection = ({ reason }: Cause): boolean =>
+  reason !== DELAYED && reason !== SHADOWED;
+
+/** Whether two limits admit the same calls, wherever each comes from. */
+export function isSameLimit(a: LimitFields, b: LimitFields): boolean {
+  const isSameRate = (a.refill ?? 0) * perMsOf(b) === (b.refill ?? 0) * perMsOf(a);
+  return a.capacity === b.capacity && (a.capacity === 0 || (isSameRate && a.resets === b.resets));
+}
+
+/** "plan pro", "a temporary override". */
+export function pastSourceInWords({ source, plan, prefix, expiresAt }: PastLimit): string {
+  if (source === 'policy') return 'the policy’s own limit';
+  if (source === 'plan') return `plan ${plan}`;
+  const kind = `${expiresAt ? 'temporary ' : ''}${prefix ? 'prefix ' : ''}override`;
+  return `${kind === 'override' ? 'an' : 'a'} ${kind}${plan ? ` to plan ${plan}` : ''}`;
+}
