@@ -8,6 +8,8 @@ import { rangeQuerySchema, steppedRangeSchema } from './range';
 export const keyFiguresSchema = usageFiguresSchema.extend({
   policy: z.string(),
   key: z.string(),
+  /** The customer's, where the key is one's id. */
+  name: z.string().optional(),
   /** The plan that its callers last named. */
   plan: z.string().optional(),
 });
@@ -78,7 +80,14 @@ export type HeatmapQuery = z.output<typeof heatmapQuerySchema>;
 
 export const heatmapSchema = steppedRangeSchema.extend({
   /** `cells` holds the exhausted calls of each step. */
-  rows: z.array(z.object({ policy: z.string(), key: z.string(), cells: sparklineSchema })),
+  rows: z.array(
+    z.object({
+      policy: z.string(),
+      key: z.string(),
+      name: z.string().optional(),
+      cells: sparklineSchema,
+    }),
+  ),
   /** The largest cell, and how many exhausted keys there are, shown or not. */
   max: z.number(),
   total: z.number(),
@@ -104,6 +113,8 @@ export type KeySearch = z.output<typeof keySearchSchema>;
 export const keyMatchSchema = z.object({
   policy: z.string(),
   key: z.string(),
+  /** The customer's, where the key is one's id. */
+  name: z.string().optional(),
   calls: z.number(),
   exhausted: z.number(),
   overridden: z.boolean(),

@@ -52,6 +52,8 @@ export const usageSchema = steppedRangeSchema.extend({
   /** For one key: its stored name, and the plan that its callers last named. */
   key: z.string().optional(),
   plan: z.string().optional(),
+  /** The customer's, where the key is one's id. */
+  name: z.string().optional(),
   /** Most calls first. `from` and `to` bound the steps in which each was met. */
   causes: z.array(causeSchema.extend({ from: z.iso.datetime(), to: z.iso.datetime() })),
   since: z.object({ admitted: z.number(), rejected: z.number() }).optional(),

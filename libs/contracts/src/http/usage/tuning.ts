@@ -52,7 +52,13 @@ export const whatIfSchema = steppedRangeSchema.extend({
   /** What really happened, under whatever limits held at the time. */
   recorded: callCountsSchema,
   /** Keys that are refused before or after, those that change most first. */
-  keys: z.array(callCountsSchema.extend({ key: z.string(), before: callCountsSchema })),
+  keys: z.array(
+    callCountsSchema.extend({
+      key: z.string(),
+      name: z.string().optional(),
+      before: callCountsSchema,
+    }),
+  ),
   keysReplayed: z.number(),
   /** Keys with fewer calls refused, and with more. */
   keysGaining: z.number(),
@@ -152,7 +158,9 @@ export const diagnosisSchema = coveredRangeSchema.extend({
     }),
   ),
   /** For a policy: its most limited keys. Floods are left out of its suggestion. */
-  keys: z.array(z.object({ key: z.string(), verdict: z.enum(VERDICTS) })),
+  keys: z.array(
+    z.object({ key: z.string(), name: z.string().optional(), verdict: z.enum(VERDICTS) }),
+  ),
   blindSpots: z.array(blindSpotSchema),
 });
 export type Diagnosis = z.output<typeof diagnosisSchema>;
