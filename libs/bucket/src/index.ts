@@ -2,6 +2,7 @@ export {
   BUCKET_CELLS,
   CARRY,
   REFUSED,
+  SETTLED_AT,
   SPENT,
   accrualTimeUs,
   accruedIn,

@@ -22,3 +22,10 @@ export function fitKey(key: string): string {
   if (key.length <= MAX_KEY_LENGTH) return key;
   return `${key.slice(0, MAX_KEY_LENGTH - DIGEST_LENGTH - 1)}~${digest(key)}`;
 }
+
+/** The secret form of a key that is known only as `fitKey` left it. */
+export function hashFittedKey(key: string): string {
+  const ofWholeKey = SECRET_KEY_PREFIX + key.slice(-DIGEST_LENGTH);
+  const wasCut = key.length === MAX_KEY_LENGTH && key.at(-DIGEST_LENGTH - 1) === '~';
+  return wasCut && isHashedKey(ofWholeKey) ? ofWholeKey : hashSecretKey(key);
+}

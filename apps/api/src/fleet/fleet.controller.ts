@@ -25,14 +25,14 @@ import { Allow } from '../access';
 import { Documented } from '../platform';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
-import { AccountsService } from './ledger/accounts.service';
+import { EntriesService } from './ledger/entries.service';
 
 @Controller()
 export class FleetController {
   constructor(
     private readonly instances: InstancesService,
     private readonly rollouts: RolloutService,
-    private readonly accounts: AccountsService,
+    private readonly entries: EntriesService,
   ) {}
 
   @Get('instances')
@@ -76,6 +76,6 @@ export class FleetController {
     @Param('name') name: string,
     @Query({ schema: balanceQuerySchema }) query: BalanceQuery,
   ): Promise<Balance> {
-    return this.accounts.balance(name, query);
+    return this.entries.balance(name, query);
   }
 }

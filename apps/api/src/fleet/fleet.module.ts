@@ -13,31 +13,39 @@ import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
 import { FleetRoster } from './instances/roster';
 import { RosterStore } from './instances/roster.store';
-import { AccountsService } from './ledger/accounts.service';
+import { EntriesService } from './ledger/entries.service';
+import { FullPolicies } from './ledger/full-policies';
 import { Ledger } from './ledger/ledger';
 import { JournalStore } from './ledger/memory/journal.store';
 import { OwnershipStore } from './ledger/ownership.store';
+import { QuotaGuard } from './ledger/quotas/quota-guard';
+import { QuotaRows } from './ledger/quotas/quota-rows.store';
 import { RedisSafety } from './ledger/redis/redis-safety';
+import { StoreOpener } from './ledger/store-opener';
 
 @Module({
   imports: [UsageModule],
   controllers: [CheckController, FleetController],
   providers: [
-    AccountsService,
     Subscriptions,
     CheckReporter,
     CheckService,
+    EntriesService,
     FleetRoster,
+    FullPolicies,
     Gateway,
     Greeter,
     InstancesService,
     JournalStore,
     Ledger,
     OwnershipStore,
+    QuotaGuard,
+    QuotaRows,
     RedisSafety,
     RolloutService,
     RosterStore,
     ServerLeases,
+    StoreOpener,
     SendScheduler,
   ],
   exports: [FleetRoster],

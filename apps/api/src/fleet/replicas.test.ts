@@ -16,9 +16,10 @@ import { Ledger } from './ledger/ledger';
 import { JournalStore } from './ledger/memory/journal.store';
 import { OwnershipStore } from './ledger/ownership.store';
 import type { LedgerScripts } from './ledger/redis/scripts';
-import { SwapLane } from './ledger/redis/swap-lane';
+import { SwapLane } from './ledger/swap/swap-lane';
 import { instanceCases } from './testing/instance-cases';
 import { ledgerCases } from './testing/ledger-cases';
+import { quotaCases } from './testing/quota-cases';
 import { WireClient, freshName, hourly } from './testing/wire-client';
 
 const stopLater = <Server extends { stop(): Promise<unknown> }>(server: Server) => {
@@ -47,6 +48,7 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
   });
 
   describe('the ledger', () => ledgerCases(api, () => other));
+  describe('a quota', () => quotaCases(api, () => other));
   describe('instances', () => instanceCases(api, () => other));
 
   it('shares checks and peer counts', async () => {
@@ -107,26 +109,22 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
       const spy = vi.spyOn(scripts, name).mockImplementation(twice);
       onTestFinished(() => spy.mockRestore());
     }
-    // The first is read and then swapped. Most of the rest are stored by the read.
     const asks = Array.from({ length: 100 }, (_, key) => ({ policy, key: `k${key}`, calls: [1] }));
-    await client.askAll(asks.slice(0, 50));
-    await client.askAll(asks.slice(50));
+    await client.askAll(asks);
     expect(await client.askAll(asks)).toMatchObject(asks.map(() => ({ spent: 2 })));
   });
 
-  it('warns of a Redis that may evict, or forget a quota', async () => {
+  it('warns of a Redis that may evict', async () => {
     const [node] = 'nodes' in redis ? redis.nodes : [redis];
     const warnings = async () => {
       await api.runJob('redis-safety');
       return (await api.get('/fleet')).ledger.warnings;
     };
     expect(await warnings()).toEqual([]);
-    await api.put('/policies/monthly', { capacity: 5, resets: 'month' });
     await node!.call('CONFIG', 'SET', 'maxmemory', '1gb', 'maxmemory-policy', 'volatile-lru');
-    expect(String(await warnings())).toMatch(/noeviction.*appendonly/);
+    expect(String(await warnings())).toMatch(/noeviction/);
     expect(api.logs.join()).toContain('noeviction');
     await node!.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
-    await api.delete('/policies/monthly');
     expect(await warnings()).toEqual([]);
   });
 

@@ -6,7 +6,7 @@ export const KEY_ROOT = 'spillway:';
 type Command = [name: string, ...args: (string | number)[]];
 
 /**
- * Every command that the server needs, inside scripts too, with arguments that change nothing.
+ * Every command that the server needs, inside scripts too, with arguments that leave nothing changed.
  * `name` is a key or a channel that is not in use. docs/deployment.md lists the same.
  */
 const neededCommands = (name: string): Command[] => [
@@ -16,6 +16,11 @@ const neededCommands = (name: string): Command[] => [
   ['time'],
   ['mget', name],
   ['set', name, '', 'XX'],
+  ['hincrby', name, 'field', 'not a number'],
+  ['hgetall', name],
+  ['hdel', name, 'field'],
+  ['sadd', name, ''],
+  ['smembers', name],
   ['del', name],
   ['scan', 0, 'COUNT', 1],
   ['publish', name, ''],

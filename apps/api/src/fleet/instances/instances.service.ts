@@ -14,7 +14,6 @@ import { pageOf } from '../../platform';
 import { PolicyCatalog, PolicyHooks } from '../../policies';
 import { UsageSourcesService } from '../../usage';
 import { Ledger } from '../ledger/ledger';
-import { RedisSafety } from '../ledger/redis/redis-safety';
 import { linkStatsOf } from './link-stats';
 import { problemsOf, summaryOf, type Member } from './member';
 import { FleetRoster } from './roster';
@@ -32,7 +31,6 @@ export class InstancesService {
     private readonly catalog: PolicyCatalog,
     private readonly sources: UsageSourcesService,
     private readonly ledger: Ledger,
-    private readonly redisSafety: RedisSafety,
     hooks: PolicyHooks,
   ) {
     hooks.veto((before, after) => this.veto(before, after));
@@ -104,7 +102,7 @@ export class InstancesService {
       ledger: {
         store: this.ledger.kind,
         problem: this.ledger.problem ?? null,
-        warnings: this.redisSafety.warnings,
+        warnings: this.ledger.warnings,
       },
       stats: linkStatsOf(await this.sources.linkCounts(HEALTH_WINDOW_MS)),
     };

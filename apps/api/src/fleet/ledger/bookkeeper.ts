@@ -1,15 +1,9 @@
 import { sameLimit, toMicroseconds } from '@spillway/bucket';
-import type { Answer, Ask } from '@spillway/contracts';
-import { advanceEntry, applyAsk, type LedgerEntry } from '@spillway/lease';
+import { MAX_LEASE_LIFETIME_US, type Answer, type Ask } from '@spillway/contracts';
+import { advanceEntry, applyAsk } from '@spillway/lease';
 import type { KeyLimits, PolicyLimits } from './key-limits';
-
-/** A ledger entry, and what its limit was resolved from. Plain JSON. */
-export interface Account {
-  entry: LedgerEntry;
-  stamp: PolicyLimits['stamp'];
-  /** When its limit ends by itself, in epoch µs. */
-  untilUs: number | undefined;
-}
+import { countInFormerQuotas, rememberQuota, resumeQuotas, spentOf } from './quotas/former-quotas';
+import { needlessAtUs, type MaybeEntry, type StampedEntry } from './stamped-entry';
 
 export type RecallOrder = [holder: string, policy: string, key: string];
 
@@ -21,18 +15,23 @@ export interface Turn {
 }
 
 export const FAILED: Answer = { failed: true };
-/** For an account whose limit must be resolved again. */
-export const NO_STAMP: Account['stamp'] = { version: -1, atMs: 0 };
+/** For a new key of a policy that has used up its share of the ledger. */
+export const FULL: Answer = { failed: true, full: true };
 
-/** Runs the pure ledger on an account, under the limit that the catalog gives its key. */
+/** By then every lease that is out now has lapsed. */
+const LEASES_END_US = 1.1 * MAX_LEASE_LIFETIME_US;
+/** An override that ends later than this is not worth following: its entry is simply kept. */
+const FORESIGHT_US = 366 * 86_400e6;
+
+/** Runs the pure ledger on an entry, under the limit that the catalog gives its key. */
 export class Bookkeeper {
   private readonly startedAtMs = Date.now();
 
   constructor(readonly limits: KeyLimits) {}
 
-  /** `account.entry` is undefined for a key that the ledger does not know, and is then made. */
+  /** Makes the entry if there is none. */
   answer(
-    account: Partial<Account>,
+    maybe: MaybeEntry,
     limits: PolicyLimits,
     ask: Ask,
     holder: string,
@@ -40,67 +39,90 @@ export class Bookkeeper {
     turn: Turn,
   ): Answer {
     const { nowUs } = turn;
-    const { entry } = account;
-    const isAhead = entry !== undefined && !this.follow(account as Account, limits, ask.key, turn);
+    const { entry } = maybe;
+    const stamped = maybe as StampedEntry;
+    const isAhead = entry !== undefined && !this.follow(stamped, limits, ask.key, turn);
     let limit = entry?.limit;
     if (!limit || (entry!.plan !== ask.plan && !isAhead)) {
       const resolved = limits.of(ask.key, ask.plan, nowUs);
       limit = resolved.limit;
-      account.untilUs = resolved.untilUs;
-      account.stamp = limits.stamp;
+      stamped.stamp = limits.stamp;
+      stamped.untilUs = resolved.untilUs;
     }
+    const spentBefore = stamped.formerQuotas && spentOf(entry!);
     const result = applyAsk(entry, ask, { holder, seq, limit, limitSinceUs: nowUs, nowUs });
-    account.entry = result.entry;
+    stamped.entry = result.entry;
+    if (spentBefore !== undefined) countInFormerQuotas(stamped, spentBefore);
     if (result.recalls.length > 0) recall(turn, result.recalls, ask.policy, ask.key);
     return result.answer;
   }
 
-  /** Brings an account up to date while nobody asks. False if its policy is no more. */
-  review(account: Account, policy: string, key: string, turn: Turn): boolean {
+  /** Brings an entry up to date while nobody asks. False if its policy is no more. */
+  review(stamped: StampedEntry, policy: string, key: string, turn: Turn): boolean {
     const limits = this.limits.ofPolicy(policy);
     if (!limits) return false;
-    this.follow(account, limits, key, turn);
-    const { entry } = account;
+    this.follow(stamped, limits, key, turn);
+    const { entry } = stamped;
     const { nowUs } = turn;
     if (entry.holds) advanceEntry(entry, { limit: entry.limit, limitSinceUs: nowUs, nowUs });
     return true;
   }
 
+  /**
+   * For a store that nobody sweeps: when it may drop the entry, if no ask comes. This plays that
+   * future in the entry itself, which is of no use afterwards.
+   */
+  playToEnd(stamped: StampedEntry, policy: string, key: string, nowUs: number): number {
+    let atUs = nowUs;
+    const advance = (toUs: number): void =>
+      void this.review(stamped, policy, key, { nowUs: (atUs = toUs), recalls: [] });
+    if (needlessAtUs(stamped) === Infinity) advance(nowUs + LEASES_END_US);
+    for (;;) {
+      const endUs = Math.max(atUs, needlessAtUs(stamped));
+      const untilUs = (stamped.untilUs ?? Infinity) - this.limits.calendar.epochOffsetUs;
+      if (untilUs >= endUs || untilUs <= atUs) return endUs;
+      if (untilUs > nowUs + FORESIGHT_US) return Infinity;
+      advance(untilUs);
+    }
+  }
+
   /** Applies an override's end and a change of policy, each at its own time. False if it is ahead. */
-  private follow(account: Account, limits: PolicyLimits, key: string, turn: Turn): boolean {
-    const { stamp, untilUs } = account;
+  private follow(stamped: StampedEntry, limits: PolicyLimits, key: string, turn: Turn): boolean {
+    const { stamp, untilUs } = stamped;
     const { epochOffsetUs } = this.limits.calendar;
     const hasEnded = untilUs !== undefined && untilUs <= turn.nowUs + epochOffsetUs;
-    if (stamp === limits.stamp && !hasEnded) return true;
+    if (stamp === limits.stamp && !hasEnded && !stamped.formerQuotas) return true;
     // Another replica has seen a change that this one has not. A higher version from before this
     // server started is no such thing: the database was restored from a backup.
     if (stamp.version > limits.stamp.version && stamp.atMs > this.startedAtMs) return false;
 
     const hasChanged = stamp.version !== limits.stamp.version || stamp.atMs !== limits.stamp.atMs;
     const changedAtUs = toMicroseconds(limits.stamp.atMs);
-    account.stamp = limits.stamp;
+    stamped.stamp = limits.stamp;
     if (hasChanged) {
       const sinceUs = hasEnded ? Math.min(changedAtUs, untilUs) : changedAtUs;
-      this.resolve(account, limits, key, Math.min(sinceUs - epochOffsetUs, turn.nowUs), turn);
+      this.resolve(stamped, limits, key, Math.min(sinceUs - epochOffsetUs, turn.nowUs), turn);
     }
-    while (account.untilUs !== undefined && account.untilUs <= turn.nowUs + epochOffsetUs) {
-      this.resolve(account, limits, key, account.untilUs - epochOffsetUs, turn);
+    while (stamped.untilUs !== undefined && stamped.untilUs <= turn.nowUs + epochOffsetUs) {
+      this.resolve(stamped, limits, key, stamped.untilUs - epochOffsetUs, turn);
     }
+    if (stamped.formerQuotas) resumeQuotas(stamped, turn.nowUs);
     return true;
   }
 
   private resolve(
-    account: Account,
+    stamped: StampedEntry,
     limits: PolicyLimits,
     key: string,
     sinceUs: number,
     turn: Turn,
   ): void {
-    const { entry } = account;
+    const { entry } = stamped;
     const { limit, untilUs } = limits.of(key, entry.plan, sinceUs);
-    account.untilUs = untilUs;
+    stamped.untilUs = untilUs;
     // One shared object saves memory, and has the calendar that is kept right.
     if (sameLimit(entry.limit, limit)) return void (entry.limit = limit);
+    if (entry.limit.resets !== limit.resets) rememberQuota(stamped, entry);
     const holders = advanceEntry(entry, { limit, limitSinceUs: sinceUs, nowUs: turn.nowUs });
     recall(turn, holders, limits.state.policy.name, key);
   }

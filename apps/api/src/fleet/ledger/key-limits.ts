@@ -1,12 +1,6 @@
-import type { Calendar, Limit } from '@spillway/bucket';
+import type { Calendar } from '@spillway/bucket';
 import { PolicyLimits as CompiledLimits } from '@spillway/engine';
 import type { PolicyCatalog, PolicyState } from '../../policies';
-
-export interface KeyLimit {
-  readonly limit: Limit;
-  /** When the override behind it ends, in epoch µs. */
-  readonly untilUs: number | undefined;
-}
 
 /** The limits of one policy at one version of the catalog. */
 export class PolicyLimits extends CompiledLimits {

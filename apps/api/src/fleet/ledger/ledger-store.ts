@@ -1,40 +1,49 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
-import type { Account, Bookkeeper, RecallOrder, Turn } from './bookkeeper';
+import type { Bookkeeper, RecallOrder, Turn } from './bookkeeper';
+import type { KeyedEntry, StampedEntry } from './stamped-entry';
 
 export type SendRecalls = (recalls: RecallOrder[]) => void;
 
 /** By policy: the keys whose limits have changed, or undefined for all of them. */
 export type ChangedKeys = Map<string, Set<string> | undefined>;
 
-/** Where accounts live: in this process, or in Redis. */
+export type Look<Result> = (stamped: StampedEntry | undefined, nowUs: number) => Result;
+export type Change = (stamped: StampedEntry, turn: Turn) => void;
+
+/** Where entries live. */
 export interface LedgerStore {
-  readonly bookkeeper: Bookkeeper;
-  /** Why some asks fail at the moment, or accounts cannot be stored. */
+  /** Why some asks fail at the moment, or entries cannot be stored. */
   readonly problem: string | undefined;
 
   /** One answer per ask, `failed` where it cannot be decided. It never rejects. */
   answer(holder: string, batch: AskBatch): Answer[] | Promise<Answer[]>;
 
-  /** Calls `look` with a copy of the key's account, if it has one. */
-  read<Result>(
-    policy: string,
-    key: string,
-    look: (account: Account | undefined, nowUs: number) => Result,
-  ): Promise<Result>;
+  /** Calls `look` with a copy of the key's entry, if it has one. */
+  read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result>;
 
-  /** Changes the key's account, if it has one, and resolves once that is stored. */
-  update(
-    policy: string,
-    key: string,
-    change: (account: Account, turn: Turn) => void,
-  ): Promise<void>;
+  /** Changes the key's entry, if it has one, and resolves once that is stored. */
+  update(policy: string, key: string, change: Change): Promise<void>;
 
-  /** Leaves no trace of the key. */
-  erase(policy: string, key: string): Promise<void>;
-
-  /** Puts these accounts under the limits now in force. */
-  review(changes: ChangedKeys): Promise<void>;
+  /** Leaves no trace of these keys. */
+  erase(policy: string, keys: string[]): Promise<void>;
 
   /** With `save`, first stores whatever is only in memory. */
   close(options: { save: boolean }): Promise<void>;
+}
+
+/** This process's memory, or Redis. It decides rates, and keeps copies of quotas. */
+export interface FastStore extends LedgerStore {
+  readonly bookkeeper: Bookkeeper;
+
+  /** The ledger's clock. */
+  nowUs(): number;
+
+  /** Keeps an entry that was decided elsewhere, unless it has a later one, or no room. */
+  keep(item: KeyedEntry): Promise<void>;
+
+  /** Copies of a policy's entries, a batch at a time. */
+  entries(policy: string): AsyncIterable<KeyedEntry[]>;
+
+  /** Puts these entries under the limits now in force. */
+  review(changes: ChangedKeys): Promise<void>;
 }

@@ -17,15 +17,15 @@ import {
   SharedRedis,
   Topic,
 } from '../../platform';
-import { PolicyCatalog } from '../../policies';
-import { Bookkeeper, FAILED, type RecallOrder } from './bookkeeper';
+import { FAILED, type RecallOrder } from './bookkeeper';
 import { Clock } from './clock';
-import { KeyLimits } from './key-limits';
-import type { LedgerStore, SendRecalls } from './ledger-store';
-import { JournalStore } from './memory/journal.store';
+import { FullPolicies } from './full-policies';
+import type { SendRecalls } from './ledger-store';
+import type { LedgerStores } from './ledger-stores';
 import { MemoryLedger } from './memory/memory-ledger';
 import { CLAIM_LIFETIME_MS, OwnershipStore } from './ownership.store';
-import { RedisLedger } from './redis/redis-ledger';
+import { RedisSafety } from './redis/redis-safety';
+import { StoreOpener } from './store-opener';
 
 export const RECALLS = new Topic<RecallOrder[]>('recalls');
 
@@ -49,7 +49,7 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
   readonly clock = new Clock();
   private readonly holder: string;
   private readonly asks: Counter;
-  private store: LedgerStore | undefined;
+  private store: LedgerStores | undefined;
   private term: number | undefined;
   private claimedAtMs = -Infinity;
   private grantsUntilMs = -Infinity;
@@ -57,14 +57,15 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
   private listeningPlace: string | undefined;
 
   constructor(
-    private readonly catalog: PolicyCatalog,
+    private readonly opener: StoreOpener,
     private readonly ownership: OwnershipStore,
-    private readonly journalStore: JournalStore,
+    private readonly fullPolicies: FullPolicies,
+    private readonly redisSafety: RedisSafety,
     private readonly database: Database,
-    private readonly redis: SharedRedis,
     private readonly broadcast: Broadcast,
     private readonly http: HttpAdapterHost,
     private readonly logger: Logger,
+    redis: SharedRedis,
     identity: Identity,
     jobs: Jobs,
     lifecycle: Lifecycle,
@@ -91,9 +92,16 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
       'Whether this replica can grant tokens and store that it did.',
       () => Number(this.problem === undefined),
     );
+    const { budget } = opener;
+    gauge('spillway_ledger_bytes', 'What entries take, in memory or in Redis.', () => budget.total);
+    gauge(
+      'spillway_ledger_budget_bytes',
+      'What they may take. One policy gets half at most.',
+      budget.limit,
+    );
     if (redis.client) return;
     gauge('spillway_ledger_keys', 'Keys whose buckets are not full, or are out on lease.', () =>
-      this.store instanceof MemoryLedger ? this.store.size : 0,
+      this.store?.fast instanceof MemoryLedger ? this.store.fast.size : 0,
     );
   }
 
@@ -106,12 +114,16 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     return performance.now() < this.grantsUntilMs ? this.store.problem : UNRENEWED;
   }
 
+  get warnings(): string[] {
+    return [...this.redisSafety.warnings, ...this.fullPolicies.warnings];
+  }
+
   /** Undefined while this server stands by. */
-  get openStore(): LedgerStore | undefined {
+  get openStore(): LedgerStores | undefined {
     return this.store;
   }
 
-  requireStore(): LedgerStore {
+  requireStore(): LedgerStores {
     if (!this.store) throw new Problem(503, STANDBY, { headers: { 'retry-after': '1' } });
     return this.store;
   }
@@ -143,24 +155,11 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     this.grantsUntilMs = isTimeless ? Infinity : startMs + CLAIM_LIFETIME_MS - CLAIM_MARGIN_MS;
   }
 
-  private async open(term: number): Promise<LedgerStore> {
-    const { catalog, clock, journalStore, logger } = this;
+  private open(term: number): Promise<LedgerStores> {
     const sendRecalls: SendRecalls = (recalls) => {
       if (recalls.length > 0) this.broadcast.publish(RECALLS, recalls);
     };
-    await catalog.fresh();
-    const bookkeeper = new Bookkeeper(new KeyLimits(catalog, clock.calendar));
-    const parts = { bookkeeper, clock, journalStore, logger, sendRecalls, term };
-    if (this.kind === 'memory') return MemoryLedger.open(parts);
-
-    const onRedisClock = new Bookkeeper(new KeyLimits(catalog, { epochOffsetUs: 0 }));
-    const shared = new RedisLedger(this.redis, onRedisClock, sendRecalls);
-    // What a single server left in the journal moves to Redis, so that no quota starts afresh.
-    const former = await MemoryLedger.open(parts);
-    await former.close({ save: false });
-    await shared.adopt(former.accounts());
-    await journalStore.deleteBefore(term, Number.MAX_SAFE_INTEGER);
-    return shared;
+    return this.opener.open({ clock: this.clock, sendRecalls, term });
   }
 
   private async giveUp(): Promise<void> {

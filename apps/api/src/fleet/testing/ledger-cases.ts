@@ -22,7 +22,7 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
       api
         .provider(Ledger)
         .requireStore()
-        .read(policy, key, (account) => Boolean(account));
+        .read(policy, key, (stamped) => Boolean(stamped));
     return { policy, a, b, balance, change, isKept };
   }
 
@@ -42,7 +42,7 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     expect(served).toEqual(asks.map(() => 25));
   });
 
-  it('keeps apart the keys of a crowd whose first calls came together', async () => {
+  it('keeps apart new keys whose first calls came together', async () => {
     const { policy, a, b, change } = await twoInstances(
       hourly(5, { plans: { pro: { capacity: 9 } } }),
     );

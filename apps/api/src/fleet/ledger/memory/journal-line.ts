@@ -1,46 +1,54 @@
 import type { Limit } from '@spillway/bucket';
 import type { LedgerEntry } from '@spillway/lease';
-import { NO_STAMP, type Account } from '../bookkeeper';
-import type { Slot } from './account-table';
+import { NO_STAMP, type StampedEntry } from '../stamped-entry';
+import type { ResidentEntry } from './entry-table';
 
 export interface JournalItem {
   readonly policy: string;
   readonly key: string;
   /** Undefined for a key that was forgotten. */
-  readonly account: Account | undefined;
+  readonly stamped: StampedEntry | undefined;
 }
 
-type StoredEntry = Omit<LedgerEntry, 'limit'> & { limit: number };
-type Row = [policy: string, keys: string | string[], entry?: StoredEntry, untilUs?: number];
+type Row = [
+  policy: string,
+  /** Format 1 lists the keys whose entries are alike. */
+  keys: string | string[],
+  entry?: Omit<LedgerEntry, 'limit'> & { limit: number },
+  untilUs?: number | null,
+  ofQuota?: Pick<StampedEntry, 'formerQuotas' | 'committedAtUs'>,
+];
 
-/** Most accounts share a few limits, so a line lists those once. */
+/** Most entries share a few limits, so a line lists those once. */
 interface Line {
   limits: Limit[];
   rows: Row[];
 }
 
-export function encodeLine(slots: Slot[]): string {
+export function encodeLine(residents: ResidentEntry[]): string {
   const limits = new Map<Limit, number>();
-  const rows = slots.map(({ policy, key, sharers, isForgotten, entry, untilUs }): Row => {
-    const keys = sharers ?? key;
-    if (isForgotten) return [policy, keys];
+  const rows = residents.map((resident): Row => {
+    const { policy, key, entry, untilUs, formerQuotas, committedAtUs } = resident;
+    if (resident.isForgotten) return [policy, key];
     if (!limits.has(entry.limit)) limits.set(entry.limit, limits.size);
     const stored = { ...entry, limit: limits.get(entry.limit)! };
-    return untilUs === undefined ? [policy, keys, stored] : [policy, keys, stored, untilUs];
+    if (!untilUs && !formerQuotas && !committedAtUs) return [policy, key, stored];
+    return [policy, key, stored, untilUs, { formerQuotas, committedAtUs }];
   });
   return JSON.stringify({ limits: [...limits.keys()], rows } satisfies Line);
 }
 
 export function decodeLine(text: string): JournalItem[] {
   const { limits, rows } = JSON.parse(text) as Line;
-  return rows.flatMap(([policy, keys, stored, untilUs]) =>
+  return rows.flatMap(([policy, keys, stored, untilUs, ofQuota]) =>
     (typeof keys === 'string' ? [keys] : keys).map((key) => ({
       policy,
       key,
-      account: stored && {
+      stamped: stored && {
         entry: { ...stored, limit: limits[stored.limit]!, bucket: [...stored.bucket] },
         stamp: NO_STAMP,
-        untilUs,
+        untilUs: untilUs ?? undefined,
+        ...ofQuota,
       },
     })),
   );

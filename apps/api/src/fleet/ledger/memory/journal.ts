@@ -1,37 +1,36 @@
-import { forgettableAtUs } from '@spillway/lease';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../../platform';
 import type { Clock } from '../clock';
-import type { AccountTable, Slot } from './account-table';
+import { needlessAtUs } from '../stamped-entry';
+import type { EntryTable, ResidentEntry } from './entry-table';
 import { encodeLine } from './journal-line';
 import type { JournalStore, Segment } from './journal.store';
 
-/** A line takes a millisecond or two to encode. */
-const KEYS_PER_LINE = 1000;
+/** Of heap, as the budget counts it. A line takes a millisecond or two to encode. */
+const BYTES_PER_LINE = 400_000;
 const LINES_PER_SEGMENT = 20;
-/** An account that will be full again this soon is full before any restart is over. */
+/** An entry that will be full again this soon is full before any restart is over. */
 const SHORT_LIVED_US = 1e6;
-const STALLED_AFTER_MS = 1000;
+const STALLED_AFTER_MS = 2000;
 const RETRY_MS = 250;
 const LEAST_ROWS_TO_COMPACT = 20_000;
 
 type Waiter = (stored: boolean) => void;
 
-/** Rewrites every live account, after which the segments before `fromId` say nothing new. */
+/** Rewrites every live entry, after which the segments before `fromId` say nothing new. */
 interface Compaction {
   readonly fromId: number;
-  readonly slots: Iterator<Slot>;
+  readonly residents: Iterator<ResidentEntry>;
   readonly waiters: Waiter[];
 }
 
 /**
- * Stores the accounts of a memory ledger by appending those that changed, many to a row. A row for
+ * Stores the entries of a memory ledger by appending those that changed, many to a row. A row for
  * each key could not keep up with a flood of new keys.
  */
 export class Journal {
-  private touched: Slot[] = [];
-  private readonly unsaved = new Set<Slot>();
-  private urgent = { slots: new Set<Slot>(), waiters: [] as Waiter[] };
+  private touched: ResidentEntry[] = [];
+  private readonly unsaved = new Set<ResidentEntry>();
   private compaction: Compaction | undefined;
   private nextCompaction: Waiter[] = [];
   private writer: Promise<void> | undefined;
@@ -43,7 +42,7 @@ export class Journal {
   constructor(
     private readonly store: JournalStore,
     private readonly term: number,
-    private readonly table: AccountTable,
+    private readonly table: EntryTable,
     private readonly clock: Clock,
     private readonly logger: Logger,
     private readonly log: { lastId: number; rows: number },
@@ -54,30 +53,23 @@ export class Journal {
     return this.isFailing || performance.now() - writingSinceMs > STALLED_AFTER_MS;
   }
 
-  touch(slot: Slot): void {
-    if (slot.isTouched) return;
-    slot.isTouched = true;
-    this.touched.push(slot);
+  touch(resident: ResidentEntry): void {
+    if (resident.isTouched) return;
+    resident.isTouched = true;
+    this.touched.push(resident);
   }
 
-  forgotten(slot: Slot): void {
-    if (!slot.isJournaled) this.unsaved.delete(slot);
-  }
-
-  /** What was yet to be stored of a shared account is now also due of the key that left it. */
-  separated(own: Slot, shared: Slot): void {
-    if (shared.isTouched) this.touch(own);
-    if (this.unsaved.has(shared)) this.unsaved.add(own);
-    if (this.urgent.slots.has(shared)) this.hurry(own);
+  forgotten(resident: ResidentEntry): void {
+    if (!resident.isJournaled) this.unsaved.delete(resident);
   }
 
   /** Begins to store what has changed. */
   flush(): void {
     const soonUs = this.clock.nowUs() + SHORT_LIVED_US;
-    for (const slot of this.touched) {
-      slot.isTouched = false;
-      if (slot.isJournaled || (!slot.isForgotten && forgettableAtUs(slot.entry) > soonUs)) {
-        this.unsaved.add(slot);
+    for (const resident of this.touched) {
+      resident.isTouched = false;
+      if (resident.isJournaled || (!resident.isForgotten && needlessAtUs(resident) > soonUs)) {
+        this.unsaved.add(resident);
       }
     }
     this.touched = [];
@@ -86,25 +78,20 @@ export class Journal {
     this.write();
   }
 
-  /** Has it stored ahead of those that are only touched. */
-  hurry(slot: Slot): void {
-    this.urgent.slots.add(slot);
-  }
-
-  /** Resolves once all that was hurried so far is stored. False if the ledger was given up first. */
-  storeHurried(): Promise<boolean> {
-    return this.wait(this.urgent.waiters);
-  }
-
-  /** Resolves once no earlier state of any account is left in the database. */
+  /** Resolves once no earlier state of any entry is left in the database. False if the ledger was given up first. */
   compact(): Promise<boolean> {
-    return this.wait(this.nextCompaction);
+    if (this.isAbandoned) return Promise.resolve(false);
+    const stored = new Promise<boolean>((resolve) => this.nextCompaction.push(resolve));
+    this.write();
+    return stored;
   }
 
   /** Stores everything, the short-lived too: a standby may take over within the second. */
   async drain(): Promise<void> {
     this.flush();
-    for (const [, slot] of this.table.entries()) if (!slot.isJournaled) this.unsaved.add(slot);
+    for (const resident of this.table.values()) {
+      if (!resident.isJournaled) this.unsaved.add(resident);
+    }
     this.write();
     await this.writer;
   }
@@ -113,16 +100,8 @@ export class Journal {
     this.isAbandoned = true;
   }
 
-  private wait(waiters: Waiter[]): Promise<boolean> {
-    if (this.isAbandoned) return Promise.resolve(false);
-    const stored = new Promise<boolean>((resolve) => waiters.push(resolve));
-    this.write();
-    return stored;
-  }
-
   private get hasWork(): boolean {
-    const waiting = this.urgent.waiters.length + this.nextCompaction.length;
-    return waiting + this.unsaved.size > 0 || this.compaction !== undefined;
+    return this.nextCompaction.length + this.unsaved.size > 0 || this.compaction !== undefined;
   }
 
   private write(): void {
@@ -130,12 +109,11 @@ export class Journal {
   }
 
   private async writeAll(): Promise<void> {
-    // Asks that arrived together share one commit.
     await setImmediate();
     while (this.hasWork) {
       if (!this.compaction && this.nextCompaction.length > 0) {
         const waiters = this.nextCompaction.splice(0);
-        this.compaction = { fromId: this.log.lastId + 1, slots: this.table.slots(), waiters };
+        this.compaction = { fromId: this.log.lastId + 1, residents: this.table.values(), waiters };
         this.log.rows = 0;
       }
       await this.writeSegment();
@@ -144,50 +122,42 @@ export class Journal {
   }
 
   private async writeSegment(): Promise<void> {
-    const { compaction } = this;
+    const { compaction, unsaved } = this;
     const lines: string[] = [];
     let isRewritten = false;
     do {
       // Fresh spending goes first, but a compaction gets a line of each segment, so that it ends.
-      const rewrites = compaction && (lines.length === 0 || this.unsaved.size === 0);
-      const { slots, isLast } = takeLine(rewrites ? compaction.slots : this.unsaved.values());
+      const rewrites = compaction && (lines.length === 0 || unsaved.size === 0);
+      const { residents, isLast } = takeLine(rewrites ? compaction.residents : unsaved.values());
       if (rewrites && isLast) isRewritten = true;
-      if (slots.length > 0) lines.push(this.encode(slots));
+      if (residents.length > 0) lines.push(this.encode(residents));
       if (isLast) break;
       await setImmediate();
-    } while (lines.length < (this.urgent.waiters.length > 0 ? 2 : LINES_PER_SEGMENT));
+    } while (lines.length < LINES_PER_SEGMENT);
 
-    const { slots, waiters } = this.urgent;
-    this.urgent = { slots: new Set(), waiters: [] };
-    if (slots.size > 0) lines.push(this.encode([...slots]));
     if (lines.length > 0) {
       const segment: Segment = { id: ++this.log.lastId, lines };
-      await this.insist(() => this.store.append(this.term, segment));
+      await this.retryUntilStored(() => this.store.append(this.term, segment));
     }
-    for (const waiter of waiters) waiter(!this.isAbandoned);
-
     if (!compaction || !isRewritten) return;
-    await this.insist(() => this.store.deleteBefore(this.term, compaction.fromId));
+    await this.retryUntilStored(() => this.store.deleteBefore(this.term, compaction.fromId));
     this.compaction = undefined;
     for (const waiter of compaction.waiters) waiter(!this.isAbandoned);
   }
 
-  private encode(slots: Slot[]): string {
-    const latest = slots.flatMap((slot) => {
-      this.unsaved.delete(slot);
-      if (!slot.isForgotten) return slot;
-      if (slot.sharers) return [];
-      // A forgotten key may be back under a new slot, which its last word must not undo.
-      return this.table.find(slot.policy, slot.key) ?? slot;
+  private encode(residents: ResidentEntry[]): string {
+    const latest = residents.map((resident) => {
+      this.unsaved.delete(resident);
+      // A forgotten key may be back with a new entry, which the old one's last word must not undo.
+      const { policy, key, isForgotten } = resident;
+      return (isForgotten && this.table.find(policy, key)) || resident;
     });
-    for (const slot of latest) {
-      slot.isJournaled = true;
-      this.log.rows += slot.keyCount;
-    }
+    for (const resident of latest) resident.isJournaled = true;
+    this.log.rows += latest.length;
     return encodeLine(latest);
   }
 
-  private async insist(statement: () => Promise<void>): Promise<void> {
+  private async retryUntilStored(statement: () => Promise<void>): Promise<void> {
     this.writingSinceMs = performance.now();
     while (!this.isAbandoned) {
       try {
@@ -206,13 +176,16 @@ export class Journal {
 }
 
 /** Unlike a `for` loop that breaks, this leaves a generator open. */
-function takeLine(source: Iterator<Slot>): { slots: Slot[]; isLast: boolean } {
-  const slots: Slot[] = [];
-  for (let keys = 0; keys < KEYS_PER_LINE;) {
+function takeLine(source: Iterator<ResidentEntry>): {
+  residents: ResidentEntry[];
+  isLast: boolean;
+} {
+  const residents: ResidentEntry[] = [];
+  for (let bytes = 0; bytes < BYTES_PER_LINE;) {
     const next = source.next();
-    if (next.done) return { slots, isLast: true };
-    slots.push(next.value);
-    keys += Math.max(1, next.value.keyCount);
+    if (next.done) return { residents, isLast: true };
+    residents.push(next.value);
+    bytes += next.value.bytes;
   }
-  return { slots, isLast: false };
+  return { residents, isLast: false };
 }

@@ -1,32 +1,39 @@
 import { sameLimit } from '@spillway/bucket';
-import type { Answer, Ask, AskBatch } from '@spillway/contracts';
-import { forgettableAtUs } from '@spillway/lease';
+import type { Answer, AskBatch } from '@spillway/contracts';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getHeapStatistics } from 'node:v8';
-import { nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
-import { FAILED, type Account, type Bookkeeper, type Turn } from '../bookkeeper';
+import { batchesOf, nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
+import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
+import { WIDE_SHARE, type ByteBudget } from '../byte-budget';
 import type { Clock } from '../clock';
-import { FirstCalls } from '../first-calls';
-import type { PolicyLimits } from '../key-limits';
-import type { ChangedKeys, LedgerStore, SendRecalls } from '../ledger-store';
-import { AccountTable, Slot } from './account-table';
+import type { FullPolicies } from '../full-policies';
+import type { Change, ChangedKeys, FastStore, Look, SendRecalls } from '../ledger-store';
+import {
+  NO_STAMP,
+  needlessAtUs,
+  overwrite,
+  supersedes,
+  toJson,
+  type KeyedEntry,
+  type StampedEntry,
+} from '../stamped-entry';
+import { EntryTable, ResidentEntry } from './entry-table';
 import { Journal } from './journal';
 import { decodeLine, type JournalItem } from './journal-line';
 import type { JournalStore } from './journal.store';
 import { SWEEP_INTERVAL_MS, SweepWheel } from './sweep-wheel';
 
-/** An account takes about a third of this, which leaves room for long keys and all else. */
-const HEAP_BYTES_PER_KEY = 1000;
-const MAX_KEYS = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_KEY);
-/** While leases are out, nobody can say when an account will be full. */
+/** While leases are out, nobody can say when an entry will be full. */
 const LEASED_REVIEW_US = 2e6;
 /** Most new keys are full again by then, and are looked at just once. */
 const FIRST_REVIEW_US = 1e6;
 const SAVE_PATIENCE_MS = 10_000;
+const UNSTORED = 'The ledger cannot be stored, so a crash would forget what rates have spent';
 
 export interface MemoryLedgerParts {
   readonly bookkeeper: Bookkeeper;
+  readonly budget: ByteBudget;
   readonly clock: Clock;
+  readonly fullPolicies: FullPolicies;
   readonly journalStore: JournalStore;
   readonly logger: Logger;
   readonly sendRecalls: SendRecalls;
@@ -34,39 +41,42 @@ export interface MemoryLedgerParts {
   readonly term: number;
 }
 
-interface Opening {
-  readonly slot: Slot;
-  readonly answer: Answer;
-}
-
 /** The ledger of a single server: the keys that are not full, with a journal in the database. */
-export class MemoryLedger implements LedgerStore {
+export class MemoryLedger implements FastStore {
   readonly bookkeeper: Bookkeeper;
-  private readonly table = new AccountTable((own, shared) => {
-    this.wheel.add(own, 0);
-    this.journal.separated(own, shared);
-  });
-  private readonly wheel: SweepWheel<Slot>;
+  private readonly table: EntryTable;
+  private readonly wheel: SweepWheel<ResidentEntry>;
   private readonly log = { lastId: 0, rows: 0 };
   private readonly journal: Journal;
   private timer: NodeJS.Timeout | undefined;
   private isSweeping = false;
 
-  private constructor(private readonly parts: MemoryLedgerParts) {
+  constructor(private readonly parts: MemoryLedgerParts) {
     const { journalStore, term, clock, logger } = parts;
     this.bookkeeper = parts.bookkeeper;
+    this.table = new EntryTable(parts.budget);
     this.wheel = new SweepWheel(clock.nowUs());
     this.journal = new Journal(journalStore, term, this.table, clock, logger, this.log);
   }
 
-  static async open(parts: MemoryLedgerParts): Promise<MemoryLedger> {
-    const ledger = new MemoryLedger(parts);
-    for await (const { id, lines } of parts.journalStore.segments()) {
-      ledger.log.lastId = id;
-      for (const line of lines) await visitAll(decodeLine(line), (item) => ledger.restore(item));
+  /** Reads the journal, and starts to keep it. */
+  async open(): Promise<void> {
+    const { journalStore, logger } = this.parts;
+    const overfull = new Set<string>();
+    for await (const { id, lines } of journalStore.segments()) {
+      this.log.lastId = id;
+      for (const line of lines) {
+        await visitAll(decodeLine(line), (item) => this.restore(item) || overfull.add(item.policy));
+      }
     }
-    ledger.timer = setInterval(() => ledger.keepHouse(), SWEEP_INTERVAL_MS);
-    return ledger;
+    await visitAll(this.table.values(), (resident) => this.wheel.add(resident, 0));
+    for (const policy of overfull) {
+      logger.warn(
+        { policy },
+        'The journal has more keys than fit. The rest start full, but for quotas',
+      );
+    }
+    this.timer = setInterval(() => this.keepHouse(), SWEEP_INTERVAL_MS);
   }
 
   get size(): number {
@@ -74,89 +84,89 @@ export class MemoryLedger implements LedgerStore {
   }
 
   get problem(): string | undefined {
-    if (this.journal.isStalled) return 'The ledger cannot be stored, so quotas grant nothing';
-    if (this.table.size < MAX_KEYS) return undefined;
-    return `The ledger holds ${MAX_KEYS} keys, the most that its memory allows, and takes no new ones`;
+    return this.journal.isStalled ? UNSTORED : undefined;
   }
 
-  answer(holder: string, { seq, asks }: AskBatch): Answer[] | Promise<Answer[]> {
-    const { table, journal, bookkeeper } = this;
-    const turn = this.newTurn();
-    const firstCalls = new FirstCalls<Opening>(bookkeeper.limits, turn.nowUs);
-    let mustStore = false;
-    const book = (slot: Slot, ask: Ask, limits: PolicyLimits): Answer => {
-      const answer = bookkeeper.answer(slot, limits, ask, holder, seq, turn);
-      if (limits.state.policy.resets && movesTokens(ask, answer)) {
-        journal.hurry(slot);
-        mustStore = true;
-      } else journal.touch(slot);
-      return answer;
-    };
-    const open = (ask: Ask, limits: PolicyLimits, sharers?: string[]): Opening => {
-      const slot = new Slot(limits.state.policy.name, ask.key, sharers);
-      this.wheel.add(slot, turn.nowUs + FIRST_REVIEW_US);
-      return { slot, answer: book(slot, ask, limits) };
-    };
+  nowUs(): number {
+    return this.parts.clock.nowUs();
+  }
 
+  answer(holder: string, { seq, asks }: AskBatch): Answer[] {
+    const { table, bookkeeper } = this;
+    const { budget, fullPolicies } = this.parts;
+    const turn = this.newTurn();
     const answers = asks.map((ask) => {
       const limits = bookkeeper.limits.ofPolicy(ask.policy);
-      if (!limits || (limits.state.policy.resets && journal.isStalled)) return FAILED;
-      const known = table.find(limits.state.policy.name, ask.key);
-      if (known) return book(known, ask, limits);
-      if (table.size >= MAX_KEYS) return FAILED;
-      const shared = asks.length > 1 && firstCalls.openingOf(ask, () => open(ask, limits, []));
-      const { slot, answer } = shared || open(ask, limits);
-      table.add(slot, ask.key);
+      if (!limits) return FAILED;
+      const { name } = limits.state.policy;
+      let resident = table.find(name, ask.key);
+      if (!resident && !budget.admits(limits, ask.key)) {
+        return fullPolicies.refuse(name, 'SPILLWAY_LEDGER_MB');
+      }
+      resident ??= this.add(name, ask.key, turn);
+      const answer = bookkeeper.answer(resident, limits, ask, holder, seq, turn);
+      this.changed(resident);
       return answer;
     });
     this.parts.sendRecalls(turn.recalls);
-    if (!mustStore) return answers;
-    return journal.storeHurried().then((stored) => (stored ? answers : asks.map(() => FAILED)));
+    return answers;
   }
 
-  async read<Result>(
-    policy: string,
-    key: string,
-    look: (account: Account | undefined, nowUs: number) => Result,
-  ): Promise<Result> {
-    return look(structuredClone(this.table.find(policy, key)), this.parts.clock.nowUs());
+  async read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
+    const resident = this.table.find(policy, key);
+    return look(resident && copyOf(resident), this.nowUs());
   }
 
-  async update(
-    policy: string,
-    key: string,
-    change: (account: Account, turn: Turn) => void,
-  ): Promise<void> {
-    const slot = this.table.find(policy, key);
-    if (!slot) return;
-    await this.stored(() => {
-      const turn = this.newTurn();
-      change(slot, turn);
-      this.parts.sendRecalls(turn.recalls);
-      this.journal.hurry(slot);
-      return this.journal.storeHurried();
-    });
+  async update(policy: string, key: string, change: Change): Promise<void> {
+    const resident = this.table.find(policy, key);
+    if (!resident) return;
+    const turn = this.newTurn();
+    change(resident, turn);
+    this.changed(resident);
+    this.parts.sendRecalls(turn.recalls);
   }
 
-  async erase(policy: string, key: string): Promise<void> {
-    const slot = this.table.find(policy, key);
-    if (slot) {
-      // The compaction removes what the journal has of it, and nothing more is to be written.
-      slot.isJournaled = false;
-      this.forget(slot);
+  async keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
+    const limits = this.bookkeeper.limits.ofPolicy(policy);
+    let resident = this.table.find(policy, key);
+    if (!limits) return;
+    if (resident ? !supersedes(stamped, resident) : !this.parts.budget.admits(limits, key)) return;
+    const turn = this.newTurn();
+    resident ??= this.add(limits.state.policy.name, key, turn);
+    // Resolving its limit again has it share the objects of other entries.
+    overwrite(resident, { ...stamped, stamp: NO_STAMP });
+    this.bookkeeper.review(resident, policy, key, turn);
+    this.changed(resident);
+    this.parts.sendRecalls(turn.recalls);
+  }
+
+  async *entries(policy: string): AsyncGenerator<KeyedEntry[]> {
+    for (const batch of batchesOf(this.table.values(policy))) {
+      yield batch.map((resident) => ({ policy, key: resident.key, stamped: copyOf(resident) }));
+      await nextSlice();
     }
-    await this.stored(() => this.journal.compact());
+  }
+
+  async erase(policy: string, keys: string[]): Promise<void> {
+    await visitAll(keys, (key) => {
+      const resident = this.table.find(policy, key);
+      if (!resident) return;
+      // The compaction removes what the journal has of it, and nothing more is to be written.
+      resident.isJournaled = false;
+      this.forget(resident);
+    });
+    if (this.journal.isStalled || !(await this.journal.compact())) throw new Error(UNSTORED);
   }
 
   async review(changes: ChangedKeys): Promise<void> {
     const { table } = this;
     let reviewed = 0;
     for (const [policy, keys] of changes) {
-      const slots = keys
+      const residents = keys
         ? [...keys].flatMap((key) => table.find(policy, key) ?? [])
-        : table.slots(policy);
-      await this.inTurns(slots, (slot, turn) => {
-        this.reviewSlot(slot, turn);
+        : table.values(policy);
+      await this.inTurns(residents, (resident, turn) => {
+        this.reviewEntry(resident, turn);
         if (!keys) reviewed++;
       });
     }
@@ -173,52 +183,62 @@ export class MemoryLedger implements LedgerStore {
     this.journal.abandon();
   }
 
-  /** Everything that is still in the table, for a move to another store. */
-  *accounts(): Generator<JournalItem> {
-    for (const [key, slot] of this.table.entries())
-      yield { policy: slot.policy, key, account: slot };
+  private add(policy: string, key: string, { nowUs }: Turn): ResidentEntry {
+    const resident = new ResidentEntry(policy, key);
+    this.table.add(resident);
+    this.wheel.add(resident, nowUs + FIRST_REVIEW_US);
+    return resident;
   }
 
-  private restore({ policy, key, account }: JournalItem): void {
+  private changed(resident: ResidentEntry): void {
+    this.table.weigh(resident);
+    this.journal.touch(resident);
+  }
+
+  /** False if there is no room, as when the journal was written with a larger heap. */
+  private restore({ policy, key, stamped }: JournalItem): boolean {
+    const { table } = this;
     this.log.rows++;
-    const known = this.table.find(policy, key);
-    if (!account) return known && this.table.remove(known);
-    const slot = Object.assign(known ?? new Slot(policy, key), account);
-    slot.isJournaled = true;
-    if (known) return;
-    this.table.add(slot, key);
-    this.wheel.add(slot, 0);
-  }
-
-  private async stored(write: () => Promise<boolean>): Promise<void> {
-    if (this.journal.isStalled || !(await write())) throw new Error('The ledger cannot be stored');
+    const known = table.find(policy, key);
+    if (known) table.remove(known);
+    const turn = this.newTurn();
+    if (!stamped || !this.bookkeeper.review(stamped, policy, key, turn)) return true;
+    // A journal may hold more keys that are full by now than the heap could.
+    if (needlessAtUs(stamped) <= turn.nowUs) return true;
+    if (!known && !this.parts.budget.hasRoom(policy, WIDE_SHARE)) return false;
+    const resident = new ResidentEntry(policy, key);
+    overwrite(resident, stamped);
+    resident.isJournaled = true;
+    table.add(resident);
+    table.weigh(resident);
+    return true;
   }
 
   private keepHouse(): void {
     this.journal.flush();
     if (this.isSweeping) return;
     this.isSweeping = true;
-    this.sweep(this.wheel.takeDue(this.parts.clock.nowUs()))
+    this.sweep(this.wheel.takeDue(this.nowUs()))
       .catch((err: unknown) => this.parts.logger.error({ err }, 'Sweeping the ledger failed'))
       .finally(() => (this.isSweeping = false));
   }
 
-  private sweep(slots: Iterable<Slot>): Promise<void> {
-    return this.inTurns(slots, (slot, turn) => {
-      this.reviewSlot(slot, turn);
-      if (slot.isForgotten) return;
-      const { entry } = slot;
-      this.wheel.add(slot, entry.holds ? turn.nowUs + LEASED_REVIEW_US : forgettableAtUs(entry));
+  private sweep(residents: Iterable<ResidentEntry>): Promise<void> {
+    return this.inTurns(residents, (resident, turn) => {
+      this.reviewEntry(resident, turn);
+      if (resident.isForgotten) return;
+      const dueUs = resident.entry.holds ? turn.nowUs + LEASED_REVIEW_US : needlessAtUs(resident);
+      this.wheel.add(resident, dueUs);
     });
   }
 
   private async inTurns(
-    slots: Iterable<Slot>,
-    visit: (slot: Slot, turn: Turn) => void,
+    residents: Iterable<ResidentEntry>,
+    visit: (resident: ResidentEntry, turn: Turn) => void,
   ): Promise<void> {
     let turn = this.newTurn();
-    for (const slot of slots) {
-      if (!slot.isForgotten) visit(slot, turn);
+    for (const resident of residents) {
+      if (!resident.isForgotten) visit(resident, turn);
       if (!sliceIsOver()) continue;
       this.parts.sendRecalls(turn.recalls);
       await nextSlice();
@@ -227,31 +247,25 @@ export class MemoryLedger implements LedgerStore {
     this.parts.sendRecalls(turn.recalls);
   }
 
-  /** Puts an account under the limit in force, and forgets it if it is full. */
-  private reviewSlot(slot: Slot, turn: Turn): void {
-    const { policy, sharers } = slot;
-    if (sharers && slot.stamp !== this.bookkeeper.limits.ofPolicy(policy)?.stamp) {
-      // The change may set these keys apart. Each is looked at by itself in the next sweep.
-      for (const key of [...sharers]) this.table.find(policy, key);
-    }
-    if (slot.keyCount === 0) return this.forget(slot);
-    const { limit } = slot.entry;
-    const hasPolicy = this.bookkeeper.review(slot, policy, slot.key, turn);
-    if (!hasPolicy || !sameLimit(limit, slot.entry.limit)) this.journal.touch(slot);
-    if (!hasPolicy || forgettableAtUs(slot.entry) <= turn.nowUs) this.forget(slot);
+  /** Puts an entry under the limit in force, and forgets it if it is full. */
+  private reviewEntry(resident: ResidentEntry, turn: Turn): void {
+    const { limit } = resident.entry;
+    const hasPolicy = this.bookkeeper.review(resident, resident.policy, resident.key, turn);
+    if (!hasPolicy || !sameLimit(limit, resident.entry.limit)) this.journal.touch(resident);
+    if (!hasPolicy || needlessAtUs(resident) <= turn.nowUs) this.forget(resident);
+    else this.table.weigh(resident);
   }
 
-  private forget(slot: Slot): void {
-    this.table.remove(slot);
-    this.journal.forgotten(slot);
+  private forget(resident: ResidentEntry): void {
+    this.table.remove(resident);
+    this.journal.forgotten(resident);
   }
 
   private newTurn(): Turn {
-    return { nowUs: this.parts.clock.nowUs(), recalls: [] };
+    return { nowUs: this.nowUs(), recalls: [] };
   }
 }
 
-/** Whether a crash that undid this ask could give the key more than its due. A refusal cannot. */
-function movesTokens({ extra, outageSpent, refund }: Ask, { served, held }: Answer): boolean {
-  return Boolean(served || held || extra || outageSpent || refund);
+function copyOf(resident: ResidentEntry): StampedEntry {
+  return JSON.parse(toJson(resident)) as StampedEntry;
 }

@@ -1,150 +1,170 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
 import { batchesOf, type SharedRedis } from '../../../platform';
-import { FAILED, type Account, type Bookkeeper, type Turn } from '../bookkeeper';
-import type { ChangedKeys, LedgerStore, SendRecalls } from '../ledger-store';
-import type { JournalItem } from '../memory/journal-line';
-import { shardOf } from '../shard';
-import type { Cell, Step } from './key-work';
+import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
+import type { ByteBudget } from '../byte-budget';
+import type { FullPolicies } from '../full-policies';
+import type { Change, ChangedKeys, FastStore, Look, SendRecalls } from '../ledger-store';
+import {
+  overwrite,
+  present,
+  supersedes,
+  type KeyedEntry,
+  type MaybeEntry,
+  type StampedEntry,
+} from '../stamped-entry';
+import { ABSENT, type Step } from '../swap/key-work';
+import { SwapLane, hasCorrections } from '../swap/swap-lane';
+import { ByteTally } from './byte-tally';
+import { EntryNames, SHARDS, shardOf } from './entry-names';
+import { RedisEntries } from './redis-entries';
 import { defineScripts } from './scripts';
-import { SwapLane } from './swap-lane';
 
-/**
- * Hash tags, each one hexadecimal digit. A script keeps to one of them on every Redis, since a
- * hosted one may be sharded behind its single address, and says so only by refusing the script.
- */
-const SHARDS = 16;
-const SCAN_COUNT = 1000;
+const TALLY_INTERVAL_MS = 250;
 
-/** The ledger of several replicas. Redis expires an account once it is full. */
-export class RedisLedger implements LedgerStore {
+export interface RedisLedgerParts {
+  readonly bookkeeper: Bookkeeper;
+  readonly budget: ByteBudget;
+  readonly fullPolicies: FullPolicies;
+  readonly redis: SharedRedis;
+  readonly sendRecalls: SendRecalls;
+}
+
+/** The ledger of several replicas. */
+export class RedisLedger implements FastStore {
+  readonly bookkeeper: Bookkeeper;
+  private readonly names: EntryNames;
+  private readonly tally: ByteTally;
+  private readonly stored: RedisEntries;
+  /** One for each hash tag, on any Redis: a hosted one may be sharded behind a single address. */
   private readonly lanes: SwapLane[];
-  /** By shard. A name goes on with the policy, a colon and the key. */
-  private readonly namePrefixes: string[];
+  private timer: NodeJS.Timeout | undefined;
 
-  constructor(
-    private readonly redis: SharedRedis,
-    readonly bookkeeper: Bookkeeper,
-    sendRecalls: SendRecalls,
-  ) {
+  constructor(private readonly parts: RedisLedgerParts) {
+    const { bookkeeper, budget, redis, sendRecalls } = parts;
     const scripts = defineScripts(redis.client!);
+    this.bookkeeper = bookkeeper;
+    this.names = new EntryNames(redis, redis.prefix);
+    this.tally = new ByteTally(scripts, `${redis.prefix}ledger-bytes`, budget);
+    this.stored = new RedisEntries(scripts, this.tally);
     this.lanes = Array.from(
       { length: SHARDS },
-      () => new SwapLane(scripts, bookkeeper, sendRecalls),
-    );
-    this.namePrefixes = Array.from({ length: SHARDS }, (_, shard) =>
-      this.namePrefix(shard.toString(16)),
+      () => new SwapLane(this.stored, bookkeeper, sendRecalls),
     );
   }
 
+  async open(): Promise<void> {
+    await this.tally.share();
+    // A failure shows in `problem`, through the lanes.
+    this.timer = setInterval(() => void this.tally.share().catch(() => {}), TALLY_INTERVAL_MS);
+  }
+
   get problem(): string | undefined {
-    if (this.redis.client!.status !== 'ready') return 'Redis is out of reach';
+    if (this.parts.redis.client!.status !== 'ready') return 'Redis is out of reach';
     const error = this.lanes.find((lane) => lane.error)?.error;
     return error && `Redis failed when it was last asked: ${error.message}`;
   }
 
+  nowUs(): number {
+    return this.stored.nowUs();
+  }
+
   answer(holder: string, { seq, asks }: AskBatch): Promise<Answer[]> {
-    const { bookkeeper } = this;
+    const { bookkeeper, budget, fullPolicies } = this.parts;
     const answers = asks.map((ask) => {
-      const run = (cell: Cell, turn: Turn): Answer => {
-        const limits = bookkeeper.limits.ofPolicy(ask.policy);
-        return limits ? bookkeeper.answer(cell, limits, ask, holder, seq, turn) : FAILED;
+      const { policy, key } = ask;
+      const run = (maybe: MaybeEntry, turn: Turn): Answer => {
+        const limits = bookkeeper.limits.ofPolicy(policy);
+        if (!limits) return FAILED;
+        if (!maybe.entry && !budget.admits(limits, key)) {
+          return fullPolicies.refuse(policy, 'SPILLWAY_LEDGER_MB');
+        }
+        return bookkeeper.answer(maybe, limits, ask, holder, seq, turn);
       };
-      return this.submit(ask.policy, ask.key, { ask, run }).catch(() => FAILED);
+      return this.submit(policy, key, { run, mustFinish: hasCorrections(ask) }).catch(() => FAILED);
     });
     return Promise.all(answers);
   }
 
-  read<Result>(
-    policy: string,
-    key: string,
-    look: (account: Account | undefined, nowUs: number) => Result,
-  ): Promise<Result> {
+  read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
     return this.submit(policy, key, {
-      run: (cell, { nowUs }) => look(structuredClone(accountIn(cell)), nowUs),
+      run: (maybe, { nowUs }) => look(structuredClone(present(maybe)), nowUs),
     });
   }
 
-  update(
-    policy: string,
-    key: string,
-    change: (account: Account, turn: Turn) => void,
-  ): Promise<void> {
+  update(policy: string, key: string, change: Change): Promise<void> {
     return this.submit(policy, key, {
-      run: (cell, turn) => cell.entry && change(cell as Account, turn),
+      run: (maybe, turn) => maybe.entry && change(maybe as StampedEntry, turn),
     });
   }
 
-  erase(policy: string, key: string): Promise<void> {
-    return this.submit(policy, key, { run: (cell) => void (cell.entry = undefined) });
+  keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
+    return this.submit(policy, key, {
+      run: (maybe) => {
+        const limits = this.bookkeeper.limits.ofPolicy(policy);
+        const kept = present(maybe);
+        if (kept ? supersedes(stamped, kept) : limits && this.parts.budget.admits(limits, key)) {
+          overwrite(maybe, structuredClone(stamped));
+        }
+      },
+    });
   }
 
-  async review(changes: ChangedKeys): Promise<void> {
-    for await (const keys of this.keysOf(changes)) {
-      const reviews = keys.map(([policy, key]) =>
-        this.submit(policy, key, {
-          run: (cell, turn) => {
-            const account = accountIn(cell);
-            if (account && !this.bookkeeper.review(account, policy, key, turn)) delete cell.entry;
-          },
-        }),
-      );
-      await Promise.all(reviews);
+  entries(policy: string): AsyncGenerator<KeyedEntry[]> {
+    return this.entriesUnder(this.parts.redis.prefix, new Set([policy]));
+  }
+
+  /** Those of any installation that shares this Redis. */
+  async *entriesUnder(prefix: string, policies: Set<string>): AsyncGenerator<KeyedEntry[]> {
+    for await (const addresses of new EntryNames(this.parts.redis, prefix).scan(policies)) {
+      const reads = this.lanes.map(async (_, shard) => {
+        const ofShard = addresses.filter(({ key }) => shardOf(key) === shard);
+        if (ofShard.length === 0) return [];
+        const { stored } = await this.stored.read(ofShard);
+        return ofShard.flatMap(({ policy, key }, index) =>
+          stored[index] === ABSENT
+            ? []
+            : { policy, key, stamped: JSON.parse(stored[index]!.json) as StampedEntry },
+        );
+      });
+      yield (await Promise.all(reads)).flat();
     }
   }
 
-  /** Takes over the accounts of a single server. What Redis already has is newer, and stays. */
-  async adopt(items: Iterable<JournalItem>): Promise<void> {
-    for (const slice of batchesOf(items)) {
-      const adoptions = slice.map(({ policy, key, account }) =>
-        this.submit(policy, key, {
-          run(cell) {
-            if (cell.entry || !account) return;
-            const { entry, stamp, untilUs } = account;
-            Object.assign(cell, structuredClone({ entry, stamp, untilUs }));
-          },
-        }),
-      );
-      await Promise.all(adoptions);
+  async erase(policy: string, keys: string[]): Promise<void> {
+    const step: Step = { run: (maybe) => (maybe.entry = undefined) };
+    for (const batch of batchesOf(keys)) {
+      await Promise.all(batch.map((key) => this.submit(policy, key, step)));
+    }
+  }
+
+  async review(changes: ChangedKeys): Promise<void> {
+    const review = (policy: string, key: string): Promise<void> =>
+      this.submit(policy, key, {
+        run: (maybe, turn) => {
+          const stamped = present(maybe);
+          if (stamped && !this.bookkeeper.review(stamped, policy, key, turn)) delete maybe.entry;
+        },
+      });
+    const whole = new Set<string>();
+    for (const [policy, keys] of changes) {
+      if (!keys) whole.add(policy);
+      for (const batch of batchesOf(keys ?? [])) {
+        await Promise.all(batch.map((key) => review(policy, key)));
+      }
+    }
+    for await (const addresses of this.names.scan(whole)) {
+      await Promise.all(addresses.map(({ policy, key }) => review(policy, key)));
     }
   }
 
   async close(): Promise<void> {
+    clearInterval(this.timer);
     await Promise.all(this.lanes.map((lane) => lane.close()));
+    await this.tally.share().catch(() => {});
   }
 
-  /** As JSON, a key with a lone surrogate survives UTF-8. */
   private submit<Result>(policy: string, key: string, step: Step<Result>): Promise<Result> {
-    const shard = shardOf(key, SHARDS);
-    const name = `${this.namePrefixes[shard]}${policy}:${JSON.stringify(key)}`;
-    return this.lanes[shard]!.submit(name, policy, key, step);
+    const shard = shardOf(key);
+    return this.lanes[shard]!.submit(this.names.addressOf(policy, key, shard), step);
   }
-
-  private namePrefix(tag: string): string {
-    return `${this.redis.prefix}ledger:{${tag}}:`;
-  }
-
-  /** A scan walks all of Redis, so one serves every policy that needs it. */
-  private async *keysOf(changes: ChangedKeys): AsyncGenerator<[policy: string, key: string][]> {
-    const whole = new Set<string>();
-    for (const [policy, keys] of changes) {
-      if (keys) yield* batchesOf([...keys].map((key): [string, string] => [policy, key]));
-      else whole.add(policy);
-    }
-    if (whole.size === 0) return;
-    const prefix = this.namePrefix('?');
-    const match = whole.size === 1 ? `${prefix}${[...whole][0]}:*` : `${prefix}*`;
-    for (const node of this.redis.primaries()) {
-      for await (const names of node.scanStream({ match, count: SCAN_COUNT })) {
-        yield (names as string[]).flatMap((name): [string, string][] => {
-          const colon = name.indexOf(':', prefix.length);
-          const policy = name.slice(prefix.length, colon);
-          return whole.has(policy) ? [[policy, JSON.parse(name.slice(colon + 1)) as string]] : [];
-        });
-      }
-    }
-  }
-}
-
-function accountIn(cell: Cell): Account | undefined {
-  return cell.entry && (cell as Account);
 }

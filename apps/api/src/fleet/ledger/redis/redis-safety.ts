@@ -1,15 +1,11 @@
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Jobs, Logger, SharedRedis, type Job } from '../../../platform';
-import { PolicyCatalog } from '../../../policies';
 
 const LOOK_INTERVAL_MS = 10_000;
 
 const MAY_EVICT =
-  'Redis evicts keys when its memory is full, and each is a bucket that is full again. ' +
+  "Redis evicts keys when its memory is full, and each is a rate's bucket that is full again. " +
   'Set maxmemory-policy to noeviction';
-const MAY_FORGET =
-  'Redis has neither an append-only file nor a replica, so a crash of it would undo what quotas ' +
-  'have spent. Set appendonly to yes';
 const CANNOT_LOOK =
   'Redis refuses INFO, so nothing checks that it keeps the ledger. Give its user the right +info';
 
@@ -17,11 +13,12 @@ const CANNOT_LOOK =
 @Injectable()
 export class RedisSafety implements OnApplicationBootstrap {
   warnings: string[] = [];
+  /** In bytes. 0 if Redis has no limit, or does not say. */
+  maxMemory = 0;
   private readonly job: Job | undefined;
 
   constructor(
     private readonly redis: SharedRedis,
-    private readonly catalog: PolicyCatalog,
     private readonly logger: Logger,
     jobs: Jobs,
   ) {
@@ -38,22 +35,18 @@ export class RedisSafety implements OnApplicationBootstrap {
     const warnings = infos ? this.dangersIn(infos) : [CANNOT_LOOK];
     for (const warning of warnings) if (!this.warnings.includes(warning)) this.logger.warn(warning);
     this.warnings = warnings;
+    this.maxMemory = maxMemoryIn(infos ?? []);
   }
 
   private dangersIn(infos: string[]): string[] {
-    const dangers: string[] = [];
-    if (infos.some((info) => !/^(maxmemory:0|maxmemory_policy:noeviction)\b/m.test(info))) {
-      dangers.push(MAY_EVICT);
-    }
-    const isDurable = (info: string): boolean =>
-      /^(aof_enabled:1|connected_slaves:[1-9])/m.test(info);
-    if (!infos.every(isDurable) && this.hasQuotas()) dangers.push(MAY_FORGET);
-    return dangers;
+    const isSafe = (info: string): boolean =>
+      /^(maxmemory:0|maxmemory_policy:noeviction)\b/m.test(info);
+    return infos.every(isSafe) ? [] : [MAY_EVICT];
   }
+}
 
-  private hasQuotas(): boolean {
-    return this.catalog.state
-      .all()
-      .some(({ policy }) => policy.scope === 'fleet' && (policy.resets || policy.refill === 0));
-  }
+/** Keys spread evenly, so the smallest node sets the size of all. */
+function maxMemoryIn(infos: string[]): number {
+  const sizes = infos.map((info) => Number(/^maxmemory:(\d+)/m.exec(info)?.[1] ?? 0));
+  return sizes.length > 0 ? Math.min(...sizes) * sizes.length : 0;
 }

@@ -1,75 +1,64 @@
 import type { RedisClient } from '../../../platform';
 
-/** A stored value is this many characters of revision, then an account as JSON. */
+/** A stored value is this many characters of revision, then a stamped entry as JSON. */
 export const REVISION_LENGTH = 16;
 /** A replica that froze must not write what it decided on so old a time. */
 const MOST_AGE_US = 1e6;
-/** An account that is dated ahead of Redis's clock goes without refill until then. */
-const MOST_LEAD_US = 5000;
 
-/**
- * ARGV[1] is the time on which the writes were decided. A value of '' deletes, and a lifetime of ''
- * is for ever. A Cluster client sends a command again when its connection closes, so a value that
- * is there already counts as written.
- */
 const PRELUDE = `
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
-local age = now - ARGV[1]
-local stored = redis.call('MGET', unpack(KEYS))
-local function write(key, value, lifetime)
-  if value == '' then redis.call('DEL', key)
-  elseif lifetime == '' then redis.call('SET', key, value)
-  else redis.call('SET', key, value, 'PX', lifetime) end
-end`;
+local stored = redis.call('MGET', unpack(KEYS))`;
 
-/** Then come runs of keys: how many, and the value and lifetime for those that are absent, if any. */
 const READ = `${PRELUDE}
-local mayOpen = age >= -${MOST_LEAD_US} and age <= ${MOST_AGE_US}
-local last = 0
-for at = 2, #ARGV, 3 do
-  local count, value, lifetime = unpack(ARGV, at, at + 2)
-  for index = last + 1, last + count do
-    if stored[index] == value then stored[index] = true
-    elseif mayOpen and value ~= '' and not stored[index] then
-      write(KEYS[index], value, lifetime)
-      stored[index] = true
-    end
-  end
-  last = last + count
-end
 return { now, stored }`;
 
-/** Then come, for each key, the revision that was read, a value and a lifetime. */
+/**
+ * ARGV[1] is the time on which the writes were decided. Then come, for each key, the revision that
+ * was read, a value ('' deletes) and a lifetime ('' is for ever). A Cluster client sends a command
+ * again when its connection closes, so a value that is there already counts as written.
+ */
 const SWAP = `${PRELUDE}
+local isFresh = now - ARGV[1] <= ${MOST_AGE_US}
 local refused = {}
 for index, key in ipairs(KEYS) do
   local revision, value, lifetime = unpack(ARGV, index * 3 - 1, index * 3 + 1)
-  if age <= ${MOST_AGE_US} and string.sub(stored[index] or '', 1, ${REVISION_LENGTH}) == revision then
-    write(key, value, lifetime)
-  elseif stored[index] ~= value then
-    refused[#refused + 1] = index - 1
-  end
+  if not isFresh or string.sub(stored[index] or '', 1, ${REVISION_LENGTH}) ~= revision then
+    if stored[index] ~= value then refused[#refused + 1] = index - 1 end
+  elseif value == '' then redis.call('DEL', key)
+  elseif lifetime == '' then redis.call('SET', key, value)
+  else redis.call('SET', key, value, 'PX', lifetime) end
 end
 return refused`;
 
-/** In place of a value: the key was absent, and now has the account that was offered for it. */
-export const OPENED = 1;
+/**
+ * Adds to the counts in a hash whose fields are "<second> <policy>". Returns the sum of each policy,
+ * having dropped the fields whose second has passed.
+ */
+const TALLY = `
+local now = tonumber(redis.call('TIME')[1])
+for at = 1, #ARGV, 2 do redis.call('HINCRBY', KEYS[1], ARGV[at], ARGV[at + 1]) end
+local fields, sums, result = redis.call('HGETALL', KEYS[1]), {}, {}
+for at = 1, #fields, 2 do
+  local second, policy = string.match(fields[at], '(%d+) (.*)')
+  if tonumber(second) <= now or fields[at + 1] == '0' then redis.call('HDEL', KEYS[1], fields[at])
+  else sums[policy] = (sums[policy] or 0) + fields[at + 1] end
+end
+for policy, sum in pairs(sums) do result[#result + 1] = { policy, sum } end
+return result`;
 
 export type Argument = string | number;
 
 export interface LedgerScripts {
-  ledgerRead(
-    keyCount: number,
-    keys: string[],
-    args: Argument[],
-  ): Promise<[nowUs: number, values: (string | null | typeof OPENED)[]]>;
+  ledgerRead(keyCount: number, keys: string[]): Promise<[nowUs: number, values: (string | null)[]]>;
   /** Returns the positions of the keys that it did not write. */
   ledgerSwap(keyCount: number, keys: string[], args: Argument[]): Promise<number[]>;
+  ledgerTally(key: string, args: Argument[]): Promise<[policy: string, bytes: number][]>;
 }
 
 export function defineScripts(client: RedisClient): LedgerScripts {
   client.defineCommand('ledgerRead', { lua: READ });
   client.defineCommand('ledgerSwap', { lua: SWAP });
+  client.defineCommand('ledgerTally', { lua: TALLY, numberOfKeys: 1 });
   return client as unknown as LedgerScripts;
 }

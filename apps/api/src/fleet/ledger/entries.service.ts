@@ -6,15 +6,19 @@ import { Jobs, Problem, type Job } from '../../platform';
 import { PolicyCatalog, PolicyHooks, type CatalogChange } from '../../policies';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from './ledger';
-import type { ChangedKeys, LedgerStore } from './ledger-store';
+import type { ChangedKeys } from './ledger-store';
+import type { LedgerStores } from './ledger-stores';
+import { isQuota } from './quotas/is-quota';
 
 const REVIEW_RETRY_MS = 1000;
 const MOST_KEYS_TO_LIST = 5000;
 
 /** What operators do to the ledger: they look at a key, refill or erase it, and change its limit. */
 @Injectable()
-export class AccountsService {
+export class EntriesService {
   private unreviewed: ChangedKeys = new Map();
+  /** Policies whose `resets` has changed, or that have become quotas. */
+  private readonly uncommitted = new Set<string>();
   private readonly reviews: Job;
 
   constructor(
@@ -27,7 +31,7 @@ export class AccountsService {
     this.reviews = jobs.every('ledger-review', REVIEW_RETRY_MS, () => this.review());
     catalog.subscribe((change) => this.noteChange(change));
     hooks.onRefill((policy, key) => this.refill(policy, key));
-    hooks.onErase((policy, key) => this.withStore((store) => store.erase(policy, key)));
+    hooks.onErase((policy, key) => this.withStore((store) => store.erase(policy, [key])));
   }
 
   async balance(name: string, query: BalanceQuery): Promise<Balance> {
@@ -35,21 +39,21 @@ export class AccountsService {
     const { scope } = state.require(name).policy;
     const key = state.storedKey(name, query.key);
     return this.withStore((store) =>
-      store.read(name, key, (account, nowUs) => {
-        if (account) store.bookkeeper.review(account, name, key, { nowUs, recalls: [] });
+      store.read(name, key, (stamped, nowUs) => {
+        if (stamped) store.bookkeeper.review(stamped, name, key, { nowUs, recalls: [] });
         const limits = store.bookkeeper.limits.ofPolicy(name)!;
-        const limit = account?.entry.limit ?? limits.of(key, query.plan, nowUs).limit;
+        const limit = stamped?.entry.limit ?? limits.of(key, query.plan, nowUs).limit;
         const known = { policy: name, key, scope, capacity: limit.capacity };
         if (scope === 'instance') {
           return { ...known, remaining: null, leases: [], nextTokenInMs: null, fullInMs: null };
         }
-        const bucket = account?.entry.bucket ?? newBucket(limit, nowUs);
+        const bucket = stamped?.entry.bucket ?? newBucket(limit, nowUs);
         const remaining = Math.max(0, balance(bucket, 0, limit, nowUs));
         const { nextTokenMs: nextTokenInMs, fullMs: fullInMs } = bucketTimes(bucket, limit);
         return {
           ...known,
           remaining,
-          leases: this.leasesOf(account?.entry),
+          leases: this.leasesOf(stamped?.entry),
           nextTokenInMs,
           fullInMs,
         };
@@ -69,14 +73,15 @@ export class AccountsService {
 
   private refill(policy: string, key: string): Promise<void> {
     return this.withStore((store) =>
-      store.update(policy, key, (account, turn) => {
-        store.bookkeeper.review(account, policy, key, turn);
-        refillEntry(account.entry, turn.nowUs);
+      store.update(policy, key, (stamped, turn) => {
+        store.bookkeeper.review(stamped, policy, key, turn);
+        refillEntry(stamped.entry, turn.nowUs);
+        stamped.formerQuotas = undefined;
       }),
     );
   }
 
-  private async withStore<Result>(use: (store: LedgerStore) => Promise<Result>): Promise<Result> {
+  private async withStore<Result>(use: (store: LedgerStores) => Promise<Result>): Promise<Result> {
     const store = this.ledger.requireStore();
     try {
       return await use(store);
@@ -88,7 +93,13 @@ export class AccountsService {
   /** An ask follows a change by itself. A review is for keys at rest, and for recalling leases. */
   private noteChange(change: CatalogChange): void {
     for (const policy of change.policies) {
-      if (change.before.get(policy)) this.note(policy, exactKeysOf(change, policy));
+      const before = change.before.get(policy)?.policy;
+      const after = change.after.get(policy)?.policy;
+      if (!before) continue;
+      this.note(policy, exactKeysOf(change, policy));
+      if (isQuota(after) && (!isQuota(before) || before.resets !== after!.resets)) {
+        this.uncommitted.add(policy);
+      }
     }
     void this.reviews.runNow();
   }
@@ -104,7 +115,12 @@ export class AccountsService {
     if (changes.size === 0) return;
     this.unreviewed = new Map();
     try {
-      await this.ledger.openStore?.review(changes);
+      const store = this.ledger.openStore;
+      await store?.fast.review(changes);
+      for (const policy of changes.keys()) {
+        if (this.uncommitted.has(policy)) await store?.commitCopies(policy);
+        if (!this.unreviewed.has(policy)) this.uncommitted.delete(policy);
+      }
     } catch (error) {
       for (const [policy, keys] of changes) this.note(policy, keys);
       throw error;

@@ -1,0 +1,79 @@
+import { toMicroseconds } from '@spillway/bucket';
+import { randomBytes } from 'node:crypto';
+import { ABSENT, type KeyAddress, type Stored, type Write } from '../swap/key-work';
+import type { SwapStore } from '../swap/swap-lane';
+import { goneBySecondOf, type ByteTally } from './byte-tally';
+import { REVISION_LENGTH, type Argument, type LedgerScripts } from './scripts';
+
+/** Time for a review to reach an entry that a lower rate keeps from being full. */
+const SPARE_US = 1e6;
+/** What Redis needs for a key with an expiry, beyond its name and value. */
+const BYTES_PER_KEY = 150;
+/** A revision is this mark, the second under which its bytes are tallied, and 8 random characters. */
+const TALLIED = 'T';
+const SECOND_DIGITS = 7;
+
+/** Entries as strings in Redis, which expires each once it is full. A call's keys share a hash tag. */
+export class RedisEntries implements SwapStore {
+  /** Redis's time, and ours when we learnt it. */
+  private reading = { nowUs: toMicroseconds(Date.now()), atMs: performance.now() };
+
+  constructor(
+    private readonly scripts: LedgerScripts,
+    private readonly tally: ByteTally,
+  ) {}
+
+  nowUs(): number {
+    return this.reading.nowUs + toMicroseconds(performance.now() - this.reading.atMs);
+  }
+
+  async read(addresses: Pick<KeyAddress, 'name'>[]): Promise<{ nowUs: number; stored: Stored[] }> {
+    const names = addresses.map(({ name }) => name);
+    const [nowUs, values] = await this.scripts.ledgerRead(names.length, names);
+    this.reading = { nowUs, atMs: performance.now() };
+    const stored = values.map((value) =>
+      value
+        ? { revision: value.slice(0, REVISION_LENGTH), json: value.slice(REVISION_LENGTH) }
+        : ABSENT,
+    );
+    return { nowUs, stored };
+  }
+
+  async swap(writes: Write[], readAtUs: number): Promise<number[]> {
+    const random = randomBytes(6).toString('base64url');
+    const args: Argument[] = [readAtUs];
+    const seconds = writes.map((write) => {
+      const keepUntilUs = write.keepUntilUs + SPARE_US;
+      const lifetimeMs = Math.ceil((keepUntilUs - readAtUs) / 1000);
+      const second = goneBySecondOf(keepUntilUs, readAtUs);
+      const revision = TALLIED + second.toString(36).padStart(SECOND_DIGITS, '0') + random;
+      args.push(
+        write.before.revision,
+        write.json && revision + write.json,
+        Number.isSafeInteger(lifetimeMs) ? lifetimeMs : '',
+      );
+      // Counted at once, so that the other lanes see it before they admit more keys.
+      this.count(write, second, 1);
+      return second;
+    });
+    const names = writes.map(({ address }) => address.name);
+    const uncount = (index: number): void => this.count(writes[index]!, seconds[index]!, -1);
+    try {
+      const refused = await this.scripts.ledgerSwap(names.length, names, args);
+      refused.forEach(uncount);
+      return refused;
+    } catch (error) {
+      for (const index of writes.keys()) uncount(index);
+      throw error;
+    }
+  }
+
+  private count({ address, before, json }: Write, second: number, sign: 1 | -1): void {
+    const { name, policy } = address;
+    const fixedBytes = BYTES_PER_KEY + Buffer.byteLength(name);
+    if (json) this.tally.add(policy, second, sign * (fixedBytes + json.length));
+    if (!before.revision.startsWith(TALLIED)) return;
+    const formerSecond = parseInt(before.revision.slice(1, 1 + SECOND_DIGITS), 36);
+    this.tally.add(policy, formerSecond, -sign * (fixedBytes + before.json.length));
+  }
+}

@@ -1,0 +1,162 @@
+import type { Ask } from '@spillway/contracts';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import type { Bookkeeper } from '../bookkeeper';
+import type { SendRecalls } from '../ledger-store';
+import {
+  decide,
+  type Decision,
+  type KeyAddress,
+  type KeyWork,
+  type Pending,
+  type Step,
+  type Stored,
+  type Write,
+} from './key-work';
+import { WorkQueues } from './work-queues';
+
+/** A round of this size holds the event loop, and the store, for a few milliseconds. */
+const KEYS_PER_ROUND = 250;
+/** By then the caller has long since decided as in an outage. */
+const STEP_PATIENCE_MS = 2000;
+/** Redis fails a command well before this. A database that hangs does not. */
+const STALLED_AFTER_MS = 5000;
+const RETRY_MS = 100;
+/** An instance whose ask failed asks again well within this, if it still needs to. */
+const FAILURE_SHOWN_MS = 10_000;
+const STALLED = new Error('it does not answer');
+
+/** A store that several servers may write at once: Redis, or the database. */
+export interface SwapStore {
+  read(addresses: KeyAddress[]): Promise<{ nowUs: number; stored: Stored[] }>;
+  /** Writes each key unless someone else has since it was read. Returns the positions of the others. */
+  swap(writes: Write[], readAtUs: number): Promise<number[]>;
+}
+
+/**
+ * Batched compare-and-set. One round runs at a time and takes all that waits, so a replica never
+ * competes with itself and a hot key costs one write however many ask.
+ */
+export class SwapLane {
+  private readonly waiting = new WorkQueues();
+  private runner: Promise<void> | undefined;
+  private roundSinceMs = Infinity;
+  private isClosed = false;
+  private isRecovering = false;
+  private failure: { error: Error; atMs: number } | undefined;
+
+  constructor(
+    private readonly store: SwapStore,
+    private readonly bookkeeper: Bookkeeper,
+    private readonly sendRecalls: SendRecalls,
+  ) {}
+
+  /** Of the last round, if that failed and was not long ago. */
+  get error(): Error | undefined {
+    const { failure } = this;
+    const nowMs = performance.now();
+    if (nowMs - this.roundSinceMs > STALLED_AFTER_MS) return STALLED;
+    return failure && nowMs - failure.atMs < FAILURE_SHOWN_MS ? failure.error : undefined;
+  }
+
+  submit<Result>(address: KeyAddress, step: Step<Result>): Promise<Result> {
+    const nowMs = performance.now();
+    if (this.isRecovering) return Promise.reject(this.failure!.error);
+    if (nowMs - this.roundSinceMs > STALLED_AFTER_MS) return Promise.reject(STALLED);
+    return new Promise((resolve, reject) => {
+      const deadlineMs = nowMs + STEP_PATIENCE_MS;
+      this.waiting.pendingOf(address).push({ step, resolve, reject, deadlineMs });
+      this.runner ??= this.run();
+    });
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.runner;
+  }
+
+  private async run(): Promise<void> {
+    await setImmediate();
+    while (!this.waiting.isEmpty) {
+      const round = this.waiting.take(KEYS_PER_ROUND);
+      this.roundSinceMs = performance.now();
+      try {
+        await this.play(round);
+        this.failure = undefined;
+      } catch (error) {
+        this.failure = { error: error as Error, atMs: performance.now() };
+        const failed = [...this.waiting.take(Infinity), ...round];
+        for (const work of failed) this.retry(work, error, Number.MAX_VALUE);
+        this.roundSinceMs = Infinity;
+        await this.recover(round.map(({ address }) => address));
+      }
+    }
+    this.roundSinceMs = Infinity;
+    this.runner = undefined;
+  }
+
+  /**
+   * Refuses all work until these keys can be read again. A batch is answered whole, so asks that
+   * waited for a node that is down, or a slot that is moving, would hold up all the others.
+   */
+  private async recover(addresses: KeyAddress[]): Promise<void> {
+    this.isRecovering = true;
+    while (this.isRecovering && !this.isClosed) {
+      await sleep(RETRY_MS);
+      await this.store.read(addresses).then(
+        () => (this.isRecovering = false),
+        (error: Error) => (this.failure = { error, atMs: performance.now() }),
+      );
+    }
+  }
+
+  private async play(round: KeyWork[]): Promise<void> {
+    const { nowUs, stored } = await this.store.read(round.map(({ address }) => address));
+    const changed: [KeyWork, Decision][] = [];
+    round.forEach((work, index) => {
+      try {
+        const decision = decide(work, stored[index]!, this.bookkeeper, nowUs);
+        if (decision.write) changed.push([work, decision]);
+        else finish(work, decision);
+      } catch (error) {
+        // A value that cannot be read fails its own key, and no other.
+        for (const { reject } of work.pending.splice(0)) reject(error);
+      }
+    });
+    if (changed.length > 0) await this.swap(changed, nowUs);
+  }
+
+  private async swap(changed: [KeyWork, Decision][], readAtUs: number): Promise<void> {
+    const writes = changed.map(([, { write }]) => write!);
+    const refused = new Set(
+      await this.store.swap(writes, readAtUs).catch((error: unknown) => {
+        for (const pending of changed.flatMap(([work]) => work.pending)) {
+          if (pending.step.mustFinish) pending.deadlineMs = Infinity;
+        }
+        throw error;
+      }),
+    );
+    const written = changed.filter((_, index) => !refused.has(index));
+    this.sendRecalls(written.flatMap(([, { turn }]) => turn.recalls));
+    for (const [work, decision] of written) finish(work, decision);
+    if (refused.size === 0) return;
+    const contention = new Error('Other replicas kept changing the key first');
+    for (const index of refused) this.retry(changed[index]![0], contention, performance.now());
+  }
+
+  /** Fails the steps whose deadline is before `asOfMs`, and queues the rest ahead of the key's newer ones. */
+  private retry(work: KeyWork, error: unknown, asOfMs: number): void {
+    const isOver = ({ deadlineMs }: Pending): boolean => this.isClosed || deadlineMs < asOfMs;
+    for (const pending of work.pending) if (isOver(pending)) pending.reject(error);
+    const again = work.pending.filter((pending) => !isOver(pending));
+    if (again.length > 0) this.waiting.pendingOf(work.address).unshift(...again);
+  }
+}
+
+function finish({ pending }: KeyWork, { results }: Decision): void {
+  pending.splice(0).forEach(({ resolve }, index) => resolve(results[index] as never));
+}
+
+/** A failed ask is made again under a new number, and these would then count twice. */
+export function hasCorrections({ refund, extra, outageSpent }: Ask): boolean {
+  return Boolean(refund || extra || outageSpent);
+}
