@@ -7,7 +7,7 @@ import {
 } from '@spillway/contracts';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Call } from './api';
-import { receiptInWords } from './diff-words';
+import { effectsInWords, receiptInWords } from './diff-words';
 import { Failure } from './failure';
 import type { Session } from './session';
 import { canAsk, confirm, withProgress } from './terminal';
@@ -45,9 +45,15 @@ export function withChangeOptions(command: Command): Command {
     );
 }
 
+export function withDryRun(command: Command): Command {
+  return withChangeOptions(command).option(
+    '-n, --dry-run',
+    'show what would change, and change nothing',
+  );
+}
+
 export function withPreviewOptions(command: Command): Command {
-  return withChangeOptions(command)
-    .option('-n, --dry-run', 'show what would change, and change nothing')
+  return withDryRun(command)
     .option('-y, --yes', 'do not ask first; it asks only in a terminal')
     .option(
       '--expect <fingerprint>',
@@ -86,6 +92,7 @@ export async function makeChange<Diff extends AnyDiff>(
     : [`Nothing was changed. Fingerprint, for --expect: ${first.fingerprint}`];
   session.print(first, () => [
     ...call.inWords(first),
+    ...effectsInWords(first.change),
     ...(isPending ? previewEnd : receiptInWords(first.change)),
   ]);
   const { warnings } = first.change;

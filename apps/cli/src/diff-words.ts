@@ -1,8 +1,11 @@
 import {
   fieldChanges,
   formatCount,
+  MAX_CHANGES_SHOWN,
   plural,
   policyFieldsSchema,
+  scheduleInWords,
+  subjectInWords,
   type ChangeDiff,
   type ChangeReceipt,
   type ItemDiff,
@@ -52,10 +55,13 @@ function countsInWords({ created, updated, deleted }: OverrideCounts): string {
   return `${formatCount(created)} new, ${formatCount(updated)} changed, ${formatCount(deleted)} deleted`;
 }
 
+const moreInWords = (count: number): string =>
+  `… and ${formatCount(count)} more; --json lists up to ${formatCount(MAX_CHANGES_SHOWN)}`;
+
 function overridesInWords(diff: OverrideCounts & { changes: OverrideChange[] }): string[] {
   const lines = diff.changes.slice(0, MAX_OVERRIDES_SHOWN).map(overrideInWords);
   const more = diff.created + diff.updated + diff.deleted - lines.length;
-  return more > 0 ? [...lines, `… and ${formatCount(more)} more`] : lines;
+  return more > 0 ? [...lines, moreInWords(more)] : lines;
 }
 
 export function overridesDiffInWords(diff: OverridesDiff): string[] {
@@ -87,6 +93,18 @@ export function changeDiffInWords({ items, kept }: ChangeDiff): string[] {
       ? [`Not in the file, and kept without --prune: ${unlisted.join(', ')}.`]
       : [];
   return [...items.flatMap(itemInWords), ...ofKept];
+}
+
+/** The limits in force before and after, as the server has worked them out. */
+export function effectsInWords({ effects, effectsLeftOut }: ChangeReceipt): string[] {
+  const lines = effects.slice(0, MAX_OVERRIDES_SHOWN).map((effect) => {
+    const [before, after] = [effect.before, effect.after].map(scheduleInWords);
+    const change = before === after ? `stays ${after}` : `${before} → ${after}`;
+    return plain(`${effect.policy}, ${subjectInWords(effect)}: ${change}`);
+  });
+  const more = effects.length + effectsLeftOut - lines.length;
+  if (more > 0) lines.push(moreInWords(more));
+  return lines.length > 0 ? ['Limits in force:', ...lines.map(indented)] : [];
 }
 
 export function receiptInWords({ changed, version, auditId, rollout }: ChangeReceipt): string[] {

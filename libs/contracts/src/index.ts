@@ -1,5 +1,6 @@
 export * from './decision';
 export * from './duration';
+export * from './effect-words';
 export * from './field-changes';
 export * from './http/access';
 export * from './http/alerts';

@@ -1,4 +1,4 @@
-export { CatalogState, type PolicyState } from './catalog/catalog-state';
+export { CatalogState, storedKeyOf, type PolicyState } from './catalog/catalog-state';
 export { PolicyCatalog, type CatalogChange } from './catalog/policy-catalog';
 export { mergePatch } from './definitions/json-merge';
 export { PolicyDeclarations } from './definitions/policy-declarations';

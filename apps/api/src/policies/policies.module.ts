@@ -12,6 +12,8 @@ import { CsvService } from './csv/csv.service';
 import { PoliciesController } from './definitions/policies.controller';
 import { PoliciesService } from './definitions/policies.service';
 import { PolicyDeclarations } from './definitions/policy-declarations';
+import { CallerPlans } from './effects/caller-plans';
+import { Effects } from './effects/effects';
 import { HistoryPruner } from './history/history-pruner';
 import { HistoryController } from './history/history.controller';
 import { HistoryService } from './history/history.service';
@@ -23,6 +25,8 @@ import { ExpirySweeper } from './overrides/expiry-sweeper';
 import { OverridesController } from './overrides/overrides.controller';
 import { OverridesService } from './overrides/overrides.service';
 import { PolicyHooks } from './policy-hooks';
+import { KeyHasher } from './secrets/key-hasher';
+import { PlainHistoryStore } from './secrets/plain-history.store';
 
 @Global()
 @Module({
@@ -35,6 +39,7 @@ import { PolicyHooks } from './policy-hooks';
     HistoryController,
   ],
   providers: [
+    CallerPlans,
     ChangeCommitter,
     ChangeLogStore,
     ChangeRules,
@@ -42,13 +47,16 @@ import { PolicyHooks } from './policy-hooks';
     CheckpointStore,
     ConfigService,
     CsvService,
+    Effects,
     ExpirySweeper,
     HistoryPruner,
     HistoryService,
     HistoryStore,
     KeyEraser,
+    KeyHasher,
     KeysService,
     OverridesService,
+    PlainHistoryStore,
     PoliciesService,
     PolicyCatalog,
     PolicyDeclarations,

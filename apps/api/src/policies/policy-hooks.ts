@@ -10,6 +10,9 @@ export type Veto = (
   after: Policy | undefined,
 ) => string | undefined | Promise<string | undefined>;
 export type KeyHook = (policy: string, key: string) => unknown;
+export type PolicyHook = (policy: string) => unknown;
+/** The plan that each of these keys' callers last named, for those that named one. */
+export type CallerPlanSource = (policy: string, keys: string[]) => Promise<Map<string, string>>;
 /** How far these policies' changes have spread, after waiting at most `waitMs` for all to have them. */
 export type RolloutSource = (policies: string[], waitMs: number) => Promise<Rollout>;
 
@@ -45,8 +48,10 @@ export class PolicyHooks {
   readonly vetoes: Veto[] = [];
   readonly refillers: KeyHook[] = [];
   readonly erasers: KeyHook[] = [];
+  readonly hashers: PolicyHook[] = [];
   readonly sections: ConfigSection[] = [];
   rollout: RolloutSource | undefined;
+  callerPlans: CallerPlanSource | undefined;
 
   veto(veto: Veto): void {
     this.vetoes.push(veto);
@@ -60,6 +65,18 @@ export class PolicyHooks {
   /** Runs on the replica that took the call. It must be safe to repeat. */
   onErase(hook: KeyHook): void {
     this.erasers.push(hook);
+  }
+
+  /**
+   * Runs after a policy's keys have become secret, until it has once succeeded. It must hash or
+   * erase each plain key that the feature has stored, and be safe to repeat, also on two replicas at once.
+   */
+  onKeysSecret(hook: PolicyHook): void {
+    this.hashers.push(hook);
+  }
+
+  provideCallerPlans(source: CallerPlanSource): void {
+    this.callerPlans = source;
   }
 
   provideRollout(source: RolloutSource): void {

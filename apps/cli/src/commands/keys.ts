@@ -1,14 +1,20 @@
 import {
+  callerPlanIn,
   limitInBrief,
   type ChangeReply,
   type KeyLookup,
-  type KeyReply,
   type PartialLimit,
 } from '@spillway/contracts';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { policyPath } from '../api';
-import { changeQuery, duration, withChangeOptions, type ChangeOptions } from '../changing';
-import { receiptInWords } from '../diff-words';
+import {
+  changeQuery,
+  duration,
+  withChangeOptions,
+  withDryRun,
+  type ChangeOptions,
+} from '../changing';
+import { effectsInWords, receiptInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { readInput, STANDARD_STREAM } from '../files';
 import type { Session } from '../session';
@@ -16,7 +22,8 @@ import { canAsk, confirm, plain } from '../terminal';
 
 const MAX_STDIN_BYTES = 2 ** 20;
 
-type BlockOptions = ChangeOptions & { for?: string; note?: string };
+type KeyOptions = ChangeOptions & { dryRun?: boolean };
+type BlockOptions = KeyOptions & { for?: string; note?: string };
 type SetOptions = BlockOptions & PartialLimit & { plan?: string };
 
 function lookupInWords({ explanation, beneath, parents }: KeyLookup): string[] {
@@ -58,17 +65,31 @@ export function addKeyCommands(program: Command, session: Session): void {
     policy: string,
     path: string,
     body: object,
-    options?: ChangeOptions,
+    options?: KeyOptions,
   ): Promise<Reply> =>
     session.api.json('POST', `${policyPath(policy)}/${path}`, {
       body,
-      query: options && changeQuery(options),
+      query: options && { ...changeQuery(options), dryRun: options.dryRun },
     });
   const lookUp = (policy: string, key: string, plan?: string): Promise<KeyLookup> =>
     post(policy, 'keys/lookup', { key, plan });
-  const report = (reply: KeyReply): void => {
-    session.print(reply, () => [plain(reply.explanation), ...receiptInWords(reply.change)]);
-    session.warn(reply.change.warnings);
+  const report = (reply: KeyLookup & ChangeReply, { dryRun }: KeyOptions): void => {
+    const { change, explanation } = reply;
+    session.print(reply, () =>
+      dryRun
+        ? [...effectsInWords(change), 'Nothing was changed.']
+        : [...effectsInWords(change), plain(explanation), ...receiptInWords(change)],
+    );
+    session.warn(change.warnings);
+  };
+  const editOverrides = async (
+    policy: string,
+    key: string,
+    body: object,
+    options: KeyOptions,
+  ): Promise<void> => {
+    const { change } = await post<ChangeReply>(policy, 'overrides/bulk', body, options);
+    report({ ...(await lookUp(policy, key, callerPlanIn(change))), change }, options);
   };
 
   aboutKey('lookup', 'Show which limit applies to a key, and why')
@@ -78,8 +99,8 @@ export function addKeyCommands(program: Command, session: Session): void {
       session.print(lookup, () => lookupInWords(lookup));
     });
 
-  withChangeOptions(
-    aboutKey('set', 'Give a key a plan, or a limit whose other fields come from the policy')
+  withDryRun(
+    aboutKey('set', 'Give a key a plan or a limit; the fields that you leave out stay as they are')
       .addOption(
         new Option('--plan <name>', "one of the policy's plans").conflicts([
           'capacity',
@@ -90,49 +111,49 @@ export function addKeyCommands(program: Command, session: Session): void {
       .option('--capacity <tokens>', 'the burst', tokens)
       .option('--refill <tokens>', 'tokens added each period', tokens)
       .option('--per <duration>', 'that period', duration)
-      .option('--for <duration>', 'only for this long, above its permanent override', duration)
+      .option('--for <duration>', 'only for this long; then it has what it had before', duration)
       .option('--note <text>', 'a note on the override'),
   ).action(async (policy: string, given: string, options: SetOptions) => {
     const { plan, capacity, refill, per, note } = options;
-    if ((plan ?? capacity ?? refill ?? per) === undefined)
-      throw new Failure('Give --plan, or some of --capacity, --refill and --per', EXIT_CODES.usage);
+    if ((plan ?? capacity ?? refill ?? per ?? note) === undefined)
+      throw new Failure(
+        'Give --plan, or some of --capacity, --refill, --per and --note',
+        EXIT_CODES.usage,
+      );
     const key = await keyOf(given);
     const override = { key, plan, capacity, refill, per, note, expiresIn: options.for };
-    const { change } = await post<ChangeReply>(policy, 'overrides', override, options);
-    report({ ...(await lookUp(policy, key)), change });
+    await editOverrides(policy, key, { edit: [override] }, options);
   });
 
-  withChangeOptions(
+  withDryRun(
     aboutKey('unset', "Delete a key's permanent override").option(
       '--temporary',
-      'delete its temporary one instead',
+      'delete its temporary ones instead',
     ),
-  ).action(async (policy: string, given: string, options: ChangeOptions & { temporary?: true }) => {
+  ).action(async (policy: string, given: string, options: KeyOptions & { temporary?: true }) => {
     const key = await keyOf(given);
     const lookup = await lookUp(policy, key);
-    const remove = [lookup, ...lookup.beneath].flatMap(({ override }) =>
-      override?.match === 'exact' && Boolean(override.expiresAt) === Boolean(options.temporary)
-        ? { id: override.id, version: override.version }
-        : [],
+    const remove = [lookup, ...lookup.beneath, { override: lookup.noted }].flatMap(
+      ({ override }) =>
+        override?.match === 'exact' && Boolean(override.expiresAt) === Boolean(options.temporary)
+          ? { id: override.id, version: override.version }
+          : [],
     );
-    const { change } = await post<ChangeReply>(policy, 'overrides/bulk', { remove }, options);
-    report({ ...(await lookUp(policy, key)), change });
+    await editOverrides(policy, key, { remove }, options);
   });
 
   const actions = [
-    aboutKey('block', 'Reject every call of a key')
+    withDryRun(aboutKey('block', 'Reject every call of a key'))
       .option('--for <duration>', 'lift the block after this long', duration)
       .option('--note <text>', 'a note on the block'),
-    aboutKey('unblock', 'Lift the block on a key'),
-    aboutKey('refill', "Fill a key's bucket now"),
+    withDryRun(aboutKey('unblock', 'Lift the block on a key')),
+    withChangeOptions(aboutKey('refill', "Fill a key's bucket now")),
   ];
   for (const command of actions) {
-    withChangeOptions(command).action(
-      async (policy: string, key: string, options: BlockOptions) => {
-        const body = { key: await keyOf(key), expiresIn: options.for, note: options.note };
-        report(await post(policy, `keys/${command.name()}`, body, options));
-      },
-    );
+    command.action(async (policy: string, key: string, options: BlockOptions) => {
+      const body = { key: await keyOf(key), expiresIn: options.for, note: options.note };
+      report(await post(policy, `keys/${command.name()}`, body, options), options);
+    });
   }
 
   withChangeOptions(

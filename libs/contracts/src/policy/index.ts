@@ -3,4 +3,5 @@ export * from './fields';
 export * from './override';
 export * from './override-index';
 export * from './policy';
+export * from './rates';
 export * from './resolver';

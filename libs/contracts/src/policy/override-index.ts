@@ -16,6 +16,10 @@ export function hasEnded(rule: OverrideRule, epochMs: number): boolean {
   return rule.expiresAt !== undefined && Date.parse(rule.expiresAt) <= epochMs;
 }
 
+function resumed<Rule extends OverrideRule>(ended: Rule, epochMs: number): Rule | undefined {
+  return ended.covers?.find((covered) => !hasEnded(covered, epochMs)) as Rule | undefined;
+}
+
 /** One policy's overrides, indexed so that a lookup's time does not grow with their number. */
 export class OverrideIndex<
   Rule extends OverrideRule = OverrideRule,
@@ -87,10 +91,11 @@ export class OverrideIndex<
     return (temporary ? this.temporary : this.permanent)[match];
   }
 
-  private inForce(match: Match, key: string, epochMs: number): Rule | undefined {
+  protected inForce(match: Match, key: string, epochMs: number): Rule | undefined {
     const temporary = this.temporary[match].get(key);
-    if (temporary && !hasEnded(temporary, epochMs)) return temporary;
-    return this.permanent[match].get(key);
+    if (!temporary) return this.permanent[match].get(key);
+    if (!hasEnded(temporary, epochMs)) return temporary;
+    return resumed(temporary, epochMs) ?? this.permanent[match].get(key);
   }
 
   protected countPrefix(length: number, change: 1 | -1): void {

@@ -2,12 +2,18 @@ import { z } from 'zod';
 import { keySchema, labelSchema } from './fields';
 import { partialLimitSchema } from './policy';
 
-/** An override as limiters need it. Key, match and whether it expires are its identity. */
-export const overrideRuleSchema = partialLimitSchema.extend({
+/** What an override says, and of which keys. */
+export const overrideFieldsSchema = partialLimitSchema.extend({
   key: keySchema,
   match: z.enum(['exact', 'prefix']).default('exact'),
   plan: labelSchema.optional(),
   expiresAt: z.iso.datetime({ offset: true }).optional(),
+});
+
+/** An override as limiters need it. Key, match and whether it expires are its identity. */
+export const overrideRuleSchema = overrideFieldsSchema.extend({
+  /** The temporary overrides beneath this one. When it ends, the first that has not ended resumes. */
+  covers: z.array(overrideFieldsSchema).optional(),
 });
 export type OverrideRule = z.output<typeof overrideRuleSchema>;
 

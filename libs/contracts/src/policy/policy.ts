@@ -17,13 +17,25 @@ export const partialLimitSchema = z.strictObject({
 });
 export type PartialLimit = z.output<typeof partialLimitSchema>;
 
+/** A record skips the name `__proto__` without a word, so it is looked for first. */
+function refuseProto(named: unknown, context: z.RefinementCtx): unknown {
+  if (z.core.util.isObject(named) && Object.hasOwn(named, '__proto__')) {
+    const { message } = labelSchema.safeParse('__proto__').error!.issues[0]!;
+    context.addIssue({ code: 'custom', path: ['__proto__'], message });
+  }
+  return named;
+}
+
 const namedValues = <Value extends z.ZodType>(
   value: Value,
   most: number,
-): z.ZodRecord<typeof labelSchema, Value> =>
-  z
-    .record(labelSchema, value)
-    .refine((named) => Object.keys(named).length <= most, `must have at most ${most} entries`);
+): z.ZodType<Record<string, z.output<Value>>, Record<string, z.input<Value>>> =>
+  z.preprocess(
+    refuseProto,
+    z
+      .record(labelSchema, value)
+      .refine((named) => Object.keys(named).length <= most, `must have at most ${most} entries`),
+  ) as never;
 
 /** Every field but the name, with no rule that spans fields. */
 export const policyFieldsSchema = z.strictObject({

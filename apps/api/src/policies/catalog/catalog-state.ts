@@ -81,7 +81,8 @@ export class CatalogState {
       const { policy, overrides } = this.require(name);
       yield { op: 'policy', policy };
       for (const batch of batchesOf(overrides.rules())) {
-        yield { op: 'overrides', policy: name, set: batch.map(toRule), remove: [] };
+        const set = batch.filter(({ noteOnly }) => !noteOnly).map(toRule);
+        yield { op: 'overrides', policy: name, set, remove: [] };
       }
     }
   }

@@ -28,6 +28,8 @@ interface OverrideRow {
   plan: string | null;
   expires_at: Date | null;
   note: string | null;
+  note_only: boolean | null;
+  covers: string | null;
   version: number;
   updated_at_ms: number;
 }
@@ -72,7 +74,7 @@ export class CheckpointStore {
       await sql.query(
         `DECLARE stored NO SCROLL CURSOR FOR
          SELECT policy, key, match, capacity::float8, refill::float8, per, plan, expires_at, note,
-           version::float8, date_part('epoch', updated_at) * 1000 AS updated_at_ms
+           note_only, covers, version::float8, date_part('epoch', updated_at) * 1000 AS updated_at_ms
          FROM overrides WHERE $1::text IS NULL OR policy = $1`,
         [onlyPolicy ?? null],
       );
@@ -146,6 +148,8 @@ function toOverride(row: OverrideRow): Override {
     plan: row.plan ?? undefined,
     expiresAt: row.expires_at?.toISOString(),
     note: row.note === null ? undefined : fromStoredText(row.note),
+    noteOnly: row.note_only || undefined,
+    covers: row.covers === null ? undefined : (JSON.parse(row.covers) as Override[]),
   };
 }
 
@@ -175,23 +179,26 @@ async function writeOverrides(
   if (written.length === 0) return;
   await sql.query(
     `INSERT INTO overrides
-       (policy, version, updated_at, temporary, key, match, capacity, refill, per, plan, expires_at, note)
+       (policy, version, updated_at, temporary, key, match, capacity, refill, per, plan, expires_at,
+        note_only, note, covers)
      SELECT $1, $2, $3, expires_at IS NOT NULL, *
-     FROM unnest($4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[], $9::text[], $10::timestamptz[], $11::text[])
-       AS written (key, match, capacity, refill, per, plan, expires_at, note)
+     FROM unnest($4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[], $9::text[], $10::timestamptz[],
+         $11::boolean[], $12::text[], $13::text[])
+       AS written (key, match, capacity, refill, per, plan, expires_at, note_only, note, covers)
      ON CONFLICT (policy, key, match, temporary) DO UPDATE
-     SET (capacity, refill, per, plan, expires_at, note, version, updated_at) = (
+     SET (capacity, refill, per, plan, expires_at, note_only, note, covers, version, updated_at) = (
        excluded.capacity, excluded.refill, excluded.per, excluded.plan, excluded.expires_at,
-       excluded.note, excluded.version, excluded.updated_at)`,
+       excluded.note_only, excluded.note, excluded.covers, excluded.version, excluded.updated_at)`,
     [
       policy,
       change.version,
       change.at,
       written.map(({ key }) => toStoredText(key)),
-      ...(['match', 'capacity', 'refill', 'per', 'plan', 'expiresAt'] as const).map((field) =>
-        written.map((override) => override[field]),
+      ...(['match', 'capacity', 'refill', 'per', 'plan', 'expiresAt', 'noteOnly'] as const).map(
+        (field) => written.map((override) => override[field]),
       ),
       written.map(({ note }) => note && toStoredText(note)),
+      written.map(({ covers }) => covers && JSON.stringify(covers)),
     ],
   );
 }

@@ -76,8 +76,8 @@ export function* editsOf(change: LoggedChange, policies: LoggedPolicyChange[]): 
     for (const part of parts) {
       const edit: Edit = { op: 'overrides', policy: name, set: [], remove: [] };
       for (const override of decodePart(part)) {
-        if (override.after) edit.set.push(toRule(override.after));
-        else edit.remove.push(identityOf(override.before!));
+        if (override.after && !override.after.noteOnly) edit.set.push(toRule(override.after));
+        else if (override.before) edit.remove.push(identityOf(override.before));
       }
       yield edit;
     }

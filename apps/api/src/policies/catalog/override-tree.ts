@@ -1,14 +1,16 @@
 import {
-  hasEnded,
   identityOf,
   OverrideIndex,
   type Override,
   type OverrideIdentity,
+  type PartialLimit,
 } from '@spillway/contracts';
 import { isHashedKey } from '@spillway/contracts/keys';
 import { createRequire } from 'node:module';
 import type * as SortedBTree from 'sorted-btree';
+import { shapeOf, SHAPES } from './limit-shapes';
 import { isIn, LAYERS, mergeInOrder, type LayerFilter } from './override-order';
+import { layersOf, liveLayersOf } from './override-stack';
 import { SearchIndex, termsOf, type SearchTerms } from './search-index';
 
 // Node, the bundler and the test runner disagree on what a CommonJS default export is.
@@ -27,7 +29,9 @@ const compareKeys = (a: string, b: string): number => (a < b ? -1 : a === b ? 0 
 export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tree<Rule>> {
   /** How many overrides depend on each setting of the policy, so that changing it needs no scan. */
   readonly planUse: Map<string, number>;
-  readonly tally: { withRate: number; unhashed: number };
+  private readonly shapeUse: number[];
+  /** Prefixes, and keys that are not hashes. */
+  unhashed: number;
   private indexed?: { index: SearchIndex<Rule>; added: OverrideTree<Rule>; removed: Set<Rule> };
 
   /** Empty, or a copy of `source`. */
@@ -37,7 +41,8 @@ export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tre
         source?.layer(match, temporary).clone() ?? new BTree(undefined, compareKeys),
     );
     this.planUse = new Map(source?.planUse);
-    this.tally = { withRate: 0, unhashed: 0, ...source?.tally };
+    this.shapeUse = source ? [...source.shapeUse] : SHAPES.map(() => 0);
+    this.unhashed = source?.unhashed ?? 0;
     this.prefixesOfLength = new Map(source?.prefixesOfLength);
     this.prefixLengths = source?.prefixLengths ?? [];
     if (!source?.indexed) return;
@@ -47,6 +52,14 @@ export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tre
 
   get temporaryCount(): number {
     return this.layer('exact', true).size + this.layer('prefix', true).size;
+  }
+
+  /** How many overrides have a limit of their own whose shape passes the test. */
+  countLimits(test: (shape: PartialLimit) => boolean): number {
+    return this.shapeUse.reduce(
+      (total, uses, shape) => (uses > 0 && test(SHAPES[shape]!) ? total + uses : total),
+      0,
+    );
   }
 
   override set(rule: Rule): void {
@@ -76,13 +89,13 @@ export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tre
     return [true, false].flatMap((temporary) => this.get({ key, match, temporary }) ?? []);
   }
 
-  /** Every live override that matches the key. The first is the one in force. */
+  /** Every live override that sets a limit for the key, layer by layer. The first is the one in force. */
   matching(key: string, epochMs: number): Rule[] {
     const prefixes = this.prefixLengths.filter((length) => length <= key.length);
     return [
       ...this.ofKey(key),
       ...prefixes.flatMap((length) => this.ofKey(key.slice(0, length), 'prefix')),
-    ].filter((rule) => !hasEnded(rule, epochMs));
+    ].flatMap((rule) => (rule.noteOnly ? [] : liveLayersOf(rule, epochMs)));
   }
 
   /** By key, from `fromKey` on. */
@@ -117,6 +130,15 @@ export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tre
     return mergeInOrder([remaining(), added.inOrder(search, fromKey)]);
   }
 
+  protected override inForce(
+    match: Override['match'],
+    key: string,
+    epochMs: number,
+  ): Rule | undefined {
+    const rule = super.inForce(match, key, epochMs);
+    return rule?.noteOnly ? undefined : rule;
+  }
+
   private noteForIndex(rule: Rule, change: 1 | -1): void {
     const { added, removed } = this.indexed!;
     if (change === 1) added.set(rule);
@@ -128,11 +150,15 @@ export class OverrideTree<Rule extends Override> extends OverrideIndex<Rule, Tre
   private count(rule: Rule | undefined, change: 1 | -1): void {
     if (!rule) return;
     if (this.indexed) this.noteForIndex(rule, change);
-    if ((rule.refill ?? rule.per) !== undefined) this.tally.withRate += change;
-    if (rule.match === 'prefix' || !isHashedKey(rule.key)) this.tally.unhashed += change;
-    if (rule.plan === undefined) return;
-    const uses = (this.planUse.get(rule.plan) ?? 0) + change;
-    if (uses === 0) this.planUse.delete(rule.plan);
-    else this.planUse.set(rule.plan, uses);
+    if (rule.match === 'prefix' || !isHashedKey(rule.key)) this.unhashed += change;
+    if (rule.covers) for (const layer of layersOf(rule)) this.countLimit(layer, change);
+    else if (!rule.noteOnly) this.countLimit(rule, change);
+  }
+
+  private countLimit(layer: Rule, change: 1 | -1): void {
+    if (layer.plan === undefined) return void (this.shapeUse[shapeOf(layer)]! += change);
+    const uses = (this.planUse.get(layer.plan) ?? 0) + change;
+    if (uses === 0) this.planUse.delete(layer.plan);
+    else this.planUse.set(layer.plan, uses);
   }
 }

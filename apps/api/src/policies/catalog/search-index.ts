@@ -1,5 +1,6 @@
 import type { Override } from '@spillway/contracts';
 import { visitAll } from '../../platform';
+import { layersOf } from './override-stack';
 
 const BLOCK_LENGTH = 16;
 const WORD_BITS = 32;
@@ -78,7 +79,7 @@ export class SearchIndex<Rule extends Override> {
     const block = Math.floor((this.rows.push(rule) - 1) / BLOCK_LENGTH);
     const [word, bit] = [Math.floor(block / WORD_BITS), 1 << (block % WORD_BITS)];
     const mark = (term: number): void => void (this.bits[term * this.wordsPerTerm + word]! |= bit);
-    eachTerm({ contains: rule.key, plan: rule.plan, blocked: rule.capacity === 0 }, mark);
-    eachTerm({ contains: rule.note }, mark);
+    eachTerm({ contains: rule.key, blocked: rule.capacity === 0 }, mark);
+    for (const { note, plan } of layersOf(rule)) eachTerm({ contains: note, plan }, mark);
   }
 }

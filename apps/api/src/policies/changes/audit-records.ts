@@ -1,4 +1,4 @@
-import { plural } from '@spillway/contracts';
+import { plural, type OverrideChange } from '@spillway/contracts';
 import { ERASED_SUBJECT, type AuditRecord } from '../../audit';
 import { overrideOf } from '../catalog/logged-change';
 import type { Draft, PolicyDraft } from './draft';
@@ -26,12 +26,25 @@ export function describeForAudit({ verb, keyAction }: Draft, share: PolicyDraft)
   if (share.editsPolicy) {
     return { ...entry, action: `policy.${verb ?? plainVerb(share)}`, subject: name, before, after };
   }
-  const first = overrides[0]!;
-  const action = `override.${verb ?? plainVerb(first)}` as const;
-  if (overrides.length > 1)
-    return { ...entry, action, subject: plural(overrides.length, 'override') };
-  const { key } = overrideOf(first);
-  return { ...entry, ...first, action, subject: key, key };
+  const sides = soleOverrideIn(overrides);
+  if (!sides)
+    return {
+      ...entry,
+      action: `override.${verb ?? 'bulk'}`,
+      subject: plural(overrides.length, 'override'),
+    };
+  const { key } = overrideOf(sides);
+  return { ...entry, ...sides, action: `override.${verb ?? plainVerb(sides)}`, subject: key, key };
+}
+
+/** One that gains or loses its end is stored anew, but to people it is one override that changed. */
+function soleOverrideIn([first, second, third]: OverrideChange[]): OverrideChange | undefined {
+  if (!second) return first;
+  const [before, after] = [first!.before, second.after];
+  const moves = !third && !first!.after && !second.before;
+  return moves && before!.key === after!.key && before!.match === after!.match
+    ? { before, after }
+    : undefined;
 }
 
 export function describeErasure(policy: string): Description {

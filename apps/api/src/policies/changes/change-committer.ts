@@ -7,6 +7,7 @@ import { ChangeLogStore, WAS_APPENDED, type Part } from '../catalog/change-log.s
 import type { LoggedChange } from '../catalog/logged-change';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import { PolicyHooks } from '../policy-hooks';
+import { oweHashing } from '../secrets/key-hasher';
 import { describeForAudit } from './audit-records';
 import type { ChangeRequest } from './change-request';
 import type { Draft, PolicyDraft } from './draft';
@@ -91,6 +92,7 @@ export class ChangeCommitter {
   ): Promise<Committed | undefined> {
     const { change, effective } = prepared;
     if (change.items.length > 0 || change.policies.length > ENTRIES_PER_INSERT) return undefined;
+    if (effective.policies.some(({ startsHashing }) => startsHashing)) return undefined;
     const records = auditRecordsOf(request, prepared, effective.policies);
     const entries = this.audit.insertion(records, WAS_APPENDED);
     const [first] = await this.log.append<{ id: string }>(this.database, change, staging, entries);
@@ -107,6 +109,8 @@ export class ChangeCommitter {
       const prepared = await bringUpTo(isBehind ? await this.catalog.fresh() : this.catalog.state);
       const appended = await this.log.append(sqlIn(tx), prepared.change, staging);
       if (appended.length === 0) throw new Error('The change log does not end at its head');
+
+      await oweHashing(tx, prepared.effective);
 
       let auditId: number | null = null;
       for (const policies of batchesOf(prepared.effective.policies, ENTRIES_PER_INSERT)) {

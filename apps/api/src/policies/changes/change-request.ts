@@ -7,7 +7,7 @@ import { Problem } from '../../platform';
 export interface ChangeRequest {
   actor: Actor;
   reason?: string;
-  /** Unset, the reply tells nothing of the rollout. */
+  /** Unset, nobody reads the reply, and it tells nothing of the rollout or the effects. */
   waitMs?: number;
   dryRun?: boolean;
   ifMatch?: string;
@@ -23,6 +23,16 @@ export const Requester = createParamDecorator((_, context): ChangeRequest => {
 export function withEtag<View extends { version: number }>(reply: FastifyReply, view: View): View {
   void reply.header('etag', `"${view.version}"`);
   return view;
+}
+
+/** A dry run has saved nothing, so it creates nothing and has no version to tag. */
+export function asSaved<View extends { version: number }>(
+  reply: FastifyReply,
+  { saved, isNew }: { saved: View; isNew: boolean },
+  isDryRun: boolean,
+): View {
+  void reply.status(isNew && !isDryRun ? 201 : 200);
+  return isDryRun ? saved : withEtag(reply, saved);
 }
 
 /** Weak tags count, because a proxy that compresses a reply weakens its ETag. */

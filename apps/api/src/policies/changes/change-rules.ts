@@ -7,6 +7,7 @@ import {
   plural,
   policyFaults,
   type FieldError,
+  type Policy,
 } from '@spillway/contracts';
 import { assertMayUsePolicy, type Actor } from '../../access';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
@@ -41,7 +42,7 @@ export class ChangeRules {
       if (sliceIsOver()) await nextSlice();
       assertMayUse(actor, policy);
       const saved = after.get(policy.name);
-      if (saved) conflicts.push(...under(policy.name, overrideConflicts(saved)));
+      if (saved) conflicts.push(...under(policy.name, overrideConflicts(saved, policy.before)));
       if (!policy.editsPolicy) continue;
       conflicts.push(...under(policy.name, await this.vetoes(policy)));
       children ??= after.childrenByParent();
@@ -149,26 +150,32 @@ function chainFaults(
   return [];
 }
 
-function overrideConflicts({
-  policy,
-  overrides: { planUse, tally, size },
-}: PolicyState): FieldError[] {
+function overrideConflicts(saved: PolicyState, before: Policy | null): FieldError[] {
+  const { policy } = saved;
+  const { planUse, unhashed, size } = saved.overrides;
+  const withRate = saved.overrides.countLimits(({ refill, per }) => (refill ?? per) !== undefined);
   const errors = [...planUse]
     .filter(([plan]) => !planOf(policy, plan))
     .map(([plan, uses]) => ({
       field: `plans.${plan}`,
       message: `is needed by ${overrides(uses)}`,
     }));
-  if (policy.resets && tally.withRate > 0) {
+  if (policy.resets && withRate > 0) {
     errors.push({
       field: 'resets',
-      message: `cannot be set beside ${overrides(tally.withRate)} with refill or per`,
+      message: `cannot be set beside ${overrides(withRate)} with refill or per`,
     });
   }
-  if (policy.secretKeys && tally.unhashed > 0) {
+  if (policy.secretKeys && unhashed > 0) {
     errors.push({
       field: 'secretKeys',
-      message: `cannot be set beside ${overrides(tally.unhashed)} by prefix or by a key that is not hashed`,
+      message: `cannot be set beside ${overrides(unhashed)} by prefix or by a key that is not hashed`,
+    });
+  }
+  if (before?.secretKeys && !policy.secretKeys && size > unhashed) {
+    errors.push({
+      field: 'secretKeys',
+      message: `cannot be turned off beside ${overrides(size - unhashed)} of hashed keys, which would match no key. Remove them first`,
     });
   }
   if (size > MAX_OVERRIDES_PER_POLICY) {

@@ -1,9 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { type ChangeReceipt, type Rollout } from '@spillway/contracts';
+import { type ChangeReceipt, type FieldError, type Rollout } from '@spillway/contracts';
 import { Logger, Problem } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { PolicyCatalog } from '../catalog/policy-catalog';
+import { Effects } from '../effects/effects';
 import { PolicyHooks } from '../policy-hooks';
+import { KeyHasher } from '../secrets/key-hasher';
 import {
   ChangeCommitter,
   changesAnything,
@@ -13,7 +15,8 @@ import {
 import { listsTag, type ChangeRequest } from './change-request';
 import { ChangeRules } from './change-rules';
 import type { Draft } from './draft';
-import { encode, fingerprintOf } from './encode';
+import { encode } from './encode';
+import { fingerprintOf } from './fingerprint';
 import { warningsOf } from './warnings';
 
 /** Says what to change in a state, or throws a Problem. It runs again if that state is overtaken. */
@@ -40,6 +43,8 @@ export class ChangeWriter {
     private readonly catalog: PolicyCatalog,
     private readonly rules: ChangeRules,
     private readonly committer: ChangeCommitter,
+    private readonly effects: Effects,
+    private readonly hasher: KeyHasher,
     private readonly hooks: PolicyHooks,
     private readonly logger: Logger,
   ) {}
@@ -73,13 +78,13 @@ export class ChangeWriter {
     const after = await before.after(change);
     await this.rules.assertAllowed(effective, after, request.actor);
 
-    // Calls that have a preview are the ones that have `dryRun`. For them, If-Match holds a fingerprint.
-    const expected = request.dryRun === undefined ? undefined : request.ifMatch;
-    const fingerprint = request.dryRun || expected ? await fingerprintOf(change) : null;
+    const prepared = { draft, effective, before, after, change, parts };
+    const expected = draft.checksVersion ? undefined : request.ifMatch;
+    const fingerprint = request.dryRun || expected ? await fingerprintOf(prepared) : null;
     if (expected && !listsTag(expected, fingerprint!)) {
       throw new Problem(412, 'This would no longer do what its preview showed. Nothing was saved');
     }
-    return { draft, effective, before, after, change, parts, fingerprint };
+    return { ...prepared, fingerprint };
   }
 
   private async outcome<Plan extends Draft>(
@@ -87,14 +92,36 @@ export class ChangeWriter {
     { draft, effective, before, after, fingerprint }: Prepared<Plan>,
     committed: Committed | null,
   ): Promise<Outcome<Plan>> {
+    const rollout = committed && (await this.rolloutOf(effective, request.waitMs));
+    const isRead = request.waitMs !== undefined;
+    const { warnings, ...effects } = await this.effects.of(
+      isRead ? draft : { policies: [] },
+      { before, after },
+      request.dryRun === true,
+    );
+    if (committed && isRead) warnings.push(...(await this.hashPlainKeys(effective)));
     const receipt = {
       changed: committed !== null,
       version: (committed ? after : before).version,
       auditId: committed?.auditId ?? null,
-      rollout: committed && (await this.rolloutOf(effective, request.waitMs)),
-      warnings: warningsOf(effective),
+      rollout,
+      ...effects,
+      warnings: [...warningsOf(effective), ...warnings],
     };
     return { draft, before, after, fingerprint: request.dryRun ? fingerprint : null, receipt };
+  }
+
+  /** A job does it in any case, but whoever turned `secretKeys` on should find it done. */
+  private async hashPlainKeys({ policies }: Draft): Promise<FieldError[]> {
+    try {
+      for (const { name, before, startsHashing } of policies)
+        if (before && startsHashing) await this.hasher.hashStoredKeys(name);
+      return [];
+    } catch (err) {
+      this.logger.warn({ err }, 'Could not yet hash the stored keys of a policy');
+      const message = 'is on, but some stored keys are not yet hashed. The server keeps trying';
+      return [{ field: 'secretKeys', message }];
+    }
   }
 
   /** The change is committed by now, so a failure here must not look like a failure to save. */

@@ -1,19 +1,18 @@
-import {
-  MAX_CHANGES_SHOWN,
-  type ChangeDiff,
-  type ItemDiff,
-  type OverridesDiff,
-} from '@spillway/contracts';
+import { type ChangeDiff, type ItemDiff, type OverridesDiff } from '@spillway/contracts';
 import type { Outcome } from './change-writer';
 import type { Draft } from './draft';
 
 /** The reply to a change to the overrides of one policy. */
-export function overridesDiffOf({ draft, fingerprint, receipt }: Outcome<Draft>): OverridesDiff {
-  const { counts, unchanged, overrides } = draft.policies[0]!;
+export function overridesDiffOf(
+  { draft, fingerprint, receipt }: Outcome<Draft>,
+  ended = 0,
+): OverridesDiff {
+  const { counts, unchanged, changesToShow } = draft.policies[0]!;
   return {
     ...counts,
     unchanged,
-    changes: overrides.slice(0, MAX_CHANGES_SHOWN),
+    ended,
+    changes: changesToShow,
     fingerprint,
     change: receipt,
   };
@@ -26,15 +25,12 @@ export function changeDiffOf(
 ): ChangeDiff {
   const policies = draft.policies
     .filter((policy) => !policy.isEmpty)
-    .map(({ name, before, after, counts, overrides }): ItemDiff => ({
+    .map(({ name, before, after, counts, changesToShow }): ItemDiff => ({
       section: 'policies',
       name,
       before,
       after,
-      overrides:
-        overrides.length > 0
-          ? { ...counts, changes: overrides.slice(0, MAX_CHANGES_SHOWN) }
-          : undefined,
+      overrides: changesToShow.length > 0 ? { ...counts, changes: changesToShow } : undefined,
     }));
   const items = (draft.items ?? []).map((item) => ({
     ...item,

@@ -1,18 +1,29 @@
 import {
-  hasEnded,
   identityOf,
+  keepingRate,
+  MAX_CHANGES_SHOWN,
   type FieldError,
   type Override,
   type OverrideChange,
   type OverrideCounts,
+  type PartialLimit,
   type Policy,
 } from '@spillway/contracts';
 import { isHashedKey } from '@spillway/contracts/keys';
 import { visitAll } from '../../platform';
-import { storedKeyOf, type PolicyState } from '../catalog/catalog-state';
-import { sameFields, type ItemChange } from '../catalog/logged-change';
+import { type PolicyState } from '../catalog/catalog-state';
+import { overrideOf, sameFields, type ItemChange } from '../catalog/logged-change';
+import {
+  isBlock,
+  liveLayersOf,
+  layersOf,
+  mapLayers,
+  remainingOf,
+  stackOf,
+} from '../catalog/override-stack';
 import { OverrideTree } from '../catalog/override-tree';
 import { sameOverride, unstamped } from '../catalog/stored-override';
+import { underHash } from '../secrets/under-hash';
 
 /** What a change would do, worked out from one CatalogState. */
 export interface Draft {
@@ -23,6 +34,10 @@ export interface Draft {
   /** In place of `verb`, for an action on one key of its only policy. */
   keyAction?: { verb: 'block' | 'unblock' | 'refill' | 'erase'; key: string };
   warnings?: FieldError[];
+  /** `If-Match` holds the version of the one thing that it saves, and the planner has checked it. */
+  checksVersion?: boolean;
+  /** The duration behind each end that was counted from now. A preview and its save differ in those. */
+  durationsByEnd?: Map<string, string>;
 }
 
 /** One policy's share of a draft. */
@@ -34,10 +49,15 @@ export class PolicyDraft {
   unchanged = 0;
   /** Permanent overrides that a `merge` did not list, and was asked to count. */
   unlisted = 0;
-  /** Blocks that a temporary limit replaces, and the reverse. A key has one place for either. */
-  readonly displaced: Override[] = [];
-  /** Whether `set` leaves an override's note as it is. */
+  /** The first changes to permanent overrides that have a temporary one above them. */
+  readonly beneathTemporary: OverrideChange[] = [];
+  /** Whether `merge` leaves an override's note as it is. */
   keepsNotes = false;
+  private readonly firstChanges: Record<keyof OverrideCounts, OverrideChange[]> = {
+    created: [],
+    updated: [],
+    deleted: [],
+  };
 
   constructor(
     readonly name: string,
@@ -63,35 +83,42 @@ export class PolicyDraft {
     return this.overrides.length === 0 && !this.editsPolicy;
   }
 
-  /** Each override may be set or removed once in a draft. `wanted` is logged as it is, so it has no other fields. */
-  set(wanted: Override): void {
-    const existing = this.current?.overrides.get(identityOf(wanted));
-    const override =
-      this.keepsNotes && existing?.note ? { ...wanted, note: existing.note } : wanted;
+  get startsHashing(): boolean {
+    return Boolean(this.after?.secretKeys) && !this.before?.secretKeys;
+  }
+
+  /** Deletions and updates come first, and neither crowds the other out. */
+  get changesToShow(): OverrideChange[] {
+    const { deleted, updated, created } = this.firstChanges;
+    const roomForDeleted = Math.max(MAX_CHANGES_SHOWN / 2, MAX_CHANGES_SHOWN - updated.length);
+    return [...deleted.slice(0, roomForDeleted), ...updated, ...created].slice(
+      0,
+      MAX_CHANGES_SHOWN,
+    );
+  }
+
+  /** Each override may be set or removed once in a draft. It is logged as it is, so it has no other fields. */
+  set(override: Override, existing = this.current?.overrides.get(identityOf(override))): void {
     if (sameOverride(existing, override)) return void this.unchanged++;
-    const swapsBlock =
-      existing?.expiresAt && (existing.capacity === 0) !== (override.capacity === 0);
-    if (swapsBlock && !hasEnded(existing, Date.now())) this.displaced.push(existing);
-    this.counts[existing ? 'updated' : 'created']++;
-    this.overrides.push({
-      before: existing ? unstamped(existing) : null,
-      after: override,
-    });
+    const before = existing ? unstamped(existing) : null;
+    this.record(existing ? 'updated' : 'created', { before, after: override });
   }
 
   remove(existing: Override): void {
-    this.counts.deleted++;
-    this.overrides.push({ before: unstamped(existing), after: null });
+    this.record('deleted', { before: unstamped(existing), after: null });
   }
 
-  /** Sets each of `wanted`. `others` says what to do about the permanent overrides that are not among them. */
-  async merge(wanted?: OverrideTree<Override>, others?: 'remove' | 'count'): Promise<void> {
-    const startsHashing = this.after!.secretKeys && !this.before?.secretKeys;
-    if (!wanted && !startsHashing) return;
-    const all = new OverrideTree(wanted);
-    if (this.current && (others || startsHashing)) {
-      const nowMs = Date.now();
-      await visitAll(this.current.overrides.inOrder(), (existing) => {
+  /**
+   * Sets each override that a file lists. `others` says what to do about the permanent overrides
+   * that are not among them.
+   */
+  async merge(listed?: OverrideTree<Override>, others?: 'remove' | 'count'): Promise<void> {
+    const { current, startsHashing } = this;
+    if (!listed && !startsHashing) return;
+    const all = new OverrideTree(listed);
+    const nowMs = Date.now();
+    if (current && (others || startsHashing)) {
+      await visitAll(current.overrides.inOrder(), (existing) => {
         if (all.get(identityOf(existing))) return;
         if (others && existing.expiresAt === undefined) {
           if (others === 'remove') return this.remove(existing);
@@ -100,12 +127,58 @@ export class PolicyDraft {
         if (!startsHashing || existing.match === 'prefix' || isHashedKey(existing.key)) return;
         // Limiters will ask for the key by its hash from now on, so its override moves there.
         this.remove(existing);
-        const moved = { ...unstamped(existing), key: storedKeyOf(this.after!, existing.key) };
-        const isTaken =
-          all.get(identityOf(moved)) ?? this.current!.overrides.get(identityOf(moved));
-        if (!isTaken && !hasEnded(moved, nowMs)) all.set(moved);
+        const moved = remainingOf(underHash(existing), nowMs);
+        if (!moved || current.overrides.get(identityOf(moved))) return;
+        const wanted = all.get(identityOf(moved));
+        all.set(wanted ? this.laidOver(moved, wanted, nowMs) : moved);
       });
     }
-    await visitAll(all.inOrder(), (override) => this.set(override));
+    await visitAll(all.inOrder(), (wanted) => {
+      const existing = current?.overrides.get(identityOf(wanted));
+      this.set(existing ? this.laidOver(existing, wanted, nowMs) : wanted, existing);
+    });
+  }
+
+  /** Writes out the half of a rate that overrides took from the policy, if its period changes. */
+  async keepRates(): Promise<void> {
+    const { current, before, after } = this;
+    if (!current || !before || !after) return;
+    const isAtRisk = (own: PartialLimit): boolean => keepingRate(before, after, own) !== own;
+    if (current.overrides.countLimits(isAtRisk) === 0) return this.merge();
+    const kept = new OverrideTree<Override>();
+    await visitAll(current.overrides.rules(), (existing) => {
+      if (!layersOf(existing).some(isAtRisk)) return;
+      const override = mapLayers(existing, (layer) => keepingRate(before, after, layer));
+      kept.set(this.startsHashing && override.match === 'exact' ? underHash(override) : override);
+    });
+    await this.merge(kept);
+  }
+
+  /** A file replaces a key's temporary limits, or its blocks, only if it lists some of that kind. */
+  private laidOver(existing: Override, wanted: Override, nowMs: number): Override {
+    if (wanted.noteOnly) return { ...unstamped(existing), note: wanted.note };
+    const keepsNote = this.keepsNotes && existing.note;
+    if (!wanted.expiresAt) return keepsNote ? { ...wanted, note: existing.note } : wanted;
+    const earlier = liveLayersOf(existing, nowMs).map(unstamped);
+    const listed = layersOf(wanted).map((layer) => {
+      const alike = earlier.filter((other) => isBlock(other) === isBlock(layer));
+      const { note } =
+        alike.find(({ expiresAt }) => expiresAt === layer.expiresAt) ?? alike[0] ?? {};
+      return this.keepsNotes ? { ...layer, note } : layer;
+    });
+    const kept = earlier.filter(
+      (layer) => !listed.some((other) => isBlock(other) === isBlock(layer)),
+    );
+    return stackOf([...listed, ...kept])!;
+  }
+
+  private record(kind: keyof OverrideCounts, change: OverrideChange): void {
+    this.overrides.push(change);
+    if (this.counts[kind]++ < MAX_CHANGES_SHOWN) this.firstChanges[kind].push(change);
+    const overrides = this.current?.overrides;
+    if (!overrides?.temporaryCount || this.beneathTemporary.length >= MAX_CHANGES_SHOWN) return;
+    const { key, match, expiresAt } = overrideOf(change);
+    if (!expiresAt && overrides.get({ key, match, temporary: true }))
+      this.beneathTemporary.push(change);
   }
 }

@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { batchesOf, nextSlice, sliceIsOver, visitAll } from '../../platform';
+import { batchesOf, nextSlice, sliceIsOver } from '../../platform';
 import type { Part } from '../catalog/change-log.store';
 import {
   keyHashOf,
@@ -29,17 +28,4 @@ export async function encode(
   const refilledKey = keyAction?.verb === 'refill' ? keyAction.key : undefined;
   const at = new Date().toISOString();
   return { change: { version, at, policies: encoded, items, refilledKey }, parts };
-}
-
-/** Equal for two changes that do the same to the same things, whatever their versions. */
-export async function fingerprintOf({ policies, items }: LoggedChange): Promise<string> {
-  const hash = createHash('sha256').update(JSON.stringify(items));
-  await visitAll(policies, (policy) =>
-    hash.update(JSON.stringify({ ...policy, parts: policy.parts.length })),
-  );
-  for (const part of policies.flatMap(({ parts }) => parts)) {
-    hash.update(part);
-    if (sliceIsOver()) await nextSlice();
-  }
-  return hash.digest('hex').slice(0, 16);
 }

@@ -21,6 +21,7 @@ import { PolicyDraft, type Draft } from '../changes/draft';
 import { mayUseItem, PolicyHooks, type ConfigSection } from '../policy-hooks';
 import { exportPolicies } from './config-export';
 import { readPolicies, unreadPoliciesSchema, type WantedPolicy } from './read-policies';
+import { EXTENSION, parseTemplated, withoutExtensions } from './templated';
 
 type Item = { name: string };
 
@@ -63,7 +64,9 @@ export class ConfigService {
   }
 
   async apply(body: unknown, request: ChangeRequest & ApplyQuery): Promise<ChangeDiff> {
-    const file = parseOrRefuse(this.schemasOfFile().file, body ?? {}, 'file');
+    const outline = withoutExtensions(body ?? {});
+    const schema = this.schemasOfFile().file;
+    const file = parseTemplated(schema, outline).data ?? parseOrRefuse(schema, outline, 'file');
     const wanted = await readPolicies(file.policies ?? {});
     for (const name of wanted.keys()) assertMayUsePolicy(request.actor, name);
     const outcome = await this.writer.write(request, async (state) => {
@@ -87,7 +90,10 @@ export class ConfigService {
     const whole = z.strictObject({ ...configFileSchema.shape, ...Object.fromEntries(sections) });
     const options = { io: 'input', target: 'draft-7' } as const;
     return (this.schemas = {
-      json: z.toJSONSchema(whole.meta({ title: 'Spillway policies' }), options),
+      json: {
+        ...z.toJSONSchema(whole.meta({ title: 'Spillway policies' }), options),
+        patternProperties: { [EXTENSION.source]: {} },
+      },
       file: whole.extend({ policies: unreadPoliciesSchema }),
     });
   }

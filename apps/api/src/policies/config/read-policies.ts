@@ -3,16 +3,17 @@ import {
   MAX_ERRORS_LISTED,
   MAX_OVERRIDES_IN_CONFIG,
   MAX_POLICIES,
-  overrideSchema,
   plural,
   policyNameSchema,
   policySchema,
+  writtenOverrideSchema,
   type FieldError,
   type Policy,
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { fieldErrorsOf, nextSlice, Problem, sliceIsOver, visitAll } from '../../platform';
 import { WantedOverrides } from '../overrides/wanted-overrides';
+import { parseTemplated } from './templated';
 
 export interface WantedPolicy {
   policy: Policy;
@@ -32,7 +33,7 @@ export async function readPolicies(
 ): Promise<Map<string, WantedPolicy>> {
   const errors: FieldError[] = [];
   function parse<Value>(schema: z.ZodType<Value>, value: unknown, path: string): Value | undefined {
-    const { data, error } = schema.safeParse(value);
+    const { data, error } = parseTemplated(schema, value);
     if (error && errors.length < MAX_ERRORS_LISTED) errors.push(...fieldErrorsOf(error, path));
     return data;
   }
@@ -61,7 +62,7 @@ export async function readPolicies(
     const overrides = listed && new WantedOverrides(policy, 'skip');
     await visitAll(listed?.entries() ?? [], ([index, written]) => {
       const origin = `${path}.overrides.${index}`;
-      const override = parse(overrideSchema, written, origin);
+      const override = parse(writtenOverrideSchema, written, origin);
       if (override) overrides!.add(override, origin);
     });
     errors.push(...(overrides?.errors ?? []));

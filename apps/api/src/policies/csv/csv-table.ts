@@ -90,6 +90,9 @@ export async function readRows(
   parser.on('data', (cells: string[]) => {
     if (line > header.line) isWanted &&= onRow(cells, line);
     line++;
+    // For each row of another length than its first, the parser builds an error and its stack, even
+    // when told to relax. That is many times slower than a row, so every row passes as the first.
+    Object.assign(parser.info, { records: 0 });
     bytesInRow = 0;
     for (const cell of cells)
       if (cell.includes('\n') || cell.includes('\r')) line += cell.match(LINE_BREAK)!.length;
@@ -97,7 +100,6 @@ export async function readRows(
 
   async function* text(): AsyncGenerator<string> {
     const decoder = new TextDecoder(encoding);
-    // The header is parsed again, as the parser is slow on rows of another length than its first.
     const aboveHeader = new RegExp(String.raw`^(?:[^\r\n]*(?:\r\n|\n|\r|$)){${header.line - 1}}`);
     yield decoder
       .decode(bytes.subarray(0, MAX_BYTES_TO_HEADER), { stream: true })

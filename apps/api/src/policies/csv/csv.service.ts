@@ -9,6 +9,7 @@ import { overridesDiffOf } from '../changes/diffs';
 import { PolicyDraft } from '../changes/draft';
 import { searchOverrides } from '../overrides/override-search';
 import type { WantedOverrides } from '../overrides/wanted-overrides';
+import { NumericKeys } from './numeric-keys';
 import { readOverrides } from './read-overrides';
 import { writeOverrides } from './write-overrides';
 
@@ -41,15 +42,19 @@ export class CsvService {
     request: ChangeRequest & ImportQuery,
   ): Promise<OverridesDiff> {
     let wanted: WantedOverrides | undefined;
+    let numericKeys: NumericKeys | undefined;
     const outcome = await this.writer.write(request, async (state) => {
       const current = state.require(name);
-      if (wanted?.policy !== current.policy)
-        wanted = await readOverrides(file, current.policy, request);
+      if (wanted?.policy !== current.policy) {
+        numericKeys = request.prune ? new NumericKeys(current) : undefined;
+        wanted = await readOverrides(file, current.policy, request, numericKeys);
+      }
       const share = PolicyDraft.within(current);
       share.keepsNotes = wanted.keepsNotes;
       await share.merge(wanted.tree, request.prune ? 'remove' : undefined);
+      await numericKeys?.assertPrunesNoRealKey(share);
       return { verb: 'import', policies: [share], warnings: wanted.warnings };
     });
-    return overridesDiffOf(outcome);
+    return overridesDiffOf(outcome, wanted?.endedCount);
   }
 }

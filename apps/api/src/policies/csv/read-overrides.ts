@@ -4,6 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import { WantedOverrides } from '../overrides/wanted-overrides';
 import { findHeader, readRows } from './csv-table';
+import type { NumericKeys } from './numeric-keys';
 import { RowReader, type CsvOptions } from './row-reader';
 
 /** What Excel's plain "CSV" is in Western Europe and the Americas. */
@@ -15,6 +16,7 @@ export async function readOverrides(
   bytes: Buffer,
   policy: Policy,
   options: CsvOptions = {},
+  numericKeys?: NumericKeys,
 ): Promise<WantedOverrides> {
   const known =
     getBOMEncoding(bytes) ??
@@ -30,7 +32,7 @@ export async function readOverrides(
       message: `The file is not UTF-8, and was read as ${LEGACY_ENCODING}`,
     });
 
-  const rows = new RowReader(header, wanted, options, !known);
+  const rows = new RowReader(header, wanted, options, !known, numericKeys);
   const ambiguous: { cells: string[]; line: number }[] = [];
   const syntaxFault = await readRows(bytes, encoding, header, (cells, line) => {
     if (line > MAX_LINES) {
@@ -55,7 +57,7 @@ export async function readOverrides(
   wanted.errors.sort((a, b) => a.line! - b.line!);
   wanted.assertValid();
   if (rows.dates.assumedUtc) {
-    wanted.warnings.unshift({
+    wanted.warn('', {
       field: 'expiresAt',
       message: 'Dates that name no zone were read as UTC. Set timeZone for another',
     });

@@ -13,6 +13,7 @@ import { fromCell } from './cell-text';
 import { columnNamed, type Header } from './csv-table';
 import { DateCells } from './date-cells';
 import { NumberCells } from './number-cells';
+import { isRoundedNumber, type NumericKeys } from './numeric-keys';
 import { OtherColumns } from './other-columns';
 
 export type CsvOptions = Partial<
@@ -22,7 +23,6 @@ export type CsvOptions = Partial<
 const NO_VALUE = /^(?:-|–|—|n\/?a|null|none|\\N)$/i;
 const TOTAL = /^(?:grand |sub-?)?(?:total|sum)s?:?$/i;
 const NEVER = /^never$/i;
-const ROUNDED_BY_SPREADSHEET = /^\d(?:[.,]\d+)?E\+\d\d$/;
 const MAX_KEY_CELL_LENGTH = pastedKeySchema.maxLength!;
 
 /** Turns the cells of a row into an override. */
@@ -37,6 +37,7 @@ export class RowReader {
     private readonly wanted: WantedOverrides,
     options: CsvOptions,
     private readonly isEncodingAssumed: boolean,
+    private readonly numericKeys?: NumericKeys,
   ) {
     this.numbers = new NumberCells(options.decimal, header.delimiter);
     this.dates = new DateCells(options);
@@ -68,7 +69,7 @@ export class RowReader {
       setsSomething ||= column !== 'key' && column !== 'note';
     }
     if (override.key === undefined) faults.push(['key', new CellFault('is empty')]);
-    else if (!setsSomething)
+    else if (!setsSomething && override.note === undefined)
       faults.push(['row', new CellFault('has a key, but no limit and no plan')]);
     else if (override.match === undefined && TOTAL.test(override.key as string)) {
       faults.push([
@@ -79,7 +80,8 @@ export class RowReader {
 
     if (faults.length === 0) {
       override.match ??= 'exact';
-      const added = this.wanted.add(override as Override, line);
+      const fields = setsSomething ? override : { ...override, noteOnly: true };
+      const added = this.wanted.add(fields as Override, line);
       if (added) this.warnOfSuspectKey(override.key as string, line);
       return true;
     }
@@ -125,12 +127,13 @@ export class RowReader {
 
   /** A key is taken as it is written, but these two are more often accidents than keys. */
   private warnOfSuspectKey(key: string, line: number): void {
+    this.numericKeys?.note(key, line);
     if (key !== key.trim())
       this.wanted.warn(line, {
         field: 'key',
         message: 'starts or ends with a space, which is part of the key',
       });
-    if (ROUNDED_BY_SPREADSHEET.test(key)) {
+    if (isRoundedNumber(key)) {
       this.wanted.warn(line, {
         field: 'key',
         message:

@@ -1,24 +1,26 @@
 import { Body, Controller, Delete, Get, Param, Patch, Put, Query, Res } from '@nestjs/common';
 import {
-  changeQuerySchema,
   changeReplySchema,
   pageSchema,
   policyInputSchema,
   policyListQuerySchema,
   policyPatchSchema,
   policyViewSchema,
+  previewQuerySchema,
   savedPolicySchema,
-  type ChangeQuery,
+  savePolicyQuerySchema,
   type ChangeReply,
   type Page,
   type PolicyListQuery,
   type PolicyView,
+  type PreviewQuery,
   type SavedPolicy,
+  type SavePolicyQuery,
 } from '@spillway/contracts';
 import type { FastifyReply } from 'fastify';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented } from '../../platform';
-import { Requester, withEtag, type ChangeRequest } from '../changes/change-request';
+import { asSaved, Requester, withEtag, type ChangeRequest } from '../changes/change-request';
 import { PoliciesService } from './policies.service';
 
 @Controller('policies')
@@ -52,12 +54,12 @@ export class PoliciesController {
   async put(
     @Param('name') name: string,
     @Body({ schema: policyInputSchema }) body: object,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: savePolicyQuerySchema }) query: SavePolicyQuery,
     @Requester() requester: ChangeRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<SavedPolicy> {
-    const { saved, isNew } = await this.policies.put(name, body, { ...requester, ...query });
-    return withEtag(reply.status(isNew ? 201 : 200), saved);
+    const outcome = await this.policies.put(name, body, { ...requester, ...query });
+    return asSaved(reply, outcome, query.dryRun);
   }
 
   @Patch(':name')
@@ -66,11 +68,12 @@ export class PoliciesController {
   async patch(
     @Param('name') name: string,
     @Body({ schema: policyPatchSchema }) patch: object,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: savePolicyQuerySchema }) query: SavePolicyQuery,
     @Requester() requester: ChangeRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<SavedPolicy> {
-    return withEtag(reply, await this.policies.patch(name, patch, { ...requester, ...query }));
+    const saved = await this.policies.patch(name, patch, { ...requester, ...query });
+    return asSaved(reply, { saved, isNew: false }, query.dryRun);
   }
 
   @Delete(':name')
@@ -78,7 +81,7 @@ export class PoliciesController {
   @Documented('Delete a policy and its overrides', changeReplySchema)
   delete(
     @Param('name') name: string,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<ChangeReply> {
     return this.policies.delete(name, { ...requester, ...query });

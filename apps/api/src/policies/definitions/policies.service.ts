@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import {
   policyInputSchema,
   policySchema,
+  withRatesKept,
   type ChangeReply,
   type Page,
   type PolicyListQuery,
@@ -16,6 +17,8 @@ import { assertUnchanged, type ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
 import { PolicyDraft } from '../changes/draft';
 import { mergePatch } from './json-merge';
+
+type SaveRequest = ChangeRequest & { keepRates?: boolean };
 
 @Injectable()
 export class PoliciesService {
@@ -50,12 +53,12 @@ export class PoliciesService {
   put(
     name: string,
     body: unknown,
-    request: ChangeRequest,
+    request: SaveRequest,
   ): Promise<{ saved: SavedPolicy; isNew: boolean }> {
     return this.save(name, request, () => body);
   }
 
-  async patch(name: string, patch: object, request: ChangeRequest): Promise<SavedPolicy> {
+  async patch(name: string, patch: object, request: SaveRequest): Promise<SavedPolicy> {
     const { saved } = await this.save(name, request, (state) =>
       mergePatch(state.require(name).policy, patch),
     );
@@ -65,14 +68,14 @@ export class PoliciesService {
   async delete(name: string, request: ChangeRequest): Promise<ChangeReply> {
     const { receipt } = await this.writer.write(request, async (state) => {
       assertUnchanged(`The policy "${name}"`, requireView(state, name, request.actor), request);
-      return { policies: [await PolicyDraft.deleting(state.require(name))] };
+      return { policies: [await PolicyDraft.deleting(state.require(name))], checksVersion: true };
     });
     return { change: receipt };
   }
 
   private async save(
     name: string,
-    request: ChangeRequest,
+    request: SaveRequest,
     inputFor: (state: CatalogState) => unknown,
   ): Promise<{ saved: SavedPolicy; isNew: boolean }> {
     const { before, after, receipt } = await this.writer.write(request, async (state) => {
@@ -91,13 +94,15 @@ export class PoliciesService {
         request,
         version,
       );
+      const policy = parseOrRefuse(policySchema, { ...fields, name });
+      const keepsRates = current && request.keepRates;
       const draft = new PolicyDraft(
         name,
         current,
-        parseOrRefuse(policySchema, { ...fields, name }),
+        keepsRates ? withRatesKept(current.policy, policy) : policy,
       );
-      await draft.merge();
-      return { policies: [draft] };
+      await (keepsRates ? draft.keepRates() : draft.merge());
+      return { policies: [draft], checksVersion: true };
     });
     return {
       saved: { ...requireView(after, name, request.actor), change: receipt },

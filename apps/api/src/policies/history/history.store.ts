@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { OverrideChange } from '@spillway/contracts';
 import { BATCH_LENGTH, Database, toStoredText } from '../../platform';
 import { decodePart, keyHashOf, overrideOf } from '../catalog/logged-change';
 
@@ -35,7 +36,11 @@ export class HistoryStore {
       [policy, toStoredText(key)],
     );
     for (const part of await this.partsWithKey(key, policy)) {
-      if (part.version <= version) await this.eraseFromPart(part.id, key);
+      if (part.version > version) continue;
+      await this.rewritePart(part.id, (change) => {
+        const override = overrideOf(change);
+        return override.key === key && override.match === 'exact' ? undefined : change;
+      });
     }
   }
 
@@ -57,19 +62,23 @@ export class HistoryStore {
     return deleted.length > 0;
   }
 
-  private eraseFromPart(id: string, key: string): Promise<void> {
+  /** Replaces each change of a part, or drops it. The checkpoint must be past the part. */
+  rewritePart(
+    id: string,
+    rewrite: (change: OverrideChange) => OverrideChange | undefined,
+  ): Promise<void> {
     return this.database.sqlTransaction(async (sql) => {
       const [part] = await sql.query<{ overrides: string }>(
         'SELECT overrides FROM change_parts WHERE id = $1 FOR UPDATE',
         [id],
       );
       if (!part) return;
-      const rest = decodePart(part.overrides).filter(
-        (change) => overrideOf(change).key !== key || overrideOf(change).match !== 'exact',
-      );
+      const rest = decodePart(part.overrides).flatMap((change) => rewrite(change) ?? []);
+      const text = JSON.stringify(rest);
+      if (text === part.overrides) return;
       await sql.query(
         'UPDATE change_parts SET overrides = $2, key_hashes = $3, erased = true WHERE id = $1',
-        [id, JSON.stringify(rest), rest.map((change) => keyHashOf(overrideOf(change).key))],
+        [id, text, rest.map((change) => keyHashOf(overrideOf(change).key))],
       );
     });
   }

@@ -1,10 +1,4 @@
-import {
-  hasEnded,
-  identityOf,
-  MAX_ERRORS_LISTED,
-  policySchema,
-  type FieldError,
-} from '@spillway/contracts';
+import { identityOf, MAX_ERRORS_LISTED, policySchema, type FieldError } from '@spillway/contracts';
 import type { z } from 'zod';
 import { fieldErrorsOf, Problem, visitAll } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
@@ -15,6 +9,7 @@ import {
   type ItemChange,
   type LoggedPolicyChange,
 } from '../catalog/logged-change';
+import { remainingOf } from '../catalog/override-stack';
 import { sameOverride } from '../catalog/stored-override';
 import { PolicyDraft, type Draft } from '../changes/draft';
 import { revert } from '../definitions/json-merge';
@@ -57,15 +52,20 @@ export class Rollback {
       return;
     }
 
+    if (before && !before.secretKeys && after?.secretKeys && parts.length > 0) {
+      throw Problem.conflict(
+        `This change hashed the keys of "${name}", and the plain keys are no longer known. To turn secretKeys off, remove its overrides first`,
+      );
+    }
     const share = new PolicyDraft(name, current, valid(policySchema, path, target));
     const nowMs = Date.now();
     await visitAll(decodeParts(parts), (change) => {
       const identity = identityOf(overrideOf(change));
       const existing = current?.overrides.get(identity);
-      const restored = change.before && !hasEnded(change.before, nowMs) ? change.before : null;
-      const isAsLeft =
-        sameOverride(existing, change.after) || (!existing && hasEnded(change.after!, nowMs));
-      if (!isAsLeft && !sameOverride(existing, restored))
+      const [restored, left, now] = [change.before, change.after, existing].map((override) =>
+        remainingOf(override, nowMs),
+      );
+      if (!sameOverride(now, left) && !sameOverride(now, restored))
         this.conflict(`${path}.overrides.${identity.key}`);
       if (restored) share.set(restored);
       else if (existing) share.remove(existing);

@@ -30,8 +30,9 @@ export class KeyEraser {
     const forms = [fitKey(key), hashSecretKey(key)];
     const state = await this.catalog.fresh();
     const receipt = state.get(name)
-      ? await this.deleteOverrides(name, forms, request)
+      ? await this.deleteOverrides(name, key, forms, request)
       : await this.recordForDeletedPolicy(name, state.version, request);
+    if (request.dryRun) return { change: receipt };
 
     await this.checkpoint.advanceTo(receipt.version);
     for (const form of forms) {
@@ -44,6 +45,7 @@ export class KeyEraser {
 
   private async deleteOverrides(
     name: string,
+    key: string,
     forms: string[],
     request: ChangeRequest,
   ): Promise<ChangeReceipt> {
@@ -52,7 +54,7 @@ export class KeyEraser {
       const share = PolicyDraft.within(current);
       for (const override of forms.flatMap((form) => current.overrides.ofKey(form)))
         share.remove(override);
-      return { policies: [share], keyAction: { verb: 'erase', key: forms[0]! } };
+      return { policies: [share], keyAction: { verb: 'erase', key: state.storedKey(name, key) } };
     });
     return receipt;
   }
@@ -61,15 +63,25 @@ export class KeyEraser {
   private async recordForDeletedPolicy(
     name: string,
     version: number,
-    { actor, reason }: ChangeRequest,
+    { actor, reason, dryRun }: ChangeRequest,
   ): Promise<ChangeReceipt> {
     const isKnown =
       policyNameSchema.safeParse(name).success &&
       (await this.audit.list({ policy: name, limit: 1 }, actor)).items.length > 0;
     if (!isKnown) throw Problem.notFound(`There is no policy "${name}"`);
-    const auditId = await this.database.transaction((tx) =>
-      this.audit.record(tx, { ...describeErasure(name), actor, reason }),
-    );
-    return { changed: true, version, auditId, rollout: null, warnings: [] };
+    const auditId = dryRun
+      ? null
+      : await this.database.transaction((tx) =>
+          this.audit.record(tx, { ...describeErasure(name), actor, reason }),
+        );
+    return {
+      changed: !dryRun,
+      version,
+      auditId,
+      rollout: null,
+      effects: [],
+      effectsLeftOut: 0,
+      warnings: [],
+    };
   }
 }

@@ -1,19 +1,16 @@
 import {
   limitInWords,
   unitOf,
-  ownLimit,
   planOf,
-  resolveTerms,
   UNTIL_LIFTED,
-  type EffectiveLimit,
   type KeyLookup,
   type LimitLayer,
-  type Override,
   type Policy,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
 import { storedKeyOf, type CatalogState } from '../catalog/catalog-state';
-import { viewOfOverride } from '../overrides/override-view';
+import { limitLayersOf, limitOf } from '../effects/limit-layers';
+import { viewOfLayer } from '../overrides/override-view';
 
 /** Which limit applies to a key, why, and what lies beneath it. */
 export function lookUpKey(
@@ -22,25 +19,22 @@ export function lookUpKey(
   asked: { key: string; plan?: string },
   reader: Actor,
 ): KeyLookup {
-  const { policy, overrides } = state.require(name);
+  const current = state.require(name);
+  const { policy, overrides } = current;
   const key = storedKeyOf(policy, asked.key);
   const nowMs = Date.now();
 
-  const layers = overrides.matching(key, nowMs).map((override): LimitLayer => ({
-    source: 'override',
-    override: viewOfOverride(name, override),
-    plan: override.plan ?? null,
-    limit: limitOf(policy, override),
+  const layers = limitLayersOf(
+    current,
+    { subject: 'key', name: key, callerPlan: asked.plan },
+    nowMs,
+  ).map(({ source, override, plan, limit }): LimitLayer => ({
+    source,
+    override: override ? viewOfLayer(current, override) : null,
+    plan,
+    limit,
   }));
-  if (planOf(policy, asked.plan)) {
-    layers.push({
-      source: 'plan',
-      override: null,
-      plan: asked.plan!,
-      limit: limitOf(policy, undefined, asked.plan),
-    });
-  }
-  layers.push({ source: 'policy', override: null, plan: null, limit: limitOf(policy) });
+  const noted = overrides.ofKey(key).find(({ noteOnly }) => noteOnly);
 
   const parents: KeyLookup['parents'] = [];
   for (let link = policy.parent; link && mayUsePolicy(reader, link.policy);) {
@@ -62,18 +56,9 @@ export function lookUpKey(
     ...inForce,
     blocked: inForce.limit.capacity === 0,
     explanation,
+    noted: noted ? viewOfLayer(current, noted) : null,
     beneath,
     parents,
-  };
-}
-
-function limitOf(policy: Policy, override?: Override, callerPlan?: string): EffectiveLimit {
-  const { capacity, refill, resets } = resolveTerms(policy, override, callerPlan);
-  return {
-    capacity,
-    refill,
-    per: ownLimit(policy, override, callerPlan)?.per ?? policy.per,
-    resets,
   };
 }
 

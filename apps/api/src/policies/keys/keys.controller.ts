@@ -7,6 +7,7 @@ import {
   keyReplySchema,
   keyRequestSchema,
   lookupRequestSchema,
+  previewQuerySchema,
   type BlockRequest,
   type ChangeQuery,
   type ChangeReply,
@@ -14,6 +15,7 @@ import {
   type KeyReply,
   type KeyRequest,
   type LookupRequest,
+  type PreviewQuery,
 } from '@spillway/contracts';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented } from '../../platform';
@@ -56,7 +58,7 @@ export class KeysController {
   block(
     @Param('name') name: string,
     @Body({ schema: blockRequestSchema }) body: BlockRequest,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<KeyReply> {
     return this.keys.block(name, body, { ...requester, ...query });
@@ -68,7 +70,7 @@ export class KeysController {
   unblock(
     @Param('name') name: string,
     @Body({ schema: keyRequestSchema }) body: KeyRequest,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<KeyReply> {
     return this.keys.unblock(name, body.key, { ...requester, ...query });
@@ -92,7 +94,7 @@ export class KeysController {
   erase(
     @Param('name') name: string,
     @Body({ schema: keyRequestSchema }) body: KeyRequest,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<ChangeReply> {
     return this.eraser.erase(name, body.key, { ...requester, ...query });

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import {
-  hasEnded,
+  callerPlanIn,
   resolveTerms,
   UNTIL_LIFTED,
   type BlockRequest,
@@ -10,11 +10,12 @@ import {
 } from '@spillway/contracts';
 import type { Actor } from '../../access';
 import type { PolicyState } from '../catalog/catalog-state';
+import { isBlock } from '../catalog/override-stack';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
-import { PolicyDraft } from '../changes/draft';
-import { endAfter } from '../overrides/overrides.service';
+import { OverrideEditor } from '../overrides/override-editor';
+import { RelativeEnds } from '../overrides/relative-ends';
 import { PolicyHooks } from '../policy-hooks';
 import { lookUpKey } from './key-lookup';
 
@@ -35,25 +36,24 @@ export class KeysService {
     { key, expiresIn, note }: BlockRequest,
     request: ChangeRequest,
   ): Promise<KeyReply> {
-    const expiresAt = expiresIn ? endAfter(expiresIn) : UNTIL_LIFTED;
-    return this.act('block', name, key, request, (share, storedKey) =>
-      share.set({
-        key: storedKey,
-        match: 'exact',
-        capacity: 0,
-        expiresAt,
-        note: note || undefined,
-      }),
+    const ends = new RelativeEnds();
+    const expiresAt = expiresIn ? ends.after(expiresIn) : UNTIL_LIFTED;
+    const block = { match: 'exact', capacity: 0, expiresAt, note: note || undefined } as const;
+    return this.act(
+      'block',
+      name,
+      key,
+      request,
+      (editor, storedKey) => editor.add({ key: storedKey, ...block }),
+      ends,
     );
   }
 
   unblock(name: string, key: string, request: ChangeRequest): Promise<KeyReply> {
-    return this.act('unblock', name, key, request, (share, storedKey, { policy, overrides }) => {
-      for (const override of overrides.ofKey(storedKey)) {
-        const blocks =
-          override.capacity === 0 ||
-          (override.plan && resolveTerms(policy, override).capacity === 0);
-        if (blocks && !hasEnded(override, Date.now())) share.remove(override);
+    return this.act('unblock', name, key, request, (editor, storedKey, { policy, overrides }) => {
+      for (const layer of overrides.matching(storedKey, Date.now())) {
+        const blocks = isBlock(layer) || (layer.plan && resolveTerms(policy, layer).capacity === 0);
+        if (blocks && layer.match === 'exact') editor.remove(layer);
       }
     });
   }
@@ -70,15 +70,21 @@ export class KeysService {
     name: string,
     key: string,
     request: ChangeRequest,
-    edit?: (share: PolicyDraft, storedKey: string, current: PolicyState) => void,
+    edit?: (editor: OverrideEditor, storedKey: string, current: PolicyState) => void,
+    ends?: RelativeEnds,
   ): Promise<KeyReply> {
-    const { after, receipt } = await this.writer.write(request, (state) => {
+    const { after, fingerprint, receipt } = await this.writer.write(request, (state) => {
       const current = state.require(name);
       const storedKey = state.storedKey(name, key);
-      const share = PolicyDraft.within(current);
-      edit?.(share, storedKey, current);
-      return { policies: [share], keyAction: { verb, key: storedKey } };
+      const editor = new OverrideEditor(current);
+      edit?.(editor, storedKey, current);
+      return {
+        policies: [editor.toDraft()],
+        keyAction: { verb, key: storedKey },
+        durationsByEnd: ends?.durationsByEnd,
+      };
     });
-    return { ...lookUpKey(after, name, { key }, request.actor), change: receipt };
+    const lookup = lookUpKey(after, name, { key, plan: callerPlanIn(receipt) }, request.actor);
+    return { ...lookup, fingerprint, change: receipt };
   }
 }

@@ -2,7 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { SYSTEM_ACTOR } from '../../access';
 import { Jobs, visitAll } from '../../platform';
 import type { PolicyState } from '../catalog/catalog-state';
+import { layersOf, remainingOf } from '../catalog/override-stack';
 import { PolicyCatalog } from '../catalog/policy-catalog';
+import { unstamped } from '../catalog/stored-override';
 import { ChangeWriter } from '../changes/change-writer';
 import { PolicyDraft } from '../changes/draft';
 
@@ -41,9 +43,12 @@ export class ExpirySweeper {
     const nowMs = Date.now();
     let firstEndMs = Infinity;
     await visitAll(current.overrides.inOrder({ temporary: true }), (override) => {
-      const endMs = Date.parse(override.expiresAt!);
+      const endMs = Math.min(...layersOf(override).map(({ expiresAt }) => Date.parse(expiresAt!)));
       firstEndMs = Math.min(firstEndMs, endMs);
-      if (endMs <= nowMs) draft.remove(override);
+      if (endMs > nowMs) return;
+      const remaining = remainingOf(override, nowMs);
+      if (remaining) draft.set(unstamped(remaining));
+      else draft.remove(override);
     });
     this.firstEndMs.set(current.overrides, firstEndMs);
     return draft;

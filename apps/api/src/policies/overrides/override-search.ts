@@ -1,6 +1,6 @@
 import {
-  hasEnded,
   identityOf,
+  type Override,
   type OverrideFilter,
   type OverrideIdentity,
 } from '@spillway/contracts';
@@ -8,6 +8,7 @@ import { hashSecretKey } from '@spillway/contracts/keys';
 import { BATCH_LENGTH, nextSlice, sliceIsOver } from '../../platform';
 import type { PolicyState } from '../catalog/catalog-state';
 import { layerRank } from '../catalog/override-order';
+import { remainingOf } from '../catalog/override-stack';
 import type { StoredOverride } from '../catalog/stored-override';
 
 const LOOKS_PER_CLOCK_READ = 256;
@@ -24,23 +25,25 @@ export async function* searchOverrides(
   const prefix = isPastedSecret ? hashSecretKey(search) : search;
   const text = contains?.toLowerCase();
   const nowMs = Date.now();
-  const passes = (override: StoredOverride): boolean =>
-    (plan === undefined || override.plan === plan) &&
-    (blocked === undefined || (override.capacity === 0) === blocked) &&
+  const isSought = (layer: Override): boolean =>
+    (plan === undefined || layer.plan === plan) &&
     (!text ||
-      override.key.toLowerCase().includes(text) ||
-      (override.note?.toLowerCase().includes(text) ?? false)) &&
-    !hasEnded(override, nowMs) &&
+      layer.key.toLowerCase().includes(text) ||
+      (layer.note?.toLowerCase().includes(text) ?? false));
+  const passes = (override: StoredOverride): boolean =>
+    (isSought(override) || (override.covers?.some(isSought) ?? false)) &&
+    (blocked === undefined || (override.capacity === 0) === blocked) &&
     !(override.key === after?.key && layerRank(identityOf(override)) <= layerRank(after));
 
   let batch: StoredOverride[] = [];
   let looks = 0;
-  for (const override of overrides.candidates(
+  for (const stored of overrides.candidates(
     filter,
     after && after.key > prefix ? after.key : prefix,
   )) {
-    if (!override.key.startsWith(prefix)) break;
-    if (passes(override) && batch.push(override) === batchSize) {
+    if (!stored.key.startsWith(prefix)) break;
+    const override = remainingOf(stored, nowMs);
+    if (override && passes(override) && batch.push(override) === batchSize) {
       yield batch;
       batch = [];
       await nextSlice();

@@ -1,25 +1,27 @@
-import {
-  hasEnded,
-  identityOf,
-  type OverrideIdentity,
-  type OverrideView,
-} from '@spillway/contracts';
+import { identityOf, type OverrideIdentity, type OverrideView } from '@spillway/contracts';
 import { z } from 'zod';
 import type { PolicyState } from '../catalog/catalog-state';
+import { liveLayersOf, placeOf, remainingOf } from '../catalog/override-stack';
 import type { StoredOverride } from '../catalog/stored-override';
 
-const identitySchema = z
-  .tuple([z.string(), z.enum(['exact', 'prefix']), z.boolean()])
-  .transform(([key, match, temporary]) => ({ key, match, temporary }));
-
-/** An id spells out the identity, so finding an override by it needs no second index. */
-export function idOf({ key, match, temporary }: OverrideIdentity): string {
-  return Buffer.from(JSON.stringify([key, match, temporary])).toString('base64url');
+/** A stack's top layer, or with a `place`, one of those that it covers. */
+export interface OverrideAddress extends OverrideIdentity {
+  place?: string;
 }
 
-export function identityFromId(id: string): OverrideIdentity | undefined {
+const addressSchema = z
+  .tuple([z.string(), z.enum(['exact', 'prefix']), z.boolean(), z.string().optional()])
+  .transform(([key, match, temporary, place]) => ({ key, match, temporary, place }));
+
+/** An id spells out the address, so finding an override by it needs no second index. */
+export function idOf({ key, match, temporary, place }: OverrideAddress): string {
+  const parts = [key, match, temporary, ...(place ? [place] : [])];
+  return Buffer.from(JSON.stringify(parts)).toString('base64url');
+}
+
+export function addressFromId(id: string): OverrideAddress | undefined {
   try {
-    return identitySchema.parse(JSON.parse(Buffer.from(id, 'base64url').toString()));
+    return addressSchema.parse(JSON.parse(Buffer.from(id, 'base64url').toString()));
   } catch {
     return undefined;
   }
@@ -29,13 +31,26 @@ export function viewOfOverride(policy: string, override: StoredOverride): Overri
   return { id: idOf(identityOf(override)), policy, ...override };
 }
 
-/** An override that has ended is gone for callers, even before it is swept. */
-export function findOverride(
+/** Of one layer, whether or not it is on top. */
+export function viewOfLayer(
   { policy, overrides }: PolicyState,
-  identity: OverrideIdentity | undefined,
+  layer: StoredOverride,
+): OverrideView {
+  const identity = identityOf(layer);
+  const stack = remainingOf(overrides.get(identity), Date.now()) ?? layer;
+  if (placeOf(stack) === placeOf(layer)) return viewOfOverride(policy.name, stack);
+  return {
+    ...viewOfOverride(policy.name, layer),
+    id: idOf({ ...identity, place: placeOf(layer) }),
+  };
+}
+
+export function findOverride(
+  state: PolicyState,
+  address: OverrideAddress | undefined,
 ): OverrideView | undefined {
-  const override = identity && overrides.get(identity);
-  return override && !hasEnded(override, Date.now())
-    ? viewOfOverride(policy.name, override)
-    : undefined;
+  const layer = liveLayersOf(address && state.overrides.get(address), Date.now()).find(
+    (candidate) => address!.place === undefined || address!.place === placeOf(candidate),
+  );
+  return layer && viewOfLayer(state, layer);
 }

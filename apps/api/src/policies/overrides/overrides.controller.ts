@@ -1,7 +1,6 @@
 import { Body, Controller, Delete, Get, Param, Post, Query, Res } from '@nestjs/common';
 import {
   bulkEditSchema,
-  changeQuerySchema,
   changeReplySchema,
   overrideInputSchema,
   overrideListQuerySchema,
@@ -10,7 +9,6 @@ import {
   pageSchema,
   previewQuerySchema,
   savedOverrideSchema,
-  type ChangeQuery,
   type ChangeReply,
   type OverrideListQuery,
   type OverridesDiff,
@@ -24,7 +22,7 @@ import {
 import type { FastifyReply } from 'fastify';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { BodyLimit, Documented } from '../../platform';
-import { Requester, withEtag, type ChangeRequest } from '../changes/change-request';
+import { asSaved, Requester, withEtag, type ChangeRequest } from '../changes/change-request';
 import { OverridesService } from './overrides.service';
 
 const MAX_BULK_BYTES = 4 * 1024 * 1024;
@@ -59,18 +57,18 @@ export class OverridesController {
   async save(
     @Param('name') name: string,
     @Body({ schema: overrideInputSchema }) input: ParsedOverrideInput,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<SavedOverride> {
-    const { saved, isNew } = await this.overrides.save(name, input, { ...requester, ...query });
-    return withEtag(reply.status(isNew ? 201 : 200), saved);
+    const outcome = await this.overrides.save(name, input, { ...requester, ...query });
+    return asSaved(reply, outcome, query.dryRun);
   }
 
   @Post('policies/:name/overrides/bulk')
   @Allow('operator')
   @BodyLimit(MAX_BULK_BYTES)
-  @Documented('Set and remove many overrides in one change', overridesDiffSchema)
+  @Documented('Set, edit and remove many overrides in one change', overridesDiffSchema)
   bulk(
     @Param('name') name: string,
     @Body({ schema: bulkEditSchema }) edit: ParsedBulkEdit,
@@ -97,7 +95,7 @@ export class OverridesController {
   delete(
     @Param('name') name: string,
     @Param('id') id: string,
-    @Query({ schema: changeQuerySchema }) query: ChangeQuery,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<ChangeReply> {
     return this.overrides.delete(name, id, { ...requester, ...query });

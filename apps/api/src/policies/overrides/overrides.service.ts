@@ -1,9 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import {
-  durationMs,
   identityOf,
   type ChangeReply,
-  type Override,
   type OverrideListQuery,
   type OverridesDiff,
   type OverrideView,
@@ -13,26 +11,27 @@ import {
   type SavedOverride,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
-import { nextSlice, pageOf, Problem, sliceIsOver } from '../../platform';
+import { nextSlice, pageOf, Problem, sliceIsOver, visitAll } from '../../platform';
 import type { PolicyState } from '../catalog/catalog-state';
+import { layersOf, placeOf } from '../catalog/override-stack';
 import { PolicyCatalog } from '../catalog/policy-catalog';
-import { assertUnchanged, type ChangeRequest } from '../changes/change-request';
+import { type ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
 import { overridesDiffOf } from '../changes/diffs';
-import { PolicyDraft } from '../changes/draft';
+import { CallerPlans } from '../effects/caller-plans';
+import { OverridePlan } from './override-plan';
 import { searchOverrides } from './override-search';
-import { findOverride, identityFromId, idOf, viewOfOverride } from './override-view';
-import { WantedOverrides } from './wanted-overrides';
+import { addressFromId, findOverride, viewOfLayer, viewOfOverride } from './override-view';
+import { RelativeEnds } from './relative-ends';
 
 const CURSOR_SEPARATOR = ':';
-
-const subjectOf = (key: string): string => `The override for ${JSON.stringify(key)}`;
 
 @Injectable()
 export class OverridesService {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly writer: ChangeWriter,
+    private readonly callerPlans: CallerPlans,
   ) {}
 
   async list(name: string, query: OverrideListQuery): Promise<Page<OverrideView>> {
@@ -56,96 +55,62 @@ export class OverridesService {
     input: ParsedOverrideInput,
     request: ChangeRequest,
   ): Promise<{ saved: SavedOverride; isNew: boolean }> {
-    const timed = withEnd(input, '');
-    const { draft, after, receipt } = await this.writer.write(request, (state) => {
-      const current = state.require(name);
-      const wanted = new WantedOverrides(current.policy, 'refuse');
-      const override = wanted.add(timed, '')!;
-      wanted.assertValid();
-      const existing = findOverride(current, identityOf(override));
-      assertUnchanged(subjectOf(override.key), existing, request, seenVersionOf(input, override));
-      const share = PolicyDraft.within(current);
-      share.set(override);
-      return { policies: [share], warnings: wanted.warnings, override, isNew: !existing };
+    const timed = new RelativeEnds().resolve(input, '');
+    const { draft, before, after, receipt } = await this.writer.write(request, (state) => {
+      const plan = new OverridePlan(state.require(name));
+      const override = plan.set(timed, '', request)!;
+      return { ...plan.toDraft(), checksVersion: true, override };
     });
-    const stored = after.require(name).overrides.get(identityOf(draft.override))!;
-    return { saved: { ...viewOfOverride(name, stored), change: receipt }, isNew: draft.isNew };
+    const identity = identityOf(draft.override);
+    const saved = after.require(name);
+    const layer = layersOf(saved.overrides.get(identity)).find(
+      (candidate) => placeOf(candidate) === placeOf(draft.override),
+    )!;
+    return {
+      saved: { ...viewOfLayer(saved, layer), change: receipt },
+      isNew: !findOverride(before.require(name), identity),
+    };
   }
 
   async delete(name: string, id: string, request: ChangeRequest): Promise<ChangeReply> {
     const { receipt } = await this.writer.write(request, (state) => {
       const current = state.require(name);
-      const existing = requireOverride(current, id);
-      assertUnchanged(subjectOf(existing.key), existing, request);
-      const share = PolicyDraft.within(current);
-      share.remove(existing);
-      return { policies: [share] };
+      const plan = new OverridePlan(current);
+      plan.remove({ id: requireOverride(current, id).id }, '', request);
+      return { ...plan.toDraft(), checksVersion: true };
     });
     return { change: receipt };
   }
 
-  async bulk(
-    name: string,
-    { set, remove }: ParsedBulkEdit,
-    request: ChangeRequest,
-  ): Promise<OverridesDiff> {
-    const timed = set.map((input, index) => withEnd(input, `set.${index}.`));
+  async bulk(name: string, body: ParsedBulkEdit, request: ChangeRequest): Promise<OverridesDiff> {
+    const ends = new RelativeEnds();
+    const set = body.set.map((input, index) => ends.resolve(input, `set.${index}`));
+    const edits = body.edit.map((edit, index) => ends.resolve(edit, `edit.${index}`));
+    const keys = edits.map(({ id, key, match }) => (id ? addressFromId(id) : { key, match }));
+    const callerPlans = await this.callerPlans.of(
+      [(await this.catalog.fresh()).require(name)],
+      keys.flatMap((named) => (named?.match === 'exact' ? named.key! : [])),
+    );
     const outcome = await this.writer.write(request, async (state) => {
-      const current = state.require(name);
-      const wanted = new WantedOverrides(current.policy, 'refuse');
-      const overrides = timed.map((override, index) => wanted.add(override, `set.${index}`)!);
-      wanted.assertValid();
-      overrides.forEach((override, index) =>
-        assertUnchanged(
-          subjectOf(override.key),
-          findOverride(current, identityOf(override)),
-          {},
-          seenVersionOf(set[index]!, override),
-        ),
+      const plan = new OverridePlan(state.require(name));
+      await visitAll(set.entries(), ([index, input]) => plan.set(input, `set.${index}`));
+      await visitAll(edits.entries(), ([index, edit]) => {
+        const callerPlan =
+          keys[index]?.match === 'exact' ? callerPlans.get(keys[index].key!) : undefined;
+        plan.edit(edit, `edit.${index}`, callerPlan);
+      });
+      await visitAll(body.remove.entries(), ([index, removal]) =>
+        plan.remove(removal, `remove.${index}`),
       );
-
-      const removals = new Map<string, Override>();
-      for (const [index, { id, version }] of remove.entries()) {
-        const identity = identityFromId(id);
-        if (!identity)
-          throw Problem.invalidField(`remove.${index}.id`, 'is not the id of an override');
-        if (wanted.tree.get(identity))
-          throw Problem.invalidField(`remove.${index}.id`, 'is also in "set"');
-        const existing = findOverride(current, identity);
-        assertUnchanged(subjectOf(identity.key), existing, {}, version);
-        if (existing) removals.set(existing.id, existing);
-      }
-      const share = PolicyDraft.within(current);
-      removals.forEach((existing) => share.remove(existing));
-      await share.merge(wanted.tree);
-      return { verb: 'bulk', policies: [share], warnings: wanted.warnings };
+      const verb = set.length + edits.length + body.remove.length > 1 ? 'bulk' : undefined;
+      return { ...plan.toDraft(), verb, durationsByEnd: ends.durationsByEnd };
     });
     return overridesDiffOf(outcome);
   }
 }
 
-export function endAfter(duration: string): string {
-  return new Date(Date.now() + durationMs(duration)).toISOString();
-}
-
-function withEnd(input: ParsedOverrideInput, path: string): Override {
-  if (input.expiresIn === undefined) return input;
-  if (input.expiresAt)
-    throw Problem.invalidField(`${path}expiresIn`, 'cannot be set together with "expiresAt"');
-  return { ...input, expiresAt: endAfter(input.expiresIn) };
-}
-
-/** A view that comes back with another key, match or permanence is a copy, and is to replace nothing. */
-function seenVersionOf(
-  { id, version }: ParsedOverrideInput,
-  override: Override,
-): number | undefined {
-  const isCopy = id !== undefined && version !== undefined && id !== idOf(identityOf(override));
-  return isCopy ? 0 : version;
-}
-
 function requireOverride(current: PolicyState, id: string): OverrideView {
-  const found = findOverride(current, identityFromId(id));
+  const found = findOverride(current, addressFromId(id));
   if (!found)
     throw Problem.notFound(`The policy "${current.policy.name}" has no override with this id`);
   return found;
@@ -156,7 +121,7 @@ async function pageAcross(
   { cursor, limit, ...filter }: OverrideListQuery,
 ): Promise<Page<OverrideView>> {
   const [fromPolicy = '', id = ''] = cursor?.split(CURSOR_SEPARATOR) ?? [];
-  const last = cursor ? identityFromId(id) : undefined;
+  const last = cursor ? addressFromId(id) : undefined;
   if (cursor && !last)
     throw Problem.invalidField('cursor', 'must be the nextCursor of an earlier page');
 

@@ -3,17 +3,25 @@ import {
   hasEnded,
   MAX_ERRORS_LISTED,
   MAX_KEY_LENGTH,
+  MAX_TEMPORARY_LAYERS,
   overrideFault,
+  plural,
   type FieldError,
   type Override,
   type Policy,
 } from '@spillway/contracts';
 import { Problem } from '../../platform';
 import { storedKeyOf } from '../catalog/catalog-state';
+import { layersOf, placeOf, stackOf } from '../catalog/override-stack';
 import { OverrideTree } from '../catalog/override-tree';
-import { sameOverride } from '../catalog/stored-override';
+import { namesLimit, sameOverride } from '../catalog/stored-override';
 
-const MAX_WARNINGS_LISTED = 20;
+/** Exports hold overrides with no fields of their own, so in a file a note beside one cannot mean less. */
+const NOTE_PINS = {
+  field: 'note',
+  message:
+    "has no limit beside it, so the key gets the policy's own, whatever its plan or prefix. For a note alone, set noteOnly, or in CSV leave match empty",
+};
 
 /** Where an override was written: a line of a file, or a path in a JSON body. */
 export type Origin = number | string;
@@ -25,9 +33,12 @@ type Wanted = Override & { [ORIGIN]: Origin };
 export class WantedOverrides {
   readonly tree = new OverrideTree<Wanted>();
   readonly errors: FieldError[] = [];
-  readonly warnings: FieldError[] = [];
+  /** How many were left out because they have ended. */
+  endedCount = 0;
   /** The caller had no way to give notes, so those that the overrides have should stay. */
   keepsNotes = false;
+  private readonly listedWarnings: FieldError[] = [];
+  private readonly warningCounts = new Map<string, number>();
   private readonly nowMs = Date.now();
   private readonly hasCosts: boolean;
 
@@ -43,8 +54,18 @@ export class WantedOverrides {
     return this.errors.length >= MAX_ERRORS_LISTED;
   }
 
+  /** Each kind has room of its own, so that a common one hides no other. */
+  get warnings(): FieldError[] {
+    const unlisted = [...this.warningCounts].flatMap(([kind, count]) =>
+      count > MAX_ERRORS_LISTED
+        ? { field: '', message: `In ${plural(count - MAX_ERRORS_LISTED, 'more row')}, ${kind}` }
+        : [],
+    );
+    return [...this.listedWarnings, ...unlisted];
+  }
+
   add(
-    { key, match, capacity, refill, per, plan, expiresAt, note }: Override,
+    { key, match, capacity, refill, per, plan, expiresAt, note, noteOnly }: Override,
     origin: Origin,
   ): Override | undefined {
     const { policy } = this;
@@ -57,11 +78,14 @@ export class WantedOverrides {
       plan,
       expiresAt: expiresAt && new Date(expiresAt).toISOString(),
       note: note || undefined,
+      noteOnly,
       [ORIGIN]: origin,
     };
+    if (noteOnly && namesLimit(wanted)) wanted.noteOnly = undefined;
     const fault = this.faultOf(wanted);
     if (fault) return void this.refuse(origin, fault);
     if (hasEnded(wanted, this.nowMs)) {
+      this.endedCount++;
       if (this.ended === 'refuse')
         this.refuse(origin, { field: 'expiresAt', message: 'must be in the future' });
       else
@@ -71,15 +95,11 @@ export class WantedOverrides {
         });
       return undefined;
     }
-    const twin = this.tree.add(wanted);
-    if (twin && !sameOverride(twin, wanted)) {
-      const where =
-        typeof twin[ORIGIN] === 'number' ? `on line ${twin[ORIGIN]}` : `at ${twin[ORIGIN]}`;
-      return void this.refuse(origin, {
-        field: 'key',
-        message: `is also ${where}, with other values`,
-      });
-    }
+    const others = this.tree.add(wanted);
+    const clash = others && this.addBeside(others, wanted);
+    if (clash) return void this.refuse(origin, clash);
+    if (this.ended === 'skip' && note && !noteOnly && !namesLimit(wanted))
+      this.warn(origin, NOTE_PINS);
     if (this.hasCosts)
       capacityWarnings(policy, capacity, 'capacity').forEach((warning) =>
         this.warn(origin, warning),
@@ -92,14 +112,40 @@ export class WantedOverrides {
   }
 
   warn(origin: Origin, warning: FieldError): void {
-    if (this.warnings.length < MAX_WARNINGS_LISTED) this.warnings.push(located(origin, warning));
+    const kind = `${warning.field} ${warning.message}`;
+    const count = (this.warningCounts.get(kind) ?? 0) + 1;
+    this.warningCounts.set(kind, count);
+    if (count <= MAX_ERRORS_LISTED) this.listedWarnings.push(located(origin, warning));
   }
 
   assertValid(): void {
     if (this.errors.length > 0) throw Problem.invalid(this.errors);
   }
 
+  /** Temporary overrides of one key lie above each other, if their ends differ. */
+  private addBeside(others: Wanted, wanted: Wanted): FieldError | undefined {
+    const layers = layersOf(others);
+    const twin = wanted.expiresAt
+      ? layers.find((layer) => placeOf(layer) === placeOf(wanted))
+      : others;
+    if (sameOverride(twin, wanted)) return undefined;
+    const origin = others[ORIGIN];
+    const where = typeof origin === 'number' ? `on line ${origin}` : `at ${origin}`;
+    if (twin) return { field: 'key', message: `is also ${where}, with other values` };
+    if (layers.length >= MAX_TEMPORARY_LAYERS)
+      return { field: 'key', message: `has more than ${MAX_TEMPORARY_LAYERS} temporary overrides` };
+    return void this.tree.set(stackOf([...layers, wanted])!);
+  }
+
   private faultOf(override: Override): FieldError | undefined {
+    if (
+      override.noteOnly &&
+      (override.match === 'prefix' || override.expiresAt || !override.note)
+    ) {
+      const message =
+        'or a plan is required. Only a permanent override of one key can be a note alone';
+      return { field: 'capacity', message };
+    }
     if (override.key.length > MAX_KEY_LENGTH) {
       return { field: 'key', message: `must be at most ${MAX_KEY_LENGTH} characters` };
     }

@@ -67,3 +67,17 @@ export function csvOfCustomers(count: number, capacity: number, first = 0) {
     ...Array.from({ length: count }, (_, index) => `c${first + index},${capacity}`),
   ].join('\n');
 }
+
+export async function tablesHolding(api: TestApi, text: string) {
+  await api.runJob('checkpoint');
+  const holding: string[] = [];
+  for (const { name } of await api.database.query<{ name: string }>(
+    `SELECT tablename AS name FROM pg_tables WHERE schemaname = 'public'`,
+  )) {
+    const rows = await api.database.query(`SELECT FROM "${name}" t WHERE strpos(t::text, $1) > 0`, [
+      text,
+    ]);
+    if (rows.length > 0) holding.push(name);
+  }
+  return holding;
+}

@@ -3,7 +3,7 @@ import { hashSecretKey } from '@spillway/contracts/keys';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { TestApi } from '../../testing';
 import { PolicyCatalog, PolicyHooks } from '..';
-import { AWKWARD_KEYS, listAll, newPolicy, PLANS, refusal } from './calls';
+import { AWKWARD_KEYS, listAll, newPolicy, PLANS, refusal, tablesHolding } from './calls';
 
 export function overrideCases(api: TestApi) {
   const keysOf = async (path: string) => (await listAll(api, path)).map(({ key }) => key);
@@ -181,16 +181,6 @@ export function overrideCases(api: TestApi) {
       expect((await api.post(`${path}/keys/unblock`, { key: 'k' })).change.changed).toBe(false);
     });
 
-    it('warns when a block replaces a temporary limit, and the reverse', async () => {
-      const { path } = await newPolicy(api);
-      const raise = () =>
-        api.post(`${path}/overrides`, { key: 'k', capacity: 99, expiresIn: '1h' });
-      expect((await raise()).change.warnings).toEqual([]);
-      const blocked = await api.post(`${path}/keys/block`, { key: 'k' });
-      expect(blocked.change.warnings[0].message).toContain('which the block replaces');
-      expect((await raise()).change.warnings[0].message).toContain('lifts the block');
-    });
-
     it('refills the ledger, and then tells instances', async () => {
       const { name, path } = await newPolicy(api);
       const events: unknown[] = [];
@@ -270,18 +260,4 @@ export function overrideCases(api: TestApi) {
       },
     );
   });
-}
-
-async function tablesHolding(api: TestApi, text: string) {
-  await api.runJob('checkpoint');
-  const holding: string[] = [];
-  for (const { name } of await api.database.query<{ name: string }>(
-    `SELECT tablename AS name FROM pg_tables WHERE schemaname = 'public'`,
-  )) {
-    const rows = await api.database.query(`SELECT FROM "${name}" t WHERE strpos(t::text, $1) > 0`, [
-      text,
-    ]);
-    if (rows.length > 0) holding.push(name);
-  }
-  return holding;
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { rolloutSchema } from '../fleet/rollout';
 import { fieldErrorSchema } from '../problem';
+import { limitEffectSchema } from './effects';
 
 export const MAX_REASON_LENGTH = 1000;
 export const MAX_WAIT_MS = 30_000;
@@ -17,8 +18,8 @@ export const changeQuerySchema = z.strictObject({
 export type ChangeQuery = z.output<typeof changeQuerySchema>;
 
 /**
- * For calls that can be previewed. Send the preview's `fingerprint` as `If-Match`, and the real
- * call gets 412 unless it would do exactly what the preview showed.
+ * For calls that can be previewed. If the preview has a `fingerprint`, send it as `If-Match`, and
+ * the real call gets 412 unless it would do exactly what the preview showed.
  */
 export const previewQuerySchema = changeQuerySchema.extend({
   dryRun: queryFlagSchema.default(false),
@@ -35,10 +36,19 @@ export const changeReceiptSchema = z.object({
   auditId: z.number().nullable(),
   /** `null` when nothing changed. */
   rollout: rolloutSchema.nullable(),
+  /** The limit in force before and after, for the keys, prefixes, plans and policies that it touches. */
+  effects: z.array(limitEffectSchema),
+  /** How many more overrides, plans and policies it touches than `effects` has room for. */
+  effectsLeftOut: z.number(),
   /** What was accepted but is probably not meant. */
   warnings: z.array(fieldErrorSchema),
 });
 export type ChangeReceipt = z.output<typeof changeReceiptSchema>;
+
+/** After a change to one key: the plan that its callers name, if that bears on its limit. */
+export function callerPlanIn({ effects }: ChangeReceipt): string | undefined {
+  return effects[0]?.after?.phases.find(({ source }) => source === 'plan')?.plan ?? undefined;
+}
 
 export const changeReplySchema = z.object({ change: changeReceiptSchema });
 export type ChangeReply = z.output<typeof changeReplySchema>;

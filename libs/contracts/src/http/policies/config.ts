@@ -6,7 +6,7 @@ import {
   previewQuerySchema,
   queryFlagSchema,
 } from './change';
-import { overrideChangeSchema, overrideSchema } from './overrides';
+import { overrideChangeSchema, writtenOverrideSchema } from './overrides';
 
 export const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
 /** Larger sets belong in CSV, which the server can read a little at a time. */
@@ -14,7 +14,7 @@ export const MAX_OVERRIDES_IN_CONFIG = 10_000;
 
 export const configPolicySchema = policyFieldsSchema.extend({
   /** Left out, the policy's overrides are not managed by the file. */
-  overrides: z.array(overrideSchema).max(MAX_OVERRIDES_IN_CONFIG).optional(),
+  overrides: z.array(writtenOverrideSchema).max(MAX_OVERRIDES_IN_CONFIG).optional(),
 });
 
 /**

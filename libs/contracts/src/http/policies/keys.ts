@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { durationSchema } from '../../duration';
-import { MAX_NAME_LENGTH, pastedKeySchema, resetsSchema } from '../../policy';
+import { MAX_NAME_LENGTH, pastedKeySchema } from '../../policy';
 import { changeReceiptSchema } from './change';
+import { effectiveLimitSchema, limitSourceSchema } from './effects';
 import { overrideSchema, overrideViewSchema } from './overrides';
 
 /**
@@ -9,9 +10,9 @@ import { overrideSchema, overrideViewSchema } from './overrides';
  * an overlong one as the SDK does. These calls take it in the body, to keep secrets out of URLs.
  *
  * POST /policies/{name}/keys/refill (operator; ChangeQuery) → KeyReply. Fills its bucket now.
- * POST /policies/{name}/keys/unblock (operator; ChangeQuery) → KeyReply. Deletes its exact
+ * POST /policies/{name}/keys/unblock (operator; PreviewQuery) → KeyReply. Deletes its exact
  * overrides of capacity 0.
- * POST /policies/{name}/keys/erase (admin; ChangeQuery) → ChangeReply. Deletes its overrides,
+ * POST /policies/{name}/keys/erase (admin; PreviewQuery) → ChangeReply. Deletes its overrides,
  * history, usage, alerts and bucket. It cannot be rolled back.
  */
 export const keyRequestSchema = z.strictObject({
@@ -20,8 +21,8 @@ export const keyRequestSchema = z.strictObject({
 export type KeyRequest = z.output<typeof keyRequestSchema>;
 
 /**
- * POST /policies/{name}/keys/block (operator; ChangeQuery) → KeyReply. A block is a temporary
- * override of capacity 0, so the key's permanent override is still there when it is lifted.
+ * POST /policies/{name}/keys/block (operator; PreviewQuery) → KeyReply. A block is a temporary
+ * override of capacity 0, and the key's other overrides are still there when it is lifted.
  */
 export const blockRequestSchema = keyRequestSchema.extend({
   /** Unset: until it is lifted. */
@@ -37,16 +38,8 @@ export const lookupRequestSchema = keyRequestSchema.extend({
 });
 export type LookupRequest = z.output<typeof lookupRequestSchema>;
 
-export const effectiveLimitSchema = z.object({
-  capacity: z.number(),
-  refill: z.number(),
-  per: z.string(),
-  resets: resetsSchema.optional(),
-});
-export type EffectiveLimit = z.output<typeof effectiveLimitSchema>;
-
 export const limitLayerSchema = z.object({
-  source: z.enum(['override', 'plan', 'policy']),
+  source: limitSourceSchema,
   override: overrideViewSchema.nullable(),
   /** The plan that the override or the caller names. */
   plan: z.string().nullable(),
@@ -61,6 +54,8 @@ export const keyLookupSchema = limitLayerSchema.extend({
   key: z.string(),
   blocked: z.boolean(),
   explanation: z.string(),
+  /** The note of a key that has one and no permanent limit of its own. */
+  noted: overrideViewSchema.nullable(),
   /** What would apply next, in order, down to the policy's own limit. */
   beneath: z.array(limitLayerSchema),
   /** The other buckets that each call charges, unless it passes `parentKeys`. Nearest first. */
@@ -68,5 +63,9 @@ export const keyLookupSchema = limitLayerSchema.extend({
 });
 export type KeyLookup = z.output<typeof keyLookupSchema>;
 
-export const keyReplySchema = keyLookupSchema.extend({ change: changeReceiptSchema });
+export const keyReplySchema = keyLookupSchema.extend({
+  /** Of a dry run; see PreviewQuery. */
+  fingerprint: z.string().nullable(),
+  change: changeReceiptSchema,
+});
 export type KeyReply = z.output<typeof keyReplySchema>;

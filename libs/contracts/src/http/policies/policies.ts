@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { policyFieldsSchema, policyNameSchema } from '../../policy';
 import { pageQuerySchema } from '../page';
-import { changeReceiptSchema } from './change';
+import { changeReceiptSchema, previewQuerySchema, queryFlagSchema } from './change';
 
 export const MAX_POLICIES = 10_000;
 
@@ -14,7 +14,7 @@ export type PolicyListQuery = z.output<typeof policyListQuerySchema>;
 
 /**
  * GET /policies/{name} (viewer), with the version as its ETag.
- * DELETE /policies/{name} (operator; ChangeQuery, `If-Match`) → ChangeReply. Its overrides go with
+ * DELETE /policies/{name} (operator; PreviewQuery, `If-Match`) → ChangeReply. Its overrides go with
  * it. 409 while it is a parent, or something else depends on it.
  */
 export const policyViewSchema = policyFieldsSchema.extend({
@@ -30,11 +30,17 @@ export const policyViewSchema = policyFieldsSchema.extend({
 });
 export type PolicyView = z.output<typeof policyViewSchema>;
 
+export const savePolicyQuerySchema = previewQuerySchema.extend({
+  /** If `per` changes, plans and overrides that set only one of `refill` and `per` keep their rates. */
+  keepRates: queryFlagSchema.default(false),
+});
+export type SavePolicyQuery = z.output<typeof savePolicyQuerySchema>;
+
 export const savedPolicySchema = policyViewSchema.extend({ change: changeReceiptSchema });
 export type SavedPolicy = z.output<typeof savedPolicySchema>;
 
 /**
- * PUT /policies/{name} (operator; ChangeQuery) → SavedPolicy, 201 if new. `If-Match: "<version>"`
+ * PUT /policies/{name} (operator; SavePolicyQuery) → SavedPolicy, 201 if new. `If-Match: "<version>"`
  * gets 412 when stale, and so does `If-None-Match: *` when the policy exists; the problem's
  * `current` holds the policy as it is now. A PolicyView can be sent back as it is: its `version`
  * acts as `If-Match`, and its other read-only fields are ignored.
@@ -51,7 +57,7 @@ export const policyInputSchema = savedPolicySchema.partial({
 export type PolicyInput = z.input<typeof policyInputSchema>;
 
 /**
- * PATCH /policies/{name} (operator; ChangeQuery, `If-Match`) → SavedPolicy. The body is a JSON merge
+ * PATCH /policies/{name} (operator; SavePolicyQuery, `If-Match`) → SavedPolicy. The body is a JSON merge
  * patch (RFC 7396) of the policy's fields: `null` removes a field, a plan or a cost.
  */
 export const policyPatchSchema = z.looseObject({});

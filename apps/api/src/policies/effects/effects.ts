@@ -1,0 +1,110 @@
+import { Injectable } from '@nestjs/common';
+import {
+  changesPeriod,
+  MAX_CHANGES_SHOWN,
+  sameLimit,
+  type ChangeReceipt,
+  type LimitEffect,
+} from '@spillway/contracts';
+import { nextSlice, sliceIsOver, visitAll } from '../../platform';
+import { storedKeyOf, type CatalogState, type PolicyState } from '../catalog/catalog-state';
+import type { Draft } from '../changes/draft';
+import { CallerPlans } from './caller-plans';
+import { effectWarnings, type Assessment } from './effect-warnings';
+import { limitLayersOf, phasesOf, reachable, type Layer, type Subject } from './limit-layers';
+import { TouchedSubjects } from './touched-subjects';
+
+/** Scripts that save seldom read these, and should not wait for a long list. */
+const MAX_EFFECTS_OF_A_SAVE = 100;
+
+type Sides<State> = { before: State; after: State };
+
+/** The one answer to "what will this save do?": the limits in force before and after a change. */
+@Injectable()
+export class Effects {
+  constructor(private readonly callerPlans: CallerPlans) {}
+
+  async of(
+    draft: Draft,
+    states: Sides<CatalogState>,
+    isPreview: boolean,
+  ): Promise<Pick<ChangeReceipt, 'effects' | 'effectsLeftOut' | 'warnings'>> {
+    const restatesRate = draft.policies.some(
+      ({ before, after }) => before && after && changesPeriod(before, after),
+    );
+    const room = isPreview || restatesRate ? MAX_CHANGES_SHOWN : MAX_EFFECTS_OF_A_SAVE;
+    const assessments: Assessment[] = [];
+    let effectsLeftOut = 0;
+    for (const share of draft.policies) {
+      if (sliceIsOver()) await nextSlice();
+      const sides = { before: states.before.get(share.name), after: states.after.get(share.name) };
+      const touched = new TouchedSubjects(share, room - assessments.length);
+      await touched.find(sides.after);
+      if (draft.keyAction) touched.add({ subject: 'key', name: draft.keyAction.key });
+      effectsLeftOut += touched.leftOut;
+      const nowMs = Date.now();
+      await visitAll(await this.withCallerPlans(touched.all, sides), (subject) =>
+        assessments.push({ share, ...assess(share.name, subject, sides, nowMs) }),
+      );
+    }
+    const effects = assessments.map(({ effect }) => effect);
+    return { effects, effectsLeftOut, warnings: effectWarnings(draft, assessments) };
+  }
+
+  private async withCallerPlans(
+    subjects: Subject[],
+    { before, after }: Sides<PolicyState | undefined>,
+  ): Promise<Subject[]> {
+    if (!before) return subjects;
+    const states = after ? [before, after] : [before];
+    const keys = subjects.flatMap(({ subject, name }) => (subject === 'key' ? name : []));
+    const plans = await this.callerPlans.ifKnown(states, keys);
+    return subjects.map((subject) =>
+      subject.subject === 'key' ? { ...subject, callerPlan: plans.get(subject.name) } : subject,
+    );
+  }
+}
+
+function assess(
+  policy: string,
+  asked: Subject,
+  states: Sides<PolicyState | undefined>,
+  nowMs: number,
+): Omit<Assessment, 'share'> {
+  const layersIn = (state: PolicyState | undefined): Layer[] =>
+    state ? reachable(limitLayersOf(state, asked, nowMs)) : [];
+  const scheduleOf = (state: PolicyState | undefined, layers: Layer[]): LimitEffect['after'] =>
+    state ? { mode: state.policy.mode, phases: phasesOf(layers) } : null;
+  const [before, after] = [layersIn(states.before), layersIn(states.after)];
+  const saved = states.after?.policy;
+  const { subject, name } = asked;
+  const effect: LimitEffect = {
+    policy,
+    subject,
+    name: subject === 'key' && saved ? storedKeyOf(saved, name) : name,
+    before: scheduleOf(states.before, before),
+    after: scheduleOf(states.after, after),
+    masks: [...coverOf(before, after), ...(saved && saved.mode !== 'enforce' ? [saved.mode] : [])],
+  };
+  return { effect, before, after };
+}
+
+function sameLayer(a: Layer, b: Layer | undefined): boolean {
+  return (
+    b !== undefined &&
+    a.override?.expiresAt === b.override?.expiresAt &&
+    sameLimit(a.limit, b.limit)
+  );
+}
+
+/** A layer that the change leaves in force, above all that it changes. */
+function coverOf(before: Layer[], after: Layer[]): LimitEffect['masks'] {
+  const [top] = after;
+  const isAsBefore =
+    before.length === after.length &&
+    after.every((layer, depth) => sameLayer(layer, before[depth]));
+  if (!top?.override || isAsBefore) return [];
+  if (top.limit.capacity === 0)
+    return before.some((layer) => sameLayer(top, layer)) ? ['block'] : [];
+  return top.override.expiresAt && sameLayer(top, before[0]) ? ['temporary'] : [];
+}
