@@ -67,6 +67,8 @@ export function limitInWords(limit: LimitFields, unit = 'request'): string {
   return `${rate}, bursts of up to ${formatCount(capacity)}`;
 }
 
-/** Where calls have weights, a token is no longer a request. */
-export const unitOf = (policy: Pick<Policy, 'costs'>): string =>
-  Object.keys(policy.costs).length > 0 ? 'token' : 'request';
+export type Unit = 'request' | 'token';
+
+/** Where calls have weights, a token is no longer a request. `unit` is what the server has seen. */
+export const unitOf = (policy: Pick<Policy, 'costs'> & { unit?: Unit }): Unit =>
+  Object.keys(policy.costs).length > 0 ? 'token' : (policy.unit ?? 'request');

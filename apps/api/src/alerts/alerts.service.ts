@@ -56,7 +56,7 @@ export class AlertsService {
     const silences = await this.silences.inForce(new Date());
     return (alert) =>
       toAlert(alert, {
-        limit: limitInForce(this.catalog.state, alert),
+        limit: limitInForce(this.catalog, alert),
         silenced: silences.cover(alert),
       });
   }

@@ -11,7 +11,6 @@ import { expect, it } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
 import { UsageMeasures } from './queries/measures';
 import { unpack, type Packed } from './storage/format';
-import { KeyRemoval } from './storage/key-removal';
 import { DAY, HOUR } from './storage/layout';
 import { Rollup } from './storage/rollup';
 import {
@@ -252,6 +251,23 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
     });
   });
 
+  it('words a limit in tokens once its calls have had costs, on a later start too', async () => {
+    const policy = await newPolicy(api);
+    const wording = async () => [
+      (await api.get(`/policies/${policy}`)).unit,
+      (await api.post(`/policies/${policy}/keys/lookup`, { key: 'a' })).explanation.split(',')[0],
+    ];
+    const reporter = new Reporter(api);
+    await reporter.send(frame(policy, thisSecond(), [row('a', 2, 1, { settledTokens: -1 })]));
+    expect(await wording()).toEqual(['request', '5 requests a second']);
+    await reporter.send(frame(policy, thisSecond(), [row('a', 2, 0, { admittedTokens: 7 })]));
+    expect(await wording()).toEqual(['token', '5 tokens a second']);
+    await api.runJob('usage-units');
+    await api.restart();
+    expect(await wording()).toEqual(['token', '5 tokens a second']);
+    await api.put(`/policies/${policy}`, await api.get(`/policies/${policy}`));
+  });
+
   it('erases a key from the keys whose calls it refused', async () => {
     const [org, user] = [await newPolicy(api), await newPolicy(api)];
     await new Reporter(api).send(
@@ -287,7 +303,6 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
     await send(secret, 2);
 
     await api.patch(`/policies/${policy}`, { secretKeys: true });
-    await api.provider(KeyRemoval).hashKeys(policy);
     expect(await isStored('sk_live_')).toBe(false);
     await send(secret, 1);
     await beforeAndAfterRollup(api, async () => {

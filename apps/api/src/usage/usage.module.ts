@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { AccessModule } from '../access/access.module';
 import { IntakeMetrics } from './intake/intake-metrics';
 import { KeptKeys } from './intake/kept-keys';
+import { PolicyUnits } from './intake/policy-units';
 import { UsageIntake } from './intake/usage-intake';
 import { LiveAudit } from './live/live-audit';
 import { LiveStream } from './live/live-stream';
@@ -11,6 +12,7 @@ import { CallsSince } from './queries/calls-since';
 import { FleetUsageController } from './queries/fleet-usage.controller';
 import { KeySearchService } from './queries/key-search.service';
 import { KeysService } from './queries/keys.service';
+import { LastNamedPlans } from './queries/last-named-plans';
 import { UsageMeasures } from './queries/measures';
 import { PolicyUsageController } from './queries/policy-usage.controller';
 import { SeriesService } from './queries/series.service';
@@ -46,10 +48,12 @@ import { UsageSettings } from './usage-settings';
     KeyRemoval,
     KeySearchService,
     KeysService,
+    LastNamedPlans,
     LiveAudit,
     LiveStream,
     LiveUsage,
     PagesStore,
+    PolicyUnits,
     Retention,
     RetentionStore,
     Rollup,

@@ -47,6 +47,7 @@ test('a parent’s rejection shows on the caller’s key, and leads to the key t
 
   const why = page.getByText('7 of its 12 calls (58.3%) were rejected, by acme of org');
   await expect(why).toBeVisible();
+  await expect(panel(page, 'Limit')).toContainText('the key that the caller names, such as acme');
   await expectAccessible(page);
   await shoot(page, 'key');
   await why.getByRole('link', { name: 'acme' }).click();
@@ -211,5 +212,22 @@ test('an address with no key says so', async ({ page, signIn }) => {
   for (const address of ['/key/', '/key/?policy=api']) {
     await page.goto(address);
     await expect(page.getByText('This address names no key')).toBeVisible();
+  }
+});
+
+test('a policy whose calls have costs is shown in tokens', async ({
+  page,
+  server,
+  signIn,
+  startService,
+}) => {
+  const service = await startService({ llm: { capacity: 50_000, refill: 20_000 } });
+  await service.take('llm', 'acme', 3, { cost: 1200 });
+  await untilCounted(server, 'llm', 3);
+  await signIn();
+  for (const address of ['/policy/?name=llm', '/key/?policy=llm&key=acme']) {
+    await page.goto(address);
+    await expect(page.getByText('20,000 tokens a second')).toBeVisible();
+    await expect(page.getByRole('main')).toContainText('Tokens admitted3,600');
   }
 });

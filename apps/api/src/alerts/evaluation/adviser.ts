@@ -2,7 +2,6 @@ import { Injectable } from '@nestjs/common';
 import {
   durationMs,
   limitInWords,
-  unitOf,
   type AlertAdvice,
   type AlertCondition,
   type Policy,
@@ -84,7 +83,7 @@ export class Adviser {
       const { limit } = suggestion;
       const words = limitInWords(
         { ...policy, ...limit, per: limit.per ?? policy.per },
-        unitOf(policy),
+        this.catalog.unitOf(policy),
       );
       return { cause: verdict, summary, suggestion: { ...limit, words } };
     } catch (err) {

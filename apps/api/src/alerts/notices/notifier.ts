@@ -107,7 +107,7 @@ export class Notifier {
       instance: instance?.name ?? null,
       value,
       summary,
-      limit: limitInForce(this.catalog.state, alert),
+      limit: limitInForce(this.catalog, alert),
       advice,
       resolution,
       url: this.publicUrl.to(consolePathOf(alert)),

@@ -1,5 +1,12 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { identityOf, type Edit, type OverrideChange } from '@spillway/contracts';
+import {
+  identityOf,
+  unitOf,
+  type Edit,
+  type OverrideChange,
+  type Policy,
+  type Unit,
+} from '@spillway/contracts';
 import { Gauge, Registry } from 'prom-client';
 import {
   batchesOf,
@@ -38,6 +45,8 @@ export interface CatalogChange {
 /** This replica's copy of every policy and override. It follows the change log, version by version. */
 @Injectable()
 export class PolicyCatalog implements OnModuleInit {
+  /** The policies that have had a call that cost other than one token. Usage keeps it up to date. */
+  readonly withVaryingCosts = new Set<string>();
   private current = new CatalogState(0, new Map());
   /** Of the change that led to `current`, once known. */
   private currentId: string | undefined;
@@ -95,6 +104,10 @@ export class PolicyCatalog implements OnModuleInit {
   }
 
   /** At once. A change made through another replica may take a moment to arrive. */
+  /** What a policy's limits count, for wording them. */
+  readonly unitOf = (policy: Policy): Unit =>
+    this.withVaryingCosts.has(policy.name) ? 'token' : unitOf(policy);
+
   get state(): CatalogState {
     return this.current;
   }

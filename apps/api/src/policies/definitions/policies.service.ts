@@ -42,12 +42,12 @@ export class PoliciesService {
           [name, keyedBy, protects].some((text) => text?.toLowerCase().includes(wanted)),
       );
     const children = state.childrenByParent();
-    const views = found.slice(0, limit + 1).map((policy) => viewOf(policy, children, actor));
+    const views = found.slice(0, limit + 1).map((policy) => this.viewOf(policy, children, actor));
     return pageOf(views, limit, ({ name }) => name);
   }
 
   async get(name: string, actor: Actor): Promise<PolicyView> {
-    return requireView(await this.catalog.fresh(), name, actor);
+    return this.requireView(await this.catalog.fresh(), name, actor);
   }
 
   put(
@@ -67,7 +67,11 @@ export class PoliciesService {
 
   async delete(name: string, request: ChangeRequest): Promise<ChangeReply> {
     const { receipt } = await this.writer.write(request, async (state) => {
-      assertUnchanged(`The policy "${name}"`, requireView(state, name, request.actor), request);
+      assertUnchanged(
+        `The policy "${name}"`,
+        this.requireView(state, name, request.actor),
+        request,
+      );
       return { policies: [await PolicyDraft.deleting(state.require(name))], checksVersion: true };
     });
     return { change: receipt };
@@ -79,7 +83,7 @@ export class PoliciesService {
     inputFor: (state: CatalogState) => unknown,
   ): Promise<{ saved: SavedPolicy; isNew: boolean }> {
     const { before, after, receipt } = await this.writer.write(request, async (state) => {
-      const { version, updatedAt, overrideCount, planUse, children, change, ...fields } =
+      const { version, updatedAt, overrideCount, unit, planUse, children, change, ...fields } =
         parseOrRefuse(policyInputSchema, inputFor(state), 'body');
       if ((fields.name ?? name) !== name) {
         throw Problem.invalidField(
@@ -90,7 +94,7 @@ export class PoliciesService {
       const current = state.get(name);
       assertUnchanged(
         `The policy "${name}"`,
-        current && requireView(state, name, request.actor),
+        current && this.requireView(state, name, request.actor),
         request,
         version,
       );
@@ -105,29 +109,30 @@ export class PoliciesService {
       return { policies: [draft], checksVersion: true };
     });
     return {
-      saved: { ...requireView(after, name, request.actor), change: receipt },
+      saved: { ...this.requireView(after, name, request.actor), change: receipt },
       isNew: !before.get(name),
     };
   }
-}
 
-function requireView(state: CatalogState, name: string, reader: Actor): PolicyView {
-  return viewOf(state.require(name), state.childrenByParent(), reader);
-}
+  private requireView(state: CatalogState, name: string, reader: Actor): PolicyView {
+    return this.viewOf(state.require(name), state.childrenByParent(), reader);
+  }
 
-function viewOf(
-  { policy, version, updatedAt, overrides }: PolicyState,
-  children: Map<string, string[]>,
-  reader: Actor,
-): PolicyView {
-  const { name, ...fields } = policy;
-  return {
-    name,
-    ...fields,
-    version,
-    updatedAt,
-    overrideCount: overrides.size,
-    planUse: Object.fromEntries(overrides.planUse),
-    children: (children.get(name) ?? []).filter((child) => mayUsePolicy(reader, child)).sort(),
-  };
+  private viewOf(
+    { policy, version, updatedAt, overrides }: PolicyState,
+    children: Map<string, string[]>,
+    reader: Actor,
+  ): PolicyView {
+    const { name, ...fields } = policy;
+    return {
+      name,
+      ...fields,
+      version,
+      updatedAt,
+      overrideCount: overrides.size,
+      unit: this.catalog.unitOf(policy),
+      planUse: Object.fromEntries(overrides.planUse),
+      children: (children.get(name) ?? []).filter((child) => mayUsePolicy(reader, child)).sort(),
+    };
+  }
 }

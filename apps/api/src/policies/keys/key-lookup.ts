@@ -1,11 +1,11 @@
 import {
   limitInWords,
-  unitOf,
   planOf,
   UNTIL_LIFTED,
   type KeyLookup,
   type LimitLayer,
   type Policy,
+  type Unit,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
 import { storedKeyOf, type CatalogState } from '../catalog/catalog-state';
@@ -18,6 +18,7 @@ export function lookUpKey(
   name: string,
   asked: { key: string; plan?: string },
   reader: Actor,
+  unitOf: (policy: Policy) => Unit,
 ): KeyLookup {
   const current = state.require(name);
   const { policy, overrides } = current;
@@ -49,7 +50,7 @@ export function lookUpKey(
   }
 
   const [inForce, ...beneath] = layers as [LimitLayer, ...LimitLayer[]];
-  const explanation = explain(policy, inForce, asked.plan);
+  const explanation = explain(policy, unitOf(policy), inForce, asked.plan);
   return {
     policy: name,
     key,
@@ -73,8 +74,13 @@ function sourceInWords({ source, override, plan }: LimitLayer): string {
   return `an override for ${target}${plan ? `, on the plan "${plan}"` : ''}${end ? `, until ${end}` : ''}`;
 }
 
-function explain(policy: Policy, layer: LimitLayer, callerPlan: string | undefined): string {
-  const sentences = [`${limitInWords(layer.limit, unitOf(policy))}, by ${sourceInWords(layer)}.`];
+function explain(
+  policy: Policy,
+  unit: Unit,
+  layer: LimitLayer,
+  callerPlan: string | undefined,
+): string {
+  const sentences = [`${limitInWords(layer.limit, unit)}, by ${sourceInWords(layer)}.`];
   if (callerPlan !== undefined && !planOf(policy, callerPlan)) {
     sentences.push(`The caller names the plan "${callerPlan}", which this policy does not have.`);
   } else if (callerPlan !== undefined && layer.override) {

@@ -28,7 +28,7 @@ export class KeysService {
   ) {}
 
   async lookUp(name: string, asked: LookupRequest, actor: Actor): Promise<KeyLookup> {
-    return lookUpKey(await this.catalog.fresh(), name, asked, actor);
+    return lookUpKey(await this.catalog.fresh(), name, asked, actor, this.catalog.unitOf);
   }
 
   block(
@@ -84,7 +84,13 @@ export class KeysService {
         durationsByEnd: ends?.durationsByEnd,
       };
     });
-    const lookup = lookUpKey(after, name, { key, plan: callerPlanIn(receipt) }, request.actor);
+    const lookup = lookUpKey(
+      after,
+      name,
+      { key, plan: callerPlanIn(receipt) },
+      request.actor,
+      this.catalog.unitOf,
+    );
     return { ...lookup, fingerprint, change: receipt };
   }
 }

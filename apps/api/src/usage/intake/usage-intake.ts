@@ -11,6 +11,7 @@ import { dateSecond, phaseMsOf, shiftFor } from './dating';
 import { IntakeMetrics } from './intake-metrics';
 import { KeptKeys } from './kept-keys';
 import { packReport, presenceOf, type PackedReport, type ReportingInstance } from './pack-report';
+import { PolicyUnits } from './policy-units';
 
 /** Reports that arrive within this time of a commit's start share the next. */
 const COMMIT_EVERY_MS = 200;
@@ -48,6 +49,7 @@ export class UsageIntake {
     private readonly journal: JournalStore,
     private readonly keptKeys: KeptKeys,
     private readonly catalog: PolicyCatalog,
+    private readonly units: PolicyUnits,
     private readonly metrics: IntakeMetrics,
     private readonly logger: Logger,
     jobs: Jobs,
@@ -185,7 +187,10 @@ export class UsageIntake {
     }
     if (fresh.length > 0)
       await this.journal.append(await toJournalRows(sections), [...moves.values()]);
-    for (const packed of fresh) this.metrics.countStored(packed);
+    for (const packed of fresh) {
+      this.metrics.countStored(packed);
+      this.units.learnFrom(packed);
+    }
     this.metrics.reports.inc({ result: 'duplicate' }, group.length - fresh.length);
   }
 

@@ -31,6 +31,7 @@ export class KeyRemoval {
     hooks: PolicyHooks,
   ) {
     hooks.onErase((policy, key) => this.erase(policy, key));
+    hooks.onKeysSecret((policy) => this.hashKeys(policy));
   }
 
   /** Its calls stay in the policy's totals, which name no key. */
@@ -43,7 +44,7 @@ export class KeyRemoval {
   }
 
   /** Each key's history goes on under its hash. */
-  async hashKeys(policy: string): Promise<void> {
+  private async hashKeys(policy: string): Promise<void> {
     await this.emptyJournal();
     await this.inBatches({ sheet: KEYS, policies: [policy] }, async (stored, version) => {
       const blocks = new Map<number, Page[]>();

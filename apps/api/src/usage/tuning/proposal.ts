@@ -1,6 +1,8 @@
 import {
+  keepingRate,
   overrideFault,
   policySchema,
+  withRatesKept,
   type OverrideIndex,
   type FieldError,
   type OverrideRule,
@@ -16,16 +18,18 @@ export class Proposal {
   readonly after: Policy;
   readonly override: OverrideRule | undefined;
   private readonly overrides: Pick<OverrideIndex, 'find'>;
+  private readonly keepsRates: boolean;
   private readonly nowMs = Date.now();
 
-  constructor(catalog: CatalogState, name: string, { change, override }: WhatIfRequest) {
+  constructor(catalog: CatalogState, name: string, { change, override, keepRates }: WhatIfRequest) {
+    this.keepsRates = keepRates;
     ({ policy: this.before, overrides: this.overrides } = catalog.require(name));
     const changed = policySchema.safeParse({
       ...(mergePatch(this.before, change) as object),
       name,
     });
     if (!changed.success) throw refusal('change', fieldErrorsOf(changed.error));
-    this.after = changed.data;
+    this.after = keepRates ? withRatesKept(this.before, changed.data) : changed.data;
     if (!override) return;
     const fault = overrideFault(this.after, override);
     if (fault) throw refusal('override', [fault]);
@@ -51,7 +55,9 @@ export class Proposal {
       override?.match === 'prefix' &&
       before &&
       (before.match === 'exact' || before.key.length > override.key.length);
-    return { before, after: override && !yields ? override : before };
+    if (override && !yields) return { before, after: override };
+    const keepsRate = before && this.keepsRates;
+    return { before, after: keepsRate ? keepingRate(this.before, this.after, before) : before };
   }
 }
 

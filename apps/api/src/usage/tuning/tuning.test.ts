@@ -306,6 +306,18 @@ describeOnEachDatabase('What-if and diagnosis', (kind) => {
     });
   });
 
+  it('replays a restated period with the rates of plans and overrides kept, if asked', async () => {
+    const slow = { capacity: 5, refill: 60, per: '1m' };
+    const traffic = [...calls('plan', 60, 250, 0, { plan: 'pro' }), ...calls('own', 60, 250)];
+    const policy = await record(traffic, slow, { plans: { pro: { refill: 60 } } });
+    await api.post(`/policies/${policy}/overrides`, { key: 'own', refill: 60 });
+    const change = { refill: 1, per: '1s' };
+    const kept = await whatIf(policy, { change, keepRates: true });
+    expect(kept.before.rejected).toBeGreaterThan(70);
+    expect(kept.rejected).toBe(kept.before.rejected);
+    expect((await whatIf(policy, { change })).rejected).toBe(0);
+  });
+
   it('sizes a quota from what was spent before the range too', async () => {
     const policy = await newPolicy(api, { capacity: 100, resets: 'month' });
     await new Reporter(api).send(

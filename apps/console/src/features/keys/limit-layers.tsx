@@ -16,9 +16,10 @@ import { KeyText } from '../../ui/key-text';
 import { Expiry } from '../overrides/expiry';
 import { RemoveOverridesDialog } from '../overrides/remove-overrides-dialog';
 import { KeyLink, PolicyLink } from './key-links';
+import type { KeyLimits } from './look-up-key';
 
 /** The limit in force, over each one that it covers, down to the policy's own. */
-export function LimitLayers({ policy, lookup }: { policy: Policy; lookup: KeyLookup }): ReactNode {
+export function LimitLayers({ policy, lookup }: { policy: Policy; lookup: KeyLimits }): ReactNode {
   return (
     <>
       <p className="text-[0.9375rem] font-medium">{limitInWords(lookup.limit, unitOf(policy))}</p>
@@ -28,12 +29,37 @@ export function LimitLayers({ policy, lookup }: { policy: Policy; lookup: KeyLoo
         ))}
       </ol>
       {lookup.parents.map((parent) => (
-        <p key={parent.policy} className="mt-2 text-muted wrap-anywhere">
-          Each call also charges <KeyLink policy={parent.policy} keyName={parent.key} /> of{' '}
-          <PolicyLink name={parent.policy} />: {limitInBrief(parent.limit)}.
-        </p>
+        <Parent
+          key={parent.policy}
+          parent={parent}
+          named={lookup.refusingKeys.get(parent.policy)}
+        />
       ))}
     </>
+  );
+}
+
+interface ParentProps {
+  parent: KeyLookup['parents'][number];
+  /** A key of the parent that this key's callers are known to have named. */
+  named: string | undefined;
+}
+
+function Parent({ parent: { policy, key, limit }, named = key }: ParentProps): ReactNode {
+  return (
+    <p className="mt-2 text-muted wrap-anywhere">
+      Each call also charges <PolicyLink name={policy} />, under{' '}
+      {named === key ? (
+        <>
+          <KeyLink policy={policy} keyName={key} /> ({limitInBrief(limit)}) unless the caller names
+          another key.
+        </>
+      ) : (
+        <>
+          the key that the caller names, such as <KeyLink policy={policy} keyName={named} />.
+        </>
+      )}
+    </p>
   );
 }
 

@@ -10,6 +10,8 @@ export interface KeyRef {
 export interface KeyLimits extends KeyLookup {
   /** The plan that the key's callers last named. */
   callerPlan: string | undefined;
+  /** By policy: the key that most often refused its calls. Callers may name their own parent keys. */
+  refusingKeys: Map<string, string>;
 }
 
 /** A key's limit can depend on a plan that only its callers name, and so only its usage tells. */
@@ -19,12 +21,20 @@ export async function lookUpKey(
 ): Promise<KeyLimits> {
   const lookUp = (plan?: string): Promise<KeyLookup> =>
     api.post(policyPath(policy, '/keys/lookup'), { body: { key, plan }, signal });
-  const [withoutPlan, { plan }] = await Promise.all([
+  const [withoutPlan, { plan, causes }] = await Promise.all([
     lookUp(),
     api.get<Usage>(policyPath(policy, '/usage'), {
       params: { key, window: '30d', points: 1 },
       signal,
     }),
   ]);
-  return { ...(plan === undefined ? withoutPlan : await lookUp(plan)), callerPlan: plan };
+  const refusingKeys = new Map<string, string>();
+  for (const { refusedBy } of causes.toReversed()) {
+    if (refusedBy?.key !== undefined) refusingKeys.set(refusedBy.policy, refusedBy.key);
+  }
+  return {
+    ...(plan === undefined ? withoutPlan : await lookUp(plan)),
+    callerPlan: plan,
+    refusingKeys,
+  };
 }

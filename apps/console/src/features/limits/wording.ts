@@ -1,8 +1,8 @@
-import { limitInWords, durationMs, unitOf, type Policy } from '@spillway/contracts';
+import { limitInWords, durationMs, unitOf, type Policy, type Unit } from '@spillway/contracts';
 import { formatCount, formatDuration, plural } from '../../ui/format';
 
 /** "20 requests a second, bursts of up to 40, per customer, across the fleet." */
-export function policyInWords(policy: Policy): string {
+export function policyInWords(policy: Policy & { unit?: Unit }): string {
   const scope = policy.scope === 'fleet' ? 'across the fleet' : 'in each instance';
   return `${limitInWords(policy, unitOf(policy))}, per ${policy.keyedBy || 'key'}, ${scope}.`;
 }
@@ -14,7 +14,7 @@ const OUTAGES: Record<Policy['onOutage'], string> = {
 };
 
 /** The rest of what a policy does, a sentence each. */
-export function behaviourInWords(policy: Policy): string[] {
+export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
   const { mode, parent, maxConcurrent } = policy;
   if (mode === 'off') return ['The policy is off: every call is admitted.'];
   const whenEmpty =

@@ -1,4 +1,10 @@
-import { policyWarnings, type FleetHealth, type Policy, type Rollout } from '@spillway/contracts';
+import {
+  policyWarnings,
+  type FleetHealth,
+  type Policy,
+  type Rollout,
+  type Unit,
+} from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { useApi } from '../../data/queries';
 import { policyPath } from '../../data/routes';
@@ -11,14 +17,18 @@ import { LimitPreview } from './limit-preview';
 interface DraftSummaryProps {
   policy: Policy;
   saved: Policy | undefined;
+  /** As the server has seen it. */
+  unit?: Unit;
 }
 
 /** What is typed, in words and as a drawing, with whatever is unwise about it. */
-export function DraftSummary({ policy, saved }: DraftSummaryProps): ReactNode {
+export function DraftSummary({ policy, saved, unit }: DraftSummaryProps): ReactNode {
   return (
     <div className="flex flex-col gap-3">
       <div>
-        <p className="text-[0.9375rem] font-medium wrap-anywhere">{policyInWords(policy)}</p>
+        <p className="text-[0.9375rem] font-medium wrap-anywhere">
+          {policyInWords({ ...policy, unit })}
+        </p>
         <p className="mt-1 text-muted wrap-anywhere">{behaviourInWords(policy).join(' ')}</p>
       </div>
       <LimitPreview policy={policy} saved={saved} />
@@ -29,7 +39,7 @@ export function DraftSummary({ policy, saved }: DraftSummaryProps): ReactNode {
 
 const MOST_ADVICE = 3;
 
-export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
+export function DraftWarnings({ policy, saved, unit }: DraftSummaryProps): ReactNode {
   const fleet = useApi<FleetHealth>('/fleet', undefined, { topics: ['instances'] }).data;
   const users = useApi<Rollout>(policyPath(policy.name, '/rollout'), undefined, {
     topics: ['policies', 'instances'],

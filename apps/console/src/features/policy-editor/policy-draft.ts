@@ -29,7 +29,7 @@ export interface PolicyDraft
 }
 
 export function policyOf(view: PolicyView): Policy {
-  const { version, updatedAt, overrideCount, planUse, children, ...policy } = view;
+  const { version, updatedAt, overrideCount, unit, planUse, children, ...policy } = view;
   return policy;
 }
 

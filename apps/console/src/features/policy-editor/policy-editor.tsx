@@ -79,7 +79,7 @@ export function PolicyEditor({
         <div className="flex min-w-0 flex-col gap-4">
           <Panel title="In words">
             {described ? (
-              <DraftSummary policy={described} saved={saved} />
+              <DraftSummary policy={described} saved={saved} unit={current?.unit} />
             ) : (
               <FaultList tone="warn" title="Not yet a valid policy" faults={faults} />
             )}

@@ -73,7 +73,7 @@ export function ReviewDialog({ policy, current, editing, onClose }: ReviewDialog
   return (
     <FormDialog
       title={base ? `Save ${policy.name}` : `Create ${policy.name}`}
-      description={policyInWords(policy)}
+      description={policyInWords({ ...policy, unit: current?.unit })}
       submitLabel={base ? 'Save' : 'Create'}
       action={{ ...save, error: conflicts ? null : save.error }}
       disabled={conflicts}

@@ -23,6 +23,8 @@ export const policyViewSchema = policyFieldsSchema.extend({
   version: z.number(),
   updatedAt: z.iso.datetime(),
   overrideCount: z.number(),
+  /** What its limits count: `token` once it names costs, or a call has cost other than 1. */
+  unit: z.enum(['request', 'token']),
   /** How many overrides name each plan. */
   planUse: z.record(z.string(), z.number()),
   /** The policies that have this one as their parent. */
@@ -51,6 +53,7 @@ export const policyInputSchema = savedPolicySchema.partial({
   version: true,
   updatedAt: true,
   overrideCount: true,
+  unit: true,
   planUse: true,
   children: true,
 });

@@ -13,6 +13,8 @@ export const whatIfRequestSchema = z.strictObject({
   ...rangeQuerySchema.shape,
   /** Policy fields, as for PATCH: a JSON merge patch, in which `null` unsets a field. */
   change: z.record(z.string(), z.unknown()).default({}),
+  /** If `per` changes, plans and overrides keep their rates, as in a save with `keepRates`. */
+  keepRates: z.boolean().default(false),
   /** An override to try. Only the keys that it matches are then replayed. */
   override: partialLimitSchema
     .extend({
