@@ -25,7 +25,7 @@ export function test(args, { withBrowser = false, env = {} } = {}) {
   writeFileSync(skippedFile, '');
   // A developer's own settings must not lead a test to their real database or fleet.
   const cleared = Object.keys(process.env).filter((name) =>
-    /^(DATABASE_URL|REDIS_URL|HOST|PORT|SPILLWAY_(?!TEST_).*)$/.test(name),
+    /^(DATABASE_URL|REDIS_URL|HOST|PORT|SPILLWAY_(?!TEST_).*|(HTTPS?|ALL|NO)_PROXY)$/i.test(name),
   );
   const options = {
     env: {

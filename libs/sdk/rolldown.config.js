@@ -24,6 +24,8 @@ const shared = {
     target: 'node20',
     define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
   },
+  // The proxy agent's Kerberos support is never used, and its dynamic import would split a bundle.
+  resolve: { alias: { 'proxy-agent-negotiate': false } },
   external: (id) => peers.some((name) => id === name || id.startsWith(`${name}/`)),
   input: {
     index: 'src/index.ts',
@@ -51,7 +53,7 @@ const licences = {
   name: 'licences',
   generateBundle() {
     const folders = [...this.getModuleIds()].flatMap(
-      (id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? [],
+      (id) => /^[^\0]*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? [],
     );
     const notices = [...new Set(folders)].sort().map((folder) => {
       const read = (file) => readFileSync(join(folder, file), 'utf8');

@@ -5,7 +5,13 @@ import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { codeBlocks } from './testing/code-blocks';
 
-const PAGES = ['README.md', 'docs/sdk.md', 'docs/middleware.md', 'libs/sdk/README.md'];
+const PAGES = [
+  'README.md',
+  'docs/sdk.md',
+  'docs/middleware.md',
+  'docs/moving.md',
+  'libs/sdk/README.md',
+];
 const PRELOAD = pathToFileURL(join(import.meta.dirname, 'testing/listen-on-loopback.js')).href;
 
 const examplesOf = (page: string) =>

@@ -1,20 +1,11 @@
 import { register, type Metric, type Registry, type RegistryContentType } from 'prom-client';
 import type { Limiter } from '../types/limiter';
-import type { LimiterStats } from '../types/stats';
-import { METRICS, type MetricDefinition, type Sample } from './metric-definitions';
+import { METRICS, type MetricDefinition } from './metric-definitions';
+import { MetricSeries } from './metric-series';
 
 export interface MetricsOptions {
   /** @default prom-client's global registry */
   registry?: Registry<RegistryContentType> | undefined;
-}
-
-const statsOfThisScrape = new Map<Limiter, LimiterStats>();
-
-/** A registry asks all its metrics in one turn, and `stats()` walks every key of the current second. */
-function statsOf(limiter: Limiter): LimiterStats {
-  if (statsOfThisScrape.size === 0) queueMicrotask(() => statsOfThisScrape.clear());
-  if (!statsOfThisScrape.has(limiter)) statsOfThisScrape.set(limiter, limiter.stats());
-  return statsOfThisScrape.get(limiter)!;
 }
 
 /**
@@ -22,32 +13,26 @@ function statsOf(limiter: Limiter): LimiterStats {
  * whose histogram cannot be given counts that were kept elsewhere.
  */
 class ScrapedMetric {
-  /** Each with the value that it last gave every series. */
-  readonly limiters = new Map<Limiter, Map<string, number>>();
+  readonly series: MetricSeries;
   /** The registry renames counters in place for OpenMetrics. */
   name: string;
   readonly type: string;
 
-  constructor(private readonly definition: MetricDefinition) {
+  constructor(definition: MetricDefinition) {
+    this.series = new MetricSeries(definition);
     this.name = definition.name;
     this.type = definition.type;
   }
 
   get(): object {
-    const series = new Map<string, Sample & { metricName?: string }>();
-    for (const [limiter, lastValues] of this.limiters) {
-      for (const { suffix = '', labels, value: now } of this.definition.samples(statsOf(limiter))) {
-        const id = `${suffix} ${Object.values(labels).join('\n')}`;
-        // A cancelled call leaves the counts, and Prometheus would read that step back as a restart.
-        const own = this.type === 'gauge' ? now : Math.max(now, lastValues.get(id) ?? 0);
-        lastValues.set(id, own);
-        // Limiters that share a service and a policy add up, since a series may appear only once.
-        const value = own + (series.get(id)?.value ?? 0);
-        series.set(id, { labels, value, ...(suffix && { metricName: this.name + suffix }) });
-      }
-    }
-    const { name, type, definition } = this;
-    return { name, type, help: definition.help, aggregator: 'sum', values: [...series.values()] };
+    const { name, type, series } = this;
+    const values = series
+      .read()
+      .map(({ suffix, ...sample }) => ({
+        ...sample,
+        ...(suffix && { metricName: name + suffix }),
+      }));
+    return { name, type, help: series.definition.help, aggregator: 'sum', values };
   }
 
   reset(): void {
@@ -66,6 +51,6 @@ export function registerMetrics(
     }
     return registry.getSingleMetric(definition.name) as unknown as ScrapedMetric;
   });
-  for (const { limiters } of metrics) limiters.set(limiter, limiters.get(limiter) ?? new Map());
-  return () => metrics.forEach(({ limiters }) => limiters.delete(limiter));
+  for (const { series } of metrics) series.add(limiter);
+  return () => metrics.forEach(({ series }) => series.remove(limiter));
 }

@@ -1,5 +1,6 @@
 import { CLOSE_CODES, MAX_FRAME_BYTES } from '@spillway/contracts';
 import { WebSocket } from 'ws';
+import { proxyAgentFor } from './proxy';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
@@ -112,7 +113,15 @@ export class ReconnectingSocket {
 
   private connect(): void {
     this.openedAtMs = Infinity;
-    const socket = (this.socket = new WebSocket(this.url, {
+    const agent = proxyAgentFor(this.url, HANDSHAKE_TIMEOUT_MS);
+    const route = agent ? ` (through the proxy ${agent.proxy.host})` : '';
+    // Its refusal would otherwise pass for the server's, of the token.
+    agent?.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
+      if (statusCode === 200 || this.socket !== socket) return;
+      this.drop(`the proxy ${agent.proxy.host} answered with HTTP ${statusCode}`);
+    });
+    const socket: WebSocket = (this.socket = new WebSocket(this.url, {
+      agent,
       headers: this.token === undefined ? {} : { authorization: `Bearer ${this.token}` },
       handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
       maxPayload: MAX_FRAME_BYTES,
@@ -138,7 +147,7 @@ export class ReconnectingSocket {
       this.drop(`it answered with HTTP ${statusCode}`, statusCode === 401 || statusCode === 403),
     );
     socket.on('error', (error: NodeJS.ErrnoException) =>
-      this.drop(error.message || String(error.code)),
+      this.drop((error.message || String(error.code)) + route),
     );
     socket.on('close', (code, reason) =>
       this.drop(

@@ -6,6 +6,7 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import { decisionIn, guardClass, LIMITER, SKIP_METADATA, type RateLimitOptions } from './guard';
+import { INVOCATION, type InvocationRequest } from './invocation';
 
 /** Limits a controller or a handler, on top of the limits further out. */
 export function RateLimit(options: RateLimitOptions): ClassDecorator & MethodDecorator {
@@ -28,3 +29,8 @@ export function InjectLimiter(): PropertyDecorator & ParameterDecorator {
 export const RateLimitDecision: (policy?: string) => ParameterDecorator = createParamDecorator(
   (policy: string | undefined, context: ExecutionContext) => decisionIn(context, policy),
 );
+
+/** In an option's function: the resolver's or the message's context. Undefined on an HTTP route. */
+export function contextOf(request: object): ExecutionContext | undefined {
+  return (request as Partial<InvocationRequest>)[INVOCATION]?.context;
+}

@@ -12,6 +12,14 @@ export class RateLimitException extends HttpException {
     super(problem, problem.status);
     this.message = problem.detail;
   }
+
+  /** What GraphQL sends beside the message. */
+  get extensions(): object {
+    const { decision } = this;
+    if (!decision) return { code: 'BAD_REQUEST' };
+    const { policy, reason, retryAfterMs } = decision;
+    return { code: 'RATE_LIMITED', policy, reason, retryAfterMs };
+  }
 }
 
 /** What the responses of both platforms have in common. */
@@ -21,9 +29,32 @@ interface Reply {
   send(body: string): unknown;
 }
 
-/** Nest's own filter would send the problem document as `application/json`. */
+/** Socket.IO's client has a namespace. That of `ws` has only `send`. */
+interface GatewayClient {
+  nsp?: object;
+  emit(event: string, data: object): unknown;
+  send(text: string): unknown;
+}
+
+/** In the form of Nest's own errors. The last argument is the message's name. */
+function tellGatewayClient({ message, extensions }: RateLimitException, args: unknown[]): void {
+  const client = args[0] as GatewayClient;
+  const data = { status: 'error', message, cause: { pattern: args.at(-1) }, ...extensions };
+  if (client.nsp) client.emit('exception', data);
+  else client.send(JSON.stringify({ event: 'exception', data }));
+}
+
+/**
+ * Nest's own filters would send the problem document as `application/json`, and call a rejection
+ * an internal error in a gateway and under Apollo.
+ */
 export class ProblemFilter implements ExceptionFilter {
   catch(exception: RateLimitException, host: ArgumentsHost): void {
+    const type = host.getType<string>();
+    if (type === 'ws') return tellGatewayClient(exception, host.getArgs());
+    if (type === 'graphql') {
+      throw Object.assign(new Error(exception.message), { extensions: exception.extensions });
+    }
     const reply = host.switchToHttp().getResponse<Reply>();
     reply
       .status(exception.getStatus())

@@ -9,6 +9,13 @@ import { EXPRESS, FASTIFY } from '../http/node-frameworks';
 import type { HttpOptions } from '../http/options';
 import { RequestLimiter, type Verdict } from '../http/request-limiter';
 import { RateLimitException } from './exception';
+import {
+  findInvocation,
+  INVOCATIONS,
+  openInvocation,
+  type Invocation,
+  type InvocationRequest,
+} from './invocation';
 
 /** The injection token of the limiter. */
 export const LIMITER: unique symbol = Symbol.for('spillway.limiter');
@@ -22,6 +29,7 @@ export type RateLimitOptions<Request = any> = HttpOptions<string, Request>;
 const isOnExpress = (request: object): boolean => request instanceof IncomingMessage;
 
 export function decisionIn(context: ExecutionContext, policy?: string): Decision | undefined {
+  if (context.getType() !== 'http') return findDecision(findInvocation(context)?.charges, policy);
   const request = context.switchToHttp().getRequest<never>();
   return findDecision((isOnExpress(request) ? EXPRESS : FASTIFY).charges.get(request), policy);
 }
@@ -48,12 +56,17 @@ function letThrough(verdict: Verdict): boolean {
   throw exception;
 }
 
+export function guardsOn(handler: object): { prototype?: object }[] {
+  return Reflect.getMetadata('__guards__', handler) ?? [];
+}
+
 /** Where a guard stands. `@SkipRateLimit()` lifts the guards that stand further out than itself. */
 export type Placement = 'app' | 'controller' | 'handler';
 
 export class LimitGuard implements CanActivate {
   private readonly onExpress: RequestLimiter<never, never>;
   private readonly onFastify: RequestLimiter<never, never>;
+  private readonly onInvocation: RequestLimiter<InvocationRequest, Invocation>;
 
   constructor(
     limiter: Limiter,
@@ -62,6 +75,7 @@ export class LimitGuard implements CanActivate {
   ) {
     this.onExpress = new RequestLimiter<never, never>(limiter, EXPRESS, options);
     this.onFastify = new RequestLimiter<never, never>(limiter, FASTIFY, options);
+    this.onInvocation = new RequestLimiter(limiter, INVOCATIONS, options);
     if ('onRejected' in options) {
       throw mistake('onRejected: in NestJS, catch RateLimitException with an exception filter');
     }
@@ -70,15 +84,34 @@ export class LimitGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
     if (this.placement !== 'handler' && skips(context.getHandler())) return true;
     if (this.placement === 'app' && skips(context.getClass())) return true;
-    if (context.getType() !== 'http') {
-      if (this.placement === 'app') return true;
-      throw mistake(`a rate limit guards HTTP only: in ${context.getType()}, call take()`);
-    }
+    if (context.getType() !== 'http') return this.guardInvocation(context);
 
     const [request, response] = context.getArgs<[never, never]>();
     const requestLimiter = isOnExpress(request) ? this.onExpress : this.onFastify;
     return andThen(requestLimiter.check(request, response), letThrough) as
       boolean | Promise<boolean>;
+  }
+
+  private async guardInvocation(context: ExecutionContext): Promise<boolean> {
+    const type = context.getType<string>();
+    if (type !== 'graphql' && type !== 'ws') {
+      if (this.placement === 'app') return true;
+      throw mistake(`a rate limit guards routes, resolvers and gateways: in ${type}, call take()`);
+    }
+    // A list of a thousand rows must not pay the limits further out a thousand times.
+    const isField = type === 'graphql' && context.getArgs().at(-1).path.prev !== undefined;
+    if (isField && !guardsOn(context.getHandler()).includes(this.constructor)) return true;
+
+    const invocation = openInvocation(context);
+    invocation.proceed();
+    let mayPass = false;
+    try {
+      mayPass = letThrough(await this.onInvocation.check(invocation.request, invocation));
+      return mayPass;
+    } finally {
+      if (mayPass) invocation.awaitHandler();
+      else invocation.end();
+    }
   }
 }
 

@@ -5,18 +5,21 @@ import {
   type DynamicModule,
   type FactoryProvider,
   type ModuleMetadata,
+  type OnApplicationBootstrap,
   type OnApplicationShutdown,
   type OnModuleInit,
 } from '@nestjs/common';
-import { APP_GUARD, ApplicationConfig } from '@nestjs/core';
+import { APP_GUARD, ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { createLimiter } from '../../limiter';
 import type { Limiter, LimiterOptions } from '../../types/limiter';
+import { watchHandshakes } from './connections';
 import { ProblemFilter } from './exception';
 import { LIMITER, LimitGuard, type RateLimitOptions } from './guard';
+import { checkFieldResolvers, prepareProviders } from './providers';
 
 /** A limiter's options, or a `limiter` that the caller made and will close. */
 export type SpillwayOptions = (LimiterOptions | { limiter: Limiter }) & {
-  /** A limit on every HTTP route. */
+  /** A limit on every route, query, mutation, subscription and gateway message. */
   rateLimit?: RateLimitOptions | undefined;
 };
 
@@ -48,6 +51,22 @@ class LimiterOwner implements OnModuleInit, OnApplicationShutdown {
   /** The last hook: by now the HTTP server has closed, so the last report is complete. */
   async onApplicationShutdown(): Promise<void> {
     if (!('limiter' in this.options)) await this.limiter.close();
+  }
+}
+
+/** Extends the limits to resolvers and gateways. */
+class BeyondRoutes implements OnApplicationBootstrap {
+  constructor(
+    private readonly modules: ModulesContainer,
+    private readonly host: HttpAdapterHost,
+  ) {
+    prepareProviders(modules);
+  }
+
+  onApplicationBootstrap(): void {
+    checkFieldResolvers(this.modules);
+    const { httpAdapter } = this.host;
+    if (httpAdapter) watchHandshakes(httpAdapter.getHttpServer(), httpAdapter.getInstance());
   }
 }
 
@@ -85,6 +104,12 @@ export class SpillwayModule {
           provide: ProblemFilter,
           inject: [ApplicationConfig],
           useFactory: (config: ApplicationConfig) => config.addGlobalFilter(new ProblemFilter()),
+        },
+        {
+          provide: BeyondRoutes,
+          inject: [ModulesContainer, HttpAdapterHost],
+          useFactory: (modules: ModulesContainer, host: HttpAdapterHost) =>
+            new BeyondRoutes(modules, host),
         },
       ],
       exports: [LIMITER],

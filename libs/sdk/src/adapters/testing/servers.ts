@@ -1,5 +1,5 @@
 import { getRequestListener } from '@hono/node-server';
-import { Controller, Get, Module, Param } from '@nestjs/common';
+import { Controller, Get, Module, Param, type INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
@@ -58,13 +58,19 @@ async function serveFastify({ limiter, global, route = PASS, trustProxy, handle 
   return listen(app.server);
 }
 
-export async function startNest(platform: 'express' | 'fastify', module: any, trustProxy = false) {
+export async function startNest(
+  platform: 'express' | 'fastify',
+  module: any,
+  trustProxy = false,
+  prepare?: (app: INestApplication) => unknown,
+) {
   const trusted = trustProxy ? 'loopback' : false;
   const adapter =
     platform === 'express'
       ? new ExpressAdapter(express().set('trust proxy', trusted))
       : new FastifyAdapter({ trustProxy: trusted });
   const app = await NestFactory.create(module, adapter, { logger: false, abortOnError: false });
+  prepare?.(app);
   await app.listen(0, '127.0.0.1');
   return { app, url: await listen(app.getHttpServer()) };
 }

@@ -1,0 +1,102 @@
+import { metrics, trace, type Histogram, type MeterProvider, type Span } from '@opentelemetry/api';
+import { WAIT_BOUNDS_MS } from '@spillway/contracts';
+import type { Decision } from '../types/decision';
+import type { Limiter } from '../types/limiter';
+import { METRICS, type MetricDefinition } from './metric-definitions';
+import { MetricSeries } from './metric-series';
+
+export interface InstrumentOptions {
+  /** @default the global one, which must be registered by now */
+  meterProvider?: MeterProvider | undefined;
+  /** Puts each decision's key on the span. Keys often name people. @default false */
+  recordKeys?: boolean | undefined;
+}
+
+const DECIDING_METHODS = ['take', 'takeNow', 'takeAll', 'reserve'] as const;
+
+/** OpenTelemetry leaves the suffixes to its Prometheus exporters, which put them back. */
+const nameOf = ({ name }: MetricDefinition): string =>
+  name.replace('spillway_sdk_', 'spillway.sdk.').replace(/_(total|seconds)$/, '');
+
+interface Instruments {
+  readonly series: MetricSeries[];
+  /** OpenTelemetry has no histogram that can be read from counts, so it is told of each wait. */
+  readonly waits: Histogram;
+}
+
+const instrumentsOf = new WeakMap<MeterProvider, Instruments>();
+
+function createInstruments(provider: MeterProvider): Instruments {
+  const meter = provider.getMeter('@spillway/sdk');
+  const series = METRICS.filter(({ type }) => type !== 'histogram').map((definition) => {
+    const create =
+      definition.type === 'gauge' ? 'createObservableGauge' : 'createObservableCounter';
+    const ofMetric = new MetricSeries(definition);
+    meter[create](nameOf(definition), { description: definition.help }).addCallback((result) => {
+      for (const { value, labels } of ofMetric.read()) result.observe(value, labels);
+    });
+    return ofMetric;
+  });
+  const waits = METRICS.find(({ name }) => name === 'spillway_sdk_wait_seconds')!;
+  const advice = { explicitBucketBoundaries: WAIT_BOUNDS_MS.map((ms) => ms / 1000) };
+  return {
+    series,
+    waits: meter.createHistogram(nameOf(waits), { description: waits.help, unit: 's', advice }),
+  };
+}
+
+function describe(span: Span, decision: Decision, recordKeys: boolean): void {
+  const { allowed, retryAfterMs } = decision;
+  const attributes = {
+    'spillway.allowed': allowed,
+    'spillway.reason': decision.reason,
+    'spillway.policy': decision.policy,
+    'spillway.limit': decision.limit,
+    'spillway.remaining': decision.remaining,
+    'spillway.waited_ms': decision.waitedMs,
+    ...(recordKeys && { 'spillway.key': decision.key }),
+  };
+  span.setAttributes(attributes);
+  // A later decision replaces the attributes, and must not hide this one.
+  if (allowed) return;
+  span.addEvent('spillway.rejected', {
+    ...attributes,
+    ...(retryAfterMs !== null && { 'spillway.retry_after_ms': retryAfterMs }),
+  });
+}
+
+/** Exports a limiter's metrics, and puts each decision on the active span. Returns the way to stop. */
+export function instrument(
+  limiter: Limiter,
+  { meterProvider = metrics.getMeterProvider(), recordKeys = false }: InstrumentOptions = {},
+): () => void {
+  const instruments = instrumentsOf.get(meterProvider) ?? createInstruments(meterProvider);
+  instrumentsOf.set(meterProvider, instruments);
+  const { series, waits } = instruments;
+  const { service } = limiter.stats();
+
+  function record(span: Span | undefined, decision: Decision): Decision {
+    const { allowed, waitedMs, policy } = decision;
+    if (allowed && waitedMs > 0) waits.record(waitedMs / 1000, { service, policy });
+    if (span?.isRecording()) describe(span, decision, recordKeys);
+    return decision;
+  }
+
+  // In place, so that adapters which already hold the limiter are covered. Each method comes from
+  // the class, so a second call replaces the first.
+  for (const method of DECIDING_METHODS) {
+    const decide: (...args: unknown[]) => Decision | Promise<Decision> | undefined =
+      Object.getPrototypeOf(limiter)[method].bind(limiter);
+    Reflect.set(limiter, method, (...args: unknown[]) => {
+      const span = trace.getActiveSpan();
+      const result = decide(...args);
+      if (result && 'then' in result) return result.then((decision) => record(span, decision));
+      return result && record(span, result);
+    });
+  }
+  for (const ofMetric of series) ofMetric.add(limiter);
+  return () => {
+    for (const method of DECIDING_METHODS) Reflect.deleteProperty(limiter, method);
+    for (const ofMetric of series) ofMetric.remove(limiter);
+  };
+}
