@@ -19,7 +19,7 @@ const mayImport = {
   sdk: ['bucket', 'contracts', 'lease', 'engine'],
   api: ['bucket', 'contracts', 'lease', 'engine'],
   console: ['bucket', 'contracts'],
-  demo: ['sdk'],
+  demo: ['contracts', 'engine', 'sdk'],
   cli: ['contracts'],
   bench: ['bucket', 'contracts', 'lease', 'sdk', 'testbed'],
   e2e: ['bucket', 'contracts', 'lease', 'sdk', 'testbed'],

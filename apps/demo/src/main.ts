@@ -2,6 +2,7 @@ import getPort from 'get-port';
 import { randomBytes } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
+import { replayHistory } from './history/replay';
 import { Api } from './operator/api';
 import { startReceiver } from './operator/receiver';
 import {
@@ -81,10 +82,11 @@ async function run(): Promise<void> {
   const shops = Array.from({ length: SHOP_PROCESSES }, () => start('shop', shopEnv));
   const shopUrls = await Promise.all(shops.map((shop) => shop.firstMessage as Promise<string>));
   for (const part of parts) part.showOutputFromNow();
+  await replayHistory(CUSTOMERS, api, shopEnv.SPILLWAY_TOKEN, signal).catch(skipScene);
   sendTraffic(CUSTOMERS, shopUrls, signal);
 
   console.log(`
-${SHOP_PROCESSES} shop processes are serving made-up customers. Be one yourself:
+${SHOP_PROCESSES} shop processes are serving made-up customers, whose past hour has been replayed. Be one yourself:
 
   curl -i -H 'X-Customer: you' ${shopUrls[0]}/products
 

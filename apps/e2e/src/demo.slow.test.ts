@@ -18,30 +18,47 @@ async function startDemo(dataDir: string) {
     body: JSON.stringify({ token }),
   });
   const cookie = signedIn.headers.getSetCookie()[0]!.split(';')[0]!;
-  const list = async (path: string): Promise<any[]> => {
-    const response = await fetch(`${origin}/api/v1${path}`, { headers: { origin, cookie } });
-    return ((await response.json()) as { items: any[] }).items;
-  };
+  const get = async (path: string): Promise<any> =>
+    (await fetch(`${origin}/api/v1${path}`, { headers: { origin, cookie } })).json();
+  const list = async (path: string): Promise<any[]> => (await get(path)).items;
   const isGone = async () => !(await isListening(port)) && !(await isListening(shopPort));
-  return { demo, list, isGone };
+  return { demo, get, list, isGone };
 }
 
-it('signs in to living traffic, stops cleanly and starts again', { timeout: 300_000 }, async () => {
-  const dataDir = tempFolder('demo');
-  const first = await startDemo(dataDir);
-  expect(await first.list('/instances')).toHaveLength(3);
-  await until('the customer over its limit', async () =>
-    (await first.list('/exhausted?window=15m&policy=api')).some(
-      ({ key }) => key === 'rocket-resale',
-    ),
-  );
-  await first.demo.untilOutput(/Alert received: \S+/, { timeoutMs: 90_000 });
-  const rules = await first.list('/alert-rules');
-  expect(await first.demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
-  expect(await first.isGone()).toBe(true);
+it(
+  'opens on an hour of history and living traffic, stops cleanly and starts again',
+  { timeout: 300_000 },
+  async () => {
+    const dataDir = tempFolder('demo');
+    const first = await startDemo(dataDir);
+    const minuteMs = 60_000;
+    const toMs = Math.floor(Date.now() / minuteMs - 2) * minuteMs;
+    const pastHour = `from=${toMs - 55 * minuteMs}&to=${toMs}&points=55`;
+    const history = await first.get(`/usage?${pastHour}`);
+    expect(history.series.filter(({ admitted }: any) => admitted > 1000)).toHaveLength(55);
+    // It was decided under the real limits: 5 a second, and none for a key that is blocked.
+    const admittedOf = async (key: string) =>
+      (await first.get(`/policies/api/usage?${pastHour}&key=${key}`)).totals.admitted;
+    expect((await admittedOf('rocket-resale')) / (55 * 60)).toBeCloseTo(5, 1);
+    expect(await admittedOf('pricewatch-bot')).toBe(0);
+    await until(
+      'only the shops to be listed',
+      async () => (await first.list('/instances?status=all')).length === 3,
+    );
+    await until('the customer over its limit', async () =>
+      (await first.list('/exhausted?window=15m&policy=api')).some(
+        ({ key }) => key === 'rocket-resale',
+      ),
+    );
+    await first.demo.untilOutput(/Alert received: \S+/, { timeoutMs: 90_000 });
+    const rules = await first.list('/alert-rules');
+    expect(await first.demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
+    expect(await first.isGone()).toBe(true);
 
-  const second = await startDemo(dataDir);
-  expect(await second.list('/alert-rules')).toHaveLength(rules.length);
-  await second.demo.kill();
-  await until('its processes to end by themselves', second.isGone);
-});
+    const second = await startDemo(dataDir);
+    expect(await second.list('/alert-rules')).toHaveLength(rules.length);
+    expect((await second.get(`/usage?${pastHour}`)).totals.admitted).toBe(history.totals.admitted);
+    await second.demo.kill();
+    await until('its processes to end by themselves', second.isGone);
+  },
+);

@@ -45,3 +45,7 @@ export const POLICIES = {
     protects: 'the stock feed',
   },
 } satisfies Record<string, PolicyDeclaration>;
+
+/** The caller's plan, for a policy that has plans. */
+export const planIn = (policy: keyof typeof POLICIES, plan?: string): string | undefined =>
+  'plans' in POLICIES[policy] ? plan : undefined;

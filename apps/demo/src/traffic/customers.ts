@@ -1,22 +1,23 @@
+import type { Path } from '../shop/routes';
 import { bursts, steady, type Rhythm } from './rhythms';
 
 export interface Caller {
-  method: 'GET' | 'POST';
-  path: string;
-  headers: Record<string, string>;
+  path: Path;
+  /** A customer's name, an API key or an address, as its route asks. */
+  key: string;
+  plan?: string;
   rhythm: Rhythm;
 }
 
-const caller = (path: string, headers: Caller['headers'], rhythm: Rhythm): Caller => ({
-  method: path === '/checkout' || path === '/sign-in' ? 'POST' : 'GET',
-  path,
-  headers,
-  rhythm,
-});
+const caller = (path: Path, key: string, rhythm: Rhythm): Caller => ({ path, key, rhythm });
 
-function customer(name: string, habits: Record<string, Rhythm>, plan?: string): Caller[] {
-  const headers = { 'x-customer': name, ...(plan && { 'x-plan': plan }) };
-  return Object.entries(habits).map(([path, rhythm]) => caller(path, headers, rhythm));
+function customer(key: string, habits: Partial<Record<Path, Rhythm>>, plan?: string): Caller[] {
+  return Object.entries(habits).map(([path, rhythm]) => ({
+    path: path as Path,
+    key,
+    plan,
+    rhythm,
+  }));
 }
 
 const QUIET = `alder-books birch-bikes cedar-coffee dune-surf ember-candles fern-florists
@@ -49,11 +50,9 @@ export const CUSTOMERS: Caller[] = [
   // The operator has blocked it.
   ...customer('pricewatch-bot', { '/products': steady(0.7) }),
   // A flood: one address guesses passwords, among others that sign in now and then.
-  caller('/sign-in', { 'x-forwarded-for': '203.0.113.66' }, steady(4)),
-  ...['192.0.2.14', '192.0.2.87', '198.51.100.23', '2001:db8:4a:100::7'].map((address) =>
-    caller('/sign-in', { 'x-forwarded-for': address }, steady(0.03)),
+  caller('/sign-in', '203.0.113.66', steady(4)),
+  ...['192.0.2.14', '192.0.2.87', '198.51.100.23', '198.51.100.140'].map((address) =>
+    caller('/sign-in', address, steady(0.03)),
   ),
-  ...['demo-partner-1', 'demo-partner-2'].map((apiKey) =>
-    caller('/stock', { 'x-api-key': apiKey }, steady(0.6)),
-  ),
+  ...['demo-partner-1', 'demo-partner-2'].map((apiKey) => caller('/stock', apiKey, steady(0.6))),
 ];

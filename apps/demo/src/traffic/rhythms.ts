@@ -1,25 +1,26 @@
-/** The gaps between one caller's requests, in milliseconds, without end. */
-export type Rhythm = () => Generator<number, never>;
+/** The times of one caller's requests from `startMs` on, in milliseconds since 1970, without end. */
+export type Rhythm = (startMs: number) => Generator<number, never>;
 
 const WAVE_MS = 7 * 60_000;
 
 /** Independent arrivals, at a rate that swells and ebbs by a quarter. */
-export const steady = (perSecond: number): Rhythm =>
-  function* () {
-    const phase = Math.random();
+export function steady(perSecond: number): Rhythm {
+  const phase = Math.random();
+  return function* (atMs) {
     for (;;) {
-      const swell = 1 + Math.sin(2 * Math.PI * (phase + Date.now() / WAVE_MS)) / 4;
-      yield (-Math.log(1 - Math.random()) * 1000) / (perSecond * swell);
+      const swell = 1 + Math.sin(2 * Math.PI * (phase + atMs / WAVE_MS)) / 4;
+      yield (atMs += (-Math.log(1 - Math.random()) * 1000) / (perSecond * swell));
     }
   };
+}
 
 /** A batch job: about `calls` requests in a rush, then a rest. */
 export const bursts = (calls: number, restSeconds: number): Rhythm =>
-  function* () {
+  function* (atMs) {
     const roughly = (value: number): number => value * (0.8 + 0.4 * Math.random());
-    yield Math.random() * 5000;
+    yield (atMs += Math.random() * 5000);
     for (;;) {
-      for (let left = roughly(calls); left > 1; left--) yield roughly(15);
-      yield roughly(restSeconds * 1000);
+      for (let left = roughly(calls); left > 1; left--) yield (atMs += roughly(15));
+      yield (atMs += roughly(restSeconds * 1000));
     }
   };

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { Agent, request } from 'node:http';
+import { ROUTES } from '../shop/routes';
 import type { Caller } from './customers';
 
 /** Plays every caller until `signal` aborts, spread over the shops as by a load balancer. */
@@ -7,9 +8,17 @@ export function sendTraffic(callers: Caller[], shopUrls: string[], signal: Abort
   const agent = new Agent({ keepAlive: true, maxSockets: 64 });
   signal.addEventListener('abort', () => agent.destroy());
 
-  for (const { method, path, headers, rhythm } of callers) {
-    const gaps = rhythm();
-    const scheduleNext = (): void => void setTimeout(send, gaps.next().value).unref();
+  for (const { path, key, plan, rhythm } of callers) {
+    const { method, keyHeader = 'x-forwarded-for' } = ROUTES[path];
+    const headers = { [keyHeader]: key, ...(plan && { 'x-plan': plan }) };
+    let lastMs = Date.now();
+    const times = rhythm(lastMs);
+    // By its gaps, so that a machine that slept does not make up for all that it missed.
+    const scheduleNext = (): void => {
+      const atMs = times.next().value;
+      setTimeout(send, atMs - lastMs).unref();
+      lastMs = atMs;
+    };
     const send = (): void => {
       if (signal.aborted) return;
       const shopUrl = shopUrls[randomInt(shopUrls.length)]!;
