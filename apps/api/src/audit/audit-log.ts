@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import {
   auditIdSchema,
   type AuditEntry,
+  type AuditFilters,
   type AuditQuery,
   type OverrideCounts,
   type Page,
@@ -77,7 +78,8 @@ export class AuditLog {
     sharedChanges: { version: number; policy: string }[] = [],
   ): Promise<Page<AuditEntry>> {
     const { limit, stepMs, cursor } = query;
-    const filter = filterOf(query, reader, sharedChanges);
+    const byActor = query.actorSearch ? await this.actorFilter(query.actorSearch) : ALL;
+    const filter = sql`${filterOf(query, reader, sharedChanges)} AND ${byActor}`;
     const where = stepMs
       ? sql`id IN (SELECT max(id) FROM audit_entries WHERE ${filter}
                    GROUP BY floor(extract(epoch FROM at) * 1000 / ${stepMs}::bigint))`
@@ -88,9 +90,23 @@ export class AuditLog {
   }
 
   async get(id: number, reader: Actor): Promise<AuditEntry> {
-    const [entry] = await this.read(sql`id = ${id} AND ${filterOf({}, reader, [])}`, 1);
+    const [entry] = await this.read(filterOf({ id }, reader, []), 1);
     if (!entry) throw Problem.notFound(`There is no audit entry ${id}`);
     return entry;
+  }
+
+  async filters(reader: Actor): Promise<AuditFilters> {
+    const { text, values } = sql`
+      SELECT policy, action FROM audit_entries WHERE ${filterOf({}, reader, [])}
+      GROUP BY GROUPING SETS (policy, action)`;
+    const rows = await this.database.query<Record<'policy' | 'action', string | null>>(
+      text,
+      values,
+    );
+    return {
+      policies: rows.flatMap(({ policy }) => policy ?? []).sort(),
+      actions: rows.flatMap(({ action }) => action ?? []).sort(),
+    };
   }
 
   /** Deletes some of the entries made before `cutoff`, and returns whether it found any. */
@@ -116,6 +132,16 @@ export class AuditLog {
     });
   }
 
+  /** Names are compared here, since a database's idea of letter case depends on its locale. */
+  private async actorFilter(search: string): Promise<Prisma.Sql> {
+    const actors = await this.database.query<{ name: string }>(
+      'SELECT DISTINCT actor_name AS name FROM audit_entries',
+    );
+    const wanted = search.toLowerCase();
+    const found = actors.filter(({ name }) => fromStoredText(name).toLowerCase().includes(wanted));
+    return sql`actor_name = ANY (${found.map(({ name }) => name)})`;
+  }
+
   private async read(where: Prisma.Sql, limit: number): Promise<AuditEntry[]> {
     const { text, values } = sql`
       SELECT *, actor_type AS "actorType", actor_id AS "actorId", actor_name AS "actorName",
@@ -126,7 +152,7 @@ export class AuditLog {
 }
 
 function filterOf(
-  { policy, key, actor, subjectType, action, version, from, to }: Partial<AuditQuery>,
+  { id, policy, key, actor, subjectType, action, version, from, to }: Partial<AuditQuery>,
   reader: Actor,
   shared: { version: number; policy: string }[],
 ): Prisma.Sql {
@@ -134,6 +160,7 @@ function filterOf(
   const conditions = [
     reader.role === 'admin' ? ALL : sql`NOT admin_only`,
     reader.policies && sql`policy = ANY (${reader.policies})`,
+    id !== undefined && sql`id = ${id}`,
     policy && sql`policy = ${policy}`,
     key &&
       sql`(key = ${stored(key)} OR version = ANY (${versions}) AND (version, policy) IN (

@@ -1,6 +1,7 @@
 import { Controller, Get, Param, Post, Query } from '@nestjs/common';
 import {
   auditEntrySchema,
+  auditFiltersSchema,
   auditIdSchema,
   auditOverridesQuerySchema,
   auditQuerySchema,
@@ -9,6 +10,7 @@ import {
   pageSchema,
   rollbackQuerySchema,
   type AuditEntry,
+  type AuditFilters,
   type AuditOverridesQuery,
   type AuditQuery,
   type ChangeDiff,
@@ -17,13 +19,17 @@ import {
   type RollbackQuery,
 } from '@spillway/contracts';
 import { Allow, CurrentActor, type Actor } from '../../access';
+import { AuditLog } from '../../audit';
 import { Documented } from '../../platform';
 import { Requester, type ChangeRequest } from '../changes/change-request';
 import { HistoryService } from './history.service';
 
 @Controller('audit')
 export class HistoryController {
-  constructor(private readonly history: HistoryService) {}
+  constructor(
+    private readonly history: HistoryService,
+    private readonly audit: AuditLog,
+  ) {}
 
   @Get()
   @Allow('viewer', { checksPolicies: true })
@@ -33,6 +39,13 @@ export class HistoryController {
     @CurrentActor() actor: Actor,
   ): Promise<Page<AuditEntry>> {
     return this.history.list(query, actor);
+  }
+
+  @Get('filters')
+  @Allow('viewer', { checksPolicies: true })
+  @Documented('List the policies and actions that the audit entries hold', auditFiltersSchema)
+  filters(@CurrentActor() actor: Actor): Promise<AuditFilters> {
+    return this.audit.filters(actor);
   }
 
   @Get(':id')

@@ -62,7 +62,7 @@ function Entry({ entry, aboutKey }: EntryProps): ReactNode {
   const [unfolded, setUnfolded] = useState(false);
   const note = [changeInBrief(entry), entry.reason && `“${entry.reason}”`].filter(Boolean);
   return (
-    <li>
+    <li className="@container">
       <button
         type="button"
         aria-expanded={unfolded}
@@ -82,8 +82,9 @@ function Entry({ entry, aboutKey }: EntryProps): ReactNode {
           </span>
           <span className="block truncate text-xs">{note.join(' · ')}</span>
         </span>
-        <span className="text-xs/5 text-muted">
+        <span className="flex flex-col items-end gap-x-3 text-xs/5 text-muted @xl:flex-row @xl:items-baseline">
           <Ago time={entry.at} />
+          <span className="text-right text-xs tabular-nums @xl:min-w-10">#{entry.id}</span>
         </span>
       </button>
       {unfolded && <EntryDetails entry={entry} aboutKey={aboutKey} />}

@@ -3,6 +3,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Activity, Ban, KeyRound } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { withParams } from '../../data/api';
 import { useRange } from '../../data/range';
 import { policyHref } from '../../data/routes';
 import { Badge } from '../../ui/badge';
@@ -83,7 +84,7 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
       title={`${storedKey} in ${name}`}
       heading={<KeyText value={storedKey} />}
       parents={[
-        { label: 'Policies', href: '/policies/' },
+        { label: 'Policies', href: withParams('/policies/', params) },
         { label: name, href: policyHref(name, params) },
       ]}
       badges={

@@ -2,6 +2,8 @@
 
 import { useState, type ReactNode } from 'react';
 import { flushSync } from 'react-dom';
+import { withParams } from '../../data/api';
+import { useRange } from '../../data/range';
 import { useCan } from '../../data/session';
 import { Columns, Page, Panel } from '../../ui/page';
 import { Loaded, Loading } from '../../ui/states';
@@ -82,7 +84,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
   return (
     <Page
       title={name}
-      parents={[{ label: 'Policies', href: '/policies/' }]}
+      parents={[{ label: 'Policies', href: withParams('/policies/', useRange().params) }]}
       badges={policy && <PolicyBadges policy={policy} />}
       description={
         <span className="flex flex-wrap gap-x-3">

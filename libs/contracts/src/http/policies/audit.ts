@@ -7,13 +7,18 @@ const instantSchema = z.iso
   .datetime({ offset: true })
   .regex(/^[12]/, 'must be a time such as "2030-01-31T12:00:00Z"');
 
+export const auditIdSchema = z.coerce.number({ error: 'must be a whole number' }).int().min(1);
+
 /** GET /audit (viewer) → Page<AuditEntry>, newest first. Only admins see entries about access. */
 export const auditQuerySchema = pageQuerySchema.extend({
+  id: auditIdSchema.optional(),
   policy: policyNameSchema.optional(),
   /** Also finds the imports and other changes that touched it among many. Their `key` is `null`. */
   key: keySchema.optional(),
   /** An actor's name or id. */
   actor: z.string().max(320).optional(),
+  /** Part of an actor's name, in any letter case. */
+  actorSearch: z.string().max(320).optional(),
   /** One, or several with commas between. */
   subjectType: z.string().max(256).optional(),
   action: z.string().max(64).optional(),
@@ -25,6 +30,13 @@ export const auditQuerySchema = pageQuerySchema.extend({
   stepMs: z.coerce.number().int().min(1000).optional(),
 });
 export type AuditQuery = z.output<typeof auditQuerySchema>;
+
+/** GET /audit/filters (viewer): what the entries hold, so also policies that have been deleted. */
+export const auditFiltersSchema = z.object({
+  policies: z.array(z.string()),
+  actions: z.array(z.string()),
+});
+export type AuditFilters = z.output<typeof auditFiltersSchema>;
 
 /** GET /audit/{id}/overrides (viewer) → Page<OverrideChange>: each one that it changed. */
 export const auditOverridesQuerySchema = pageQuerySchema.extend({ key: keySchema.optional() });
@@ -66,5 +78,3 @@ export const rollbackQuerySchema = previewQuerySchema.extend({
   force: queryFlagSchema.default(false),
 });
 export type RollbackQuery = z.output<typeof rollbackQuerySchema>;
-
-export const auditIdSchema = z.coerce.number({ error: 'must be a whole number' }).int().min(1);
