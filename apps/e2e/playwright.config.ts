@@ -1,16 +1,29 @@
 import { defineConfig } from '@playwright/test';
-import { programPath } from '@spillway/testbed';
+import { canRun, programPath } from '@spillway/testbed';
+import type { WorkerFixtures } from './src/console/testing/fixtures';
 
-export default defineConfig({
+/** The main flows run again on PostgreSQL, Redis and two replicas, as does a test tagged `@replicas`. */
+const ON_REPLICAS = {
+  name: 'replicas',
+  grep: /(main-loop|administration|alerts|keys|overrides|session)\.spec\.ts|@replicas/,
+  use: { topology: 'two replicas' },
+} as const;
+
+export default defineConfig<object, WorkerFixtures>({
   testDir: 'src',
   testMatch: '**/*.spec.ts',
   outputDir: 'test-results',
-  // One worker starts one server; each test keeps to policies and users of its own.
-  workers: 1,
+  // Each worker starts one server, where each test keeps to policies and users of its own. Tests
+  // mostly wait, for a report or a page, so two workers fill even a small machine's idle time.
+  workers: 2,
   forbidOnly: process.env.CI === 'true',
   timeout: 180_000,
   expect: { timeout: 30_000 },
   reporter: 'list',
+  projects: [
+    { name: 'single' },
+    ...(canRun('The console on replicas', 'postgres', 'redis') ? [ON_REPLICAS] : []),
+  ],
   use: {
     viewport: { width: 1440, height: 900 },
     timezoneId: 'UTC',
@@ -18,6 +31,7 @@ export default defineConfig({
     screenshot: 'only-on-failure',
     // Spinners would otherwise keep a software renderer busy.
     contextOptions: { reducedMotion: 'reduce' },
-    launchOptions: { executablePath: programPath('chromium') },
+    // With no GPU to emulate, pages are drawn in a fraction of the time.
+    launchOptions: { executablePath: programPath('chromium'), args: ['--disable-gpu'] },
   },
 });

@@ -7,7 +7,7 @@ const EXECUTABLES = {
   postgres: ['postgres'],
   pgbouncer: ['pgbouncer'],
   redis: ['redis-server', 'valkey-server'],
-  chromium: ['chromium', 'chromium-browser', 'google-chrome'],
+  chromium: ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'],
   nginx: ['nginx'],
   prometheus: ['prometheus'],
   promtool: ['promtool'],

@@ -39,7 +39,7 @@ test('Back closes a dialog, the palette and a review', async ({ page, server, si
 
 test('a double click acts once, however quick or slow the reply', async ({ page, signIn }) => {
   await signIn('admin');
-  await page.goto('/access/?tab=tokens');
+  await page.goto('/access/');
   const sent = watchWrites(page, '/tokens');
   const dialog = page.getByRole('dialog');
 
@@ -132,7 +132,7 @@ test('messages name the labels on screen', async ({ page, server, signIn, allowI
   await expect(dialog.getByRole('alert')).toContainText('set “Ignore other columns”');
   await expect(field(dialog, 'Ignore other columns')).toBeVisible();
 
-  await page.goto('/access/?tab=tokens');
+  await page.goto('/access/');
   await button(page, 'New token').click();
   await field(dialog, 'Name').fill('restricted');
   await field(dialog, 'Only for some policies').check();

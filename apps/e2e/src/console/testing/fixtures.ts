@@ -1,8 +1,9 @@
 import AxeBuilder from '@axe-core/playwright';
 import { test as base, expect, type Locator, type Page } from '@playwright/test';
 import type { DecisionFields, PolicyDeclaration, UserRole } from '@spillway/contracts';
-import { startNode, startServer, until, type Child, type RunningServer } from '@spillway/testbed';
+import { startNode, until, type Child } from '@spillway/testbed';
 import { fileURLToPath } from 'node:url';
+import { startInstallation, type Installation, type Topology } from './installation';
 
 export { expect };
 
@@ -30,13 +31,20 @@ interface TestFixtures {
   allowInConsole(pattern: RegExp): void;
 }
 
+export interface WorkerFixtures {
+  /** Set by each project of the Playwright configuration. */
+  topology: Topology;
+  server: Installation;
+}
+
 const SERVICE_SCRIPT = fileURLToPath(new URL('service.js', import.meta.url));
 
-export const test = base.extend<TestFixtures, { server: RunningServer }>({
+export const test = base.extend<TestFixtures, WorkerFixtures>({
+  topology: ['one server', { scope: 'worker', option: true }],
+
   server: [
-    // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern
-    async ({}, use) => {
-      const server = await startServer();
+    async ({ topology }, use) => {
+      const server = await startInstallation(topology);
       await use(server);
       await server.stop();
     },
@@ -81,8 +89,9 @@ export const test = base.extend<TestFixtures, { server: RunningServer }>({
   startService: async ({ server }, use) => {
     const children: Child[] = [];
     await use(async (policies, service = 'checkout', token) => {
+      const replica = server.replicas[children.length % server.replicas.length]!;
       const env = {
-        SPILLWAY_URL: server.url,
+        SPILLWAY_URL: replica.url,
         SPILLWAY_TOKEN: token ?? (await server.api.createToken('sdk')),
       };
       // On a loaded machine, the default time-out would turn a slow answer into an outage.
@@ -110,7 +119,7 @@ export const test = base.extend<TestFixtures, { server: RunningServer }>({
 
 /** Calls are reported in batches, and a diagnosis of the first few differs from one of them all. */
 export async function untilCounted(
-  server: RunningServer,
+  server: Pick<Installation, 'api'>,
   policy: string,
   calls: number,
 ): Promise<void> {
