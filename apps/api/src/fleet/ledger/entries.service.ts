@@ -31,6 +31,7 @@ export class EntriesService {
     this.reviews = jobs.every('ledger-review', REVIEW_RETRY_MS, () => this.review());
     catalog.subscribe((change) => this.noteChange(change));
     hooks.onRefill((policy, key) => this.refill(policy, key));
+    hooks.onKeysSecret((policy) => this.withStore((store) => store.hashKeys(policy)));
     hooks.onErase((policy, key) => this.withStore((store) => store.erase(policy, [key])));
   }
 

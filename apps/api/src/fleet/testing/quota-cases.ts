@@ -1,4 +1,4 @@
-import { hashSecretKey } from '@spillway/contracts/keys';
+import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
 import { until, withinOneMonth } from '@spillway/testbed';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { PolicyCatalog } from '../../policies';
@@ -97,6 +97,22 @@ export function quotaCases(api: TestApi, other: () => TestApi = () => api) {
     await put(MONTHLY);
     expect(await b.served(policy, 'k', 10)).toBe(1);
   });
+
+  for (const [kind, fields] of Object.entries({ quota: MONTHLY, rate: hourly(10) })) {
+    test(`leaves no plain key of a ${kind} that turns secret, and follows even an overlong one`, async () => {
+      const { policy, a, b, put } = await partlySpent(fields);
+      const { fast } = api.provider(Ledger).requireStore();
+      const overlong = 'token'.repeat(200);
+      await a.served(policy, fitKey(overlong), 7);
+      await until('its entry', () => fast.read(policy, fitKey(overlong), Boolean));
+      await put({ ...fields, secretKeys: true });
+      expect(await b.served(policy, hashSecretKey('k'), 10)).toBe(4);
+      expect(await b.served(policy, hashSecretKey(overlong), 10)).toBe(3);
+      for await (const items of fast.entries(policy)) {
+        for (const { key } of items) expect(key).toMatch(/^sha256:/);
+      }
+    });
+  }
 
   test('is still spent when its policy is deleted and rolled back, or made again', async () => {
     const { policy, path, b, put, undo, everywhere } = await partlySpent();
