@@ -40,6 +40,16 @@ function placeFaults(form: HTMLFormElement, error: Error | null | undefined): Fa
   return { placed, unplaced: [...unplaced] };
 }
 
+/** The browser gives a date with no time as an empty value, which would pass for none at all. */
+function unfinishedIn(form: HTMLFormElement): Map<string, string> {
+  const inputs = [...form.querySelectorAll<HTMLInputElement>('input[type=datetime-local]')];
+  return new Map(
+    inputs
+      .filter(({ validity }) => validity.badInput)
+      .map(({ name }) => [name, 'needs both a date and a time']),
+  );
+}
+
 interface Faults {
   placed: Map<string, string>;
   unplaced: string[];
@@ -67,7 +77,9 @@ export function Form({ onSubmit, error, children }: FormProps): ReactNode {
         event.preventDefault();
         // React bubbles through portals, so a dialog's form would also submit the page's.
         event.stopPropagation();
-        onSubmit();
+        const unfinished = unfinishedIn(event.currentTarget);
+        if (unfinished.size > 0) setFaults({ placed: unfinished, unplaced: [] });
+        else onSubmit();
       }}
     >
       {unplaced.length > 0 && (
