@@ -22,6 +22,7 @@ import { RulesSection } from './rules/rules-section';
 import { RulesController } from './rules/rules.controller';
 import { RulesService } from './rules/rules.service';
 import { RulesStore } from './rules/rules.store';
+import { SecretKeys } from './secret-keys';
 import { SilencesController } from './silences/silences.controller';
 import { SilencesService } from './silences/silences.service';
 import { SilencesStore } from './silences/silences.store';
@@ -42,6 +43,7 @@ import { AlertUpkeep } from './upkeep';
     AlertsService,
     AlertsStore,
     AlertUpkeep,
+    SecretKeys,
     RulesService,
     RulesSection,
     RuleWriter,

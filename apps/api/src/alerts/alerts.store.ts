@@ -31,6 +31,7 @@ export interface GroupRow {
   firing: number;
   pending: number;
   noData: number;
+  silenced: number;
   since: Date;
   worst: TrackedAlert[];
 }
@@ -85,12 +86,13 @@ export class AlertsStore {
          SELECT count(*) FILTER (WHERE state = 'firing')::int AS firing,
                 count(*) FILTER (WHERE state = 'pending')::int AS pending,
                 count(*) FILTER (WHERE state = 'no-data')::int AS "noData",
+                count(*) FILTER (WHERE state <> 'pending' AND record->'audible' = 'false')::int AS silenced,
                 min(started_at) AS since,
                 (array_agg(id ORDER BY state = 'pending', value DESC, seq DESC))[1:$1] AS ids
          FROM alerts WHERE resolved_at IS NULL AND ($3::text[] IS NULL OR policy = ANY($3))
          GROUP BY rule_id, policy
          ORDER BY firing DESC, since LIMIT $2)
-       SELECT firing, pending, "noData", since,
+       SELECT firing, pending, "noData", silenced, since,
               (SELECT jsonb_agg(record ORDER BY array_position(ids, id)) FROM alerts WHERE id = ANY(ids)) AS worst
        FROM groups`,
       [worstCount, limit, visible],
@@ -159,6 +161,32 @@ export class AlertsStore {
       orderBy: [{ value: 'desc' }, { seq: 'desc' }],
     });
     return rows.map(decode);
+  }
+
+  async keysOf(policy: string): Promise<string[]> {
+    const rows = await this.database.query<{ key: string }>(
+      'SELECT DISTINCT key FROM alerts WHERE policy = $1 AND key IS NOT NULL',
+      [policy],
+    );
+    return rows.map(({ key }) => fromStoredText(key));
+  }
+
+  /** An open alert gives way to one that its rule has already raised under the new key. */
+  async replaceKeys(
+    tx: Transaction,
+    policy: string,
+    oldKeys: string[],
+    newKeys: string[],
+  ): Promise<void> {
+    const [olds, news] = [oldKeys.map(toStoredText), newKeys.map(toStoredText)];
+    await tx.$executeRaw`
+      DELETE FROM alerts a USING unnest(${olds}::text[], ${news}::text[]) AS k(old, new), alerts twin
+      WHERE a.policy = ${policy} AND a.key = k.old AND a.resolved_at IS NULL
+        AND twin.policy = a.policy AND twin.key = k.new AND twin.rule_id = a.rule_id AND twin.resolved_at IS NULL`;
+    await tx.$executeRaw`
+      UPDATE alerts SET key = k.new, record = record || jsonb_build_object('key', k.new)
+      FROM unnest(${olds}::text[], ${news}::text[]) AS k(old, new)
+      WHERE policy = ${policy} AND key = k.old`;
   }
 
   async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {

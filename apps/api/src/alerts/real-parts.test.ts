@@ -36,7 +36,7 @@ async function startAlertmanager(port: number) {
 }
 
 describe.runIf(canRun('Alerts in Alertmanager', 'alertmanager'))('a real Alertmanager', () => {
-  it('shows an alert, gets it again after losing its memory, and sees it end', async () => {
+  it('shows an alert, gets it again after losing its memory, follows its rule, and sees it end', async () => {
     // Starting behind, the server's calendar can skip ahead and still not pass Alertmanager's.
     vi.useFakeTimers({ toFake: ['Date'], shouldAdvanceTime: true, now: Date.now() - 150_000 });
     onTestFinished(() => void vi.useRealTimers());
@@ -76,6 +76,15 @@ describe.runIf(canRun('Alerts in Alertmanager', 'alertmanager'))('a real Alertma
     expect(await second.alerts()).toMatchObject([{ startsAt: alert.startsAt }]);
     expect(await rule.deliveries(), 'only the latest renewal is logged').toHaveLength(2);
 
+    const labelsNow = async () =>
+      (await second.alerts()).map(({ labels }) => [labels.alertname, labels.severity]);
+    await rule.replace({ name: 'Renamed' });
+    await pass(0);
+    expect(await labelsNow()).toEqual([['Renamed', 'critical']]);
+    await rule.replace({ name: 'Renamed', severity: 'info' });
+    await pass(0);
+    expect(await labelsNow()).toEqual([['Renamed', 'info']]);
+
     await rule.replace({ enabled: false });
     await pass(0);
     expect(await second.alerts()).toEqual([]);
@@ -103,5 +112,30 @@ describe.runIf(canRun('Alerts on replicas', 'postgres', 'redis'))('two replicas'
     await until('the second message', () => labels().length > 1);
     expect(labels()).toEqual(['[Firing] R: key "a"', '[Firing] R: 2 keys']);
     expect(await rule.deliveries()).toHaveLength(2);
+  });
+
+  it('take over a message that waits, and close its incident for a channel that is deleted', async () => {
+    const redis = await startRedis();
+    onTestFinished(async () => void (await redis.stop()));
+    const first = await startTestApi('postgres', { REDIS_URL: redis.url });
+    const second = await first.startReplica();
+    onTestFinished(() => second.stop());
+    const { addChannel, addRule, report } = await startScenario(second);
+    const channel = await addChannel({}, { status: 429, headers: { 'retry-after': '1800' } }, 200);
+    const rule = await addRule({ channelIds: [channel.id], window: '10m' });
+
+    await report([rejecting('a', 30)]);
+    await until('the pause', async () => (await first.get(`/channels/${channel.id}`)).pausedUntil);
+    await first.stop();
+    await second.post(`/deliveries/${(await rule.deliveries())[0].id}/retry`);
+    await until('the second attempt', () => channel.received.length > 1);
+    await rule.replace({ channelIds: [] });
+    await second.delete(`/channels/${channel.id}`);
+    await until('the channel to go', async () => (await rule.deliveries()).length === 0);
+    expect(channel.received.map(({ json }) => json.type)).toEqual([
+      'alert.firing',
+      'alert.firing',
+      'alert.resolved',
+    ]);
   });
 });

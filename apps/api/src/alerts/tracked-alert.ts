@@ -40,7 +40,11 @@ export function subjectId({ policy, key, instance, absence }: Subject): string {
   return `${policy ?? ''}/${absence ? '!' : (instance?.id ?? '')}/${key ?? ''}`;
 }
 
-export function consolePathOf({ policy, key, instance }: Subject): string {
+export function consolePathOf({
+  policy,
+  key,
+  instance,
+}: Pick<Subject, 'policy' | 'key'> & Partial<Subject>): string {
   if (instance || policy === null) return '/instances/';
   if (key === null) return `/policy/?${new URLSearchParams({ name: policy })}`;
   return `/key/?${new URLSearchParams({ policy, key })}`;

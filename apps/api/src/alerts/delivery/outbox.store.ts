@@ -1,15 +1,18 @@
 import { Injectable } from '@nestjs/common';
-import type {
-  ChannelInput,
-  Delivery,
-  DeliveryAttempt,
-  DeliveryQuery,
-  DeliveryState,
-  Page,
-} from '@spillway/contracts';
 import {
+  type ChannelInput,
+  type Delivery,
+  type DeliveryAttempt,
+  type DeliveryQuery,
+  type DeliveryState,
+  type Page,
+} from '@spillway/contracts';
+import { isHashedKey } from '@spillway/contracts/keys';
+import {
+  batchesOf,
   Database,
   fromStoredJson,
+  fromStoredText,
   pageOf,
   toStoredJson,
   toStoredText,
@@ -18,9 +21,11 @@ import {
 } from '../../platform';
 import { alertsNamedIn, withAlertsReplaced, type NamedAlert, type Notice } from '../notices/notice';
 import { titleOf } from '../notices/wording';
+import { consolePathOf } from '../tracked-alert';
 import type { Fate } from './back-off';
 
 const MAX_LOGGED_DELIVERIES = 50_000;
+const REWRITTEN_AT_ONCE = 50;
 /** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
 const FAREWELL_GOES_FIRST_MS = 15_000;
 
@@ -218,24 +223,48 @@ export class OutboxStore {
   }
 
   /** Messages stay, and still go out, so that an incident elsewhere is not left open. */
-  eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
-    const where = { policy, keys: { has: toStoredText(key) } };
-    return this.rewrite(tx, where, (alert) => (alert.key === key ? undefined : alert));
+  async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
+    const rows = await tx.alertDelivery.findMany({
+      where: { policy, keys: { has: toStoredText(key) } },
+      select: { id: true },
+    });
+    for (const batch of batchesOf(rows, REWRITTEN_AT_ONCE)) {
+      await this.rewrite(tx, batch, (alert) => (alert.key === key ? undefined : alert));
+    }
+  }
+
+  async hashKeys(policy: string, hash: (key: string) => string): Promise<void> {
+    const rows = await this.database.query<{ id: string; keys: string[] }>(
+      'SELECT id, keys FROM alert_deliveries WHERE policy = $1',
+      [policy],
+    );
+    const plain = rows.filter(({ keys }) => !keys.map(fromStoredText).every(isHashedKey));
+    const hashed = (alert: NamedAlert): NamedAlert => {
+      if (alert.key === null) return alert;
+      const key = hash(alert.key);
+      const [was, is] = [alert.key, key].map((each) => consolePathOf({ policy, key: each }));
+      return { ...alert, key, url: alert.url.replace(was!, is!) };
+    };
+    for (const batch of batchesOf(plain, REWRITTEN_AT_ONCE)) {
+      await this.database.transaction((tx) => this.rewrite(tx, batch, hashed));
+    }
   }
 
   private async rewrite(
     tx: Transaction,
-    matching: Prisma.AlertDeliveryWhereInput,
+    deliveries: { id: string }[],
     replace: (alert: NamedAlert) => NamedAlert | undefined,
   ): Promise<void> {
-    for (const where of await tx.alertDelivery.findMany({
-      where: matching,
-      select: { id: true },
-    })) {
-      const row = await tx.alertDelivery.findUnique({ where });
-      const data = row && noticeColumns(withAlertsReplaced(fromStoredJson(row.notice), replace));
-      if (data) await tx.alertDelivery.updateMany({ where, data });
-    }
+    const rows = await tx.$queryRaw<{ id: string; notice: unknown }[]>`
+      SELECT id, notice FROM alert_deliveries WHERE id = ANY(${deliveries.map(({ id }) => id)}) FOR UPDATE`;
+    const rewritten = rows.map(({ id, notice }) => ({
+      id,
+      ...noticeColumns(withAlertsReplaced(fromStoredJson(notice), replace)),
+    }));
+    await tx.$executeRaw`
+      UPDATE alert_deliveries d SET notice = r.notice, keys = r.keys
+      FROM jsonb_to_recordset(${JSON.stringify(rewritten)}::text::jsonb) AS r(id text, notice jsonb, keys text[])
+      WHERE d.id = r.id`;
   }
 
   /** The latest message of a thread stays, since its fate says what the receiver knows. */

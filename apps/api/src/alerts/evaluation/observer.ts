@@ -6,8 +6,8 @@ import {
   type UsageCondition,
 } from '@spillway/contracts';
 import { FleetRoster, type Member } from '../../fleet';
-import { PolicyCatalog } from '../../policies';
-import { SharedReads, UsageMeasures, UsageSourcesService } from '../../usage';
+import { PolicyCatalog, type CatalogState } from '../../policies';
+import { SharedReads, UsageMeasures, UsageSourcesService, type Measured } from '../../usage';
 import type { Findings, Observation, Surroundings } from './findings';
 import { observeInstances, type InstanceCondition } from './instance-conditions';
 import { NO_DATA_GRACE_MS } from './lifecycle';
@@ -31,6 +31,12 @@ const absenceOf = (policy: string): Observation => ({
   breached: true,
 });
 
+/** Usage may still hold plain keys of a policy whose keys have just become secret. */
+function withStoredKey(catalog: CatalogState, row: Measured): Measured {
+  if (row.key === null || !catalog.get(row.policy)?.policy.secretKeys) return row;
+  return { ...row, key: catalog.storedKey(row.policy, row.key) };
+}
+
 /** Asks usage history and the fleet what a rule needs to know. */
 @Injectable()
 export class Observer {
@@ -46,7 +52,11 @@ export class Observer {
     const members = await this.roster.members();
     const nowMs = Date.now();
     const shared = new SharedReads();
-    const measure: Measure = (query) => this.usage.measure(query, shared);
+    const hasSecrets = catalog.all().some(({ policy }) => policy.secretKeys);
+    const measure: Measure = async (query) => {
+      const rows = await this.usage.measure(query, shared);
+      return hasSecrets ? rows.map((row) => withStoredKey(catalog, row)) : rows;
+    };
     const called = await measure({
       per: 'policy',
       measure: 'rejected',

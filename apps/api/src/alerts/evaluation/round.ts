@@ -66,6 +66,7 @@ export class Round {
     let room = 2 * MAX_ALERTS_PER_RULE - before.size;
     await visitAll(observations, (observation) => {
       const id = subjectId(observation);
+      if (seen.has(id)) return;
       seen.add(id);
       if (before.has(id) || room-- > 0) this.step(id, before.get(id), observation, findings);
     });

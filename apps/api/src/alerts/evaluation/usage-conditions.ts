@@ -44,18 +44,21 @@ const subjectOf = ({ policy, key }: Measured): Subject => ({
   absence: false,
 });
 
-function summaryOf(rule: Level, window: string, { value, calls, rejected }: Measured): string {
+function summaryOf(rule: Level, window: string, row: Measured): string {
+  const { value, calls, rejected, waited } = row;
   const rejections = `${formatCount(rejected)} of ${formatCount(calls)} calls rejected`;
+  const delays = `${formatCount(waited)} of ${formatCount(calls)} calls delayed`;
+  const effect = waited > rejected ? delays : rejections;
   switch (rule.kind) {
     case 'exhausted':
-      return `exhausted ${inMinutesOf(value, rule.window)}, ${rejections}`;
+      return `exhausted ${inMinutesOf(value, rule.window)}, ${effect}`;
     case 'rejections':
     case 'rejection-share':
       return `${rejections} (${percentInWords(rejected / calls)}) in ${window}`;
     case 'wait':
       return `waits of ${formatCount(value)} ms at p${rule.percentile} over ${window}`;
     case 'near-limit':
-      return `${percentInWords(value)} of the bucket used at the peak of ${window}, ${rejections}`;
+      return `${percentInWords(value)} of the bucket used at the peak of ${window}, ${effect}`;
   }
 }
 

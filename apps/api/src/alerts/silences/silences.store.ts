@@ -84,6 +84,23 @@ export class SilencesStore {
     });
   }
 
+  async hasCurrentOfKeys(policy: string, match: Silence['match']): Promise<boolean> {
+    const where = { policy, match, key: { not: null }, endsAt: { gt: new Date() } };
+    return (await this.database.prisma.alertSilence.count({ where })) > 0;
+  }
+
+  /** A prefix has no hash, and may be most of a credential, so its silence goes. */
+  async hashKeys(tx: Transaction, policy: string, hash: (key: string) => string): Promise<void> {
+    const where = { policy, key: { not: null } };
+    await tx.alertSilence.deleteMany({ where: { ...where, match: 'prefix' } });
+    for (const { id, key, note } of await tx.alertSilence.findMany({ where })) {
+      const hashed = hash(fromStoredText(key!));
+      if (hashed === key) continue;
+      const data = { key: hashed, note: note.replaceAll(key!, hashed) };
+      await tx.alertSilence.update({ where: { id }, data });
+    }
+  }
+
   async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
     await tx.alertSilence.deleteMany({ where: { policy, key: toStoredText(key), match: 'exact' } });
   }

@@ -6,6 +6,7 @@ import { SMTPServer, type SMTPServerOptions } from 'smtp-server';
 import { onTestFinished } from 'vitest';
 
 export interface Received {
+  path: string;
   headers: IncomingHttpHeaders;
   body: string;
   json: any;
@@ -18,13 +19,16 @@ type Reply =
   | { status: number; headers?: Record<string, string>; body?: string };
 
 /** A loopback server for one test, which gives these replies in turn and then always the last. */
-export async function startReceiver(...replies: Reply[]) {
+export function startReceiver(...replies: Reply[]) {
+  return startAnswering((_, index) => replies[index] ?? replies.at(-1) ?? 200);
+}
+
+export async function startAnswering(replyTo: (request: Received, index: number) => Reply) {
   const received: Received[] = [];
   const server = createServer(async (request, response) => {
     const body = await text(request);
-    const planned = replies[received.length] ?? replies.at(-1) ?? 200;
-    received.push({ headers: request.headers, body, json: JSON.parse(body) });
-    const reply = await planned;
+    received.push({ path: request.url!, headers: request.headers, body, json: JSON.parse(body) });
+    const reply = await replyTo(received.at(-1)!, received.length - 1);
     if (reply === 'silence') return;
     const answer = typeof reply === 'number' ? { status: reply } : reply;
     response.writeHead(answer.status, answer.headers).end(answer.body);
@@ -36,16 +40,28 @@ export async function startReceiver(...replies: Reply[]) {
 }
 
 export async function startMailServer(options: SMTPServerOptions = {}) {
-  const received: { to: string[]; user: unknown; source: string }[] = [];
+  const received: {
+    to: string[];
+    user: unknown;
+    source: string;
+    greeting: string;
+    secure: boolean;
+  }[] = [];
   const server = new SMTPServer({
     authOptional: true,
     allowInsecureAuth: true,
     disableReverseLookup: true,
     closeTimeout: 100,
     logger: false,
-    onData(stream, { envelope, user }, done) {
+    onData(stream, { envelope, user, hostNameAppearsAs: greeting, secure }, done) {
       void text(stream).then((source) => {
-        received.push({ to: envelope.rcptTo.map(({ address }) => address), user, source });
+        received.push({
+          to: envelope.rcptTo.map(({ address }) => address),
+          user,
+          source,
+          greeting,
+          secure,
+        });
         done();
       });
     },

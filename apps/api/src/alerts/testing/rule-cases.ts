@@ -1,3 +1,5 @@
+import { describeAlertCondition } from '@spillway/contracts';
+import { until } from '@spillway/testbed';
 import { describe, expect, it } from 'vitest';
 import type { TestApi } from '../../testing';
 import { rejecting, skip, startScenario } from './scenario';
@@ -29,11 +31,31 @@ export function describeRuleKinds(api: TestApi) {
       ]);
     });
 
+    it('with a window of one minute says so', async () => {
+      const { addRule, report, evaluate } = await startScenario(api);
+      const rule = await addRule({ kind: 'exhausted', threshold: 1 });
+      skip(90 - new Date().getSeconds());
+      await report([rejecting('acme', 5)]);
+      await evaluate();
+      expect((await rule.alerts())[0].summary).toMatch(/^exhausted in the last minute, /);
+      expect(describeAlertCondition(await api.get(`/alert-rules/${rule.id}`))).toMatch(
+        / is exhausted in the last minute$/,
+      );
+    });
+
     const waiting = (key: string, bucket: number) => ({
       ...rejecting(key, 0, 20),
       waited: 20,
       waits: [...Array(bucket).fill(0), 20],
     });
+    it('counts the calls that waited, where a key was exhausted without rejections', async () => {
+      const { addRule, report, evaluate } = await startScenario(api);
+      const rule = await addRule({ kind: 'near-limit', threshold: 0.9 });
+      await report([{ ...waiting('acme', 4), lowest: 0 }]);
+      await evaluate();
+      expect((await rule.alerts())[0].summary).toMatch(/, 20 of 20 calls delayed$/);
+    });
+
     const using = (key: string, lowest: number) => ({ ...rejecting(key, 0), lowest });
 
     it.each([
@@ -55,6 +77,23 @@ export function describeRuleKinds(api: TestApi) {
       await report(keys);
       await evaluate();
       expect(brief(await rule.alerts())).toEqual([['hit', 'firing', value]]);
+    });
+
+    it('blames the parent that refused a call, and not the limit that the caller named', async () => {
+      const org = await startScenario(api, { capacity: 5, per: '1h' });
+      const user = await startScenario(api, {
+        capacity: 100,
+        parent: { policy: org.policy, key: 'acme' },
+      });
+      const rules = [await org.addRule({ threshold: 1 }), await user.addRule({ threshold: 1 })];
+      const body = { policy: user.policy, key: 'ann' };
+      for (let call = 0; call < 12; call++) await api.request('POST', '/check', { body });
+      await until('the calls to be counted', async () => {
+        await org.pass(1);
+        return (await rules[0]!.alerts())[0]?.value === 7;
+      });
+      expect(await rules[0]!.alerts()).toMatchObject([{ policy: org.policy, key: 'acme' }]);
+      expect(await rules[1]!.alerts()).toEqual([]);
     });
 
     it('can watch a policy as a whole, and links to its page', async () => {

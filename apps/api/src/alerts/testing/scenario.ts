@@ -76,7 +76,9 @@ export async function startScenario(api: TestApi, fields: object = {}) {
       ...fields,
     });
     const titles = () => received.map(({ json }) => json.data.title);
-    return { id: channel.id as string, name: channel.name as string, received, titles, hangUp };
+    const id = channel.id as string;
+    const read = () => api.get(`/channels/${id}`);
+    return { id, name: channel.name as string, received, titles, hangUp, read };
   }
 
   async function addRule(fields: object = {}) {
@@ -114,6 +116,10 @@ export async function startScenario(api: TestApi, fields: object = {}) {
     const instance = {
       id: randomUUID(),
       applies: true,
+      async close() {
+        socket.close(1000);
+        await until('the instance to leave', async () => !(await listed('connected')));
+      },
       async drop() {
         socket.terminate();
         await until('the instance to be lost', () => listed('lost'));

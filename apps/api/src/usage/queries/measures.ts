@@ -37,6 +37,7 @@ export interface Measured {
   value: number;
   calls: number;
   rejected: number;
+  waited: number;
   plan?: string;
 }
 
@@ -139,11 +140,12 @@ async function reaching(gists: Gists, query: MeasureQuery): Promise<Measured[]> 
   const reached: Measured[] = [];
   await visitAll(gists, ({ policy, key, value: gist }) => {
     const { calls, rejected, label } = gist;
+    const waited = gist.waits?.reduce((sum, count) => sum + count, 0) ?? 0;
     const value = MEASURES[measure](gist, percentile);
     if (calls === 0 || calls < minCalls || value < atLeast) return;
     if (!key.startsWith(keyPrefix) || (keys && !keys.has(key))) return;
     const plan = label || undefined;
-    reached.push({ policy, key: per === 'key' ? key : null, value, calls, rejected, plan });
+    reached.push({ policy, key: per === 'key' ? key : null, value, calls, rejected, waited, plan });
   });
   return reached;
 }

@@ -27,7 +27,7 @@ export function AlertList({ alerts }: { alerts: Alert[] }): ReactNode {
 
 function AlertItem({ alert }: { alert: Alert }): ReactNode {
   const open = useOpenDialog();
-  const { ruleId, policy, key, state, silenced, limit, advice } = alert;
+  const { policy, key, state, silenced, limit, advice } = alert;
   const { words, ...suggested } = advice?.suggestion ?? {};
   return (
     <li className="grid gap-x-6 gap-y-2 px-4 py-2.5 lg:grid-cols-[minmax(0,5fr)_minmax(0,6fr)_11.5rem]">
@@ -89,7 +89,7 @@ function AlertItem({ alert }: { alert: Alert }): ReactNode {
               icon={BellOff}
               aria-label={`Silence ${key}`}
               onClick={() =>
-                open((close) => <SilenceDialog initial={{ ruleId, policy, key }} onClose={close} />)
+                open((close) => <SilenceDialog initial={{ policy, key }} onClose={close} />)
               }
             />
           )}

@@ -1,12 +1,10 @@
 'use client';
 
 import type { ReactNode } from 'react';
-import { withParams } from '../../data/api';
-import { Link } from '../../ui/link';
-import { Notice } from '../../ui/notice';
 import { Page } from '../../ui/page';
 import { Tabs } from '../../ui/tabs';
 import { PauseButton } from '../usage/range-controls';
+import { ChannelTroubles } from './channels/channel-health';
 import { ChannelsTab } from './channels/channels-tab';
 import { DeliveriesTab } from './deliveries-tab';
 import { FiringTab } from './firing-tab';
@@ -19,20 +17,9 @@ export function AlertsPage(): ReactNode {
   const groups = useAlertGroups().data?.items;
   const rules = useRules().data?.items;
   const channels = useChannels().data?.items;
-  const broken = channels?.find(({ lastAttempt }) => lastAttempt?.ok === false);
   return (
     <Page title="Alerts" actions={<PauseButton />}>
-      {broken && (
-        <Notice tone="warn">
-          The last message to {broken.name} did not get through: {broken.lastAttempt!.detail}.{' '}
-          <Link
-            className="link"
-            href={withParams('/alerts/', { tab: 'deliveries', channel: broken.id })}
-          >
-            See its deliveries
-          </Link>
-        </Notice>
-      )}
+      <ChannelTroubles />
       <Tabs
         label="Alerts"
         tabs={[

@@ -1,5 +1,14 @@
 import type { Delivery, DeliveryState } from '@spillway/contracts';
-import { CircleCheck, CircleX, Clock, Redo2, RotateCw, Send, type LucideIcon } from 'lucide-react';
+import {
+  CircleCheck,
+  CircleX,
+  Clock,
+  Redo2,
+  RotateCw,
+  Send,
+  TriangleAlert,
+  type LucideIcon,
+} from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { useAction, useApiPages } from '../../data/queries';
@@ -9,7 +18,7 @@ import { Button } from '../../ui/button';
 import { DataTable } from '../../ui/data-table';
 import { Dialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
-import { Select } from '../../ui/fields';
+import { optionsOf, Select } from '../../ui/fields';
 import { formatDuration, formatTime } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
@@ -18,15 +27,32 @@ import { useToast } from '../../ui/toasts';
 import { useUrlState } from '../../ui/url-state';
 import { ON_ALERTS, useChannels } from './queries';
 
-const STATES: Record<DeliveryState, { label: string; tone: Tone; icon: LucideIcon }> = {
+type Shown = DeliveryState | 'retrying' | 'partial';
+
+const STATES: Record<Shown, { label: string; tone: Tone; icon: LucideIcon }> = {
   delivered: { label: 'Delivered', tone: 'good', icon: CircleCheck },
-  pending: { label: 'Waiting', tone: 'warn', icon: Clock },
+  partial: { label: 'Partly delivered', tone: 'warn', icon: TriangleAlert },
+  pending: { label: 'Waiting', tone: 'neutral', icon: Clock },
+  retrying: { label: 'Retrying', tone: 'warn', icon: RotateCw },
   failed: { label: 'Failed', tone: 'danger', icon: CircleX },
   superseded: { label: 'Superseded', tone: 'neutral', icon: Redo2 },
 };
 
-function DeliveryBadge({ state }: { state: DeliveryState }): ReactNode {
-  const { label, ...look } = STATES[state];
+const FILTERS = optionsOf({
+  '': 'Every state',
+  delivered: 'Delivered',
+  pending: 'Waiting',
+  failed: 'Failed or retrying',
+  superseded: 'Superseded',
+});
+
+function shownStateOf({ state, attempts }: Delivery): Shown {
+  if (state === 'pending' && attempts.length > 0) return 'retrying';
+  return state === 'delivered' && attempts.at(-1)?.refused ? 'partial' : state;
+}
+
+function DeliveryBadge({ delivery }: { delivery: Delivery }): ReactNode {
+  const { label, ...look } = STATES[shownStateOf(delivery)];
   return <Badge {...look}>{label}</Badge>;
 }
 
@@ -35,7 +61,8 @@ export function DeliveriesTab(): ReactNode {
   const [{ channel, state }, setUrl] = useUrlState({ channel: '', state: '' });
   const canRetry = useCan('operator');
   const channels = useChannels().data?.items ?? [];
-  const query = useApiPages<Delivery>('/deliveries', { channelId: channel, state }, ON_ALERTS);
+  const filter = state === 'failed' ? { failing: true } : { state };
+  const query = useApiPages<Delivery>('/deliveries', { channelId: channel, ...filter }, ON_ALERTS);
   return (
     <Panel
       flush
@@ -56,10 +83,7 @@ export function DeliveriesTab(): ReactNode {
             aria-label="State"
             value={state}
             onChange={(value) => setUrl({ state: value })}
-            options={[
-              { value: '', label: 'Every state' },
-              ...Object.entries(STATES).map(([value, { label }]) => ({ value, label })),
-            ]}
+            options={FILTERS}
           />
         </>
       }
@@ -72,7 +96,7 @@ export function DeliveriesTab(): ReactNode {
             rowId={({ id }) => id}
             more={query}
             columns={[
-              { header: 'State', cell: (delivery) => <DeliveryBadge state={delivery.state} /> },
+              { header: 'State', cell: (delivery) => <DeliveryBadge delivery={delivery} /> },
               {
                 header: 'Message',
                 grow: true,
@@ -156,19 +180,21 @@ function AttemptsDialog({ delivery, onClose }: { delivery: Delivery; onClose(): 
   return (
     <Dialog title={`Message to ${channelName}`} description={title} onClose={onClose}>
       <p className="flex flex-wrap items-center gap-2 text-muted">
-        <DeliveryBadge state={state} />
+        <DeliveryBadge delivery={delivery} />
         {nextAttemptAt && (
           <span>
             Next attempt <Ago time={nextAttemptAt} />.
           </span>
         )}
-        {state === 'superseded' && 'A newer message about the same alerts took its place.'}
+        {state === 'superseded' && 'A newer message took its place, or a silence covered it.'}
       </p>
       <ol aria-label="Attempts" className="divide-y rounded-md border empty:hidden">
-        {attempts.map(({ at, ok, detail, tookMs }, index) => (
+        {attempts.map(({ at, ok, refused, detail, tookMs }, index) => (
           <li key={index} className="flex gap-3 px-3 py-1.5">
             <span className="whitespace-nowrap text-muted tabular-nums">{formatTime(at)}</span>
-            <span className={`flex-1 wrap-anywhere ${ok ? '' : 'text-danger'}`}>{detail}</span>
+            <span className={`flex-1 wrap-anywhere ${ok && !refused ? '' : 'text-danger'}`}>
+              {detail}
+            </span>
             <span className="whitespace-nowrap text-muted tabular-nums">
               {formatDuration(tookMs)}
             </span>

@@ -10,6 +10,7 @@ import { Ago } from '../../ui/time';
 import { AlertSubject, sentence } from './alert-subject';
 import { AllQuiet } from './all-quiet';
 import { StateBadge } from './badges';
+import { ChannelTroubles } from './channels/channel-health';
 import { firingIn, ON_ALERTS, useAlertGroups } from './queries';
 
 const MOST_SHOWN = 4;
@@ -49,6 +50,7 @@ export function FiringAlertsPanel({ policy, alertKey }: FiringAlertsPanelProps):
         </Link>
       }
     >
+      {!policy && <ChannelTroubles className="border-b p-2" />}
       <Loaded<unknown> query={isOfKey ? ofKey : grouped}>
         {() =>
           rows.length === 0 ? (

@@ -115,7 +115,7 @@ function GroupPanel({ group }: { group: AlertGroup }): ReactNode {
       {!unfolded && total > alerts.length && (
         <div className="border-t p-1.5 text-center">
           <Button variant="ghost" size="sm" onClick={() => setUnfolded(true)}>
-            Show the other {formatCount(total - alerts.length)}
+            Show {formatCount(total - alerts.length)} more
           </Button>
         </div>
       )}

@@ -7,7 +7,7 @@ import { Button } from '../../ui/button';
 import { formatCompact } from '../../ui/format';
 import { Link } from '../../ui/link';
 import { Logo } from '../../ui/logo';
-import { firingIn, useAlertGroups } from '../alerts/queries';
+import { audibleIn, useAlertGroups } from '../alerts/queries';
 import { AccountMenu } from '../session/account-menu';
 import { CommandPalette, usePaletteShortcut } from './command-palette';
 import { isUnder, useDestinations } from './destinations';
@@ -82,7 +82,7 @@ export function Sidebar(): ReactNode {
 }
 
 function FiringCount(): ReactNode {
-  const firing = firingIn(useAlertGroups().data?.items ?? []);
+  const firing = audibleIn(useAlertGroups().data?.items ?? []);
   if (!firing) return null;
   return (
     <Badge tone="danger">

@@ -92,6 +92,8 @@ export const alertGroupSchema = z.object({
   firing: z.number(),
   pending: z.number(),
   noData: z.number(),
+  /** Of those that fire or lack data. */
+  silenced: z.number(),
   since: z.iso.datetime(),
   /** The worst few. */
   alerts: z.array(alertSchema),

@@ -5,6 +5,7 @@ import { send } from '.';
 import type { Notice } from '../../notices/notice';
 import { AWKWARD_KEYS, noticeAbout, resolutionOf } from '../../testing/notices';
 import { startMailServer, startReceiver } from '../../testing/receivers';
+import { greetingName } from './email';
 import { pauseAsked } from './post-json';
 
 const key = randomBytes(32);
@@ -160,6 +161,7 @@ describe('e-mail', () => {
     expect(received[0]!.source).toMatch(/^Content-Type: text\/plain/m);
     expect(received[0]!.source).toMatch(/^Message-ID: <d1@example.com>/m);
     expect(received[0]!.source).not.toMatch(/^Bcc:/m);
+    expect(received[0]!.greeting).toMatch(/^[\w-]+\.[\w.-]+$/);
   });
 
   it.each([
@@ -181,6 +183,15 @@ describe('e-mail', () => {
     const { port, received } = await startMailServer(options);
     expect((await deliver(mail(port, { security }))).detail).toMatch(detail);
     expect(received).toEqual([]);
+  });
+
+  it.each([
+    ['web-1.example.net', 'https://limits.example/', 'web-1.example.net'],
+    ['3f9c1a', 'https://limits.example/', 'limits.example'],
+    ['3f9c1a', 'http://127.0.0.1:7700/', 'example.com'],
+    ['10.0.0.7', 'http://[::1]:7700/', 'example.com'],
+  ])('from the host %s, reached at %s, greets as %s', (machine, url, name) => {
+    expect(greetingName(machine, url, 'limits@example.com')).toBe(name);
   });
 
   it('gives up on a server that never greets', async () => {

@@ -1,6 +1,5 @@
 import { channelInputSchema, type Channel, type ChannelType } from '@spillway/contracts';
 import { useState, type ReactNode } from 'react';
-import { ZodError } from 'zod';
 import { api } from '../../../data/api';
 import { useAction } from '../../../data/queries';
 import { Button } from '../../../ui/button';
@@ -28,13 +27,6 @@ const TYPES = Object.entries(CHANNEL_FORMS).map(([value, { label }]) => ({
 const CONFLICT =
   'Somebody else has changed this channel. Save again to replace their version with what is typed here.';
 
-function parseChannel(fields: object): object {
-  const { data, error } = channelInputSchema.safeParse(fields);
-  if (data) return data;
-  // The recipients share one input.
-  throw new ZodError(error.issues.map((issue) => ({ ...issue, path: issue.path.slice(0, 1) })));
-}
-
 export function ChannelDialog({
   channel,
   onClose,
@@ -53,7 +45,7 @@ export function ChannelDialog({
 
   async function create(): Promise<void> {
     const { id } = await api.post<Channel>('/channels', {
-      body: parseChannel(channelFields(type, draft.values, false)),
+      body: channelInputSchema.parse(channelFields(type, draft.values, false)),
     });
     for (const rule of adopt ? unheard : []) {
       await api

@@ -1,10 +1,9 @@
 import { plural, type Channel, type Delivery } from '@spillway/contracts';
-import { CircleCheck, CircleX, Pencil, Plus, Power, Radio, Send, Trash2 } from 'lucide-react';
+import { Pencil, Plus, Radio, Send, Trash2 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../../data/api';
 import { useAction } from '../../../data/queries';
 import { useCan } from '../../../data/session';
-import { Badge } from '../../../ui/badge';
 import { Button } from '../../../ui/button';
 import { DataTable } from '../../../ui/data-table';
 import { useOpenDialog } from '../../../ui/dialog-host';
@@ -17,6 +16,7 @@ import { useConfirm } from '../../changes/use-confirm';
 import { useChannels, useRules } from '../queries';
 import { ChannelDialog } from './channel-dialog';
 import { CHANNEL_FORMS } from './channel-forms';
+import { HealthBadge } from './channel-health';
 
 export function ChannelsTab(): ReactNode {
   const open = useOpenDialog();
@@ -62,7 +62,7 @@ export function ChannelsTab(): ReactNode {
                     <span className="text-muted">No rule</span>
                   ),
               },
-              { header: 'Last message', cell: (channel) => <LastAttempt channel={channel} /> },
+              { header: 'State', cell: (channel) => <ChannelState channel={channel} /> },
               isAdmin && {
                 header: 'Actions',
                 hideHeader: true,
@@ -97,28 +97,27 @@ function ChannelName({ channel: { name, type, target } }: { channel: Channel }):
   );
 }
 
-function LastAttempt({ channel: { lastAttempt, disabled } }: { channel: Channel }): ReactNode {
-  if (!lastAttempt) return <span className="text-muted">None yet</span>;
+function ChannelState({ channel }: { channel: Channel }): ReactNode {
+  const { lastAttempt, pausedUntil, health } = channel;
   return (
-    <span className="flex items-center gap-2" title={lastAttempt.detail}>
-      {disabled ? (
-        <Badge tone="danger" icon={Power}>
-          Turned off
-        </Badge>
-      ) : lastAttempt.ok ? (
-        <Badge tone="good" icon={CircleCheck}>
-          Delivered
-        </Badge>
-      ) : (
-        <Badge tone="danger" icon={CircleX}>
-          Failed
-        </Badge>
-      )}
+    <span className="flex items-center gap-2" title={lastAttempt?.detail}>
+      <HealthBadge health={health} />
       <span className="text-xs text-muted max-sm:hidden">
-        <Ago time={lastAttempt.at} />
+        {health === 'paused' ? (
+          <>
+            Resumes <Ago time={pausedUntil!} />
+          </>
+        ) : (
+          lastAttempt && <Ago time={lastAttempt.at} />
+        )}
       </span>
     </span>
   );
+}
+
+function reachOf({ state, attempts: [attempt] }: Delivery): string {
+  if (state !== 'delivered') return 'did not reach';
+  return attempt?.refused ? 'reached only part of' : 'reached';
 }
 
 function ChannelActions({ channel }: { channel: Channel }): ReactNode {
@@ -128,10 +127,10 @@ function ChannelActions({ channel }: { channel: Channel }): ReactNode {
   const path = `/channels/${channel.id}`;
   const test = useAction(
     () => api.post<Delivery>(`${path}/test`),
-    ({ state, attempts }) =>
+    (test) =>
       toast({
-        title: `The test ${state === 'delivered' ? 'reached' : 'did not reach'} ${channel.name}`,
-        detail: attempts[0]?.detail,
+        title: `The test ${reachOf(test)} ${channel.name}`,
+        detail: test.attempts[0]?.detail,
       }),
   );
   const onError = (error: Error): void =>
@@ -163,7 +162,7 @@ function ChannelActions({ channel }: { channel: Channel }): ReactNode {
               confirm({
                 title: `Delete “${channel.name}”?`,
                 consequence:
-                  'Its secrets, its log and any message still waiting for it are deleted. This cannot be undone.',
+                  'It is first told that its open incidents are closed. Then its secrets and its log are deleted. This cannot be undone.',
                 submitLabel: 'Delete channel',
                 run: () => api.delete(path),
               }),

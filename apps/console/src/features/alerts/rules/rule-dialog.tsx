@@ -93,7 +93,7 @@ function ChannelChoice({
     });
   return (
     <fieldset className="min-w-0">
-      <legend className="mb-1 text-xs font-medium">Tell</legend>
+      <legend className="mb-1 text-xs font-medium">Channels</legend>
       <div className="flex flex-wrap gap-x-5 gap-y-1.5 wrap-anywhere">
         {channels.map(({ id, name }) => (
           <Checkbox

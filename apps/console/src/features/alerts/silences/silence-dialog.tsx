@@ -44,15 +44,16 @@ export function SilenceDialog({ initial, onClose }: SilenceDialogProps): ReactNo
       });
       return api.post<Silence>('/silences', { body });
     },
-    ({ endsAt }) => {
-      toast({ title: `Silenced until ${formatTime(endsAt)}` });
+    (silence) => {
+      const from = silence.state === 'scheduled' ? ` from ${formatTime(silence.startsAt)}` : '';
+      toast({ title: `Silenced${from} until ${formatTime(silence.endsAt)}` });
       onClose();
     },
   );
   return (
     <FormDialog
       title="Silence alerts"
-      description="They still show here, but no channel hears of them."
+      description="They still show here, but no message names them. An open incident is still closed when they end."
       submitLabel="Silence"
       action={save}
       onClose={onClose}
