@@ -16,7 +16,7 @@ import { Clock } from './clock';
 import { FirstSync } from './link/first-sync';
 import { ServerLink } from './link/server-link';
 import { PendingCalls } from './pending-calls';
-import { hashingOverrides, removingOverride, settingOverrides } from './policies/standalone-edits';
+import { hashingOverrides, removingOverride, settingOverrides } from './standalone-edits';
 import { readHorizonUs, readPolicy, readSettings, type Settings } from './settings';
 import type { Decision, Reservation } from './types/decision';
 import type {

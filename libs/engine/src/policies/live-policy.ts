@@ -149,8 +149,15 @@ export class LivePolicy {
 
   /** Buckets take the change up when they are next used or swept. */
   revise(policy: Policy, overrides: OverrideIndex, nowUs: number): void {
+    const wasLocal = this.buckets === this.local;
     this.rules.revise(policy, overrides, nowUs);
     this.derive();
+    if (!wasLocal || this.buckets === this.local) return;
+    // Otherwise sharing a quota would start it afresh.
+    this.table.handOverQuotas(
+      (key, plan, spent) => this.buckets.bucketOf(key, plan, nowUs).adjust(spent, nowUs),
+      nowUs,
+    );
   }
 
   /** A sweep catches every bucket up with the rules, and drops those that are full. */

@@ -5,6 +5,7 @@ import {
   fill,
   fullAtUs,
   overflowEndsAtUs,
+  settle,
   type Overflow,
 } from '@spillway/bucket';
 import { KeyMap } from '@spillway/lease';
@@ -63,6 +64,25 @@ export class BucketTable {
   forget(key: string): void {
     const slot = this.index.get(key);
     if (slot !== undefined) this.remove(slot);
+  }
+
+  /** Takes out each bucket that time will not refill, and tells `receive` what it has spent. */
+  handOverQuotas(
+    receive: (key: string, plan: string | undefined, spent: number) => void,
+    nowUs: number,
+  ): void {
+    for (let slot = this.size - 1; slot >= 0; slot--) {
+      this.catchUp(slot, nowUs);
+      const { limit, plan } = this.terms[slot]!;
+      if (limit.tokens > 0) continue;
+      const overflow = this.overflowOf(slot);
+      const hidden = overflow
+        ? Math.min(overflow.tokens, settle(overflow.bucket, 0, overflow.limit, nowUs))
+        : 0;
+      const spent = settle(this.cells, slot * SLOT_CELLS, limit, nowUs) + hidden;
+      if (spent > 0) receive(this.keys[slot]!, plan, spent);
+      this.remove(slot);
+    }
   }
 
   get isSweeping(): boolean {

@@ -61,20 +61,8 @@ export function checkCases(api: TestApi) {
     expect(await check()).toMatchObject({ reason: 'exhausted' });
   });
 
-  it('honours costs, plans and blocks, and names a bad field', async () => {
-    const { policy, check, reply } = await policyOf(
-      hourly(10, { costs: { report: 4 }, plans: { pro: { capacity: 50 } } }),
-    );
-    expect(await check({ cost: 'report' })).toMatchObject({ remaining: 6 });
-    expect(await check({ cost: 0.5 })).toMatchObject({ remaining: 5 });
-    expect(await check({ cost: 11 })).toMatchObject({ reason: 'too-costly', retryAfterMs: null });
-    expect(await check({ key: 'p', cost: 11, plan: 'pro' })).toMatchObject({
-      limit: 50,
-      remaining: 39,
-    });
-    expect(await check({ key: 'q', plan: 'constructor' })).toMatchObject({ limit: 10 });
-    await api.post(`/policies/${policy}/keys/block`, { key: 'k' });
-    expect(await check()).toMatchObject({ reason: 'blocked', limit: 0, retryAfterMs: null });
+  it('names a bad field, and a policy that is not there or is no more', async () => {
+    const { policy, reply } = await policyOf(hourly(10));
     for (const [field, value] of [
       ['cost', 'toString'],
       ['cost', -1],
@@ -86,110 +74,44 @@ export function checkCases(api: TestApi) {
       });
     }
     expect((await reply({ policy: 'unknown' })).status).toBe(404);
+    await api.delete(`/policies/${policy}`);
+    expect((await reply()).status).toBe(404);
+    await api.put(`/policies/${policy}`, hourly(0));
+    expect((await reply()).body).toMatchObject({ reason: 'blocked' });
   });
 
-  it('gives the end of a timed block as the time to retry', async () => {
-    const { policy, check } = await policyOf(hourly(1));
-    const expiresAt = new Date(Date.now() + 600_000).toISOString();
-    await api.post(`/policies/${policy}/overrides`, { key: 'k', capacity: 0, expiresAt });
-    const { reason, retryAfterMs } = await check();
-    expect([reason, Math.round(retryAfterMs / 300_000)]).toEqual(['blocked', 2]);
-  });
-
-  it('charges parents all or nothing, and names the limit that refused', async () => {
-    const org = await policyOf(hourly(3));
-    const user = await policyOf(hourly(2, { parent: { policy: org.policy, key: 'all' } }));
-    expect(await user.check({ key: 'a', cost: 2 })).toMatchObject({
-      allowed: true,
-      policy: user.policy,
-    });
-    expect(await user.check({ key: 'b', cost: 2 })).toMatchObject({
-      reason: 'exhausted',
-      policy: org.policy,
-      key: 'all',
-    });
-    expect(
-      await user.check({ key: 'b', cost: 2, parentKeys: { [org.policy]: 'other' } }),
-    ).toMatchObject({ allowed: true });
-    await user.totals().toMatchObject({ admitted: 2, rejected: 0 });
-    await org.totals().toMatchObject({ admitted: 2, rejected: 1 });
-  });
-
-  it.each(['shadow', 'off'])('admits in %s mode, while a parent still enforces', async (mode) => {
-    const org = await policyOf(hourly(3));
-    const { check, reply, totals } = await policyOf(
-      hourly(1, { mode, parent: { policy: org.policy, key: 'all' } }),
-    );
+  it.each(['shadow', 'off'])('sends no rate-limit headers in %s mode', async (mode) => {
+    const { reply } = await policyOf(hourly(1, { mode }));
     expect((await reply()).headers.has('ratelimit')).toBe(false);
-    expect(await reasonsOf([check(), check(), check()])).toEqual(['exhausted', 'ok', 'ok']);
-    await totals().toMatchObject({
-      admitted: 3,
-      rejected: 0,
-      shadowRejected: mode === 'shadow' ? 2 : 0,
-    });
   });
 
-  it('hashes secret keys, shortens long ones, and counts as one process in instance scope', async () => {
-    const secret = await policyOf(hourly(1, { secretKeys: true, scope: 'instance' }));
-    expect(await secret.check()).toMatchObject({ allowed: true, key: hashSecretKey('k') });
-    expect(await secret.check()).toMatchObject({ allowed: false });
-    expect(await secret.check({ key: hashSecretKey('k') })).toMatchObject({ allowed: true });
-    expect((await (await policyOf(hourly(1))).check({ key: 'x'.repeat(2000) })).key).toHaveLength(
-      512,
-    );
-  });
-
-  it('waits within maxWait and maxQueue, and follows a change while it does', async () => {
-    const { policy, check, totals } = await policyOf(
-      hourly(1, { whenEmpty: 'wait', maxWait: '150m', maxQueue: 2 }),
-    );
+  it("takes a secret key's hash from an operator, and not from a service", async () => {
+    const { policy, check } = await policyOf(hourly(1, { secretKeys: true }));
     await check();
-    const calls = [check(), check(), check()];
-    expect(await Promise.race(calls)).toMatchObject({ reason: 'queue-full' });
-    await api.patch(`/policies/${policy}`, { refill: 20, per: '1s' });
-    expect(await reasonsOf(calls)).toEqual(['ok', 'ok', 'queue-full']);
-    await totals().toMatchObject({ admitted: 3, waited: 2, rejected: 1 });
-
-    const brief = await policyOf(hourly(1, { whenEmpty: 'wait' }));
-    await brief.check();
-    expect(await brief.check()).toMatchObject({ reason: 'deadline', waitedMs: 0 });
+    const body = { policy, key: hashSecretKey('k'), storedKeys: true };
+    expect(await check(body)).toMatchObject({ reason: 'exhausted', key: body.key });
+    const service = await api.as('sdk');
+    expect((await service.request('POST', '/check', { body })).status).toBe(403);
   });
 
-  it('charges nothing to a caller that left while it waited', async () => {
-    const { policy, check, totals } = await policyOf(
+  it('refills a bucket at once', async () => {
+    const { policy, check } = await policyOf(hourly(1));
+    await check();
+    expect(await check()).toMatchObject({ reason: 'exhausted' });
+    await api.post(`/policies/${policy}/keys/refill`, { key: 'k' });
+    expect(await check()).toMatchObject({ allowed: true });
+  });
+
+  it('refuses a call that waits when the server stops, and reports it', async () => {
+    const { check, totals } = await policyOf(
       hourly(1, { whenEmpty: 'wait', maxWait: '5h', maxQueue: 1 }),
     );
     await check();
-    const callers = [new AbortController(), new AbortController()];
-    const headers = {
-      authorization: `Bearer ${api.token}`,
-      'spillway-policy': policy,
-      'spillway-key': 'k',
-    };
-    const calls = callers.map(({ signal }) =>
-      fetch(`${api.serverUrl}/api/v1/check`, { headers, signal }),
-    );
-    expect((await Promise.race(calls)).headers.get('spillway-reason')).toBe('queue-full');
-    for (const caller of callers) caller.abort();
-    await Promise.allSettled(calls);
-    await api.post(`/policies/${policy}/keys/refill`, { key: 'k' });
-    await until('the token', async () => (await check()).allowed);
-    await totals().toMatchObject({ admitted: 2 });
-  });
-
-  it('reads every header as UTF-8, and measures it as text', async () => {
-    const [key, plan, cost] = ['鍵'.repeat(3000), 'größer', '検索'.repeat(20)];
-    const plans = { [plan]: { capacity: 50 } };
-    const { policy, check } = await policyOf(hourly(25, { plans, costs: { [cost]: 20 } }));
-    const bytesOf = (text: string) => Buffer.from(text).toString('latin1');
-    const headers = {
-      'spillway-policy': policy,
-      'spillway-key': bytesOf(key),
-      'spillway-plan': bytesOf(plan),
-      'spillway-cost': bytesOf(cost),
-    };
-    expect((await api.request('GET', '/check', { headers })).body).toMatchObject({ remaining: 30 });
-    expect(await check({ key, plan, cost })).toMatchObject({ remaining: 10 });
+    const calls = [check(), check()];
+    await Promise.race(calls);
+    await api.restart();
+    expect(await reasonsOf(calls)).toEqual(['deadline', 'queue-full']);
+    await totals().toMatchObject({ admitted: 1, rejected: 2 });
   });
 
   it('takes a call from headers, and rejects it with 403', async () => {

@@ -1,14 +1,14 @@
 import {
   overrideFault,
-  overrideRuleSchema,
+  overrideFieldsSchema,
   pastedKeySchema,
   type Edit,
   type OverrideRule,
 } from '@spillway/contracts';
 import type { LivePolicy } from '@spillway/engine';
 import { z } from 'zod';
-import { parse } from '../settings';
-import type { Override } from '../types/policy';
+import { parse } from './settings';
+import type { Override } from './types/policy';
 
 // What the server does for an operator, for a limiter that has no server.
 
@@ -16,7 +16,7 @@ export function settingOverrides(policy: LivePolicy, overrides: readonly Overrid
   const subject = `override of policy "${policy.name}":`;
   const inForce = { ...policy.current, secretKeys: policy.keys.areSecret };
   const schema = z.array(
-    overrideRuleSchema.extend({ key: pastedKeySchema }).superRefine((rule, context) => {
+    overrideFieldsSchema.extend({ key: pastedKeySchema }).superRefine((rule, context) => {
       const fault = overrideFault(inForce, rule);
       if (fault) context.addIssue({ code: 'custom', path: [fault.field], message: fault.message });
     }),
