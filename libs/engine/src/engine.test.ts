@@ -14,9 +14,12 @@ it('decides and counts by the fast path exactly as by the gate', () => {
     key: fc.constantFrom('a', 'b'),
     cost: fc.constantFrom(undefined, 0, 1.5, 3, 7, 'report'),
     plan: fc.constantFrom(undefined, 'pro', 'unknown'),
-    override: fc.option(fc.record({ capacity: fc.nat(8), forMs: fc.integer({ min: 1, max: 3000 }) }), {
-      freq: 2,
-    }),
+    override: fc.option(
+      fc.record({ capacity: fc.nat(8), forMs: fc.integer({ min: 1, max: 3000 }) }),
+      {
+        freq: 2,
+      },
+    ),
     settle: fc.option(fc.nat(4), { freq: 2 }),
   });
   fc.assert(
@@ -28,7 +31,9 @@ it('decides and counts by the fast path exactly as by the gate', () => {
           time.us += afterMs * 1000;
           if (!override) continue;
           const expiresAt = new Date(time.us / 1000 + override.forMs).toISOString();
-          const set: OverrideRule[] = [{ key, match: 'exact', capacity: override.capacity, expiresAt }];
+          const set: OverrideRule[] = [
+            { key, match: 'exact', capacity: override.capacity, expiresAt },
+          ];
           engine.policies.apply([{ op: 'overrides', policy: 'api', set, remove: [] }]);
         }
         const one = fast.take('api', key, options);
@@ -59,7 +64,10 @@ it("reads a catalog's overrides in place, and follows its changes", () => {
 it('keeps usage within its bounds under a spray of refused keys, with exact totals', () => {
   const backlog = new Backlog(50_000, () => {});
   const { engine, time, take } = testEngine(
-    { user: { capacity: 1, refill: 1, parent: { policy: 'org', key: 'all' } }, org: { capacity: 0, refill: 0 } },
+    {
+      user: { capacity: 1, refill: 1, parent: { policy: 'org', key: 'all' } },
+      org: { capacity: 0, refill: 0 },
+    },
     { maxKeys: 1000, onFrame: (frame) => backlog.add(frame) },
   );
   for (let call = 0; call < 120_000; call++) {

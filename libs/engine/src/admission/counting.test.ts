@@ -95,7 +95,9 @@ describe('overall totals', () => {
 
   it('count a call once that two limits in shadow mode would refuse', () => {
     const { engine, take, report } = testEngine(family({ mode: 'shadow' }));
-    engine.policies.apply([{ op: 'policy', policy: policyOf('org', hourly(2, { mode: 'shadow' })) }]);
+    engine.policies.apply([
+      { op: 'policy', policy: policyOf('org', hourly(2, { mode: 'shadow' })) },
+    ]);
     for (const user of ['ann', 'ann', 'ann', 'bob']) take('user', user);
     const frames = report();
     expect([overall(frames, 'admitted'), overall(frames, 'shadowRejected')]).toEqual([4, 3]);

@@ -8,6 +8,7 @@ import {
   findImpossible,
   findLapsedQuota,
   judge,
+  longestWait,
   retryAtUs,
   survey,
   type Obstacle,
@@ -85,7 +86,8 @@ export class Gate {
     call.state = 'open';
     if (answer.kind === 'withdrawn') return this.attempt(call, nowUs);
     if (answer.kind === 'short') {
-      return this.meet(call, findImpossible(answer.of) ?? judge(call, answer.of, answer), nowUs);
+      const obstacle = findImpossible(answer.of) ?? judge(call, answer.of, answer);
+      return this.meet(call, longestWait(call, obstacle, nowUs), nowUs);
     }
     if (call.horizonUs === undefined) return this.admit(call, local, nowUs, nowUs);
 

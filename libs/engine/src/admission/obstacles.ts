@@ -34,14 +34,17 @@ export interface Survey {
 export function survey(call: Call, claims: readonly Claim[], nowUs: number): Survey {
   let worst: Obstacle | undefined;
   let mustAsk = false;
+  let mustRenewPlace = false;
   let startsAtUs = nowUs;
   for (const claim of claims) {
     const bucket = claim.look(nowUs);
     const impossible = findImpossible(claim);
     if (impossible) return { obstacle: impossible, mustAsk, startsAtUs };
     const shortage = findShortage(call, claim, bucket, nowUs);
-    if (shortage === 'unknown') mustAsk = true;
-    else if (shortage) {
+    if (shortage === 'unknown') {
+      mustAsk = true;
+      mustRenewPlace ||= claim.place !== undefined;
+    } else if (shortage) {
       startsAtUs = Math.max(startsAtUs, shortage.readyAtUs);
       if (canReserve(call, claim, shortage, nowUs)) claim.waited = true;
       else worst = worseOf(worst, judge(call, claim, shortage));
@@ -49,6 +52,8 @@ export function survey(call: Call, claims: readonly Claim[], nowUs: number): Sur
   }
   // The same call passes only when every one of its buckets is ready.
   if (worst?.refusal) worst = { ...worst, readyAtUs: startsAtUs };
+  // A call leaves its queue for another only once the ledger has had its say.
+  else if (mustRenewPlace) worst = undefined;
   worst ??=
     call.horizonUs === undefined || call.shadowOf
       ? findFullSlots(claims, nowUs)
@@ -133,6 +138,24 @@ function refusalFor(
   // A call that has its place keeps it, even if `maxQueue` has since been lowered.
   if (!place && (policy.queueOf(key)?.length ?? 0) >= maxQueue) return 'queue-full';
   return readyAtUs > arrivedUs + policy.maxWaitUs ? 'deadline' : undefined;
+}
+
+/**
+ * The ledger names the first bucket that it finds short. A call must not go and wait at the front of
+ * that one's queue, holding others up, while the bucket that it waits for is known to take longer.
+ */
+export function longestWait(call: Call, obstacle: Obstacle, nowUs: number): Obstacle {
+  let longest = obstacle;
+  for (const claim of call.bill.claims) {
+    if (!claim.place || claim === obstacle.claim) continue;
+    const { cells, at } = claim.look(nowUs);
+    const shortage = {
+      readyAtUs: readyAtUs(cells, at, claim.terms.limit, claim.cost),
+      inOutage: false,
+    };
+    if (shortage.readyAtUs > nowUs) longest = worseOf(longest, judge(call, claim, shortage));
+  }
+  return longest;
 }
 
 /** A refusal comes before a wait, and of two alike, the one that lasts longer. */

@@ -21,7 +21,8 @@ export function takeRemotely(
 ): void {
   // While the ledger answers, others may take the local tokens or a slot, or form a queue.
   const needsConfirming =
-    local.length > 0 || remote.some(({ policy }) => policy.slots || (policy.waits && !call.moves));
+    call.bill.claims.length > 1 ||
+    remote.some(({ policy }) => policy.slots || (policy.waits && !call.moves));
   const confirm = (): boolean =>
     call.state !== 'over' &&
     !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&

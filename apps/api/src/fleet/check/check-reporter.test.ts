@@ -11,10 +11,14 @@ it('holds a bounded backlog while the database is down, and then stores exact to
   let recover!: () => void;
   const recovered = new Promise<void>((resolve) => (recover = resolve));
   const stored: Report[] = [];
-  const intake = { accept: (_: unknown, report: Report) => recovered.then(() => stored.push(report)) };
+  const intake = {
+    accept: (_: unknown, report: Report) => recovered.then(() => stored.push(report)),
+  };
   const [onShutdown, warn] = [vi.fn(), vi.fn()];
   const parts = [intake, { clock }, { replicaId: 'r' }, { every() {} }, { onShutdown }, { warn }];
-  const reporter = new CheckReporter(...(parts as unknown as ConstructorParameters<typeof CheckReporter>));
+  const reporter = new CheckReporter(
+    ...(parts as unknown as ConstructorParameters<typeof CheckReporter>),
+  );
   const engine = new Engine({
     clock,
     timers: { setTimeout: () => ({}), clearTimeout() {} },

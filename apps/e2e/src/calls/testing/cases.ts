@@ -65,7 +65,10 @@ export function callCases(way: Way) {
     expect(await take('k', { cost: 0.5 })).toMatchObject({ remaining: 5 });
     expect(await take('k', { cost: 0 })).toMatchObject({ allowed: true, remaining: 5 });
     expect(await take('k', { cost: 6 })).toMatchObject({ reason: 'exhausted', remaining: 5 });
-    expect(await take('k', { cost: 11 })).toMatchObject({ reason: 'too-costly', retryAfterMs: null });
+    expect(await take('k', { cost: 11 })).toMatchObject({
+      reason: 'too-costly',
+      retryAfterMs: null,
+    });
     expect(await take('k', { cost: 5 })).toMatchObject({ allowed: true, remaining: 0 });
   });
 
@@ -146,11 +149,14 @@ export function callCases(way: Way) {
     await counts(parentName, { admitted: 2, rejected: 1 });
   });
 
-  it.for(['shadow', 'off'] as const)('admits in %s mode, while a parent enforces', async (mode, test) => {
-    const { name, reasons, counts, expect } = await setUp(test, hourly(1, { mode }), hourly(3));
-    expect(await reasons(4)).toEqual(['ok', 'ok', 'ok', 'exhausted']);
-    await counts(name, { admitted: 3, shadowRejected: mode === 'shadow' ? 2 : 0 });
-  });
+  it.for(['shadow', 'off'] as const)(
+    'admits in %s mode, while a parent enforces',
+    async (mode, test) => {
+      const { name, reasons, counts, expect } = await setUp(test, hourly(1, { mode }), hourly(3));
+      expect(await reasons(4)).toEqual(['ok', 'ok', 'ok', 'exhausted']);
+      await counts(name, { admitted: 3, shadowRejected: mode === 'shadow' ? 2 : 0 });
+    },
+  );
 
   it('in shadow mode, spends the tokens that a wait would have been given', async (test) => {
     const policy = hourly(1, { mode: 'shadow', whenEmpty: 'wait', maxWait: '150m' });

@@ -61,15 +61,24 @@ export function throughServer(
 ): Way {
   return async (policies, test) => {
     const { api, url } = server();
-    for (const [name, policy] of Object.entries(policies)) await api.put(`/policies/${name}`, policy);
+    for (const [name, policy] of Object.entries(policies))
+      await api.put(`/policies/${name}`, policy);
     const caller = await connect(url, await api.createToken('sdk'), policies, test);
     return { ...caller, ...operatorOf(api) };
   };
 }
 
-export async function connectSdk(url: string, token: string, policies: Policies, test: TestContext) {
+export async function connectSdk(
+  url: string,
+  token: string,
+  policies: Policies,
+  test: TestContext,
+) {
   // On a busy machine an answer may be slow, and these cases are not about outages.
-  const limiter = closedAfter(test, createLimiter({ url, token, policies, timeout: '30s', logger }));
+  const limiter = closedAfter(
+    test,
+    createLimiter({ url, token, policies, timeout: '30s', logger }),
+  );
   await until('the limiter to connect', () => limiter.status === 'connected');
   return { take: (...call) => limiter.take(...call) } satisfies Caller;
 }
