@@ -1,4 +1,4 @@
-import { roleIncludes, type Role } from '@spillway/contracts';
+import { roleIncludes, type NeededRole, type Role } from '@spillway/contracts';
 import { Problem } from '../platform';
 
 /** Who is acting: a person, a token, or the server itself. */
@@ -30,10 +30,10 @@ export function assertMayUsePolicy(actor: Actor, policy: string): void {
   }
 }
 
-export function assertRole(actor: Actor, needed: Role): void {
+export function assertRole(actor: Actor, needed: NeededRole): void {
   if (!roleIncludes(actor.role, needed)) {
     throw Problem.forbidden(
-      `This needs the role ${needed}, and ${actor.name} has the role ${actor.role}`,
+      `This needs the role ${[needed].flat().join(' or ')}, and ${actor.name} has the role ${actor.role}`,
     );
   }
 }

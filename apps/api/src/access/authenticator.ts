@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Role } from '@spillway/contracts';
+import type { NeededRole } from '@spillway/contracts';
 import type { IncomingMessage } from 'node:http';
 import { Problem, Settings } from '../platform';
 import { ActiveCredentials } from './active-credentials';
@@ -38,7 +38,7 @@ export class Authenticator {
   }
 
   /** For a request or a socket's upgrade. Throws a Problem: 401, or 403 for too low a role. */
-  async authorize(request: IncomingMessage, role: Role): Promise<Actor> {
+  async authorize(request: IncomingMessage, role: NeededRole): Promise<Actor> {
     const actor = await this.identify(request);
     if (!actor) {
       const detail = BEARER.test(request.headers.authorization ?? '')

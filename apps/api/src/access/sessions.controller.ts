@@ -87,7 +87,7 @@ export class SessionsController {
   }
 
   @Put('session/password')
-  @Allow('viewer')
+  @Allow(['viewer', 'billing'])
   @Documented('Change your password, and end your other sessions')
   changePassword(
     @Body({ schema: changePasswordSchema }) body: ChangePassword,

@@ -16,7 +16,7 @@ function describeApi(app: NestFastifyApplication): OpenAPIObject {
   const config = new DocumentBuilder()
     .setTitle('Spillway')
     .setDescription(
-      '`x-role` on each call is the least role that may make it. ' +
+      '`x-role` on each call is the least role that may make it, and `x-roles` lists all that may. ' +
         '`x-pattern` on a field is a pattern that the server checks, in the syntax of JavaScript.',
     )
     .setVersion(VERSION)

@@ -77,7 +77,7 @@ test('an admin invites, promotes and removes a user, and makes and revokes a tok
   await confirm(page, 'Done');
 
   await chooseFromMenu(page, /Actions for a\.newcomer/, 'Edit');
-  await page.getByRole('radio', { name: 'Operator' }).click();
+  await field(page, 'Role').selectOption('Operator');
   await confirm(page, 'Save user');
   await expect(user).toContainText('Operator');
   await chooseFromMenu(page, /Actions for a\.newcomer/, 'Withdraw invitation');
@@ -86,7 +86,7 @@ test('an admin invites, promotes and removes a user, and makes and revokes a tok
 
   await button(page, 'New token').click();
   await field(page, 'Name').fill('dashboard');
-  await page.getByRole('radio', { name: 'Viewer' }).click();
+  await field(page, 'Role').selectOption('Viewer');
   await field(page, 'Expires').selectOption('In 30 days');
   await field(page, 'Only for some policies').check();
   await field(page, 'Policies').fill('reports, exports');

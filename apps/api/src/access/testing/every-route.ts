@@ -5,9 +5,11 @@ import { recordRoutes, type Route } from './routes';
 const allRoutes = recordRoutes();
 
 const MAY_CALL: Record<string, string[]> = {
-  anyone: ['nobody', 'sdk', 'viewer', 'operator', 'admin'],
+  anyone: ['nobody', 'sdk', 'billing', 'viewer', 'support', 'operator', 'admin'],
   sdk: ['sdk', 'operator', 'admin'],
-  viewer: ['viewer', 'operator', 'admin'],
+  billing: ['billing', 'operator', 'admin'],
+  viewer: ['viewer', 'support', 'operator', 'admin'],
+  support: ['support', 'operator', 'admin'],
   operator: ['operator', 'admin'],
   admin: ['admin'],
 };
@@ -15,9 +17,10 @@ const MAY_CALL: Record<string, string[]> = {
 const nameOf = ({ method, url }: Route) => `${method} ${url.replace('/api/v1', '')}`;
 const routes = () =>
   allRoutes().filter(({ method, url }) => method !== 'HEAD' && !url.startsWith('/api/docs'));
+const rolesOf = ({ permission }: Route) => [permission!.role].flat();
 const namesFor = (role: string) =>
   routes()
-    .filter(({ permission }) => permission?.role === role)
+    .filter((route) => rolesOf(route).some((needed) => needed === role))
     .map(nameOf)
     .sort();
 
@@ -45,7 +48,7 @@ export function describeEveryRoute(api: TestApi) {
       const faults = [];
       for (const route of allRoutes()) {
         const status = await statusOf(api, route, token);
-        const isRight = MAY_CALL[route.permission!.role]!.includes(caller)
+        const isRight = rolesOf(route).some((role) => MAY_CALL[role]!.includes(caller))
           ? status !== 401 && status !== 403 && status < 500
           : status === (token ? 403 : 401);
         if (!isRight) faults.push(`${nameOf(route)} answered ${status}`);
@@ -85,6 +88,19 @@ export function describeEveryRoute(api: TestApi) {
       const questions = /^GET |\/(lookup|what-if|usage\/search)$|^PUT \/session\/password$/;
       expect(namesFor('viewer').filter((name) => !questions.test(name))).toEqual([]);
       expect(namesFor('sdk')).toEqual(['GET /check', 'POST /check']);
+    });
+
+    it('lets support change only keys, and billing reach only customers and statements', () => {
+      expect(namesFor('support')).toEqual([
+        'DELETE /policies/:name/overrides/:id',
+        'POST /policies/:name/keys/block',
+        'POST /policies/:name/keys/refill',
+        'POST /policies/:name/keys/unblock',
+        'POST /policies/:name/overrides',
+        'POST /policies/:name/overrides/bulk',
+      ]);
+      const billing = / \/(customers|statements)\b|^PUT \/session\/password$/;
+      expect(namesFor('billing').filter((name) => !billing.test(name))).toEqual([]);
     });
 
     it('keeps users, tokens and changes to channels for admins', () => {

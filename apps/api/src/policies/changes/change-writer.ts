@@ -17,6 +17,7 @@ import { ChangeRules } from './change-rules';
 import type { Draft } from './draft';
 import { encode } from './encode';
 import { fingerprintOf } from './fingerprint';
+import { assertSupportMay } from './support-rule';
 import { warningsOf } from './warnings';
 
 /** Says what to change in a state, or throws a Problem. It runs again if that state is overtaken. */
@@ -76,6 +77,7 @@ export class ChangeWriter {
     };
     const { change, parts } = await encode(effective, before.version + 1);
     const after = await before.after(change);
+    if (request.actor.role === 'support') assertSupportMay(effective, after);
     await this.rules.assertAllowed(effective, after, request.actor);
 
     const prepared = { draft, effective, before, after, change, parts };

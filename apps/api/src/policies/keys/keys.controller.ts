@@ -53,7 +53,7 @@ export class KeysController {
   }
 
   @Post('block')
-  @Allow('operator')
+  @Allow('support')
   @Documented('Block a key, for a time or until it is unblocked', keyReplySchema)
   block(
     @Param('name') name: string,
@@ -65,7 +65,7 @@ export class KeysController {
   }
 
   @Post('unblock')
-  @Allow('operator')
+  @Allow('support')
   @Documented('Delete the overrides that block a key', keyReplySchema)
   unblock(
     @Param('name') name: string,
@@ -77,7 +77,7 @@ export class KeysController {
   }
 
   @Post('refill')
-  @Allow('operator')
+  @Allow('support')
   @Documented("Fill a key's bucket now", keyReplySchema)
   refill(
     @Param('name') name: string,

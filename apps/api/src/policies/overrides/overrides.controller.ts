@@ -52,7 +52,7 @@ export class OverridesController {
   }
 
   @Post('policies/:name/overrides')
-  @Allow('operator')
+  @Allow('support')
   @Documented('Create an override (201) or replace it', savedOverrideSchema)
   async save(
     @Param('name') name: string,
@@ -66,7 +66,7 @@ export class OverridesController {
   }
 
   @Post('policies/:name/overrides/bulk')
-  @Allow('operator')
+  @Allow('support')
   @BodyLimit(MAX_BULK_BYTES)
   @Documented('Set, edit and remove many overrides in one change', overridesDiffSchema)
   bulk(
@@ -90,7 +90,7 @@ export class OverridesController {
   }
 
   @Delete('policies/:name/overrides/:id')
-  @Allow('operator')
+  @Allow('support')
   @Documented('Delete an override', changeReplySchema)
   delete(
     @Param('name') name: string,

@@ -1,16 +1,16 @@
-import { createTokenSchema, type CreatedToken, type Role } from '@spillway/contracts';
+import { createTokenSchema, USER_ROLES, type CreatedToken, type Role } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { useAction } from '../../data/queries';
 import { FormDialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
-import { Checkbox, Field, Input, Segmented, Select } from '../../ui/fields';
+import { Checkbox, Field, Input, Select } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
 import { usePolicyNames } from '../policies/policy-select';
 import { ROLE_WORDS, roleOptions } from './roles';
 import { ShownOnce } from './shown-once';
 
-const ROLES = roleOptions(['sdk', 'viewer', 'operator', 'admin']);
+const ROLES = roleOptions(['sdk', ...USER_ROLES]);
 const LIFETIMES = [
   { value: '', label: 'Never' },
   { value: '1d', label: 'In a day' },
@@ -62,7 +62,7 @@ export function TokenDialog({ onClose }: { onClose(): void }): ReactNode {
         </Field>
       </div>
       <Field label="Role" name="role" hint={ROLE_WORDS[role].may}>
-        <Segmented options={ROLES} {...draft.choice('role')} />
+        <Select options={ROLES} {...draft.choice('role')} />
       </Field>
       {role !== 'admin' && (
         <Checkbox

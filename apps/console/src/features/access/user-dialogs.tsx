@@ -12,7 +12,7 @@ import { useAction } from '../../data/queries';
 import { useUser } from '../../data/session';
 import { FormDialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
-import { Field, Input, Segmented } from '../../ui/fields';
+import { Field, Input, Select } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
 import { Notice } from '../../ui/notice';
 import { ROLE_WORDS, roleOptions } from './roles';
@@ -21,7 +21,7 @@ import { LinkForUser } from './shown-once';
 function RoleField(props: { value: UserRole; onChange(role: UserRole): void }): ReactNode {
   return (
     <Field label="Role" name="role" hint={ROLE_WORDS[props.value].may}>
-      <Segmented options={roleOptions(USER_ROLES)} {...props} />
+      <Select options={roleOptions(USER_ROLES)} {...props} />
     </Field>
   );
 }
