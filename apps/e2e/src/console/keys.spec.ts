@@ -50,7 +50,7 @@ test('a key’s page explains its rejections, and each remedy reaches the servic
   expect(await admitted()).toBe(4);
 
   await chooseFromMenu(page, 'More actions', 'Change plan');
-  await expect(page.getByRole('dialog')).toContainText('A temporary override lies above this one');
+  await expect(page.getByRole('dialog')).toContainText('keeps its temporary override');
   await confirm(page, 'Save limit');
   await button(page, 'Remove the temporary override').click();
   await confirm(page, 'Remove');
@@ -79,7 +79,7 @@ test('a key’s page explains its rejections, and each remedy reaches the servic
   await page.goto('/policy/?name=support&tab=history');
   await expect(panel(page, 'History')).toContainText('erased a key of support');
   await page
-    .getByRole('button', { name: /added an override/ })
+    .getByRole('button', { name: /added an override to/ })
     .first()
     .click();
   await expect(panel(page, 'History')).not.toContainText('acme');

@@ -33,7 +33,9 @@ test('a key runs dry, is raised from its row, and is admitted again', async ({
   await button(row, 'Change limit of acme').click();
   await field(page, 'Capacity').fill('10');
   await field(page, 'Reason').fill('Launch day');
-  await expect(page.getByRole('dialog').getByRole('row', { name: 'capacity 4 10' })).toBeVisible();
+  await expect(
+    page.getByRole('dialog').getByRole('row', { name: /acme .*burst 4 .*burst 10/ }),
+  ).toBeVisible();
   await expectAccessible(page);
   await confirm(page, 'Save limit');
 

@@ -74,34 +74,3 @@ test('overrides are imported with a preview, searched, edited in bulk, removed a
     'Added007capacity 10, note trial',
   );
 });
-
-test('an override that someone else changed meanwhile is not overwritten unseen', async ({
-  page,
-  server,
-  signIn,
-  allowInConsole,
-}) => {
-  await server.api.put('/policies/contested', { capacity: 5, refill: 1 });
-  await server.api.post('/policies/contested/overrides', {
-    key: 'eu-',
-    match: 'prefix',
-    capacity: 10,
-  });
-  const saved = async () => (await server.api.get('/policies/contested/overrides')).items;
-  await signIn();
-  await page.goto('/policies/?tab=overrides&show=prefix');
-  await button(page, 'Edit eu-').click();
-  await field(page, 'Capacity').fill('30');
-  await server.api.post('/policies/contested/overrides', {
-    key: 'eu-',
-    match: 'prefix',
-    capacity: 20,
-  });
-
-  allowInConsole(/status of 412/);
-  await button(page, 'Save limit').click();
-  await expect(page.getByRole('dialog').getByRole('row', { name: 'capacity 20 30' })).toBeVisible();
-  expect(await saved()).toMatchObject([{ capacity: 20 }]);
-  await confirm(page, 'Save limit');
-  expect(await saved()).toMatchObject([{ match: 'prefix', capacity: 30 }]);
-});

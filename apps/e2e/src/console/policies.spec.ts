@@ -84,7 +84,10 @@ test('an edit outlives a reload and a conflict, names the straggler, and is roll
   await button(page, 'Keep my edits on top of it').click();
   await expect(field(page, 'Refill')).toHaveValue('6');
   await button(page, 'Review and save').click();
-  await expect(page.getByRole('dialog').getByRole('row')).toHaveText([/Field/, 'Capacity107']);
+  await expect(page.getByRole('table', { name: 'Changes' }).getByRole('row')).toHaveText([
+    /Field/,
+    'Capacity107',
+  ]);
 
   slow.child.freeze();
   await confirm(page, 'Save');
@@ -158,7 +161,7 @@ test('policies are exported as YAML, and a file is previewed and applied', async
   await choose('policies: [unclosed');
   await expect(page.getByRole('dialog').getByRole('alert')).toContainText('Line 1');
   await choose(Buffer.from(`\uFEFF${yaml.replace('4321', '1234')}`, 'utf16le'));
-  await expect(page.getByRole('dialog').getByRole('row')).toHaveText([
+  await expect(page.getByRole('table', { name: 'Changes' }).getByRole('row')).toHaveText([
     /Field/,
     'Capacity4,3211,234',
   ]);

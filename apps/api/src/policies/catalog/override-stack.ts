@@ -1,7 +1,7 @@
 // The temporary overrides of one key or prefix form a stack: blocks on top, and then whichever ends
 // first. It is stored, logged and sent as its top layer, which holds the others in `covers`.
-import { hasEnded, type Override } from '@spillway/contracts';
-import { unstamped } from './stored-override';
+import { hasEnded, type Override, type OverrideChange } from '@spillway/contracts';
+import { sameOverride, unstamped } from './stored-override';
 
 export const isBlock = ({ capacity }: Override): boolean => capacity === 0;
 
@@ -49,4 +49,14 @@ export function mapLayers(stack: Override, change: (layer: Override) => Override
 export function replaces(added: Override, layer: Override): boolean {
   if (!added.expiresAt) return true;
   return isBlock(added) === isBlock(layer) && layer.expiresAt! <= added.expiresAt;
+}
+
+/** A change to a stack as people see it: the one layer that came, went or changed, if it was only one. */
+export function asLayerChange(change: OverrideChange): OverrideChange {
+  const [before, after] = [layersOf(change.before), layersOf(change.after)];
+  const missing = (layers: Override[], from: Override[]): Override[] =>
+    layers.filter((layer) => !from.some((other) => sameOverride(layer, other)));
+  const [gone, added] = [missing(before, after), missing(after, before)];
+  if (gone.length > 1 || added.length > 1) return change;
+  return { before: gone[0] ?? null, after: added[0] ?? null };
 }

@@ -1,6 +1,7 @@
 import { plural, type OverrideChange } from '@spillway/contracts';
 import { ERASED_SUBJECT, type AuditRecord } from '../../audit';
 import { overrideOf } from '../catalog/logged-change';
+import { asLayerChange } from '../catalog/override-stack';
 import type { Draft, PolicyDraft } from './draft';
 
 type Description = Omit<AuditRecord, 'actor' | 'reason' | 'version' | 'at'>;
@@ -21,7 +22,13 @@ export function describeForAudit({ verb, keyAction }: Draft, share: PolicyDraft)
   if (keyAction?.verb === 'erase') return describeErasure(name);
   if (keyAction) {
     const { key } = keyAction;
-    return { ...entry, ...overrides[0], action: `key.${keyAction.verb}`, subject: key, key };
+    return {
+      ...entry,
+      ...soleOverrideIn(overrides),
+      action: `key.${keyAction.verb}`,
+      subject: key,
+      key,
+    };
   }
   if (share.editsPolicy) {
     return { ...entry, action: `policy.${verb ?? plainVerb(share)}`, subject: name, before, after };
@@ -39,7 +46,7 @@ export function describeForAudit({ verb, keyAction }: Draft, share: PolicyDraft)
 
 /** One that gains or loses its end is stored anew, but to people it is one override that changed. */
 function soleOverrideIn([first, second, third]: OverrideChange[]): OverrideChange | undefined {
-  if (!second) return first;
+  if (!second) return first && asLayerChange(first);
   const [before, after] = [first!.before, second.after];
   const moves = !third && !first!.after && !second.before;
   return moves && before!.key === after!.key && before!.match === after!.match

@@ -1,4 +1,5 @@
 import { type ChangeDiff, type ItemDiff, type OverridesDiff } from '@spillway/contracts';
+import { asLayerChange } from '../catalog/override-stack';
 import type { Outcome } from './change-writer';
 import type { Draft } from './draft';
 
@@ -12,7 +13,7 @@ export function overridesDiffOf(
     ...counts,
     unchanged,
     ended,
-    changes: changesToShow,
+    changes: changesToShow.map(asLayerChange),
     fingerprint,
     change: receipt,
   };
@@ -30,7 +31,10 @@ export function changeDiffOf(
       name,
       before,
       after,
-      overrides: changesToShow.length > 0 ? { ...counts, changes: changesToShow } : undefined,
+      overrides:
+        changesToShow.length > 0
+          ? { ...counts, changes: changesToShow.map(asLayerChange) }
+          : undefined,
     }));
   const items = (draft.items ?? []).map((item) => ({
     ...item,

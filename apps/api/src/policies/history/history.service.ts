@@ -18,6 +18,7 @@ import {
   type ItemChange,
   type LoggedChange,
 } from '../catalog/logged-change';
+import { asLayerChange } from '../catalog/override-stack';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
 import { changeDiffOf } from '../changes/diffs';
@@ -77,7 +78,7 @@ export class HistoryService {
       }
     }
     const { items, nextCursor } = pageOf(found, limit, ({ next }) => next);
-    return { items: items.map(({ change }) => change), nextCursor };
+    return { items: items.map(({ change }) => asLayerChange(change)), nextCursor };
   }
 
   async rollBack(id: number, request: ChangeRequest & RollbackQuery): Promise<ChangeDiff> {

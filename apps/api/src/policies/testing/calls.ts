@@ -1,3 +1,4 @@
+import { limitInBrief } from '@spillway/contracts';
 import type { TestApi } from '../../testing';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 
@@ -81,3 +82,16 @@ export async function tablesHolding(api: TestApi, text: string) {
   }
   return holding;
 }
+
+/** Each effect of a reply as "subject: before → after", without the times. */
+export function effectsOf({ change }: any): string[] {
+  const side = (schedule: any) =>
+    schedule?.phases.map(({ limit }: any) => limitInBrief(limit)).join(' then ') ?? 'none';
+  return change.effects.map(
+    ({ subject, name, before, after, masks }: any) =>
+      `${subject === 'policy' ? subject : name}: ${side(before)} → ${side(after)}${masks.length > 0 ? ` [${masks}]` : ''}`,
+  );
+}
+
+export const warningsOf = ({ change }: any): string[] =>
+  change.warnings.map(({ message }: any) => message);

@@ -3,14 +3,19 @@ import {
   formatCount,
   MAX_ERRORS_LISTED,
   type ChangeDiff,
+  type ChangeReceipt,
+  type ChangeReply,
   type FieldError,
 } from '@spillway/contracts';
+import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Diff } from '../../ui/diff';
 import { withLabels } from '../../ui/field-names';
 import { fieldErrorsOf } from '../../ui/form';
 import { Notice } from '../../ui/notice';
+import { Loading } from '../../ui/states';
 import { groupFaults } from './fault-groups';
+import { LimitEffects } from './limit-effects';
 import { OverrideChanges, describeCounts } from './override-changes';
 
 /** What a rollback or an applied file would do. */
@@ -34,8 +39,29 @@ export function ChangePreview({ diff }: { diff: ChangeDiff }): ReactNode {
           )}
         </div>
       ))}
-      <FaultList tone="warn" title="Worth a look" faults={diff.change.warnings} />
+      {diff.items.length > 0 && <Consequences change={diff.change} />}
     </>
+  );
+}
+
+/** What a save will do to the limits in force, and what may be a surprise in that. */
+export function Consequences({ change }: { change: ChangeReceipt }): ReactNode {
+  return (
+    <>
+      <LimitEffects change={change} />
+      <FaultList tone="warn" title="Worth a look" faults={change.warnings} />
+    </>
+  );
+}
+
+/** The same, of a dry run that may be under way or refused. */
+export function DryRun({ preview }: { preview: UseQueryResult<ChangeReply> }): ReactNode {
+  if (preview.error) return <Refusal error={preview.error} />;
+  if (!preview.data) return preview.isLoading && <Loading />;
+  return (
+    <div aria-busy={preview.isFetching} className="flex flex-col gap-2">
+      <Consequences change={preview.data.change} />
+    </div>
   );
 }
 

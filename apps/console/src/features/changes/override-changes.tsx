@@ -1,10 +1,14 @@
-import type { OverrideChange, OverrideCounts } from '@spillway/contracts';
+import type { Override, OverrideChange, OverrideCounts } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import { ShowMore, type MorePages } from '../../ui/data-table';
 import { summariseChanges } from '../../ui/diff';
 import { formatCount } from '../../ui/format';
 import { KeyText } from '../../ui/key-text';
+import { useShown } from './use-shown';
+
+/** Without the overrides that it covers, which a change to it leaves alone. */
+export const ownFields = ({ covers, noteOnly, ...fields }: Override): Override => fields;
 
 export function describeCounts({ created, updated, deleted }: OverrideCounts): string {
   const parts = Object.entries({ added: created, changed: updated, removed: deleted })
@@ -12,8 +16,6 @@ export function describeCounts({ created, updated, deleted }: OverrideCounts): s
     .map(([verb, count]) => `${formatCount(count)} ${verb}`);
   return parts.join(', ') || 'none changed';
 }
-
-const MOST_SHOWN = 200;
 
 interface OverrideChangesProps {
   changes: OverrideChange[];
@@ -24,7 +26,9 @@ interface OverrideChangesProps {
 }
 
 export function OverrideChanges({ changes, counts, more }: OverrideChangesProps): ReactNode {
-  const shown = more ? changes : changes.slice(0, MOST_SHOWN);
+  const inMemory = useShown(changes);
+  const shown = more ? changes : inMemory.shown;
+  const pages = more ?? inMemory.more;
   const unshown = counts.created + counts.updated + counts.deleted - shown.length;
   if (shown.length === 0) return null;
   return (
@@ -46,20 +50,23 @@ export function OverrideChanges({ changes, counts, more }: OverrideChangesProps)
               {match === 'prefix' && '…'}
             </span>
             <span className="text-muted">
-              {summariseChanges(after && before ? before : identity, after ?? before, 6)}
+              {summariseChanges(
+                after && before ? ownFields(before) : identity,
+                ownFields(after ?? before!),
+                6,
+              )}
             </span>
           </li>
         );
       })}
-      {more
-        ? more.hasNextPage && (
-            <li className="*:border-0">
-              <ShowMore query={more} />
-            </li>
-          )
-        : unshown > 0 && (
-            <li className="px-3 py-1.5 text-muted">and {formatCount(unshown)} more</li>
-          )}
+      {pages.hasNextPage ? (
+        <li className="*:border-0">
+          <ShowMore query={pages} />
+        </li>
+      ) : (
+        !more &&
+        unshown > 0 && <li className="px-3 py-1.5 text-muted">and {formatCount(unshown)} more</li>
+      )}
     </ul>
   );
 }

@@ -1,4 +1,4 @@
-import type { ChangeReply } from '@spillway/contracts';
+import type { ChangeReply, KeyReply } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { policyPath } from '../../data/routes';
@@ -6,7 +6,9 @@ import { FormDialog } from '../../ui/dialog';
 import { Field, Select } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
 import { KeyText } from '../../ui/key-text';
+import { DryRun } from '../changes/change-preview';
 import { ReasonField, useChange } from '../changes/use-change';
+import { useLivePreview } from '../changes/use-preview';
 import type { KeyRef } from './look-up-key';
 
 const ACTIONS = {
@@ -22,20 +24,20 @@ const ACTIONS = {
     done: 'Blocked',
     danger: true,
     consequence:
-      'Every call with this key is rejected, on every instance, from now. A block takes the place of a temporary override; a permanent one is kept beneath it.',
+      'A block takes effect at once, on every instance. The key’s overrides are kept beneath it.',
   },
   unblock: {
     verb: 'Unblock',
     done: 'Unblocked',
     danger: false,
-    consequence: 'The key goes back to the limit beneath the block.',
+    consequence: 'This removes the key’s own blocks.',
   },
   erase: {
     verb: 'Erase',
     done: 'Erased',
     danger: true,
     consequence:
-      'Its overrides, history, usage, alerts and bucket are deleted for good. This cannot be rolled back. If it was blocked, it no longer is.',
+      'Its overrides, history, usage, alerts and bucket are deleted for good. This cannot be rolled back.',
   },
 };
 
@@ -60,12 +62,16 @@ export function KeyActionDialog({
   const draft = useDraft({ expiresIn: '', reason: '' });
   const { expiresIn, reason } = draft.values;
   const key = <KeyText value={keyName} />;
+  const path = policyPath(policy, `/keys/${action}`);
+  const body = { key: keyName, expiresIn: expiresIn || undefined };
+  const changesLimit = action !== 'refill';
+  const { preview, ready, commit } = useLivePreview<KeyReply>(
+    path,
+    changesLimit ? body : undefined,
+  );
   const run = useChange(
     () =>
-      api.post<ChangeReply>(policyPath(policy, `/keys/${action}`), {
-        params: { reason },
-        body: { key: keyName, expiresIn: expiresIn || undefined },
-      }),
+      changesLimit ? commit(reason) : api.post<ChangeReply>(path, { params: { reason }, body }),
     {
       title: (
         <>
@@ -87,6 +93,7 @@ export function KeyActionDialog({
       submitLabel={verb}
       danger={danger}
       action={run}
+      disabled={changesLimit && !ready}
       onClose={onClose}
     >
       <p>{consequence}</p>
@@ -95,6 +102,7 @@ export function KeyActionDialog({
           <Select {...draft.choice('expiresIn')} options={BLOCK_SPANS} />
         </Field>
       )}
+      <DryRun preview={preview} />
       <ReasonField {...draft.text('reason')} />
     </FormDialog>
   );

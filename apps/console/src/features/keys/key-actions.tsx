@@ -44,7 +44,7 @@ export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNo
         <Button
           variant="primary"
           icon={TrendingUp}
-          onClick={() => edit({ ...raised, lasts: '1h' })}
+          onClick={() => edit({ ...raised, lasts: '1h', note: '' })}
         >
           Raise for an hour
         </Button>
@@ -58,7 +58,7 @@ export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNo
           firstPlan !== undefined && {
             label: 'Change plan',
             icon: Layers,
-            onSelect: () => edit({ plan: lookup.plan ?? firstPlan, lasts: 'permanent' }),
+            onSelect: () => edit({ plan: lookup.plan ?? firstPlan, lasts: 'permanent', note: '' }),
           },
           { label: 'Refill now', icon: Droplets, onSelect: () => act('refill') },
           {

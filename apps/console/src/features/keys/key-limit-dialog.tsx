@@ -13,7 +13,12 @@ import { Dialog } from '../../ui/dialog';
 import { ErrorState } from '../../ui/states';
 import { typedLimit } from '../limits/limit-fields';
 import { OverrideDialog } from '../overrides/override-dialog';
-import { draftOfOverride, type OverrideDraft } from '../overrides/override-draft';
+import {
+  changesLimit,
+  draftOfOverride,
+  type Edited,
+  type OverrideDraft,
+} from '../overrides/override-draft';
 import { lookUpKey, type KeyRef } from './look-up-key';
 
 /** The key's own overrides, the one in force first. Those of a prefix belong to many keys. */
@@ -55,20 +60,27 @@ export function KeyLimitDialog({ policy, keyName, ...props }: KeyLimitDialogProp
   if (!data) return null;
 
   const [view, lookup] = data;
-  const { resets, capacity, ...rate } = lookup.limit;
-  const limitNow = resets ? { capacity } : { capacity, ...rate };
-  const known = exactOverrides(lookup);
+  // A block is lifted only by unblocking, so the form starts from the limit beneath it.
+  const layer = [lookup, ...lookup.beneath].find(
+    ({ override }) => !(override?.expiresAt && override.capacity === 0),
+  )!;
+  const own = layer.override?.match === 'exact' ? layer.override : undefined;
+  const { resets, capacity, ...rate } = layer.limit;
+  const shown = {
+    ...draftOfOverride({ note: lookup.noted?.note, ...own, key: lookup.key }),
+    ...typedLimit(resets ? { capacity } : { capacity, ...rate }),
+  };
+  // Another limit for another time is a new override, which leaves the key's own in place.
+  const edits = (draft: OverrideDraft): Edited | undefined =>
+    own && (draft.lasts === shown.lasts || !(props.preset || changesLimit(draft, shown)))
+      ? { override: own, shown }
+      : undefined;
   return (
     <OverrideDialog
       policy={view}
-      known={known}
-      limitNow={limitNow}
+      edits={edits}
       description={`In ${policy}. Now: ${limitInBrief(lookup.limit)}.`}
-      initial={{
-        ...draftOfOverride({ ...known[0], key: lookup.key }),
-        ...typedLimit(limitNow),
-        ...props.preset,
-      }}
+      initial={{ ...shown, ...props.preset }}
       onClose={props.onClose}
     />
   );

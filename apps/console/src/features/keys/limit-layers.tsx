@@ -23,6 +23,13 @@ export function LimitLayers({ policy, lookup }: { policy: Policy; lookup: KeyLim
   return (
     <>
       <p className="text-[0.9375rem] font-medium">{limitInWords(lookup.limit, unitOf(policy))}</p>
+      {policy.mode !== 'enforce' && (
+        <p className="text-warn">
+          Not enforced: the policy is {policy.mode === 'off' ? 'off' : 'in shadow mode'}, so every
+          call passes.
+        </p>
+      )}
+      {lookup.noted && <p className="text-muted wrap-anywhere">“{lookup.noted.note}”</p>}
       <ol aria-label="Where it comes from" className="mt-3 divide-y rounded-md border">
         {[lookup, ...lookup.beneath].map((layer, depth) => (
           <Layer key={depth} layer={layer} inForce={depth === 0} />

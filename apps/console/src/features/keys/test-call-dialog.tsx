@@ -31,6 +31,8 @@ export function TestCallDialog({ policy, lookup, onClose }: TestCallDialogProps)
       body: checkRequestSchema.parse({
         policy: policy.name,
         key: lookup.key,
+        // A secret key is known here only by its hash.
+        storedKeys: true,
         plan: plan || undefined,
         parentKeys: policy.parent && { [policy.parent.policy]: parentKey },
         cost: costNames.includes(cost) ? cost : typedNumber(cost),

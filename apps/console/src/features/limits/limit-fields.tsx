@@ -25,8 +25,8 @@ export const limitFrom = (typed: TypedLimit, isQuota: boolean): PartialLimit => 
 interface LimitInputsProps {
   draft: { text(name: keyof TypedLimit): ReturnType<Draft<TypedLimit>['text']> };
   isQuota: boolean;
-  /** Shown in a blank field, which takes this value. */
-  inherited?: PartialLimit;
+  /** Shown in a blank field: the value that it takes, or words that say so. */
+  inherited?: PartialLimit | string;
   /** Starts each field's name, as in `plans.pro.`. */
   path?: string;
   /** Takes the focus when its dialog opens. */
@@ -40,12 +40,11 @@ export function LimitInputs({
   focused,
   path = '',
 }: LimitInputsProps): ReactNode {
-  const placeholders = typedLimit(inherited ?? {});
   const input = (label: string, name: keyof TypedLimit, hint: string): ReactNode => (
     <Field label={label} name={path + name} hint={!path && hint} className="flex-1">
       <Input
         inputMode={name === 'per' ? 'text' : 'numeric'}
-        placeholder={placeholders[name]}
+        placeholder={typeof inherited === 'string' ? inherited : typedLimit(inherited ?? {})[name]}
         data-autofocus={(focused && name === 'capacity') || undefined}
         {...draft.text(name)}
       />

@@ -1,34 +1,14 @@
-import {
-  fieldChanges,
-  partialLimitSchema,
-  type Override,
-  type OverridesDiff,
-  type OverrideView,
-  type PartialLimit,
-  type Policy,
-} from '@spillway/contracts';
+import { partialLimitSchema, type OverrideView, type Policy } from '@spillway/contracts';
 import type { ReactNode } from 'react';
-import { api } from '../../data/api';
-import { policyPath } from '../../data/routes';
 import { FormDialog } from '../../ui/dialog';
 import { Field, Input, Select } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
 import { plural } from '../../ui/format';
-import { OverrideChanges } from '../changes/override-changes';
+import { DryRun } from '../changes/change-preview';
 import { ReasonField, useChange } from '../changes/use-change';
 import { LimitInputs, limitFrom, typedLimit } from '../limits/limit-fields';
 import { planOptions } from './override-dialog';
-import { fieldsOf } from './override-draft';
-
-/** An override with the edit made. A key that leaves a plan keeps the plan's other numbers. */
-function edited(policy: Policy, override: Override, plan: string, limit: PartialLimit): Override {
-  const { capacity, refill, per, plan: planNow, ...rest } = override;
-  if (plan) return { ...rest, plan };
-  const typed = Object.entries(limit).filter(([, value]) => value !== undefined);
-  if (typed.length === 0) return override;
-  const kept = planNow === undefined ? { capacity, refill, per } : policy.plans[planNow];
-  return { ...rest, ...kept, ...Object.fromEntries(typed) };
-}
+import { useOverrideEdits } from './use-override-edits';
 
 interface BulkEditDialogProps {
   policy: Policy;
@@ -42,27 +22,21 @@ export function BulkEditDialog({ policy, overrides, ...props }: BulkEditDialogPr
   const { plan, note, reason } = draft.values;
   const isQuota = policy.resets !== undefined;
   const limit = partialLimitSchema.safeParse(plan ? {} : limitFrom(draft.values, isQuota));
-  const changes = overrides
-    .map((override) => {
-      const before = fieldsOf(override);
-      const after = {
-        ...edited(policy, before, plan, limit.data ?? {}),
-        note: note || before.note,
-      };
-      return { before, after, version: override.version };
-    })
-    .filter(({ before, after }) => fieldChanges(before, after).length > 0);
+  const fields = { ...limit.data, plan: plan || undefined, note: note || undefined };
+  const isTyped = limit.success && Object.values(fields).some((value) => value !== undefined);
+  const { preview, ready, commit } = useOverrideEdits(
+    policy.name,
+    isTyped ? { edit: overrides.map(({ id }) => ({ id, ...fields })) } : undefined,
+  );
+  const changed = preview.data?.updated ?? 0;
 
   const save = useChange(
     async () => {
       if (!limit.success) throw limit.error;
-      return api.post<OverridesDiff>(policyPath(policy.name, '/overrides/bulk'), {
-        params: { reason },
-        body: { set: changes.map(({ after, version }) => ({ ...after, version })) },
-      });
+      return commit(reason);
     },
     {
-      title: `Changed ${plural(changes.length, 'override')}`,
+      title: `Changed ${plural(changed, 'override')}`,
       policy: policy.name,
       onDone: () => {
         props.onDone();
@@ -77,7 +51,7 @@ export function BulkEditDialog({ policy, overrides, ...props }: BulkEditDialogPr
       description="A field left blank stays as it is in each."
       submitLabel="Save changes"
       action={save}
-      disabled={limit.success && changes.length === 0}
+      disabled={limit.success && (!ready || changed === 0)}
       onClose={props.onClose}
     >
       {plans.length > 0 && (
@@ -92,10 +66,7 @@ export function BulkEditDialog({ policy, overrides, ...props }: BulkEditDialogPr
         </Field>
         <ReasonField {...draft.text('reason')} />
       </div>
-      <OverrideChanges
-        changes={changes}
-        counts={{ created: 0, updated: changes.length, deleted: 0 }}
-      />
+      <DryRun preview={preview} />
     </FormDialog>
   );
 }

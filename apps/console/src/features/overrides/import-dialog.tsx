@@ -15,6 +15,7 @@ import { fieldErrorsOf, useDraft, type Draft } from '../../ui/form';
 import { formatCount } from '../../ui/format';
 import { Loading } from '../../ui/states';
 import { FaultList, Refusal } from '../changes/change-preview';
+import { LimitEffects } from '../changes/limit-effects';
 import { describeCounts, OverrideChanges } from '../changes/override-changes';
 import { ReasonField, useChange } from '../changes/use-change';
 import { usePreview } from '../changes/use-preview';
@@ -82,9 +83,11 @@ export function ImportDialog({ policy, onClose }: { policy: Policy; onClose(): v
             <Stat label="Changed" value={formatCount(diff.updated)} />
             <Stat label="Removed" value={formatCount(diff.deleted)} loud={diff.deleted > 0} />
             <Stat label="Unchanged" value={formatCount(diff.unchanged)} />
+            {diff.ended > 0 && <Stat label="Already ended" value={formatCount(diff.ended)} />}
           </Stats>
           <FaultList tone="warn" title="Worth a look" faults={diff.change.warnings} />
           <OverrideChanges changes={diff.changes} counts={diff} />
+          <LimitEffects change={diff.change} />
           <ReasonField {...draft.text('reason')} />
         </>
       )}

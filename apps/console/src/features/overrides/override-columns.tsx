@@ -1,5 +1,5 @@
-import { limitInBrief, resolveTerms, type OverrideView } from '@spillway/contracts';
-import { Pencil, Trash2 } from 'lucide-react';
+import { limitInBrief, plural, resolveTerms, type OverrideView } from '@spillway/contracts';
+import { Clock, Pencil, Trash2 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import { Button } from '../../ui/button';
@@ -74,8 +74,9 @@ export function overrideColumns(show: {
 function Limit({ override }: { override: OverrideView }): ReactNode {
   const policy = usePolicy(override.policy).data;
   const limit = policy && resolveTerms(policy, override);
+  if (override.noteOnly) return <span className="text-muted">Only a note</span>;
   return (
-    <span className="flex items-center gap-1.5">
+    <span className="flex items-center gap-x-1.5 max-sm:flex-col max-sm:items-start max-sm:py-1">
       {limit?.capacity === 0 ? (
         <Badge tone="danger">Blocked</Badge>
       ) : (
@@ -84,6 +85,18 @@ function Limit({ override }: { override: OverrideView }): ReactNode {
       {override.plan && (
         <span className="flex @max-lg:hidden">
           <Badge>{override.plan}</Badge>
+        </span>
+      )}
+      {override.covers && (
+        <span className="text-muted @max-lg:hidden">
+          over {plural(override.covers.length, 'other')}
+        </span>
+      )}
+      {override.expiresAt && (
+        // Where the column "Ends" has no room.
+        <span className="flex items-center gap-1 text-xs text-muted sm:hidden">
+          <Clock aria-hidden className="size-3" />
+          ends <Expiry at={override.expiresAt} />
         </span>
       )}
     </span>
@@ -106,7 +119,7 @@ function Actions({ override }: { override: OverrideView }): ReactNode {
             <OverrideDialog
               policy={policy!}
               initial={draftOfOverride(override)}
-              known={[override]}
+              edits={() => ({ override, shown: draftOfOverride(override) })}
               onClose={close}
             />
           ))

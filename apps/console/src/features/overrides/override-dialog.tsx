@@ -1,72 +1,55 @@
 import {
   limitInBrief,
-  limitInWords,
-  unitOf,
   resolveTerms,
-  type OverrideView,
-  type PartialLimit,
+  type LimitEffect,
+  type OverridesDiff,
   type Policy,
-  type SavedOverride,
+  type WhatIfInput,
 } from '@spillway/contracts';
-import { useState, type ReactNode } from 'react';
-import { api, hasStatus, type ApiError } from '../../data/api';
-import { policyPath } from '../../data/routes';
+import type { ReactNode } from 'react';
 import { FormDialog } from '../../ui/dialog';
 import { Diff } from '../../ui/diff';
 import { Field, Input, Select } from '../../ui/fields';
 import { useDraft, type Draft } from '../../ui/form';
 import { KeyText } from '../../ui/key-text';
-import { Notice } from '../../ui/notice';
+import { DryRun } from '../changes/change-preview';
+import { ownFields } from '../changes/override-changes';
 import { ReasonField, useChange } from '../changes/use-change';
 import { LimitInputs } from '../limits/limit-fields';
 import { WhatIf } from '../tuning/what-if';
-import { Expiry } from './expiry';
 import {
-  effectiveFields,
-  parseOverride,
-  replacedBy,
+  changesLimit,
+  draftOfOverride,
+  parseEdit,
+  type Edited,
   type Lasts,
   type OverrideDraft,
 } from './override-draft';
+import { useOverrideEdits } from './use-override-edits';
 
 interface OverrideDialogProps {
   policy: Policy;
   /** With no key in it, the dialog asks for one. */
   initial: OverrideDraft;
-  /** The overrides of this key, as the person saw them. Saving fails if they have changed since. */
-  known: OverrideView[];
-  /** For the diff, where no override is replaced. */
-  limitNow?: PartialLimit;
+  /** The override that saving the form as it stands would change. With none, it makes a new one. */
+  edits?(draft: OverrideDraft): Edited | undefined;
   description?: ReactNode;
   onClose(): void;
 }
 
 export function OverrideDialog({ policy, initial, ...props }: OverrideDialogProps): ReactNode {
   const draft = useDraft(initial);
-  const { key, lasts, reason } = draft.values;
-  const [known, setKnown] = useState(props.known);
-  const replaced = replacedBy(draft.values, known);
-  const parsed = parseOverride(draft.values, policy, replaced);
-  const override = parsed.data;
-  const above = lasts === 'permanent' && replacedBy({ ...draft.values, lasts: '1h' }, known);
+  const { key, note, reason } = draft.values;
+  const edited = props.edits?.(draft.values);
+  const parsed = parseEdit(draft.values, policy, edited);
+  const saysNothing = !edited && !note && !changesLimit(draft.values, draftOfOverride({}));
+  const body = parsed.success && !saysNothing ? { edit: [parsed.data] } : undefined;
+  const { preview, ready, commit } = useOverrideEdits(policy.name, body);
 
-  async function submit(): Promise<SavedOverride> {
+  async function submit(): Promise<OverridesDiff> {
     if (!parsed.success) throw parsed.error;
-    const request = { body: override, params: { reason }, basedOn: replaced?.version ?? null };
-    return api
-      .post<SavedOverride>(policyPath(policy.name, '/overrides'), request)
-      .catch((error: ApiError) => {
-        if (!hasStatus(error, 412)) throw error;
-        const current = error.current as OverrideView | null | undefined;
-        // Under `secretKeys` the server knows a pasted key by its hash.
-        setKnown([
-          ...known.filter((other) => other !== replaced),
-          ...(current ? [{ ...current, key }] : []),
-        ]);
-        throw new Error(
-          'This key’s override is no longer as you saw it. The changes below now start from how it is. Save again to make them.',
-        );
-      });
+    if (saysNothing) throw new Error('Give it a plan, a limit or a note.');
+    return commit(reason);
   }
   const save = useChange(submit, {
     title: policy.secretKeys ? (
@@ -79,6 +62,8 @@ export function OverrideDialog({ policy, initial, ...props }: OverrideDialogProp
     policy: policy.name,
     onDone: props.onClose,
   });
+  const [first] = preview.data?.changes ?? [];
+  const [before, after] = [first?.before, preview.data?.changes.at(-1)?.after];
 
   return (
     <FormDialog
@@ -95,53 +80,35 @@ export function OverrideDialog({ policy, initial, ...props }: OverrideDialogProp
       description={props.description ?? `In ${policy.name}`}
       submitLabel="Save limit"
       action={save}
+      disabled={body && !ready}
       onClose={props.onClose}
     >
       {!initial.key && <KeyInputs draft={draft} secret={policy.secretKeys} />}
-      <LimitChoice draft={draft} policy={policy} />
+      <LimitChoice draft={draft} policy={policy} isNew={!edited} />
       <LastsInputs draft={draft} canKeepExpiry={initial.lasts === 'unchanged'} />
-      {above && (
-        <Notice tone="warn">
-          A temporary override lies above this one, and applies until it ends{' '}
-          <Expiry at={above.expiresAt!} />.
-        </Notice>
-      )}
       <div className="grid gap-3 sm:grid-cols-2">
         <Field label="Note" name="note">
           <Input placeholder="Optional. Shown with the key." {...draft.text('note')} />
         </Field>
         <ReasonField {...draft.text('reason')} />
       </div>
-      {override && (
-        <div className="flex flex-col gap-2">
-          <p className="font-medium">
-            {limitInWords(resolveTerms(policy, override), unitOf(policy))}.
-          </p>
-          <Diff
-            before={
-              replaced
-                ? { ...effectiveFields(policy, replaced), ...labelsOf(replaced) }
-                : (props.limitNow ?? effectiveFields(policy, { key, match: 'exact' }))
-            }
-            after={{ ...effectiveFields(policy, override), ...labelsOf(override) }}
-          />
-        </div>
-      )}
-      <WhatIf policy={policy.name} proposal={override && { override: withoutLabels(override) }} />
+      {before && after && <Diff before={ownFields(before)} after={ownFields(after)} />}
+      <DryRun preview={preview} />
+      <WhatIf
+        policy={policy.name}
+        proposal={ready ? replayOf(preview.data!.change.effects[0]) : undefined}
+      />
     </FormDialog>
   );
 }
 
-type Saved = Pick<OverrideView, 'key' | 'match' | 'plan' | 'expiresAt' | 'note'> &
-  PartialLimit & { expiresIn?: string };
-
-const labelsOf = ({ plan, expiresAt, expiresIn, note }: Saved): object => ({
-  plan,
-  expiresAt: expiresIn ? `in ${expiresIn}` : expiresAt,
-  note,
-});
-
-const withoutLabels = ({ expiresAt, expiresIn, note, ...rule }: Saved): Saved => rule;
+/** What will be in force is what is replayed, which under a block or a raise is not what was typed. */
+function replayOf(effect: LimitEffect | undefined): Pick<WhatIfInput, 'override'> | undefined {
+  if (!effect?.after) return undefined;
+  const { resets, capacity, ...rate } = effect.after.phases[0]!.limit;
+  const match = effect.subject === 'prefix' ? 'prefix' : 'exact';
+  return { override: { key: effect.name, match, capacity, ...(!resets && rate) } };
+}
 
 type Inputs = { draft: Draft<OverrideDraft> };
 
@@ -176,7 +143,11 @@ export function planOptions(policy: Policy): { value: string; label: string }[] 
   }));
 }
 
-function LimitChoice({ draft, policy }: Inputs & { policy: Policy }): ReactNode {
+function LimitChoice({
+  draft,
+  policy,
+  isNew,
+}: Inputs & { policy: Policy; isNew: boolean }): ReactNode {
   const plans = planOptions(policy);
   return (
     <>
@@ -192,7 +163,7 @@ function LimitChoice({ draft, policy }: Inputs & { policy: Policy }): ReactNode 
         <LimitInputs
           draft={draft}
           isQuota={policy.resets !== undefined}
-          inherited={policy}
+          inherited={isNew ? 'As it is' : policy}
           focused={draft.values.key !== ''}
         />
       )}
@@ -213,11 +184,7 @@ function LastsInputs({ draft, canKeepExpiry }: Inputs & { canKeepExpiry: boolean
   const { lasts } = draft.values;
   return (
     <div className="flex flex-wrap gap-3">
-      <Field
-        label="Lasts"
-        className="flex-1"
-        hint={lasts !== 'permanent' && 'Then the key goes back to the limit beneath.'}
-      >
+      <Field label="Lasts" className="flex-1">
         <Select {...draft.choice('lasts')} options={LASTS.slice(canKeepExpiry ? 0 : 1)} />
       </Field>
       {lasts === 'until' && (

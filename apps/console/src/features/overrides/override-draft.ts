@@ -1,9 +1,8 @@
 import {
-  overrideInputSchema,
-  resolveTerms,
+  overrideEditSchema,
   type Override,
+  type OverrideEdit,
   type OverrideView,
-  type PartialLimit,
   type Policy,
 } from '@spillway/contracts';
 import type { z } from 'zod';
@@ -24,6 +23,14 @@ export interface OverrideDraft extends TypedLimit {
   reason: string;
 }
 
+/** The override that a dialog changes, and the form as it showed that. */
+export interface Edited {
+  override: OverrideView;
+  shown: OverrideDraft;
+}
+
+const LIMIT_FIELDS = ['capacity', 'refill', 'per'] as const;
+
 export function draftOfOverride(override: Partial<Override>): OverrideDraft {
   return {
     ...typedLimit(override),
@@ -37,46 +44,33 @@ export function draftOfOverride(override: Partial<Override>): OverrideDraft {
   };
 }
 
-/** The override that saving would replace: key, match and whether it expires are its identity. */
-export function replacedBy(draft: OverrideDraft, known: OverrideView[]): OverrideView | undefined {
-  return known.find(
-    ({ key, match, expiresAt }) =>
-      key === draft.key && match === draft.match && !expiresAt === (draft.lasts === 'permanent'),
-  );
+export function changesLimit(draft: OverrideDraft, shown: OverrideDraft): boolean {
+  return draft.plan !== shown.plan || LIMIT_FIELDS.some((field) => draft[field] !== shown[field]);
 }
 
-function expiry(
-  { lasts, until }: OverrideDraft,
-  replaced: OverrideView | undefined,
-): { expiresAt?: string; expiresIn?: string } {
-  if (lasts === 'permanent') return {};
-  if (lasts === 'unchanged') return { expiresAt: replaced?.expiresAt ?? '' };
-  if (lasts === 'until') return { expiresAt: new Date(until).toJSON() ?? '' };
-  return { expiresIn: lasts };
+function endOf({ lasts, until }: OverrideDraft): Pick<OverrideEdit, 'expiresAt' | 'expiresIn'> {
+  if (lasts === 'unchanged') return {};
+  if (lasts === 'permanent') return { expiresAt: null };
+  return lasts === 'until' ? { expiresAt: new Date(until).toJSON() ?? '' } : { expiresIn: lasts };
 }
 
-export type ParsedOverride = z.output<typeof overrideInputSchema>;
-
-export function parseOverride(
+/** Only what was typed, so that the server keeps the rest, whoever has changed it meanwhile. */
+export function parseEdit(
   draft: OverrideDraft,
   policy: Policy,
-  replaced: OverrideView | undefined,
-): z.ZodSafeParseResult<ParsedOverride> {
-  const { key, match, plan, note } = draft;
-  const limit = plan ? { plan } : limitFrom(draft, policy.resets !== undefined);
-  return overrideInputSchema.safeParse(
-    { key, match, ...limit, ...expiry(draft, replaced), note: note || undefined },
+  edited: Edited | undefined,
+): z.ZodSafeParseResult<OverrideEdit> {
+  const shown = edited?.shown ?? draftOfOverride({});
+  const limit = limitFrom(draft, policy.resets !== undefined);
+  const typed = LIMIT_FIELDS.filter((field) => !draft.plan && draft[field] !== shown[field]);
+  return overrideEditSchema.safeParse(
+    {
+      ...(edited ? { id: edited.override.id } : { key: draft.key, match: draft.match }),
+      ...Object.fromEntries(typed.map((field) => [field, limit[field] ?? null])),
+      ...(draft.plan !== shown.plan && { plan: draft.plan || null }),
+      ...(draft.lasts !== shown.lasts && endOf(draft)),
+      ...(draft.note !== shown.note && { note: draft.note || null }),
+    },
     { error: ({ path }) => (path?.[0] === 'expiresAt' ? 'must be a date and time' : undefined) },
   );
 }
-
-/** An override's limit with what it inherits filled in, as the diff shows it. */
-export function effectiveFields(policy: Policy, override: Override): PartialLimit {
-  const { capacity, refill } = resolveTerms(policy, override);
-  const own = override.plan === undefined ? override : policy.plans[override.plan];
-  return policy.resets ? { capacity } : { capacity, refill, per: own?.per ?? policy.per };
-}
-
-/** An override's own fields, without what the server adds to it. */
-export const fieldsOf = ({ id, policy, version, updatedAt, ...fields }: OverrideView): Override =>
-  fields;

@@ -1,6 +1,6 @@
 import { MAX_BULK_EDITS, type OverrideView, type PolicyView } from '@spillway/contracts';
 import { Download, Plus, Upload } from 'lucide-react';
-import { useState, type ReactNode } from 'react';
+import { useMemo, useState, type ReactNode } from 'react';
 import { apiUrl, type Params } from '../../data/api';
 import { useApiPages } from '../../data/queries';
 import { policyPath } from '../../data/routes';
@@ -34,6 +34,9 @@ const paramsOf = (show: string): Params | undefined =>
     ? { plan: show.slice(ON_PLAN.length) }
     : FILTERS.find(({ value }) => value === show)?.params;
 
+/** An id is unique only within its policy. */
+const rowId = ({ policy, id }: OverrideView): string => `${policy}/${id}`;
+
 /** The overrides of a policy, or with none named, of them all. */
 export function OverridesPanel({ policy: name = '' }: { policy?: string }): ReactNode {
   const policy = usePolicy(name).data;
@@ -42,8 +45,18 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
   const filter = { contains, ...paramsOf(show) };
   const path = name ? policyPath(name, '/overrides') : '/overrides';
   const query = useApiPages<OverrideView>(path, filter, { topics: ['policies'] });
-  const [selectedIds, setSelectedIds] = useState<Record<string, true>>({});
-  const selected = query.data?.items.filter(({ id }) => selectedIds[id]) ?? [];
+  // The rows themselves are kept, since a later search may no longer list them.
+  const [selected, setSelected] = useState<OverrideView[]>([]);
+  const select = (ids: Record<string, true>): void => {
+    const known = new Map(
+      [...selected, ...(query.data?.items ?? [])].map((row) => [rowId(row), row]),
+    );
+    setSelected(Object.keys(ids).flatMap((id) => known.get(id) ?? []));
+  };
+  const selectedIds = useMemo(
+    () => Object.fromEntries(selected.map((row) => [rowId(row), true as const])),
+    [selected],
+  );
   const plans = Object.keys(policy?.plans ?? {}).map((plan) => ({
     value: ON_PLAN + plan,
     label: `On plan ${plan}`,
@@ -69,7 +82,7 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
           {policy && (
             <>
               <LinkButton download icon={Download} href={apiUrl(`${path}/export`, filter)}>
-                Export
+                {contains || show ? 'Export matches' : 'Export all'}
               </LinkButton>
               <Can role="operator">
                 <AddButtons policy={policy} />
@@ -84,12 +97,12 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
           <DataTable
             label="Overrides"
             rows={items}
-            rowId={({ id }) => id}
+            rowId={rowId}
             more={query}
             columns={overrideColumns({ policy: !name, actions: canEdit })}
             selection={
               canEdit && name
-                ? { ids: selectedIds, onChange: setSelectedIds, labelOf: ({ key }) => key }
+                ? { ids: selectedIds, onChange: select, labelOf: ({ key }) => key }
                 : undefined
             }
             empty={
@@ -110,7 +123,7 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
         )}
       </Loaded>
       {policy && selected.length > 0 && (
-        <SelectionBar policy={policy} selected={selected} onClear={() => setSelectedIds({})} />
+        <SelectionBar policy={policy} selected={selected} onClear={() => setSelected([])} />
       )}
     </Panel>
   );
@@ -120,7 +133,7 @@ function AddButtons({ policy }: { policy: PolicyView }): ReactNode {
   const open = useOpenDialog();
   const add = (): void =>
     open((close) => (
-      <OverrideDialog policy={policy} initial={draftOfOverride({})} known={[]} onClose={close} />
+      <OverrideDialog policy={policy} initial={draftOfOverride({})} onClose={close} />
     ));
   return (
     <>
@@ -150,7 +163,9 @@ function SelectionBar({ policy, selected, onClear }: SelectionBarProps): ReactNo
       <BulkEditDialog policy={policy} overrides={selected} onDone={onClear} onClose={close} />
     ));
   const remove = (): void =>
-    open((close) => <RemoveOverridesDialog overrides={selected} onClose={close} />);
+    open((close) => (
+      <RemoveOverridesDialog overrides={selected} onDone={onClear} onClose={close} />
+    ));
   return (
     <div className="popup fixed bottom-4 left-1/2 z-20 flex -translate-x-1/2 items-center gap-2 py-1.5 pr-1.5 pl-4 whitespace-nowrap">
       <span className="mr-2 font-medium">{formatCount(selected.length)} selected</span>

@@ -33,6 +33,7 @@ export function DraftSummary({ policy, saved, unit }: DraftSummaryProps): ReactN
       </div>
       <LimitPreview policy={policy} saved={saved} />
       <DraftWarnings policy={policy} saved={saved} />
+      <FaultList tone="warn" title="Worth a look" faults={policyWarnings(policy)} />
     </div>
   );
 }
@@ -59,7 +60,6 @@ export function DraftWarnings({ policy, saved, unit }: DraftSummaryProps): React
           {message}
         </Notice>
       ))}
-      <FaultList tone="warn" title="Worth a look" faults={policyWarnings(policy)} />
     </>
   );
 }

@@ -2,6 +2,7 @@ import {
   labelSchema,
   policyFaults,
   policySchema,
+  withRatesKept,
   type FieldError,
   type Policy,
   type PolicyView,
@@ -64,7 +65,7 @@ export const BLANK_DRAFT: PolicyDraft = {
 const filledIn = <Row extends object>(rows: Row[]): Row[] =>
   rows.filter((row) => Object.values(row).some((text) => text !== ''));
 
-/** Checked on the rows, because an object cannot hold a name twice, and zod skips `__proto__`. */
+/** Checked on the rows, because an object cannot hold a name twice. */
 function nameFaults(list: 'plans' | 'costs', rows: { name: string }[]): FieldError[] {
   return rows.flatMap(({ name }, index) => {
     const repeated = rows.findIndex((row) => row.name === name) < index;
@@ -115,7 +116,8 @@ export function parseDraft(
     ...badNames,
     ...others.filter(({ field }) => !badNames.some((bad) => bad.field === `${field}.name`)),
   ];
-  return { policy: faults.length === 0 ? parsed.data : undefined, faults };
+  const policy = faults.length === 0 ? parsed.data : undefined;
+  return { policy: policy && saved ? withRatesKept(saved, policy) : policy, faults };
 }
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);

@@ -88,7 +88,9 @@ export function PolicyEditor({
             <Panel title="What if" hint="Try it on recorded demand before saving.">
               <WhatIf
                 policy={current.name}
-                proposal={policy && { change: mergePatch(policyOf(current), policy) }}
+                proposal={
+                  policy && { change: mergePatch(policyOf(current), policy), keepRates: true }
+                }
                 keyColumn={{
                   header: 'Key',
                   grow: true,

@@ -1,8 +1,7 @@
-import type { Policy, PolicyView, SavedPolicy } from '@spillway/contracts';
+import { changesPeriod, type Policy, type PolicyView, type SavedPolicy } from '@spillway/contracts';
 import { useQueryClient } from '@tanstack/react-query';
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
-import { api } from '../../data/api';
 import { policyHref, policyPath } from '../../data/routes';
 import { Button } from '../../ui/button';
 import { FormDialog } from '../../ui/dialog';
@@ -10,7 +9,9 @@ import { Diff } from '../../ui/diff';
 import { useDraft } from '../../ui/form';
 import { Notice } from '../../ui/notice';
 import { Ago } from '../../ui/time';
+import { DryRun } from '../changes/change-preview';
 import { ReasonField, useChange } from '../changes/use-change';
+import { usePreview } from '../changes/use-preview';
 import { policyInWords } from '../limits/wording';
 import { DraftWarnings } from './draft-summary';
 import { policyOf } from './policy-draft';
@@ -49,25 +50,22 @@ export function ReviewDialog({ policy, current, editing, onClose }: ReviewDialog
   const { base, isBehind } = editing;
   const saved = base && policyOf(base);
   const path = policyPath(policy.name);
-  const save = useChange(
-    () =>
-      api.put<SavedPolicy>(path, {
-        body: policy,
-        params: draft.values,
-        basedOn: base?.version ?? null,
-      }),
-    {
-      title: `${base ? 'Saved' : 'Created'} ${policy.name}`,
-      policy: policy.name,
-      onDone: ({ change, ...view }) => {
-        // Or the editor would show the old values until the policy has been read again.
-        client.setQueryData([path, undefined], view);
-        editing.discard();
-        onClose();
-        if (!base) router.push(policyHref(policy.name));
-      },
-    },
+  const { preview, ready, commit } = usePreview<SavedPolicy>(
+    path,
+    { method: 'put', body: policy, params: { keepRates: true }, basedOn: base?.version ?? null },
+    [policy, base?.version],
   );
+  const save = useChange(() => commit(draft.values.reason), {
+    title: `${base ? 'Saved' : 'Created'} ${policy.name}`,
+    policy: policy.name,
+    onDone: ({ change, ...view }) => {
+      // Or the editor would show the old values until the policy has been read again.
+      client.setQueryData([path, undefined], view);
+      editing.discard();
+      onClose();
+      if (!base) router.push(policyHref(policy.name));
+    },
+  });
   // A read that was under way may bring one's own change before its reply, and that is no conflict.
   const conflicts = isBehind && !save.isPending;
   return (
@@ -76,7 +74,7 @@ export function ReviewDialog({ policy, current, editing, onClose }: ReviewDialog
       description={policyInWords({ ...policy, unit: current?.unit })}
       submitLabel={base ? 'Save' : 'Create'}
       action={{ ...save, error: conflicts ? null : save.error }}
-      disabled={conflicts}
+      disabled={conflicts || !ready}
       onClose={onClose}
     >
       {conflicts ? (
@@ -91,7 +89,20 @@ export function ReviewDialog({ policy, current, editing, onClose }: ReviewDialog
           }}
         />
       ) : (
-        <Diff before={saved} after={policy} />
+        <>
+          <Diff before={saved} after={policy} />
+          {saved && policy.secretKeys && !saved.secretKeys && (
+            <Notice tone="warn">
+              Its keys are hashed for good, in its overrides, history, usage and alerts.
+            </Notice>
+          )}
+          {saved && changesPeriod(saved, policy) && (
+            <Notice>
+              Plans and overrides with a refill or period of their own keep their rates.
+            </Notice>
+          )}
+          <DryRun preview={preview} />
+        </>
       )}
       <DraftWarnings policy={policy} saved={saved} />
       <ReasonField {...draft.text('reason')} />

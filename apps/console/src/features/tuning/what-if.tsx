@@ -31,7 +31,7 @@ type KeyOutcome = Result['keys'][number];
 interface WhatIfProps {
   policy: string;
   /** Undefined while what is typed is not a valid limit. */
-  proposal: Pick<WhatIfInput, 'change' | 'override'> | undefined;
+  proposal: Pick<WhatIfInput, 'change' | 'keepRates' | 'override'> | undefined;
   /** With it, the keys that gain and lose are listed. */
   keyColumn?: Column<KeyOutcome>;
 }
