@@ -17,7 +17,17 @@ import type { FieldError } from './http/problem';
 /** Left empty, these are simply not there. */
 const REMARKS = ['note', 'keyedBy', 'protects'];
 /** Fields that hold text. Unquoted, 007 would otherwise become the number 7, which is another key. */
-const TEXT_FIELDS = new Set([...REMARKS, 'key', 'keyPrefix', 'plan', 'name', 'policy', 'mode']);
+const TEXT_FIELDS = new Set([
+  ...REMARKS,
+  'key',
+  'keyPrefix',
+  'plan',
+  'name',
+  'policy',
+  'mode',
+  'domain',
+  'value',
+]);
 const MAX_ALIASES = 100_000;
 
 const nameOf = (pair: Pair): string => String(isScalar(pair.key) ? pair.key.value : pair.key);

@@ -8,6 +8,10 @@ import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
 import { Greeter } from './connections/greeter';
 import { SendScheduler } from './connections/send-scheduler';
+import { EnvoyController } from './envoy/envoy.controller';
+import { EnvoyService } from './envoy/envoy.service';
+import { GrpcServer } from './envoy/grpc-server';
+import { UnmatchedShapes } from './envoy/unmatched-shapes';
 import { FleetController } from './fleet.controller';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
@@ -25,16 +29,18 @@ import { StoreOpener } from './ledger/store-opener';
 
 @Module({
   imports: [UsageModule],
-  controllers: [CheckController, FleetController],
+  controllers: [CheckController, EnvoyController, FleetController],
   providers: [
     Subscriptions,
     CheckReporter,
     CheckService,
     EntriesService,
+    EnvoyService,
     FleetRoster,
     FullPolicies,
     Gateway,
     Greeter,
+    GrpcServer,
     InstancesService,
     JournalStore,
     Ledger,
@@ -47,6 +53,7 @@ import { StoreOpener } from './ledger/store-opener';
     ServerLeases,
     StoreOpener,
     SendScheduler,
+    UnmatchedShapes,
   ],
   exports: [FleetRoster],
 })

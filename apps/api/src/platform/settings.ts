@@ -52,6 +52,7 @@ const logLevel = z
 export class Settings {
   readonly host: string;
   readonly port: number;
+  readonly envoyPort: number | undefined;
   /** Where people reach the console. For links, use `PublicUrl`, which has a fallback. */
   readonly publicUrl: string | undefined;
   readonly trustedProxies: string[];
@@ -66,6 +67,7 @@ export class Settings {
   constructor(private readonly environment: Environment) {
     this.host = this.read('HOST', z.string().default('127.0.0.1'));
     this.port = this.read('PORT', wholeNumber(0, 65_535).default(4700));
+    this.envoyPort = this.read('SPILLWAY_ENVOY_PORT', wholeNumber(0, 65_535).optional());
     this.publicUrl = this.read('SPILLWAY_PUBLIC_URL', origin.optional());
     this.trustedProxies = this.read('SPILLWAY_TRUSTED_PROXIES', addressRanges.default([]));
     this.databaseUrl = this.read('DATABASE_URL', databaseUrl.optional());

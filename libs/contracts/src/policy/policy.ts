@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { durationSchema } from '../duration';
+import { envoyMatchSchema } from './envoy';
 import { keySchema, labelSchema, policyNameSchema, tokensSchema } from './fields';
 
 export const MAX_PLANS = 200;
@@ -56,6 +57,8 @@ export const policyFieldsSchema = z.strictObject({
   parent: z.strictObject({ policy: policyNameSchema, key: keySchema }).optional(),
   maxConcurrent: z.number().int().min(1).optional(),
   secretKeys: z.boolean().default(false),
+  /** Only the server reads it, so instances are not sent it. */
+  envoy: envoyMatchSchema.optional(),
 });
 
 export const policySchema = policyFieldsSchema

@@ -1,4 +1,4 @@
-import { bucketTimes, type BucketTimes } from '@spillway/bucket';
+import { bucketTimes, toRetryAfterMs, type BucketTimes } from '@spillway/bucket';
 import type { DecisionFields, Reason } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
@@ -82,6 +82,26 @@ export class Decision implements DecisionFields {
     const nowUs = limit.resets === null ? 0 : this.#policy.clock.nowUs();
     const { windowMs, fullMs, nextTokenMs } = bucketTimes([this.#spent, this.#carry, nowUs], limit);
     return { windowMs, fullMs, nextTokenMs, enforced: policy.mode === 'enforce' };
+  }
+
+  /**
+   * The figures of each request of the call, in order. One that led to the limit which refused gets
+   * this decision. Another is refused if its own bucket is short too.
+   */
+  parts(): Decision[] {
+    if (typeof this.#bill === 'number') return [this];
+    return this.#bill.charges.map(({ claims }) => {
+      const isNamed = ({ policy, key }: Claim): boolean =>
+        policy === this.#policy && key === this.key;
+      if (!this.allowed && claims.some(isNamed)) return this;
+      const claim = claims[0]!;
+      const { policy, terms, key, spent, carry } = claim;
+      const isShort = !this.allowed && claim.mode === 'enforce' && claim.remaining < claim.cost;
+      if (!isShort) return new Decision('ok', policy, terms, key, spent, carry, 0, CANCELLED);
+      const nowUs = policy.clock.nowUs();
+      const retryAfterMs = toRetryAfterMs(claim.passesAtUs(nowUs) - nowUs);
+      return new Decision('exhausted', policy, terms, key, spent, carry, retryAfterMs, CANCELLED);
+    });
   }
 
   /** Static, since a private method of the instance would add a field to every decision. */

@@ -54,14 +54,9 @@ export class CheckService {
 
   async check(request: CheckRequest, actor: Actor): Promise<Decision | PendingDecision> {
     const { key, storedKeys } = request;
-    assertMayUsePolicy(actor, request.policy);
     // A service that could name a bucket by its hash could spend it without knowing the secret.
     if (storedKeys) assertRole(actor, 'operator');
-    this.ledger.requireStore();
-    if (!this.catalog.state.get(request.policy))
-      (await this.catalog.fresh()).require(request.policy);
-    const policy = this.engine.policies.find(request.policy)!;
-    this.countInstances(policy);
+    const policy = await this.policyFor(request.policy, actor);
     try {
       return storedKeys
         ? this.engine.takeAll([{ policy, key, options: request }], { storedKeys })
@@ -69,6 +64,27 @@ export class CheckService {
     } catch (error) {
       throw error instanceof InvalidCall ? Problem.invalidField(error.field, error.fault) : error;
     }
+  }
+
+  /** Charges every limit or none. */
+  async checkAll(
+    limits: readonly { policy: string; key: string; cost: number }[],
+    actor: Actor,
+  ): Promise<Decision | PendingDecision> {
+    const requests = [];
+    for (const { policy, key, cost } of limits) {
+      requests.push({ policy: await this.policyFor(policy, actor), key, options: { cost } });
+    }
+    return this.engine.takeAll(requests);
+  }
+
+  private async policyFor(name: string, actor: Actor): Promise<LivePolicy> {
+    assertMayUsePolicy(actor, name);
+    this.ledger.requireStore();
+    if (!this.catalog.state.get(name)) (await this.catalog.fresh()).require(name);
+    const policy = this.engine.policies.find(name)!;
+    this.countInstances(policy);
+    return policy;
   }
 
   /** An outage's share is divided by this. */

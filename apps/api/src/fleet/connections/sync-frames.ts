@@ -36,7 +36,9 @@ export class SyncFrames {
 
 function encode(edit: Edit): string {
   return JSON.stringify(
-    edit.op === 'policy' ? { ...edit, policy: withoutDefaults(edit.policy) } : edit,
+    edit.op === 'policy'
+      ? { ...edit, policy: withoutDefaults({ ...edit.policy, envoy: undefined }) }
+      : edit,
   );
 }
 

@@ -14,6 +14,7 @@ import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { CatalogState, PolicyState } from '../catalog/catalog-state';
 import { mayUseItem, PolicyHooks } from '../policy-hooks';
 import type { Draft, PolicyDraft } from './draft';
+import { envoyConflictsIn } from './envoy-conflicts';
 
 const overrides = (count: number): string => plural(count, 'override');
 
@@ -38,6 +39,7 @@ export class ChangeRules {
     );
     let children: Map<string, string[]> | undefined;
     let itemsByPolicy: Map<string, string[]> | undefined;
+    const envoyConflicts = envoyConflictsIn(after);
     for (const policy of draft.policies) {
       if (sliceIsOver()) await nextSlice();
       assertMayUse(actor, policy);
@@ -60,6 +62,7 @@ export class ChangeRules {
         );
         continue;
       }
+      conflicts.push(...under(policy.name, envoyConflicts(saved.policy)));
       // Code is the authority on its own costs: a service must be able to connect with what it has.
       if (draft.verb !== 'declare') invalid.push(...under(policy.name, policyFaults(saved.policy)));
       invalid.push(...under(policy.name, chainFaults(policy.name, after, children, edited)));

@@ -137,6 +137,7 @@ const fleet: Calls = {
   }),
   'GET /instances': {},
   'GET /fleet': {},
+  'GET /envoy': {},
   'GET /policies/{name}/rollout': {},
   'GET /policies/{name}/declarations': {},
   'GET /policies/{name}/balance': { query: { key } },

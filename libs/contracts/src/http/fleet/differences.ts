@@ -6,6 +6,7 @@ import type { Declaration } from './rollout';
 export function policyDifferences(code: Policy, server: Policy): Declaration['differences'] {
   const fields = Object.keys({ ...code, ...server }) as (keyof Policy)[];
   return fields
+    .filter((field) => field !== 'envoy')
     .filter((field) => meaningOf(field, code[field]) !== meaningOf(field, server[field]))
     .map((field) => ({ field, code: code[field], server: server[field] }));
 }

@@ -3,3 +3,4 @@ export * from './check';
 export * from './differences';
 export * from './instances';
 export * from './rollout';
+export * from './envoy';

@@ -1,0 +1,246 @@
+import { status } from '@grpc/grpc-js';
+import * as testbed from '@spillway/testbed';
+import { once } from 'node:events';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { emptyDatabase, TestApi } from '../../testing';
+import { freshName, hourly, WireClient } from '../testing/wire-client';
+
+const { descriptorOf, until } = testbed;
+const portOf = async (api: TestApi): Promise<number> => (await api.get('/envoy')).port;
+const codesOf = ({ overallCode, statuses }: testbed.EnvoyAnswer) => [
+  overallCode,
+  ...statuses.map(({ code }) => code),
+];
+const headersOf = ({ responseHeadersToAdd }: testbed.EnvoyAnswer) =>
+  Object.fromEntries(responseHeadersToAdd.map(({ key, value }) => [key, value]));
+
+describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis'))(
+  "Envoy's service, on two replicas",
+  () => {
+    const [api, other] = [new TestApi(), new TestApi()];
+    let redis: testbed.RedisServer;
+    let envoy: testbed.EnvoyClient;
+    beforeAll(async () => {
+      redis = await testbed.startRedis();
+      await api.start({
+        ...(await emptyDatabase('postgres')),
+        REDIS_URL: redis.url,
+        SPILLWAY_ENVOY_PORT: '0',
+      });
+      await other.start(api.environment);
+      envoy = await testbed.connectAsEnvoy(await portOf(api), (await api.as('sdk')).token);
+    });
+    afterAll(async () => {
+      envoy.channel.close();
+      await Promise.all([api.stop(), other.stop()]);
+      await redis.stop();
+    });
+
+    async function connect(server: TestApi, token?: string) {
+      const client = await testbed.connectAsEnvoy(await portOf(server), token);
+      onTestFinished(() => client.channel.close());
+      return client;
+    }
+
+    /** A new domain, with a policy for each pattern. */
+    async function domainOf(policies: Record<string, object>) {
+      const domain = freshName();
+      const names = [];
+      for (const [pattern, policy] of Object.entries(policies)) {
+        names.push(freshName());
+        await api.put(`/policies/${names.at(-1)}`, {
+          ...policy,
+          envoy: { domain, ...descriptorOf(pattern) },
+        });
+      }
+      const question = (...texts: string[]) => ({ domain, descriptors: texts.map(descriptorOf) });
+      return {
+        domain,
+        names,
+        question,
+        ask: (...texts: string[]) => envoy.ask(question(...texts)),
+      };
+    }
+
+    it('states each limit, and refuses with the headers and the problem document', async () => {
+      const { ask, names } = await domainOf({ ip: hourly(1) });
+      const admitted = await ask('ip=müller');
+      expect(admitted.statuses).toEqual([
+        {
+          code: 'OK',
+          currentLimit: { name: names[0], requestsPerUnit: 1, unit: 'HOUR' },
+          limitRemaining: 0,
+          durationUntilReset: { seconds: expect.closeTo(3600, -2), nanos: 0 },
+        },
+      ]);
+      expect(headersOf(admitted)).toEqual({
+        ratelimit: expect.stringMatching(/;r=0;t=\d+$/),
+        'ratelimit-policy': `"${names[0]}";q=1;w=3600`,
+      });
+      const refused = await ask('ip=müller');
+      expect(codesOf(refused)).toEqual(['OVER_LIMIT', 'OVER_LIMIT']);
+      expect(Number(headersOf(refused)['retry-after'])).toBeCloseTo(3600, -2);
+      expect(JSON.parse(`${refused.rawBody}`)).toMatchObject({ status: 429, reason: 'exhausted' });
+      await expect
+        .poll(async () => (await other.get(`/policies/${names[0]}/usage?key=müller`)).totals, {
+          timeout: 30_000,
+        })
+        .toMatchObject({ admitted: 1, rejected: 1 });
+    });
+
+    it('charges all descriptors or none, and marks each that is over', async () => {
+      const { ask } = await domainOf({
+        ip: hourly(5),
+        user: hourly(1),
+        'to=shop': { capacity: 1, resets: 'month' },
+      });
+      const all = ['ip=1', 'unknown=x', 'user=ada', 'to=shop'];
+      expect(codesOf(await ask(...all))).toEqual(['OK', 'OK', 'OK', 'OK', 'OK']);
+      const refused = await ask(...all);
+      expect(codesOf(refused)).toEqual(['OVER_LIMIT', 'OK', 'OK', 'OVER_LIMIT', 'OVER_LIMIT']);
+      expect(refused.statuses.map(({ currentLimit }) => currentLimit?.unit)).toEqual([
+        'DAY',
+        undefined,
+        'HOUR',
+        'MONTH',
+      ]);
+      expect((await ask('ip=1')).statuses[0]!.limitRemaining).toBe(3);
+    });
+
+    it("charges hits_addend, and a descriptor's own in its place", async () => {
+      const { question } = await domainOf({ ip: hourly(10) });
+      const { domain, descriptors } = question('ip=a', 'ip=b', 'ip=c');
+      descriptors[1]!.hitsAddend = { value: 7 };
+      descriptors[2]!.hitsAddend = { value: 0 };
+      const { statuses } = await envoy.ask({ domain, descriptors, hitsAddend: 4 });
+      expect(statuses.map(({ limitRemaining }) => limitRemaining)).toEqual([6, 3, 10]);
+      descriptors[2]!.hitsAddend = { value: 2 ** 63 };
+      expect(codesOf(await envoy.ask({ domain, descriptors: descriptors.slice(2) }))[0]).toBe(
+        'OVER_LIMIT',
+      );
+    });
+
+    it('admits in shadow mode and tells the client nothing, beside a limit in force', async () => {
+      const { ask, names } = await domainOf({ ip: hourly(1, { mode: 'shadow' }), user: hourly(9) });
+      await ask('ip=1');
+      expect(await ask('ip=1')).toMatchObject({
+        overallCode: 'OK',
+        statuses: [{ currentLimit: null }],
+        responseHeadersToAdd: [],
+      });
+      expect(headersOf(await ask('ip=1', 'user=ada')).ratelimit).toContain(`"${names[1]}";r=8`);
+    });
+
+    it('shares buckets with the other replica, and marks the descriptor whose parent refused', async () => {
+      const parent = freshName();
+      await api.put(`/policies/${parent}`, hourly(1));
+      const { ask, question } = await domainOf({
+        user: hourly(5, { parent: { policy: parent, key: 'all' } }),
+        ip: hourly(5),
+      });
+      await ask('user=ada');
+      const second = await connect(other, other.token);
+      const { statuses } = await until('the policy to arrive', async () => {
+        const answer = await second.ask(question('ip=1', 'user=bob'));
+        return answer.overallCode === 'OVER_LIMIT' && answer;
+      });
+      expect(statuses).toMatchObject([
+        { code: 'OK' },
+        { code: 'OVER_LIMIT', currentLimit: { name: parent } },
+      ]);
+    });
+
+    it('lists what matched nothing on every replica, without values, until a policy takes it', async () => {
+      const { ask, domain } = await domainOf({});
+      for (const secret of ['one', 'two'])
+        expect((await ask(`to=shop token=${secret}`)).overallCode).toBe('OK');
+      const listed = async () =>
+        (await other.get('/envoy')).unmatched.filter((shape: any) => shape.domain === domain);
+      await expect
+        .poll(listed, { timeout: 30_000 })
+        .toEqual([{ domain, keys: ['to', 'token'], calls: 2, lastSeenAt: expect.any(String) }]);
+      await api.put(
+        `/policies/${freshName()}`,
+        hourly(0, { envoy: { domain, ...descriptorOf('to token') } }),
+      );
+      expect((await ask('to=shop token=one')).overallCode).toBe('OVER_LIMIT');
+      await expect.poll(listed, { timeout: 30_000 }).toEqual([]);
+    });
+
+    it('gives a descriptor to one policy only, and keeps the field from SDKs', async () => {
+      const { domain, names } = await domainOf({ ip: hourly(1) });
+      const body = hourly(1, { envoy: { domain, ...descriptorOf('ip=*') } });
+      expect(await api.request('PUT', `/policies/${freshName()}`, { body })).toMatchObject({
+        status: 409,
+        body: { detail: `envoy: matches the same descriptors as the policy "${names[0]}"` },
+      });
+      const client = await WireClient.join(api, { [names[0]!]: hourly(1) });
+      await api.patch(`/policies/${names[0]}`, { capacity: 2 });
+      expect(JSON.stringify(await client.nextSync('change'))).not.toContain('envoy');
+    });
+
+    it('refuses a caller without the right, and a request past the limits', async () => {
+      const { question, domain } = await domainOf({ ip: hourly(1) });
+      const codeOf = (client: testbed.EnvoyClient, asked = question('ip=1')) =>
+        client.ask(asked).then(
+          () => status.OK,
+          ({ code }) => code,
+        );
+      expect(await codeOf(await connect(api))).toBe(status.UNAUTHENTICATED);
+      for (const caller of [await api.as('viewer'), await api.as('sdk', ['another'])]) {
+        expect(await codeOf(await connect(api, caller.token))).toBe(status.PERMISSION_DENIED);
+      }
+      for (const asked of [
+        { domain, descriptors: [] },
+        { ...question('ip=1'), domain: '' },
+        question(...Array(101).fill('a=1')),
+      ]) {
+        expect(await codeOf(envoy, asked)).toBe(status.INVALID_ARGUMENT);
+      }
+      expect(await codeOf(envoy, question(`ip=${'x'.repeat(300_000)}`))).toBe(
+        status.RESOURCE_EXHAUSTED,
+      );
+      expect(await codeOf(envoy, question(`ip=${'x'.repeat(60_000)}`))).toBe(status.OK);
+    });
+
+    it('says that it serves, with no token, and that it stops', async () => {
+      const third = await api.startReplica();
+      onTestFinished(() => third.stop());
+      const { channel } = await connect(third);
+      const same = (bytes: Buffer) => bytes;
+      const check = (service: string) =>
+        new Promise((resolve) => {
+          const request = Buffer.from(`\n${String.fromCharCode(service.length)}${service}`);
+          channel.makeUnaryRequest(
+            '/grpc.health.v1.Health/Check',
+            same,
+            same,
+            request,
+            (error, bytes) => resolve(error?.code ?? bytes!.toString('hex')),
+          );
+        });
+      expect([await check(''), await check('ratelimit'), await check('other')]).toEqual([
+        '0801',
+        '0801',
+        status.NOT_FOUND,
+      ]);
+      const watch = channel.makeServerStreamRequest(
+        '/grpc.health.v1.Health/Watch',
+        same,
+        same,
+        Buffer.of(),
+      );
+      const heard: string[] = [];
+      watch.on('data', (bytes) => heard.push(bytes.toString('hex')));
+      await once(watch, 'data');
+      await Promise.all([third.stop(), once(watch, 'end')]);
+      expect(heard).toEqual(['0801', '0802']);
+    });
+
+    it('names a port that is taken', async () => {
+      await expect(
+        api.startReplica({ SPILLWAY_ENVOY_PORT: String(await portOf(api)) }),
+      ).rejects.toThrow(/Cannot listen on SPILLWAY_ENVOY_PORT \d+.*EADDRINUSE/);
+    });
+  },
+);
