@@ -1,4 +1,4 @@
-import { nextResetEpochUs, windowLengthUs } from './calendar';
+import { nextResetEpochUs, periodAt } from './calendar';
 import { EXACT_BELOW, quotient, remainder } from './exact';
 import type { Limit } from './limit';
 
@@ -49,7 +49,7 @@ export function restore(
 
 export function emptyCarry(limit: Limit, nowUs: number): number {
   if (limit.resets === null) return 0;
-  return nextResetEpochUs(limit.resets, nowUs + limit.calendar.epochOffsetUs);
+  return nextResetEpochUs(limit, nowUs + limit.calendar.epochOffsetUs);
 }
 
 /** Counts the refill up to `nowUs` and returns what is still spent. Every operation starts here. */
@@ -139,7 +139,7 @@ function quotaReadyAtUs(cells: Cells, at: number, limit: Limit, tokens: number):
   if (!(windows <= MOST_WINDOWS_AHEAD)) return Infinity;
   let resetUs = cells[at + CARRY]!;
   for (let window = 1; window < windows; window++) {
-    resetUs = nextResetEpochUs(limit.resets!, resetUs);
+    resetUs = nextResetEpochUs(limit, resetUs);
   }
   return resetUs - limit.calendar.epochOffsetUs;
 }
@@ -163,5 +163,6 @@ export function accrualTimeUs(limit: Limit, tokens: number): number {
 /** The span in which a limit gives one capacity: the time to refill, or the quota's window at `epochUs`. */
 export function windowUs(limit: Limit, epochUs: number): number {
   if (limit.resets === null) return accrualTimeUs(limit, limit.capacity);
-  return windowLengthUs(limit.resets, epochUs);
+  const { startMs, endMs } = periodAt(limit, Math.floor(epochUs / 1000));
+  return (endMs - startMs) * 1000;
 }

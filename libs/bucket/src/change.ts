@@ -48,10 +48,13 @@ export function changeLimit(
   const debt = Math.max(0, visible - from.capacity);
   const kept = Math.min(spent, to.capacity + debt);
   const carriesOver = kept > 0 && kept === spent && from.resets === null && to.resets === null;
+  // Moving a quota's zone or anchor must not bring back what is spent any sooner.
+  const keepsWindow = spent > 0 && to.resets !== null && to.resets === from.resets;
+  const earliestResetUs = keepsWindow ? cells[at + CARRY]! : 0;
   cells[at + SPENT] = kept;
   cells[at + CARRY] = carriesOver
     ? quotient(cells[at + CARRY]!, to.periodUs, 0, from.periodUs)
-    : emptyCarry(to, changedAtUs);
+    : Math.max(emptyCarry(to, changedAtUs), earliestResetUs);
 
   const tokens = spent - kept;
   if (tokens === 0) return undefined;

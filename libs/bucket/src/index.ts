@@ -20,7 +20,15 @@ export {
   windowUs,
   type Cells,
 } from './bucket';
-export { nextResetEpochUs, type Calendar, type Resets } from './calendar';
+export {
+  nextResetEpochUs,
+  periodAt,
+  startOfDayMs,
+  type Calendar,
+  type Period,
+  type Resets,
+  type Schedule,
+} from './calendar';
 export { changeLimit, chargeUnderOldLimit, overflowEndsAtUs, type Overflow } from './change';
 export { endsFirst, passesAtUs, type TimedLimit } from './forecast';
 export {

@@ -1,7 +1,7 @@
-import type { Calendar, Resets } from './calendar';
+import type { Calendar, Resets, Schedule } from './calendar';
 
 /** A limit as people state it. `refill` and `perMs` are ignored when `resets` is set. */
-export interface LimitTerms {
+export interface LimitTerms extends Schedule {
   readonly capacity: number;
   readonly refill: number;
   readonly perMs: number;
@@ -9,7 +9,7 @@ export interface LimitTerms {
 }
 
 /** A limit ready for arithmetic: `tokens` accrue each `periodUs`, in lowest terms. Plain JSON. */
-export interface Limit {
+export interface Limit extends Schedule {
   readonly capacity: number;
   readonly tokens: number;
   readonly periodUs: number;
@@ -40,6 +40,9 @@ export function compileLimit(terms: LimitTerms, calendar: Calendar = EPOCH_CLOCK
     tokens: refill / divisor,
     periodUs: perUs / divisor,
     resets,
+    // Left out where they make no difference, so that limits which behave alike are the same.
+    timeZone: resets === null || terms.timeZone === 'UTC' ? undefined : terms.timeZone,
+    billingAnchor: resets === 'month' ? terms.billingAnchor : undefined,
     calendar,
   };
 }
@@ -50,7 +53,9 @@ export function sameLimit(a: Limit, b: Limit): boolean {
     (a.capacity === b.capacity &&
       a.tokens === b.tokens &&
       a.periodUs === b.periodUs &&
-      a.resets === b.resets)
+      a.resets === b.resets &&
+      a.timeZone === b.timeZone &&
+      a.billingAnchor === b.billingAnchor)
   );
 }
 

@@ -128,8 +128,8 @@ describe.runIf(canRun('Moves of the ledger', 'postgres', 'redis'))('a quota', ()
     /** So that the month in which they were made is this one. */
     const redated = (text: string) =>
       text.replaceAll(
-        String(nextResetEpochUs('month', MADE_AT_MS * 1000)),
-        String(nextResetEpochUs('month', Date.now() * 1000)),
+        String(nextResetEpochUs({ resets: 'month' }, MADE_AT_MS * 1000)),
+        String(nextResetEpochUs({ resets: 'month' }, Date.now() * 1000)),
       );
 
     async function redateJournal(database: Database) {
