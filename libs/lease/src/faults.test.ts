@@ -1,5 +1,5 @@
 import { compileLimit } from '@spillway/bucket';
-import type { AskBatch } from '@spillway/contracts';
+import type { AskBatch, HolderMessage } from '@spillway/contracts';
 import { describe, expect, it } from 'vitest';
 import { LeaseHolder } from './holder/lease-holder';
 import { Outcome } from './holder/outcome';
@@ -17,7 +17,7 @@ describe('a server that stops answering', () => {
   ] as const)(
     'holds one call for the time-out, then applies "%s", then recovers',
     (onOutage, outcome) => {
-      const fleet = Fleet.of(2, limit(40, 20), { onOutage });
+      const fleet = Fleet.leasing(2, limit(40, 20), { onOutage });
       fleet.slowDown(0, 2 * SECOND, 10_000);
       const [first] = fleet.burst(0, 1);
       expect(first!.outcome).toBe(outcome);
@@ -30,30 +30,30 @@ describe('a server that stops answering', () => {
 
   it('is an outage for quotas alone while only their answers are late', () => {
     const sent: AskBatch[] = [];
-    const send = (batch: AskBatch) => void sent.push(batch);
+    const send = (message: HolderMessage) => void sent.push(message as AskBatch);
     const holder = new LeaseHolder({ timeoutUs: TIMEOUT_US, maxKeys: 9, send, wakeAt() {} });
     holder.connected(0);
     const terms = { rate: limit(9, 1), quota: { ...limit(9, 0), resets: 'day' as const } };
-    const lease = (name: keyof typeof terms, key: string) =>
-      holder.policy(name).leaseOf(key, compileLimit(terms[name]), undefined, 0);
+    const state = (name: keyof typeof terms, key: string) =>
+      holder.policy(name).stateOf(key, compileLimit(terms[name]), undefined, 0);
     const answer = ({ seq }: AskBatch, nowUs: number) =>
       holder.receive({ type: 'answer', seq, answers: [{ served: 1, spent: 1 }] }, nowUs);
     const outcomes: unknown[] = [];
     for (const name of ['rate', 'quota'] as const) {
-      holder.take([{ lease: lease(name, 'a'), cost: 1 }], {}, (it) => outcomes.push(it.outcome), 0);
+      holder.take([{ state: state(name, 'a'), cost: 1 }], {}, (it) => outcomes.push(it.outcome), 0);
     }
     holder.tick(0);
     answer(sent[0]!, 1000);
     for (let nowUs = 0; nowUs <= SECOND; nowUs += 10_000) holder.tick(nowUs);
     expect(outcomes).toEqual([Outcome.admitted, Outcome.admittedInOutage]);
-    expect(holder.peek(lease('rate', 'b'), 1, SECOND)).toBe(Outcome.unknown);
-    expect(holder.peek(lease('quota', 'b'), 1, SECOND)).toBe(Outcome.admittedInOutage);
+    expect(holder.peek(state('rate', 'b'), 1, SECOND)).toBe(Outcome.unknown);
+    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(Outcome.admittedInOutage);
     answer(sent[1]!, SECOND);
-    expect(holder.peek(lease('quota', 'b'), 1, SECOND)).toBe(Outcome.unknown);
+    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(Outcome.unknown);
   });
 
   it('is not inferred from an instance’s own pause', () => {
-    const fleet = Fleet.of(1, limit(40, 20), { onOutage: 'deny' });
+    const fleet = Fleet.leasing(1, limit(40, 20), { onOutage: 'deny' });
     const call = fleet.call(0);
     fleet.wait(500);
     fleet.pause(0, 5 * SECOND);
@@ -162,7 +162,7 @@ describe('a retry after a reconnect', () => {
   });
 
   it('frees a lease whose grant was lost', () => {
-    const fleet = Fleet.of(2, limit(100, 1, HOUR_MS), { onOutage: 'deny' });
+    const fleet = Fleet.leasing(2, limit(100, 1, HOUR_MS), { onOutage: 'deny' });
     fleet.burst(0, 1);
     fleet.call(0);
     fleet.wait(1500);
@@ -176,7 +176,7 @@ describe('a retry after a reconnect', () => {
 
 describe('dead and frozen instances', () => {
   it('delay another instance’s call by a fifth of the time-out, once', () => {
-    const fleet = Fleet.of(2, limit(10, 1, HOUR_MS));
+    const fleet = Fleet.leasing(2, limit(10, 1, HOUR_MS));
     fleet.steady([0], 3, 1);
     const { held } = fleet;
     fleet.pause(0, 100 * SECOND);
@@ -189,7 +189,7 @@ describe('dead and frozen instances', () => {
   });
 
   it('cannot spend a lease that was written off', () => {
-    const fleet = Fleet.of(2, limit(40, 20));
+    const fleet = Fleet.leasing(2, limit(40, 20));
     fleet.steady([0], 20, 2);
     fleet.pause(0, 10 * SECOND);
     fleet.wait(9.99 * SECOND);

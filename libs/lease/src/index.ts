@@ -1,15 +1,22 @@
 export { LeaseHolder, type LeaseHolderOptions } from './holder/lease-holder';
-export type { KeyLease } from './holder/key-lease';
+export type { KeyState } from './holder/key-state';
 export { Outcome } from './holder/outcome';
-export type { Claim, TakeOptions, Verdict } from './holder/pending-calls';
+export type { Claim, TakeOptions, Verdict } from './holder/pending-call';
 export type { LeaseObserver, PolicyLeases } from './holder/policy-leases';
+export { AllowanceKeeper } from './keeper/allowance-keeper';
+export { NewsFilter } from './keeper/budget';
+export type { KeeperHost, VisitResult } from './keeper/host';
 export { KeyMap } from './key-map';
-export { applyAsk, type AskContext, type AskResult } from './ledger/apply-ask';
+export { applyAsk, type AskResult } from './ledger/apply-ask';
 export {
   advanceEntry,
   forgettableAtUs,
   refillEntry,
+  type AllowanceContext,
+  type AskContext,
   type LedgerEntry,
   type LimitInForce,
 } from './ledger/entry';
-export { PLACE_RENEWAL_US } from './timing';
+export { applyOrder, surveyEntry, takeNews, type KeyNews, type Order } from './ledger/news';
+export { isQuota } from './quota';
+export { ALLOWANCE_LAPSE_US, PLACE_RENEWAL_US } from './safety';

@@ -16,31 +16,33 @@ describe('one bucket across instances', () => {
   });
 
   it('recalls idle leases, so that a rested burst passes whole on one instance', () => {
-    const fleet = Fleet.of(10, limit(40, 20));
+    const fleet = Fleet.leasing(10, limit(40, 20));
     fleet.steady(everyOf(10), 10, 5);
     fleet.wait(SECOND);
     expect(fleet.held).toBe(20);
     expect(passed(fleet.burst(3, 41))).toBe(40);
   });
 
-  it('asks about once a second for a key that is far inside its limit', () => {
+  it('reports about ten times a second on a key that is far inside its limit', () => {
     const fleet = Fleet.of(2, limit(10_000, 10_000));
     fleet.steady([0], 50, 5);
     const asks = fleet.server.asks;
-    expect(fleet.steady([0], 50, 20).filter((call) => call.isRemote)).toEqual([]);
-    expect(fleet.server.asks - asks).toBeLessThanOrEqual(22);
+    expect(fleet.steady([0], 50, 20).filter((call) => call.askedBecause)).toEqual([]);
+    expect(fleet.server.asks - asks).toBeLessThanOrEqual(200);
   });
 
   it('passes a rested burst whole while another instance has yet to report', () => {
     const fleet = Fleet.of(2, limit(10_000, 10_000));
-    fleet.steady([0], 50, 5.5);
-    const other = fleet.instances[0]!.lease('key');
+    fleet.steady([0], 50, 5);
+    fleet.burst(0, 10);
+    fleet.wait(5000);
+    const other = fleet.instances[0]!.state('key');
     expect(other.unreported).toBeGreaterThan(0);
     expect(passed(fleet.burst(1, 10_000))).toBe(10_000);
   });
 
   it('passes a call that comes while the key’s first ask is in flight', () => {
-    const fleet = Fleet.of(1, limit(40, 20));
+    const fleet = Fleet.leasing(1, limit(40, 20));
     const first = fleet.call(0);
     fleet.wait(500);
     expect(passed([first, ...fleet.burst(0, 1)])).toBe(2);
@@ -81,12 +83,12 @@ describe('one bucket across instances', () => {
   });
 
   it('serves a caller that only ever prefetches', () => {
-    const fleet = Fleet.of(1, limit(40, 20));
+    const fleet = Fleet.leasing(1, limit(40, 20));
     const instance = fleet.instances[0]!;
     const outcomes = everyOf(20).map(() => {
-      const lease = instance.lease('key');
-      const outcome = instance.holder.tryTake(lease, 1, instance.nowUs);
-      if (outcome === Outcome.unknown) instance.holder.prefetch(lease, 1, instance.nowUs);
+      const state = instance.state('key');
+      const outcome = instance.holder.tryTake(state, 1, instance.nowUs);
+      if (outcome === Outcome.unknown) instance.holder.prefetch(state, 1, instance.nowUs);
       fleet.wait(100_000);
       return outcome;
     });
@@ -121,7 +123,7 @@ describe('waiting', () => {
     fleet.wait(100_000);
     const next = fleet.call(1, 'key', 1, true);
     fleet.wait(SECOND);
-    expect(next.endUs! / SECOND).toBeCloseTo(1, 1);
+    expect((next.endUs! - next.startUs) / SECOND).toBeCloseTo(0.8, 1);
   });
 
   it('spaces reservations at the rate across instances, up to the horizon', () => {

@@ -59,7 +59,8 @@ class EmbeddedLimiter implements Limiter {
       new LeaseHolder({
         timeoutUs: toMicroseconds(timeoutMs),
         maxKeys,
-        send: (batch) => this.link?.send(batch),
+        seeksAllowances: true,
+        send: (message) => this.link?.send(message),
         wakeAt: (atUs) => alarm.set(atUs),
       });
     const firstSync = new FirstSync(socketUrl !== undefined, timeoutMs, settings.readyTimeoutMs);

@@ -71,6 +71,8 @@ export const askSchema = z.object({
   outageUs: whole.optional(),
   /** A quota's reset, in epoch µs. From then on, the spending and refunds in this ask are void. */
   windowEndsUs: whole.optional(),
+  /** It was sent before, perhaps with calls, and no answer but a failure came. */
+  resent: z.boolean().optional(),
 });
 export type Ask = z.output<typeof askSchema>;
 
@@ -187,16 +189,3 @@ export const ledgerMessageSchema = z.discriminatedUnion('type', [
   noticeSchema,
 ]);
 export type LedgerMessage = z.output<typeof ledgerMessageSchema>;
-
-/** A batch on the wire, where an ask stands also for the same ask on each key in `alike`. */
-export const askBatchSchema = asksSchema.extend({
-  asks: z
-    .array(askSchema.extend({ alike: z.array(key).max(MAX_ASKS_PER_BATCH).optional() }))
-    .max(MAX_ASKS_PER_BATCH),
-});
-export type PackedAsks = z.output<typeof askBatchSchema>;
-
-/** The same on the wire, where an answer with `times` stands for that many in a row. */
-export interface PackedAnswers extends AnswerBatch {
-  answers: (Answer & { times?: number })[];
-}

@@ -1,5 +1,5 @@
 import { BUCKET_CELLS, SPENT, carryOf, passesAtUs, settle, type Resets } from '@spillway/bucket';
-import type { Policy } from '@spillway/contracts';
+import type { AskReason, Policy } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
 import type { Place } from '../scheduling/queue';
@@ -20,7 +20,8 @@ export class Claim implements Want {
   /** The call had to wait for this bucket's tokens. */
   waited = false;
   wasShadowRejected = false;
-  askedLedger = false;
+  /** Set if the call waited for the ledger. */
+  askedBecause: AskReason | undefined = undefined;
   inOutage = false;
   holdsSlot = false;
   /** Tokens charged or refunded since the admission. */

@@ -1,8 +1,11 @@
 // What a call adds to usage. A call counts under each of its limits; so that overall totals can
 // count it once, what a later limit counts again is also counted as a repeat.
 import {
+  ASK_REASONS,
   WAIT_BOUNDS_MS,
   histogramOf,
+  type AskReason,
+  type PolicyCounts,
   type RejectionReason,
   type UsageCounts,
 } from '@spillway/contracts';
@@ -36,7 +39,8 @@ export function countShadow(
     claim.wasShadowRejected = true;
   }
   // Its caller never waited, for tokens or for the ledger, even if this count did.
-  claim.waited = claim.askedLedger = false;
+  claim.waited = false;
+  claim.askedBecause = undefined;
   countAdmitted(claim, nowUs);
 }
 
@@ -98,7 +102,11 @@ function countDelay(
   if (isRepeat) policy.meter.repeat(first.policy.name, counts, nowUs);
 }
 
-function countWhereDecided({ policy, askedLedger, inOutage }: Claim, nowUs: number): void {
-  if (askedLedger) policy.meter.countForPolicy({ remoteDecisions: 1 }, nowUs);
+const ASKED = Object.fromEntries(
+  ASK_REASONS.map((reason) => [reason, { remoteDecisions: 1, askReasons: { [reason]: 1 } }]),
+) as Record<AskReason, PolicyCounts>;
+
+function countWhereDecided({ policy, askedBecause, inOutage }: Claim, nowUs: number): void {
+  if (askedBecause) policy.meter.countForPolicy(ASKED[askedBecause], nowUs);
   if (inOutage) policy.meter.countForPolicy({ outageDecisions: 1 }, nowUs);
 }

@@ -142,7 +142,7 @@ export class Gate {
     const { claim } = obstacle;
     const reason = obstacle.refusal!;
     for (const each of call.bill.claims) each.look(nowUs);
-    if (reason === 'exhausted' && !claim.askedLedger) {
+    if (reason === 'exhausted' && !claim.askedBecause) {
       claim.look(nowUs).noteRefusal?.(claim.cost, nowUs);
     }
     if (call.shadowOf) {

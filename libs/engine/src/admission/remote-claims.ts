@@ -63,7 +63,7 @@ export function reserveRemotely(
 function ask(claims: readonly Claim[], options: AskOptions, done: OnAnswer, nowUs: number): void {
   const answered: OnAnswer = (answer, answeredUs) => {
     for (const claim of claims) {
-      claim.askedLedger ||= answer.wasRemote;
+      claim.askedBecause ??= answer.askedBecause;
       claim.inOutage = answer.inOutage;
       if (answer.kind === 'charged') claim.markCharged();
       claim.look(answeredUs);

@@ -188,6 +188,6 @@ export class LivePolicy {
     this.maxWaitUs = toMicroseconds(durationMs(policy.maxWait));
     this.isPlain = policy.mode === 'enforce' && !policy.parent && !slots;
     if (slots) slots.limit = policy.maxConcurrent ?? Infinity;
-    leased?.follow(policy);
+    leased?.follow(policy, this.clock.nowUs());
   }
 }

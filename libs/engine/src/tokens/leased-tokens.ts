@@ -4,13 +4,14 @@ import {
   ROUND_TRIP_BOUNDS_MS,
   histogramOf,
   planOf,
+  resolveTerms,
   type Policy,
   type PolicyCounts,
 } from '@spillway/contracts';
 import {
   Outcome,
   PLACE_RENEWAL_US,
-  type KeyLease,
+  type KeyState,
   type LeaseHolder,
   type PolicyLeases,
   type Verdict,
@@ -41,7 +42,7 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
   readonly overflow = undefined;
   inOutage = false;
   readonly leases: PolicyLeases;
-  private lease!: KeyLease;
+  private state!: KeyState;
 
   constructor(
     private readonly holder: LeaseHolder,
@@ -62,8 +63,9 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
   }
 
   /** Takes up the policy that is now in force. */
-  follow({ onOutage }: Policy): void {
-    this.leases.onOutage = onOutage;
+  follow(policy: Policy, nowUs: number): void {
+    this.leases.onOutage = policy.onOutage;
+    this.leases.seekAllowances(largestRateCapacity(policy), nowUs);
   }
 
   setInstances(count: number, nowUs: number): void {
@@ -72,8 +74,8 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
 
   /** Brings one key up to date with its overrides. */
   refresh(key: string, nowUs: number): void {
-    const lease = this.leases.find(key);
-    if (lease) this.renew(lease, termsOf(lease).plan, nowUs);
+    const state = this.leases.find(key);
+    if (state) this.renew(state, termsOf(state).plan, nowUs);
   }
 
   refill(key: string, nowUs: number): void {
@@ -81,30 +83,30 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
   }
 
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket {
-    this.lease = this.leaseOf(key, plan, nowUs);
+    this.state = this.stateOf(key, plan, nowUs);
     return this;
   }
 
   get terms(): Terms {
-    return termsOf(this.lease);
+    return termsOf(this.state);
   }
 
   get cells(): Cells {
-    return this.lease.known;
+    return this.state.known;
   }
 
   get usageTag(): number {
-    return this.lease.tag;
+    return this.state.tag;
   }
 
   keepUsageTag(tag: number): void {
-    this.lease.tag = tag;
+    this.state.tag = tag;
   }
 
   tryTake(cost: number, nowUs: number): Supply {
-    const { lease } = this;
-    const outcome = this.holder.tryTake(lease, cost, nowUs);
-    settle(lease.known, 0, lease.limit, nowUs);
+    const { state } = this;
+    const outcome = this.holder.tryTake(state, cost, nowUs);
+    settle(state.known, 0, state.limit, nowUs);
     if (outcome === Outcome.admitted) return 'enough';
     if (outcome === Outcome.empty) return 'short';
     // A refusal in an outage is left to `peek`, whose caller can give it its own reason.
@@ -114,7 +116,7 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
   }
 
   peek(tokens: number, intent: Intent, nowUs: number): Supply {
-    const outcome = this.holder.peek(this.lease, tokens, nowUs);
+    const outcome = this.holder.peek(this.state, tokens, nowUs);
     this.inOutage = isOutage(outcome);
     if (outcome === Outcome.admitted || outcome === Outcome.admittedInOutage) return 'enough';
     // Only the ledger can charge ahead of the refill, or give a place in the fleet's queue.
@@ -122,26 +124,26 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
   }
 
   readyAtUs(): number {
-    return this.lease.retryAtUs;
+    return this.state.retryAtUs;
   }
 
   spend(cost: number, nowUs: number): void {
-    this.inOutage = isOutage(this.holder.tryTake(this.lease, cost, nowUs));
+    this.inOutage = isOutage(this.holder.tryTake(this.state, cost, nowUs));
   }
 
   adjust(tokens: number, nowUs: number): void {
-    this.holder.adjust(this.lease, tokens, nowUs);
+    this.holder.adjust(this.state, tokens, nowUs);
   }
 
-  /** A lease learns from its refusals that the key is flooded, and then keeps its callers off the network. */
+  /** The holder learns from its refusals that the key is flooded, and then keeps its callers off the network. */
   noteRefusal(cost: number, nowUs: number): void {
-    const { holder, lease } = this;
-    if (holder.peek(lease, cost, nowUs) === Outcome.empty) holder.tryTake(lease, cost, nowUs);
+    const { holder, state } = this;
+    if (holder.peek(state, cost, nowUs) === Outcome.empty) holder.tryTake(state, cost, nowUs);
   }
 
   prefetch(cost: number, nowUs: number): void {
-    const { holder, lease } = this;
-    if (holder.peek(lease, cost, nowUs) === Outcome.unknown) holder.prefetch(lease, cost, nowUs);
+    const { holder, state } = this;
+    if (holder.peek(state, cost, nowUs) === Outcome.unknown) holder.prefetch(state, cost, nowUs);
   }
 
   ask<Wanted extends Want>(
@@ -151,51 +153,59 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     nowUs: number,
   ): void {
     const claims = wants.map(({ source, key, plan, cost }) => ({
-      lease: (source as LeasedTokens).leaseOf(key, plan, nowUs),
+      state: (source as LeasedTokens).stateOf(key, plan, nowUs),
       cost,
     }));
-    let wasRemote = false;
-    const answered = ({ outcome, refusedBy, startsAtUs = nowUs }: Verdict, atUs: number): void => {
+    const answered = (verdict: Verdict, atUs: number): void => {
+      const { outcome, refusedBy, askedBecause, startsAtUs = nowUs } = verdict;
       const inOutage = isOutage(outcome);
-      if (outcome === 'withdrawn') return done({ kind: 'withdrawn', wasRemote, inOutage }, atUs);
-      if (!refusedBy) return done({ kind: 'charged', wasRemote, inOutage, startsAtUs }, atUs);
-      const of = wants[claims.findIndex(({ lease }) => lease === refusedBy)]!;
-      done({ kind: 'short', wasRemote, inOutage, of, readyAtUs: refusedBy.retryAtUs }, atUs);
+      if (outcome === 'withdrawn') return done({ kind: 'withdrawn', askedBecause, inOutage }, atUs);
+      if (!refusedBy) return done({ kind: 'charged', askedBecause, inOutage, startsAtUs }, atUs);
+      const of = wants[claims.findIndex(({ state }) => state === refusedBy)]!;
+      done({ kind: 'short', askedBecause, inOutage, of, readyAtUs: refusedBy.retryAtUs }, atUs);
     };
     this.holder.take(claims, options, answered, nowUs);
-    wasRemote = true;
   }
 
   stopWaiting(key: string, nowUs: number): void {
-    const lease = this.leases.find(key);
-    if (lease) this.holder.leaveLine(lease, nowUs);
+    const state = this.leases.find(key);
+    if (state) this.holder.leaveLine(state, nowUs);
   }
 
-  private leaseOf(key: string, plan: string | undefined, nowUs: number): KeyLease {
-    const lease = this.leases.find(key);
-    if (lease === undefined) return this.add(key, plan, nowUs);
-    if (!this.rules.stillHold(termsOf(lease), plan, nowUs)) this.renew(lease, plan, nowUs);
-    return lease;
+  private stateOf(key: string, plan: string | undefined, nowUs: number): KeyState {
+    const state = this.leases.find(key);
+    if (state === undefined) return this.add(key, plan, nowUs);
+    if (!this.rules.stillHold(termsOf(state), plan, nowUs)) this.renew(state, plan, nowUs);
+    return state;
   }
 
-  private add(key: string, plan: string | undefined, nowUs: number): KeyLease {
+  private add(key: string, plan: string | undefined, nowUs: number): KeyState {
     const terms = this.rules.limits.of(key, plan, nowUs);
-    const lease = this.leases.add(key, terms.limit, planForLedger(terms), nowUs);
-    lease.attachment = terms;
-    return lease;
+    const state = this.leases.add(key, terms.limit, planForLedger(terms), nowUs);
+    state.attachment = terms;
+    return state;
   }
 
-  private renew(lease: KeyLease, plan: string | undefined, nowUs: number): void {
-    this.rules.follow(termsOf(lease), lease.key, plan, nowUs, (terms, atUs) => {
-      lease.follow(terms.limit, planForLedger(terms), atUs);
-      lease.attachment = terms;
-      lease.tag = NO_ROW;
+  private renew(state: KeyState, plan: string | undefined, nowUs: number): void {
+    this.rules.follow(termsOf(state), state.key, plan, nowUs, (terms, atUs) => {
+      state.follow(terms.limit, planForLedger(terms), atUs);
+      state.attachment = terms;
+      state.tag = NO_ROW;
     });
   }
 }
 
-function termsOf(lease: KeyLease): Terms {
-  return lease.attachment as Terms;
+function termsOf(state: KeyState): Terms {
+  return state.attachment as Terms;
+}
+
+/** Of the limits that the ledger keeps and that refill, among the policy's own and its plans'. */
+function largestRateCapacity(policy: Policy): number {
+  if (policy.scope !== 'fleet' || policy.mode === 'off' || policy.resets) return 0;
+  const limits = [undefined, ...Object.keys(policy.plans)].map((plan) =>
+    resolveTerms(policy, undefined, plan),
+  );
+  return Math.max(...limits.map(({ capacity, refill }) => (refill > 0 ? capacity : 0)));
 }
 
 function planForLedger({ policy, plan }: Terms): string | undefined {

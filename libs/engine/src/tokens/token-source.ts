@@ -1,4 +1,5 @@
 import type { Cells, Overflow } from '@spillway/bucket';
+import type { AskReason } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 
 /** Whether a bucket has the tokens. `unknown`: only the ledger can say. */
@@ -68,8 +69,8 @@ export interface AskOptions {
 }
 
 export type LedgerAnswer<Wanted extends Want> = {
-  /** False if the answer needed no round trip after all. */
-  readonly wasRemote: boolean;
+  /** Unset if the answer needed no round trip after all. */
+  readonly askedBecause: AskReason | undefined;
   readonly inOutage: boolean;
 } & (
   | { readonly kind: 'charged'; readonly startsAtUs: number }

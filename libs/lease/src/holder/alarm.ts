@@ -1,5 +1,4 @@
-/** Lateness up to this is an ordinary timer's; beyond it, the process was not running. */
-const TIMER_SLACK_US = 20_000;
+import { TUNING } from '../tuning';
 
 /**
  * Asks the embedder for one wake-up at a time, and keeps a clock that stands still while that
@@ -24,6 +23,6 @@ export class Alarm {
   }
 
   runningUs(nowUs: number): number {
-    return Math.min(nowUs, this.dueUs + TIMER_SLACK_US) - this.pausedUs;
+    return Math.min(nowUs, this.dueUs + TUNING.timerSlackUs) - this.pausedUs;
   }
 }

@@ -1,115 +1,104 @@
-import { accrualTimeUs, nextResetEpochUs } from '@spillway/bucket';
+import { TUNING } from '../tuning';
 import type { Alarm } from './alarm';
-import { slightLease } from './demand';
-import type { KeyLease } from './key-lease';
+import type { KeyState } from './key-state';
 
-/** Spending is reported after the longest of these that `longestReportDelayUs` allows. */
-const REPORT_DELAYS_US = [1e6, 40_000, 16_000, 4000, 1000];
-const PROMPT_REPORT_US = 40_000;
-const REPORTS_PER_CAPACITY = 20;
-const POLL_DELAY_US = 2000;
-/** A recall usually takes one round trip, so the first polls for it go at once. */
-const PROMPT_POLLS = 3;
-
-/** Unreported spending holds the refill back, and must not be counted in a quota's next window. */
-function longestReportDelayUs(lease: KeyLease, nowUs: number): number {
-  const { limit } = lease;
-  if (lease.tokens > slightLease(lease) || lease.shortage) {
-    return Math.min(PROMPT_REPORT_US, accrualTimeUs(limit, limit.capacity) / REPORTS_PER_CAPACITY);
-  }
-  if (limit.resets === null) return Infinity;
-  const epochUs = nowUs + limit.calendar.epochOffsetUs;
-  return (nextResetEpochUs(limit.resets, epochUs) - epochUs) / 2;
-}
-
-/** Keys that are all released together, a fixed time after the first of them came. */
+/** Keys that are all released together, some time after the first of them came. */
 class DelayedKeys {
-  leases: KeyLease[] = [];
   dueUs = Infinity;
+  private states: KeyState[] = [];
+  private sinceUs = 0;
 
-  constructor(readonly delayUs: number) {}
+  constructor(private readonly delayUs: (keys: number) => number) {}
 
-  add(lease: KeyLease, nowUs: number): void {
-    if (this.leases.push(lease) === 1) this.dueUs = nowUs + this.delayUs;
+  add(state: KeyState, nowUs: number): void {
+    if (this.states.push(state) === 1) this.sinceUs = nowUs;
+    this.dueUs = this.sinceUs + this.delayUs(this.states.length);
   }
 
-  takeDue(nowUs: number): KeyLease[] {
+  takeDue(nowUs: number): readonly KeyState[] {
     if (nowUs < this.dueUs) return [];
+    const { states } = this;
     this.dueUs = Infinity;
-    return this.leases.splice(0);
+    this.states = [];
+    return states;
   }
 }
 
-/** Which keys have something to ask, and when. Keys with a caller waiting go first. */
+/** Which keys have something to ask, and when. Keys that someone waits for go first. */
 export class AskQueue {
-  private readonly urgent: KeyLease[] = [];
-  private readonly background: KeyLease[] = [];
-  private readonly reports = REPORT_DELAYS_US.map((delayUs) => new DelayedKeys(delayUs));
-  private readonly polls = new DelayedKeys(POLL_DELAY_US);
+  private readonly lists: Record<'urgent' | 'queued', KeyState[]> = { urgent: [], queued: [] };
+  private readonly promptReports = new DelayedKeys(() => TUNING.promptReportUs);
+  private readonly pacedReports = new DelayedKeys((keys) =>
+    Math.max(TUNING.pacedReportUs, Math.min(TUNING.slowestReportUs, keys * TUNING.reportPaceUs)),
+  );
+  private readonly polls = new DelayedKeys(() => TUNING.pollUs);
 
   constructor(private readonly alarm: Alarm) {}
 
   get urgentCount(): number {
-    return this.urgent.length;
+    return this.lists.urgent.length;
   }
 
   get backgroundCount(): number {
-    return this.background.length;
+    return this.lists.queued.length;
   }
 
   get nextDueUs(): number {
-    return this.reports.reduce((dueUs, each) => Math.min(dueUs, each.dueUs), this.polls.dueUs);
+    return Math.min(this.promptReports.dueUs, this.pacedReports.dueUs, this.polls.dueUs);
   }
 
-  now(lease: KeyLease, nowUs: number): void {
-    if (lease.inFlight) lease.askAgain = true;
-    else if (lease.queued !== 'urgent' && (lease.waiting || lease.recalled)) {
-      lease.queued = 'urgent';
-      this.urgent.push(lease);
-      this.alarm.set(nowUs, nowUs);
-    } else if (lease.queued === 'no') {
-      lease.queued = 'background';
-      this.background.push(lease);
-      this.alarm.set(nowUs, nowUs);
-    }
+  now(state: KeyState, nowUs: number): void {
+    if (state.callers?.waiting || state.lease?.isRecalled) this.urgently(state, nowUs);
+    else if (state.phase === 'idle') this.enter(state, 'queued', nowUs);
+    else if (state.exchange) state.askAgain = true;
   }
 
-  reportSoon(lease: KeyLease, nowUs: number): void {
-    const mostUs = longestReportDelayUs(lease, nowUs);
-    const reports = this.reports.find(({ delayUs }) => delayUs <= mostUs) ?? this.reports.at(-1)!;
-    reports.add(lease, nowUs);
+  urgently(state: KeyState, nowUs: number): void {
+    if (state.phase === 'idle' || state.phase === 'queued') this.enter(state, 'urgent', nowUs);
+    else if (state.exchange) state.askAgain = true;
+  }
+
+  /** Spending that `mayWait` is reported later, the more keys there are that have some. */
+  reportSoon(state: KeyState, mayWait: boolean, nowUs: number): void {
+    const reports = mayWait ? this.pacedReports : this.promptReports;
+    reports.add(state, nowUs);
     this.alarm.set(reports.dueUs, nowUs);
   }
 
-  poll(lease: KeyLease, nowUs: number): void {
-    if (++lease.polls <= PROMPT_POLLS) return this.now(lease, nowUs);
-    this.polls.add(lease, nowUs);
+  /** Asks again for calls that wait for a recall. */
+  poll(state: KeyState, nowUs: number): void {
+    if (!state.callers || ++state.callers.polls <= TUNING.promptPolls)
+      return this.now(state, nowUs);
+    this.polls.add(state, nowUs);
     this.alarm.set(this.polls.dueUs, nowUs);
   }
 
-  releaseDue(nowUs: number, evenEarly = false): void {
-    for (const reports of this.reports) {
-      for (const lease of reports.takeDue(evenEarly ? Infinity : nowUs)) {
-        if (lease.unreported > 0) this.now(lease, nowUs);
-      }
+  releaseDue(nowUs: number): void {
+    for (const reports of [this.promptReports, this.pacedReports]) {
+      for (const state of reports.takeDue(nowUs)) if (state.unreported > 0) this.now(state, nowUs);
     }
-    for (const lease of this.polls.takeDue(nowUs)) if (lease.waiting) this.now(lease, nowUs);
+    for (const state of this.polls.takeDue(nowUs)) {
+      if (state.callers?.waiting) this.now(state, nowUs);
+    }
   }
 
-  /** Removes up to `most` keys. */
-  take(kind: 'urgent' | 'background', most: number): KeyLease[] {
-    const taken = this[kind].splice(0, most);
-    return taken.filter((lease) => {
-      if (lease.queued !== kind || lease.dropped) return false;
-      lease.queued = 'no';
+  /** Removes up to `most` keys, which are then idle. */
+  take(phase: 'urgent' | 'queued', most: number): KeyState[] {
+    return this.lists[phase].splice(0, most).filter((state) => {
+      if (state.phase !== phase) return false;
+      state.phase = 'idle';
       return true;
     });
   }
 
   /** Keys evicted during a long outage would otherwise pile up here. */
   compact(): void {
-    let kept = 0;
-    for (const lease of this.background) if (!lease.dropped) this.background[kept++] = lease;
-    this.background.length = kept;
+    this.lists.queued = this.lists.queued.filter(({ phase }) => phase === 'queued');
+  }
+
+  private enter(state: KeyState, phase: 'urgent' | 'queued', nowUs: number): void {
+    state.phase = phase;
+    this.lists[phase].push(state);
+    this.alarm.set(nowUs, nowUs);
   }
 }

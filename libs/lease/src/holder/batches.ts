@@ -1,22 +1,31 @@
 import type { AskBatch } from '@spillway/contracts';
+import { TUNING } from '../tuning';
 import type { Alarm } from './alarm';
 import { prepareRetry, type Exchange } from './exchange';
+import type { PendingClaim } from './pending-call';
 
 /** Quotas are asked for apart, since their answers wait for the server's database. */
 export type Lane = 'rates' | 'quotas';
 
 export interface Batch {
+  readonly seq: number;
   readonly lane: Lane;
-  readonly exchanges: Exchange[];
-  readonly firstSentAtUs: number;
+  exchanges: Exchange[];
   sentAtUs: number;
   sentAtRunningUs: number;
+  /** When it was first sent on a connection that was then lost, so that it may have been counted. */
+  doubtfulSinceUs: number;
 }
 
-/** The numbered batches that await an answer. */
+/** The numbered batches that the ledger has yet to take. Each keeps its number, and so counts once. */
 export class Batches {
+  /** When the next parked batch is tried. */
+  retryAtUs = Infinity;
   private readonly unanswered = new Map<number, Batch>();
   private readonly counts: Record<Lane, number> = { rates: 0, quotas: 0 };
+  /** What the ledger failed to take, oldest first. */
+  private readonly parked: Batch[] = [];
+  private parkedAsks = 0;
   private seq = 0;
 
   constructor(
@@ -28,23 +37,31 @@ export class Batches {
     return this.unanswered.size;
   }
 
+  get isEmpty(): boolean {
+    return this.unanswered.size + this.parked.length === 0;
+  }
+
+  get exchanges(): Exchange[] {
+    return [...this.unanswered.values()].flatMap(({ exchanges }) => exchanges);
+  }
+
   countIn(lane: Lane): number {
     return this.counts[lane];
   }
 
   send(lane: Lane, exchanges: Exchange[], nowUs: number): void {
     if (exchanges.length === 0) return;
-    const batch = { lane, exchanges, firstSentAtUs: nowUs, sentAtUs: nowUs, sentAtRunningUs: 0 };
-    this.unanswered.set(++this.seq, batch);
-    this.counts[lane]++;
-    this.transmit(this.seq, batch, nowUs);
+    const times = { sentAtUs: nowUs, sentAtRunningUs: 0, doubtfulSinceUs: Infinity };
+    this.transmit({ seq: ++this.seq, lane, exchanges, ...times }, nowUs);
   }
 
-  sendAgain(nowUs: number): void {
-    for (const [seq, batch] of this.unanswered) {
-      for (const exchange of batch.exchanges) prepareRetry(exchange, nowUs - batch.firstSentAtUs);
-      this.transmit(seq, batch, nowUs);
-    }
+  /** For a new connection. Returns the claims of calls that must be asked for afresh. */
+  sendAgain(nowUs: number): PendingClaim[] {
+    return [...this.unanswered.values()].flatMap((batch) => {
+      batch.doubtfulSinceUs = Math.min(batch.doubtfulSinceUs, batch.sentAtUs);
+      this.answered(batch.seq);
+      return this.retry(batch, nowUs);
+    });
   }
 
   answered(seq: number): Batch | undefined {
@@ -52,6 +69,26 @@ export class Batches {
     this.unanswered.delete(seq);
     if (batch) this.counts[batch.lane]--;
     return batch;
+  }
+
+  /** Keeps a batch's failed asks for later. Returns those that are given up to make room. */
+  park(batch: Batch, failed: Exchange[], nowUs: number): Exchange[] {
+    batch.exchanges = failed;
+    this.parked.push(batch);
+    this.parkedAsks += failed.length;
+    this.retryAtUs = Math.min(this.retryAtUs, nowUs + TUNING.failurePauseUs);
+    this.alarm.set(this.retryAtUs, nowUs);
+    const givenUp: Exchange[] = [];
+    while (this.parkedAsks > TUNING.mostParkedAsks) givenUp.push(...this.unpark()!.exchanges);
+    return givenUp;
+  }
+
+  /** A ledger that is failing is tried with few batches at a time, however many wait. */
+  retryParked(most: number, nowUs: number): void {
+    for (let left = Math.min(most, this.parked.length); left > 0; left--) {
+      this.retry(this.unpark()!, nowUs);
+    }
+    this.retryAtUs = this.parked.length > 0 ? nowUs + TUNING.failurePauseUs : Infinity;
   }
 
   /** How long a lane's oldest batch has gone unanswered, while this process was running. */
@@ -63,9 +100,26 @@ export class Batches {
     return 0;
   }
 
-  private transmit(seq: number, batch: Batch, nowUs: number): void {
+  private unpark(): Batch | undefined {
+    const batch = this.parked.shift();
+    this.parkedAsks -= batch?.exchanges.length ?? 0;
+    return batch;
+  }
+
+  private retry(batch: Batch, nowUs: number): PendingClaim[] {
+    const claims = batch.exchanges.flatMap((exchange) =>
+      prepareRetry(exchange, nowUs - batch.sentAtUs, nowUs - batch.doubtfulSinceUs),
+    );
+    this.transmit(batch, nowUs);
+    return claims;
+  }
+
+  private transmit(batch: Batch, nowUs: number): void {
+    const { seq, lane, exchanges } = batch;
     batch.sentAtUs = nowUs;
     batch.sentAtRunningUs = this.alarm.runningUs(nowUs);
-    this.transport({ type: 'ask', seq, asks: batch.exchanges.map(({ ask }) => ask) });
+    this.unanswered.set(seq, batch);
+    this.counts[lane]++;
+    this.transport({ type: 'ask', seq, asks: exchanges.map(({ ask }) => ask) });
   }
 }

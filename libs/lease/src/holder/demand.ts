@@ -1,56 +1,98 @@
-import { accrualTimeUs, accruedIn } from '@spillway/bucket';
-import { MAX_LEASE_LIFETIME_US } from '@spillway/contracts';
-import type { KeyLease } from './key-lease';
+import { accrualTimeUs, accruedIn, type Limit } from '@spillway/bucket';
+import { SAFETY } from '../safety';
+import { TUNING } from '../tuning';
 
-/** A lease covers this much of recent demand, */
-const HORIZON_US = 250_000;
-/** and grows by at most this factor from one ask to the next. */
-const GROWTH = 4;
-/** One quiet moment shrinks it only to this part of its size. */
-const SHRINK = 0.75;
-/** Slight leases add up to a tenth of the capacity at most. */
-const SLIGHT_PARTS = 10;
-const SLIGHT_HORIZON_US = 3e6;
-/** A crash writes a lease off, so it is at most a twentieth of the capacity or a second of refill. */
-const CAPACITY_PARTS = 20;
-const REFILL_SPAN_US = 1e6;
-/** A lease lasts for this many of the key's usual gaps between calls. */
-const LIFETIME_IN_GAPS = 16;
-const MIN_LIFETIME_US = 2e6;
-const GAP_SMOOTHING = 0.25;
-
-/** A lease this small cannot matter to the others, so it covers more time and is reported at leisure. */
-export function slightLease({ limit, policy }: KeyLease): number {
-  return Math.floor(limit.capacity / (SLIGHT_PARTS * policy.instances));
+/** The lease that recent calls would have used. */
+export interface Forecast {
+  /** 0 if no lease that may be had would cover a usual call. */
+  readonly tokens: number;
+  readonly usualCost: number;
 }
 
-/** The lease worth asking for, after `tokens` of demand in `spanUs` whose dearest call cost `unit`. */
-export function leaseSize(lease: KeyLease, tokens: number, spanUs: number, unit: number): number {
-  const { limit, lastSize } = lease;
-  const forecast = (horizonUs: number): number =>
-    Math.ceil(tokens * Math.min(GROWTH, horizonUs / Math.max(1, spanUs)));
-  const useful = Math.max(
-    2 * unit,
-    // Inside the limit, all instances' leases then add up to half the capacity at most.
-    forecast(Math.min(HORIZON_US, accrualTimeUs(limit, limit.capacity) / 2)),
-    Math.min(forecast(SLIGHT_HORIZON_US), slightLease(lease)),
-    Math.floor(lastSize * SHRINK),
-  );
+/** The calls on one key that its allowance did not cover, from which its lease is sized. */
+export class Demand {
+  /** The most expensive recent cost. */
+  largestCost = 0;
+  /** A caller that cannot wait found nothing in hand. */
+  isPrefetching = false;
+  /** Since the last forecast. */
+  private calls = 0;
+  private tokens = 0;
+  private sinceUs = -Infinity;
+  /** The usual gap between calls. It is negative until there is one. */
+  private meanGapUs = -1;
+  private lastSize = 0;
+
+  constructor(public lastCallUs: number) {}
+
+  get leaseLifetimeUs(): number {
+    const lifetimeUs = Math.ceil(TUNING.leaseLifetimeInGaps * this.meanGapUs);
+    return Math.min(SAFETY.longestLeaseUs, Math.max(TUNING.shortestLeaseUs, lifetimeUs));
+  }
+
+  noteCall(cost: number, nowUs: number): void {
+    this.calls++;
+    this.note(cost, nowUs);
+  }
+
+  notePrefetch(cost: number, nowUs: number): void {
+    this.isPrefetching = true;
+    this.note(cost, nowUs);
+  }
+
+  forgetCall(cost: number): void {
+    if (this.calls === 0) return;
+    this.calls--;
+    this.tokens = Math.max(0, this.tokens - cost);
+  }
+
+  /** Ends the period since the last forecast. Undefined if its calls earn no lease. */
+  forecast(limit: Limit, instances: number, nowUs: number): Forecast | undefined {
+    const { calls, tokens, isPrefetching } = this;
+    if (calls === 0 && !isPrefetching) return undefined;
+    const largestCost = Math.max(1, Math.ceil(this.largestCost));
+    const isFirst = this.sinceUs === -Infinity;
+    const spanUs = isFirst ? 0 : nowUs - this.sinceUs;
+    this.calls = this.tokens = 0;
+    this.isPrefetching = false;
+    this.largestCost *= TUNING.costDecay;
+    this.sinceUs = nowUs;
+    // One call says nothing of the next, and most new keys never make a second.
+    if (isFirst && calls === 1) return undefined;
+
+    const gapUs = spanUs / Math.max(1, calls);
+    if (this.meanGapUs < 0) this.meanGapUs = gapUs;
+    else this.meanGapUs += TUNING.gapSmoothing * (gapUs - this.meanGapUs);
+    const isRare = this.meanGapUs > SAFETY.longestLeaseUs / 2;
+    if (isRare || nowUs - this.lastCallUs > TUNING.demandLifetimeUs) return undefined;
+
+    const over = (horizonUs: number): number =>
+      Math.ceil(tokens * Math.min(TUNING.leaseGrowth, horizonUs / Math.max(1, spanUs)));
+    const smallLease = Math.floor(limit.capacity / (TUNING.smallLeaseParts * instances));
+    const useful = Math.max(
+      2 * largestCost,
+      // Inside the limit, all instances' leases then add up to half the capacity at most.
+      over(Math.min(TUNING.leaseCoversUs, accrualTimeUs(limit, limit.capacity) / 2)),
+      Math.min(over(TUNING.smallLeaseCoversUs), smallLease),
+      Math.floor(this.lastSize * TUNING.leaseShrink),
+    );
+    const size = (this.lastSize = Math.min(useful, largestLease(limit)));
+    const usualCost = calls === 0 ? largestCost : Math.min(largestCost, Math.ceil(tokens / calls));
+    return { tokens: size < usualCost ? 0 : size, usualCost };
+  }
+
+  private note(cost: number, nowUs: number): void {
+    this.tokens += cost;
+    if (cost > this.largestCost) this.largestCost = cost;
+    this.lastCallUs = nowUs;
+  }
+}
+
+function largestLease(limit: Limit): number {
   const affordable = Math.max(
-    Math.floor(limit.capacity / CAPACITY_PARTS),
-    accruedIn(limit, REFILL_SPAN_US),
+    Math.floor(limit.capacity / TUNING.largestLeaseParts),
+    accruedIn(limit, TUNING.largestLeaseRefillUs),
     limit.tokens > 0 ? 2 : 0,
   );
-  return Math.min(useful, affordable, Math.floor(limit.capacity / 2));
-}
-
-export function leaseLifetimeUs(meanGapUs: number): number {
-  const lifetimeUs = Math.ceil(LIFETIME_IN_GAPS * meanGapUs);
-  return Math.min(MAX_LEASE_LIFETIME_US, Math.max(MIN_LIFETIME_US, lifetimeUs));
-}
-
-/** The usual gap between calls, after `calls` more in `spanUs`. It is negative until there is one. */
-export function nextMeanGapUs(meanGapUs: number, calls: number, spanUs: number): number {
-  const gapUs = spanUs / calls;
-  return meanGapUs < 0 ? gapUs : meanGapUs + GAP_SMOOTHING * (gapUs - meanGapUs);
+  return Math.min(affordable, Math.floor(limit.capacity / 2));
 }

@@ -1,123 +1,169 @@
 import type { Limit } from '@spillway/bucket';
-import { MAX_LEASE_LIFETIME_US, type Ask } from '@spillway/contracts';
-import { RECEIPT_LIFETIME_US } from '../timing';
-import { leaseLifetimeUs, leaseSize, nextMeanGapUs } from './demand';
-import type { KeyLease } from './key-lease';
-import type { PendingClaim } from './pending-calls';
-import type { Unbooked } from './unbooked';
+import type { Answer, Ask } from '@spillway/contracts';
+import { SAFETY, atShortest } from '../safety';
+import { TUNING } from '../tuning';
+import { adoptAnswered } from './cached-balance';
+import type { KeyState } from './key-state';
+import { Lease } from './lease';
+import type { PendingClaim } from './pending-call';
+import { TrafficShare } from './traffic-share';
 
 /** One ask, and what is needed to make sense of its answer. */
 export interface Exchange {
-  readonly lease: KeyLease;
+  readonly state: KeyState;
   readonly limit: Limit;
-  readonly unbooked: Unbooked | undefined;
   ask: Ask;
   claims: readonly PendingClaim[];
 }
 
 const NO_CLAIMS: readonly PendingClaim[] = [];
-/** Older calls earn no lease, so a key that went quiet stops causing traffic. */
-const DEMAND_LIFETIME_US = 1.5e6;
-/** The dearest recent cost fades slowly, so that one cheap call does not shrink the lease. */
-const UNIT_DECAY = 0.9;
-/** What one flooded instance holds, the others go without. */
-const FLOOD_LEASE_PART = 1 / 8;
+/** A bucket with a third of its capacity to spare, and this many calls' worth, is not short. */
+const PLENTY_CALLS = 4;
 
-/** Turns all that the lease has to say into an ask. `mayLease` is false once the holder is closing. */
+/** Turns all that the key has to say into an ask. Unless it `mayLease`, it gives its lease back. */
 export function composeAsk(
-  lease: KeyLease,
+  state: KeyState,
   mostCalls: number,
   mayLease: boolean,
   nowUs: number,
 ): Exchange {
-  const ask: Ask = { policy: lease.policy.name, key: lease.key };
-  if (lease.plan !== undefined) ask.plan = lease.plan;
-  if (lease.unreported > 0) {
-    ask.spent = lease.unreported;
-    // Rounded well down, so that a fast clock cannot date the spending too early.
-    ask.spentAgoUs = Math.max(0, Math.floor((nowUs - lease.lastSpendUs) * 0.98));
-    lease.unreported = 0;
-  }
-  const unbooked = lease.unbooked?.isVoid(lease.limit, nowUs) ? undefined : lease.unbooked;
-  unbooked?.writeTo(ask, nowUs);
-  lease.unbooked = undefined;
+  const { lease, limit } = state;
+  const ask: Ask = { policy: state.policy.name, key: state.key };
+  if (state.plan !== undefined) ask.plan = state.plan;
+  addReport(ask, state, nowUs);
+  const claims = addCalls(ask, state, mostCalls);
 
-  const claims = addCalls(ask, lease, mostCalls);
-  if (lease.inLine) ask.inLine = true;
-  if (claims.length > 0 || lease.recalled || !mayLease || nowUs >= lease.usableUntilUs) {
-    lease.tokens = 0;
+  const isRecalled = lease?.isRecalled ?? false;
+  if (lease) {
+    const hasEnded = isRecalled || !mayLease || nowUs >= lease.usableUntilUs;
+    if (claims.length > 0 || hasEnded) lease.tokens = 0;
+    lease.isRecalled = false;
   }
-  addLeaseTerms(ask, lease, mayLease && (!lease.recalled || claims.length > 0), nowUs);
-  lease.recalled = lease.askAgain = lease.prefetching = false;
-  lease.inFlight = true;
-  return { lease, limit: lease.limit, unbooked, ask, claims };
+  addLeaseTerms(ask, state, mayLease && (!isRecalled || claims.length > 0), nowUs);
+
+  state.phase = 'asking';
+  state.askAgain = false;
+  return (state.exchange = { state, limit, ask, claims });
+}
+
+function addReport(ask: Ask, state: KeyState, nowUs: number): void {
+  state.lease?.report(ask, state.limit, nowUs);
+  if (state.unreportedDraws > 0) ask.drawn = state.unreportedDraws;
+  if (ask.spent || ask.drawn) ask.spentAgoUs = Math.max(0, atShortest(nowUs - state.lastSpendUs));
+  state.adjustments?.report(ask, state.limit, nowUs);
+  state.unreportedDraws = 0;
+  state.adjustments = undefined;
 }
 
 /** One ask has one horizon, so it takes the oldest calls for as long as they agree on it. */
-function addCalls(ask: Ask, lease: KeyLease, mostCalls: number): readonly PendingClaim[] {
-  const waiting = lease.waiting?.filter(({ call }) => !call.isDecided);
-  lease.waiting = undefined;
-  if (!waiting?.length) return NO_CLAIMS;
-  const { horizonUs } = waiting[0]!.call;
+function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly PendingClaim[] {
+  if (!callers) return NO_CLAIMS;
+  const waiting = callers.waiting?.filter(({ call }) => !call.isDecided) ?? [];
+  const horizonUs = waiting[0]?.call.horizonUs;
   const calls: number[] = [];
   for (const { call, cost } of waiting) {
     if (call.horizonUs !== horizonUs || calls.length === mostCalls) break;
     calls.push(cost);
     if (call.needsEscrow) ask.escrow = true;
-    if (call.willWait) lease.inLine = true;
+    if (call.willWait) callers.isInLine = true;
   }
-  if (calls.length < waiting.length) lease.waiting = waiting.splice(calls.length);
+  callers.waiting = calls.length < waiting.length ? waiting.splice(calls.length) : undefined;
+  if (callers.isInLine) ask.inLine = true;
+  if (calls.length === 0) return NO_CLAIMS;
   ask.calls = calls;
   if (horizonUs !== undefined) ask.horizonUs = horizonUs;
   return waiting;
 }
 
-function addLeaseTerms(ask: Ask, lease: KeyLease, mayLease: boolean, nowUs: number): void {
-  const want = takeDemand(ask, lease, nowUs);
+function addLeaseTerms(ask: Ask, state: KeyState, mayLease: boolean, nowUs: number): void {
+  const { lease, demand } = state;
+  const want = wantedLease(ask, state, nowUs);
   if (want > 0 && mayLease) {
     ask.want = want;
-    lease.tokens = Math.min(lease.tokens, 2 * want);
+    if (lease) lease.tokens = Math.min(lease.tokens, 2 * want);
   }
-  if (lease.tokens > 0) ask.keep = lease.tokens;
-  if (ask.want || ask.escrow) ask.lifetimeUs = leaseLifetimeUs(lease.meanGapUs);
+  if (lease?.tokens) ask.keep = lease.tokens;
+  if (ask.want || ask.escrow) ask.lifetimeUs = demand?.leaseLifetimeUs ?? TUNING.shortestLeaseUs;
 }
 
-/** Closes the period of demand since the last ask, and returns the lease that it calls for. */
-function takeDemand(ask: Ask, lease: KeyLease, nowUs: number): number {
-  const { calls, demand, prefetching } = lease;
-  if (calls === 0 && !prefetching) return 0;
-  const unit = Math.max(1, Math.ceil(lease.unit));
-  const usualCost = calls === 0 ? unit : Math.min(unit, Math.ceil(demand / calls));
-  const isFirst = lease.demandSinceUs === -Infinity;
-  const spanUs = isFirst ? 0 : nowUs - lease.demandSinceUs;
-  lease.calls = lease.demand = 0;
-  lease.unit *= UNIT_DECAY;
-  lease.demandSinceUs = nowUs;
-  // One call says nothing of the next, and most keys of a crowd never make a second.
-  if (isFirst && calls <= 1 && (calls === 1 || !prefetching)) return 0;
-  lease.meanGapUs = nextMeanGapUs(lease.meanGapUs, Math.max(1, calls), spanUs);
-  const isRare = lease.meanGapUs > MAX_LEASE_LIFETIME_US / 2;
-  if (isRare || nowUs - lease.lastCallUs > DEMAND_LIFETIME_US || ask.horizonUs !== undefined)
-    return 0;
-
+function wantedLease(ask: Ask, state: KeyState, nowUs: number): number {
+  const { demand, limit } = state;
+  const isPrefetching = demand?.isPrefetching;
+  const forecast = demand?.forecast(limit, state.policy.fleetSize.at(nowUs), nowUs);
+  if (!forecast || ask.horizonUs !== undefined) return 0;
+  const { tokens, usualCost } = forecast;
   if (usualCost > 1) ask.unit = usualCost;
-  const affordable = leaseSize(lease, demand, spanUs, unit);
-  lease.lastSize = affordable;
-  const size = affordable < usualCost ? 0 : affordable;
-  if (lease.shortage?.isOver(nowUs)) lease.shortage = undefined;
-  if (!lease.shortage) return size;
+  if (state.shortage?.isOver(nowUs)) state.shortage = undefined;
+  if (!state.shortage) return tokens;
   // A lease for a key that was just refused would take the last tokens from other instances.
-  if (!lease.shortage.isFlood(nowUs)) return prefetching ? Math.min(size, usualCost) : 0;
+  if (!state.shortage.isFlood(nowUs)) return isPrefetching ? Math.min(tokens, usualCost) : 0;
   ask.flooded = true;
-  const floodSize = Math.ceil(Math.min(size / 2, lease.limit.capacity * FLOOD_LEASE_PART));
-  return ask.calls ? floodSize : Math.max(floodSize, usualCost);
+  const floodTokens = Math.ceil(Math.min(tokens / 2, limit.capacity / TUNING.floodLeaseParts));
+  return ask.calls ? floodTokens : Math.max(floodTokens, usualCost);
 }
 
-/** The same report for a new connection. Its calls were decided when the old one was lost. */
-export function prepareRetry(exchange: Exchange, ageUs: number): void {
+/** Takes in the lease and the balance that the answer to a key's latest ask brings. */
+export function adoptAnswer(
+  { state, ask, limit }: Exchange,
+  answer: Answer,
+  sentAtUs: number,
+  nowUs: number,
+): void {
+  if (answer.held) state.lease ??= new Lease();
+  const { lease } = state;
+  if (lease) {
+    lease.renew(ask, answer, limit, sentAtUs, nowUs);
+    // At half, or sooner if half would not cover an expensive call.
+    const largestCost = Math.ceil(state.demand?.largestCost ?? 0);
+    lease.lowWater = ask.flooded ? -1 : Math.max(Math.floor(lease.tokens / 2), largestCost - 1);
+  }
+  // A flood's own rejections would otherwise keep it going while the bucket fills up.
+  if (state.shortage && hasPlenty(limit, ask, answer)) state.shortage = undefined;
+  adoptAnswered(state, answer, sentAtUs, nowUs);
+  if (answer.bornUs !== undefined) sampleShare(state, ask, answer, nowUs);
+}
+
+function hasPlenty({ capacity }: Limit, ask: Ask, answer: Answer): boolean {
+  const spare = capacity - (answer.spent ?? 0) - (answer.held ?? 0) - (answer.withheld ?? 0);
+  return spare > Math.max(capacity / 3, PLENTY_CALLS * (ask.unit ?? 1));
+}
+
+function sampleShare(state: KeyState, ask: Ask, answer: Answer, nowUs: number): void {
+  let own = (ask.spent ?? 0) + (ask.drawn ?? 0) + (ask.extra ?? 0) + (ask.outageSpent ?? 0);
+  if (!ask.escrow) for (const cost of ask.calls?.slice(0, answer.served ?? 0) ?? []) own += cost;
+  state.share ??= new TrafficShare(ask.unit ?? 1);
+  state.share.sample(answer.bornUs!, answer.total ?? 0, own, nowUs);
+}
+
+/** Whether what happened while the ask was in flight calls for another at once. */
+export function hasMoreToAsk({ state, ask }: Exchange, answer: Answer): boolean {
+  const { lease, callers } = state;
+  if (lease?.tokens === 0 && lease.unreported === 0) lease.isRecalled = false;
+  if (callers?.waiting || lease?.isRecalled) return true;
+  const hasLeftLine = ask.inLine === true && !callers?.isInLine && !answer.served;
+  const hasNews = state.unreported > 0 || state.adjustments !== undefined || hasLeftLine;
+  const isLow = lease?.unreported && lease.tokens * 2 <= (answer.held ?? 0) && !ask.flooded;
+  return Boolean(isLow) || (state.askAgain && hasNews);
+}
+
+/**
+ * Leaves only the report, to be sent again `sinceUs` after it was last sent. Returns the claims that
+ * it no longer carries. `doubtfulForUs`: how long ago the ledger may have counted it unseen.
+ */
+export function prepareRetry(
+  exchange: Exchange,
+  sinceUs: number,
+  doubtfulForUs: number,
+): readonly PendingClaim[] {
   const { calls, escrow, horizonUs, inLine, want, flooded, lifetimeUs, ...report } = exchange.ask;
+  if (report.spentAgoUs !== undefined) report.spentAgoUs += atShortest(sinceUs);
+  if (report.outageUs !== undefined) report.outageUs += atShortest(sinceUs);
   // Without its receipt the ledger could count these twice, which is worse than not at all.
-  if (ageUs >= RECEIPT_LIFETIME_US * 0.9) report.extra = report.refund = report.outageSpent = 0;
-  exchange.ask = report;
+  if (doubtfulForUs >= SAFETY.receiptLifetimeUs * 0.9) {
+    report.spent = report.extra = report.refund = report.outageSpent = 0;
+  }
+  const { claims } = exchange;
+  exchange.ask = { ...report, resent: true };
   exchange.claims = NO_CLAIMS;
+  return claims;
 }

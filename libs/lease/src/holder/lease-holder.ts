@@ -1,14 +1,19 @@
 import { charge, refund } from '@spillway/bucket';
-import type { AnswerBatch, AskBatch, LedgerMessage } from '@spillway/contracts';
+import type { AnswerBatch, HolderMessage, LedgerMessage, Recall } from '@spillway/contracts';
+import { TUNING } from '../tuning';
 import { Alarm } from './alarm';
 import { AskQueue } from './ask-queue';
 import { Batches, type Lane } from './batches';
-import { hasInHand, isKnownEmpty, reject, setRetry } from './decide';
-import type { KeyLease } from './key-lease';
-import { LocalDecisions } from './local-decisions';
+import { isKnownEmpty, reject, setRetry } from './cached-balance';
+import { Demand } from './demand';
+import type { KeyState } from './key-state';
+import { Link, type LinkState } from './link';
+import { LocalDecisions, hasOnLease, noteCall } from './local-decisions';
+import { Membership } from './membership';
 import { Messenger } from './messenger';
 import { Outcome } from './outcome';
-import { PendingCalls, type Claim, type OnVerdict, type TakeOptions } from './pending-calls';
+import type { Claim, OnVerdict, TakeOptions } from './pending-call';
+import { PendingCalls } from './pending-calls';
 import { PolicyLeases, type LeaseObserver } from './policy-leases';
 
 export interface LeaseHolderOptions {
@@ -16,7 +21,9 @@ export interface LeaseHolderOptions {
   readonly timeoutUs: number;
   /** Keys remembered per policy. */
   readonly maxKeys: number;
-  send(batch: AskBatch): void;
+  /** Each holder that does makes the others' smaller. One that does not sends nothing but asks. */
+  readonly seeksAllowances?: boolean;
+  send(message: HolderMessage): void;
   /**
    * Call `tick` at this time, in place of any earlier request, and never from inside this callback.
    * A time that has come means "once pending I/O is read", which is what gathers asks into batches.
@@ -24,38 +31,41 @@ export interface LeaseHolderOptions {
   wakeAt(atUs: number): void;
 }
 
-/** With an ask in flight the holder wakes this often, which is how it notices its own pauses. */
-const WATCH_US = 50_000;
-const HOUSEKEEPING_US = 250_000;
-const SWEEP_SLICE = 2000;
-
 /**
  * The instance's half of the fleet protocol. It has no I/O and no clock: time is an argument, in
  * whole monotonic microseconds. It starts disconnected, and so in an outage.
+ *
+ * A call is paid from the key's allowance, or else from its lease. With neither, it is refused if
+ * the bucket is known to be empty, and otherwise waits for the ledger. Three small state machines
+ * say what may be sent when: `Link`, `Membership`, and each key's `Phase`.
  */
 export class LeaseHolder {
+  private readonly policies = new Map<string, PolicyLeases>();
+  private readonly link = new Link();
   private readonly alarm: Alarm;
   private readonly queue: AskQueue;
   private readonly local: LocalDecisions;
   private readonly pending: PendingCalls;
-  private readonly policies = new Map<string, PolicyLeases>();
-  private readonly messenger: Messenger;
   private readonly batches: Batches;
-  private isConnected = false;
+  private readonly membership: Membership;
+  private readonly messenger: Messenger;
   private housekeepingAtUs = 0;
 
   constructor(private readonly options: LeaseHolderOptions) {
+    const { link } = this;
+    const send = (message: HolderMessage): void => options.send(message);
     this.alarm = new Alarm((atUs) => options.wakeAt(atUs));
-    this.batches = new Batches(this.alarm, (batch) => options.send(batch));
+    this.batches = new Batches(this.alarm, send);
     this.queue = new AskQueue(this.alarm);
-    this.local = new LocalDecisions(this.queue);
+    this.local = new LocalDecisions(this.queue, link);
     this.pending = new PendingCalls(this.local, this.queue);
-    this.messenger = new Messenger(this.queue, this.batches, this.local, this.pending);
+    this.membership = new Membership(this.policies, this.queue, this.alarm, send);
+    this.messenger = new Messenger(this.queue, this.batches, link, this.pending, this.membership);
   }
 
   /** Disconnected, or connected to a ledger that has not answered within the time-out. */
   get inOutage(): boolean {
-    return this.local.inOutage;
+    return this.link.inOutage;
   }
 
   get pendingCalls(): number {
@@ -70,105 +80,117 @@ export class LeaseHolder {
   policy(name: string, observer?: LeaseObserver): PolicyLeases {
     let policy = this.policies.get(name);
     if (!policy) {
-      policy = new PolicyLeases(name, this.options.maxKeys, observer);
+      policy = new PolicyLeases(name, this.options.maxKeys, this.membership, observer);
       this.policies.set(name, policy);
     }
     return policy;
   }
 
   /** Decides a call that will not wait, if that needs no network. `cost` is at most the capacity. */
-  tryTake(lease: KeyLease, cost: number, nowUs: number): Outcome {
-    if (hasInHand(lease, cost, nowUs)) {
-      lease.noteCall(cost, nowUs);
-      this.local.spendLease(lease, cost, nowUs);
+  tryTake(state: KeyState, cost: number, nowUs: number): Outcome {
+    if (state.policy.allowances.covers(state, cost, nowUs)) {
+      this.local.spendAllowance(state, cost, nowUs);
       return Outcome.admitted;
     }
-    let outcome = this.local.peek(lease, cost, false, nowUs);
+    if (hasOnLease(state, cost, nowUs)) {
+      noteCall(state, cost, nowUs);
+      this.local.spendLease(state, cost, nowUs);
+      return Outcome.admitted;
+    }
+    const withAsking = cost + (state.callers?.tokens ?? 0);
+    let outcome = this.local.peekEmptyHanded(state, cost, false, nowUs);
     if (outcome === Outcome.unknown) {
       // The calls that are already asking may account for every token that there can be.
-      if (!isKnownEmpty(lease, cost + lease.pendingTokens, nowUs)) return outcome;
+      if (!isKnownEmpty(state, withAsking, nowUs)) return outcome;
       outcome = Outcome.empty;
     }
-    lease.noteCall(cost, nowUs);
-    if (outcome === Outcome.empty) reject(lease, cost + lease.pendingTokens, nowUs);
-    else if (outcome === Outcome.admittedInOutage) this.local.spend(lease, cost, outcome, nowUs);
+    noteCall(state, cost, nowUs);
+    if (outcome === Outcome.empty) reject(state, withAsking, nowUs);
+    else if (outcome === Outcome.admittedInOutage) this.local.spend(state, cost, outcome, nowUs);
     else this.alarm.set(this.housekeepingAtUs, nowUs);
     return outcome;
   }
 
   /** What `tryTake` would say, with nothing charged or counted as a rejection. */
-  peek(lease: KeyLease, cost: number, nowUs: number): Outcome {
-    const outcome = this.local.peek(lease, cost, false, nowUs);
-    if (outcome === Outcome.empty) setRetry(lease, cost, nowUs);
+  peek(state: KeyState, cost: number, nowUs: number): Outcome {
+    const outcome = this.local.peek(state, cost, false, nowUs);
+    if (outcome === Outcome.empty) setRetry(state, cost, nowUs);
     return outcome;
   }
 
-  /** For a caller that met `unknown` and cannot wait: fetches a lease or news for its next call. */
-  prefetch(lease: KeyLease, cost: number, nowUs: number): void {
-    lease.prefetching = true;
-    lease.demand += cost;
-    lease.unit = Math.max(lease.unit, cost);
-    lease.lastCallUs = nowUs;
-    if (!lease.inFlight) this.queue.now(lease, nowUs);
+  /** For a caller that met `unknown` and cannot wait: fetches a lease or a balance for its next call. */
+  prefetch(state: KeyState, cost: number, nowUs: number): void {
+    (state.demand ??= new Demand(nowUs)).notePrefetch(cost, nowUs);
+    if (!state.exchange) this.queue.now(state, nowUs);
   }
 
   /** Takes all claims or none. `done` is called once: at once if possible, within the time-out at most. */
   take(claims: readonly Claim[], options: TakeOptions, done: OnVerdict, nowUs: number): void {
     const deadlineUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
     this.pending.start(claims, options, done, deadlineUs, nowUs);
-    this.alarm.set(nowUs + WATCH_US, nowUs);
+    this.alarm.set(nowUs + TUNING.watchUs, nowUs);
   }
 
   /** No caller waits for this key any more. */
-  leaveLine(lease: KeyLease, nowUs: number): void {
-    if (!lease.inLine) return;
-    lease.inLine = false;
-    this.queue.now(lease, nowUs);
+  leaveLine(state: KeyState, nowUs: number): void {
+    if (!state.callers?.isInLine) return;
+    state.callers.isInLine = false;
+    this.queue.now(state, nowUs);
   }
 
   /** A cost known late: `tokens` more, or if negative a refund. Drop a refund from before a quota's reset. */
-  adjust(lease: KeyLease, tokens: number, nowUs: number): void {
-    const unbooked = lease.unbookedAt(nowUs);
+  adjust(state: KeyState, tokens: number, nowUs: number): void {
+    const { known, limit, lease } = state;
+    const adjustments = state.adjustmentsAt(nowUs);
     if (tokens > 0) {
-      unbooked.extra += tokens;
-      charge(lease.known, 0, lease.limit, tokens, nowUs);
+      adjustments.extra += tokens;
+      charge(known, 0, limit, tokens, nowUs);
       // Calls in hand must not run ahead of a debt, so the lease goes back if the bucket cannot back it.
-      if (lease.remaining(nowUs) < lease.tokens) lease.usableUntilUs = -Infinity;
+      if (lease && state.remaining(nowUs) < lease.tokens) lease.end();
     } else {
-      unbooked.refund -= tokens;
-      refund(lease.known, 0, lease.limit, -tokens, nowUs);
+      adjustments.refund -= tokens;
+      refund(known, 0, limit, -tokens, nowUs);
     }
-    this.queue.now(lease, nowUs);
+    this.queue.now(state, nowUs);
   }
 
   connected(nowUs: number): void {
-    this.isConnected = true;
-    this.local.inOutage = this.local.quotasInOutage = false;
-    this.batches.sendAgain(nowUs);
+    this.link.areQuotasStalled = false;
+    this.moveLink('connected', nowUs);
+    this.pending.retry(this.batches.sendAgain(nowUs), nowUs);
+    this.alarm.set(nowUs, nowUs);
+  }
+
+  /** A sound link was lost and is being opened again at once. Calls wait for that, up to the time-out. */
+  reconnecting(nowUs: number): void {
+    if (this.link.state === 'reconnecting') return;
+    if (this.link.inOutage) return this.disconnected(nowUs);
+    this.link.givesUpAtUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
+    this.moveLink('reconnecting', nowUs);
     this.alarm.set(nowUs, nowUs);
   }
 
   disconnected(nowUs: number): void {
-    this.isConnected = false;
-    this.beginOutage(nowUs);
+    this.moveLink('disconnected', nowUs);
   }
 
   receive(message: LedgerMessage, nowUs: number): void {
-    if (message.type === 'notice') return;
-    if (message.type === 'answer') return this.receiveAnswers(message, nowUs);
-    for (const { policy, key } of message.keys) {
-      const lease = this.policies.get(policy)?.find(key);
-      if (!lease?.isBusy) continue;
-      lease.policy.observer?.recalled();
-      this.messenger.giveBack(lease, nowUs);
-    }
+    if (message.type === 'answer') this.receiveAnswers(message, nowUs);
+    else if (message.type === 'recall') this.receiveRecall(message, nowUs);
+    else this.membership.receive(message, nowUs);
   }
 
-  /** Returns every lease and takes no more. Keep calling `tick` and `receive` until `isSettled`. */
+  /** Sends all unreported spending and gives leases and allowances back, at once. It then carries on. */
+  flush(nowUs: number): void {
+    if (!this.link.isOpen) return;
+    this.messenger.sendEverything(this.policies.values(), nowUs);
+    this.membership.leave(nowUs + TUNING.housekeepingUs, nowUs);
+  }
+
+  /** Flushes, and takes no more leases or allowances. Keep calling `tick` and `receive` until `isSettled`. */
   close(nowUs: number): void {
-    this.messenger.close(nowUs);
-    // At once, since a process that is exiting will not tick again.
-    while (this.hasAsksToSend) this.messenger.flush(nowUs);
+    this.messenger.mayLease = false;
+    this.flush(nowUs);
   }
 
   tick(nowUs: number): void {
@@ -176,63 +198,94 @@ export class LeaseHolder {
     this.watchDeadlines(nowUs);
     this.queue.releaseDue(nowUs);
     if (nowUs >= this.housekeepingAtUs) this.keepHouse(nowUs);
-    for (const policy of this.policies.values()) policy.sweep(SWEEP_SLICE, nowUs);
-    if (this.hasAsksToSend) this.messenger.flush(nowUs);
+    for (const policy of this.policies.values()) policy.sweep(TUNING.sweepSlice, nowUs);
+    if (this.link.state === 'connected') {
+      if (nowUs >= this.batches.retryAtUs) this.batches.retryParked(1, nowUs);
+      this.messenger.sendQueued(nowUs);
+    }
+    if (this.mayBeMember) this.membership.tick(nowUs);
     this.alarm.set(this.nextWakeUs(nowUs), nowUs);
   }
 
-  private get hasAsksToSend(): boolean {
-    return !this.local.inOutage && this.messenger.hasAsksToSend;
+  private get mayBeMember(): boolean {
+    const { options, link, messenger } = this;
+    return options.seeksAllowances === true && link.state === 'connected' && messenger.mayLease;
+  }
+
+  /** Every change of the link's state goes through here. */
+  private moveLink(to: LinkState, nowUs: number): void {
+    const { link } = this;
+    const wasInOutage = link.inOutage;
+    link.state = to;
+    this.membership.restart(nowUs, nowUs);
+    if (link.inOutage === wasInOutage) return;
+    for (const { fleetSize } of this.policies.values()) {
+      if (link.inOutage) fleetSize.linkLost(nowUs);
+      else fleetSize.linkRegained(nowUs);
+    }
+    if (link.inOutage) this.pending.expire(Infinity, nowUs);
   }
 
   private receiveAnswers({ seq, answers }: AnswerBatch, nowUs: number): void {
+    const { link } = this;
     const batch = this.batches.answered(seq);
     if (!batch) return;
     const isPrompt = (lane: Lane): boolean =>
-      this.isConnected && this.batches.silentForUs(lane, nowUs) < this.options.timeoutUs;
-    if (isPrompt('rates')) this.local.inOutage = false;
-    if (batch.lane === 'quotas' && isPrompt('quotas')) this.local.quotasInOutage = false;
+      this.batches.silentForUs(lane, nowUs) < this.options.timeoutUs;
+    if (link.state === 'stalled' && isPrompt('rates')) this.moveLink('connected', nowUs);
+    if (batch.lane === 'quotas' && isPrompt('quotas')) link.areQuotasStalled = false;
     this.messenger.takeAnswers(batch, answers, nowUs);
-    if (this.hasAsksToSend) this.alarm.set(nowUs, nowUs);
+    this.membership.confirmIfAwaited();
+    if (this.messenger.hasAsksToSend) this.alarm.set(nowUs, nowUs);
+  }
+
+  private receiveRecall({ keys }: Recall, nowUs: number): void {
+    for (const { policy, key } of keys) {
+      const state = this.policies.get(policy)?.find(key);
+      if (!state?.isBusy) continue;
+      state.policy.observer?.recalled();
+      this.messenger.giveBack(state, nowUs);
+    }
   }
 
   private watchDeadlines(nowUs: number): void {
+    const { link, batches } = this;
     const { timeoutUs } = this.options;
     const runningUs = this.alarm.runningUs(nowUs);
     const hasExpired = this.pending.expire(runningUs, nowUs);
+    if (link.state === 'reconnecting' && runningUs >= link.givesUpAtUs) this.disconnected(nowUs);
+    if (link.state !== 'connected') return;
     // A call can also run out of time over several prompt answers, which is no fault of the link.
     const patienceUs = hasExpired ? timeoutUs / 2 : timeoutUs;
-    if (this.batches.silentForUs('quotas', nowUs) >= patienceUs) this.local.quotasInOutage = true;
-    if (this.batches.silentForUs('rates', nowUs) >= patienceUs) this.beginOutage(nowUs);
-  }
-
-  private beginOutage(nowUs: number): void {
-    if (this.local.inOutage) return;
-    this.local.inOutage = true;
-    for (const policy of this.policies.values()) policy.linkLost(nowUs);
-    this.pending.expire(Infinity, nowUs);
+    if (batches.silentForUs('quotas', nowUs) >= patienceUs) link.areQuotasStalled = true;
+    if (batches.silentForUs('rates', nowUs) >= patienceUs) this.moveLink('stalled', nowUs);
   }
 
   private keepHouse(nowUs: number): void {
-    this.housekeepingAtUs = nowUs + HOUSEKEEPING_US;
+    this.housekeepingAtUs = nowUs + TUNING.housekeepingUs;
     this.messenger.queueOverdue(nowUs);
     let keys = 0;
     for (const policy of this.policies.values()) {
-      policy.sweepDue = Math.max(policy.sweepDue, SWEEP_SLICE, Math.ceil(policy.size / 50));
+      policy.sweepDue = Math.max(policy.sweepDue, TUNING.sweepSlice, Math.ceil(policy.size / 50));
+      policy.allowances.sweep(TUNING.sweepSlice, nowUs);
       keys += policy.size;
     }
     if (this.queue.backgroundCount > 2 * keys) this.queue.compact();
   }
 
   private nextWakeUs(nowUs: number): number {
-    if (this.hasAsksToSend) return nowUs;
+    if (this.messenger.hasAsksToSend) return nowUs;
+    const { state, inOutage } = this.link;
     let wakeUs = this.queue.nextDueUs;
     for (const policy of this.policies.values()) {
       if (policy.sweepDue > 0) return nowUs;
       if (policy.size > 0) wakeUs = Math.min(wakeUs, this.housekeepingAtUs);
     }
-    if (this.local.inOutage || this.batches.count + this.pending.count === 0) return wakeUs;
+    if (state === 'connected') wakeUs = Math.min(wakeUs, this.batches.retryAtUs);
+    if (this.mayBeMember) wakeUs = Math.min(wakeUs, this.membership.dueUs);
+    const isWaiting = state === 'reconnecting' || this.batches.count + this.pending.count > 0;
+    if (inOutage || !isWaiting) return wakeUs;
     const untilDeadlineUs = this.pending.nextDeadlineUs - this.alarm.runningUs(nowUs);
-    return Math.min(wakeUs, nowUs + Math.min(WATCH_US, untilDeadlineUs));
+    return Math.min(wakeUs, nowUs + Math.min(TUNING.watchUs, untilDeadlineUs));
   }
 }

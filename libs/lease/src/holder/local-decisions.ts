@@ -1,52 +1,93 @@
 import { charge } from '@spillway/bucket';
+import { SAFETY } from '../safety';
+import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
-import { floodStep, hasInHand, isKnownEmpty, peekInOutage, spendInOutage } from './decide';
-import type { KeyLease } from './key-lease';
+import { floodStep, isKnownEmpty } from './cached-balance';
+import { Demand } from './demand';
+import type { KeyState } from './key-state';
+import type { Link } from './link';
+import { peekInOutage, spendInOutage } from './outage';
 import { Outcome } from './outcome';
+
+export function hasInHand(state: KeyState, cost: number, nowUs: number): boolean {
+  return state.policy.allowances.covers(state, cost, nowUs) || hasOnLease(state, cost, nowUs);
+}
+
+export function hasOnLease({ lease }: KeyState, cost: number, nowUs: number): boolean {
+  return lease !== undefined && lease.covers(cost, nowUs);
+}
+
+/** Counts a call that the allowance does not cover. */
+export function noteCall(state: KeyState, cost: number, nowUs: number): void {
+  (state.demand ??= new Demand(nowUs)).noteCall(cost, nowUs);
+  state.shortage?.noteCall(nowUs);
+}
 
 /** Decides and spends in process, and queues the asks that keep doing so possible. */
 export class LocalDecisions {
-  inOutage = true;
-  /** A quota's grants are stored before they are sent, so they alone wait for a slow database. */
-  quotasInOutage = false;
-
-  constructor(private readonly queue: AskQueue) {}
-
-  /** Whether the ledger is out of reach for this key. */
-  isCutOff(lease: KeyLease, nowUs: number): boolean {
-    if (this.inOutage || nowUs < lease.failedUntilUs) return true;
-    return this.quotasInOutage && lease.limit.resets !== null;
-  }
+  constructor(
+    private readonly queue: AskQueue,
+    private readonly link: Link,
+  ) {}
 
   /** Charges nothing. A caller that will wait must reach the ledger once, to get a place in line. */
-  peek(lease: KeyLease, cost: number, willWait: boolean, nowUs: number): Outcome {
-    if (hasInHand(lease, cost, nowUs)) return Outcome.admitted;
-    if (this.isCutOff(lease, nowUs)) return peekInOutage(lease, cost, nowUs);
-    if (isKnownEmpty(lease, cost, nowUs)) {
-      return willWait && !lease.inLine ? Outcome.unknown : Outcome.empty;
+  peek(state: KeyState, cost: number, willWait: boolean, nowUs: number): Outcome {
+    if (hasInHand(state, cost, nowUs)) return Outcome.admitted;
+    return this.peekEmptyHanded(state, cost, willWait, nowUs);
+  }
+
+  peekEmptyHanded(state: KeyState, cost: number, willWait: boolean, nowUs: number): Outcome {
+    if (this.link.isCutOff(state, nowUs)) return peekInOutage(state, cost, nowUs);
+    if (isKnownEmpty(state, cost, nowUs)) {
+      return willWait && !state.callers?.isInLine ? Outcome.unknown : Outcome.empty;
     }
-    const step = willWait ? 'wait' : floodStep(lease, cost, nowUs);
+    const step = willWait ? 'wait' : floodStep(state, cost, nowUs);
     if (step === 'wait') return Outcome.unknown;
-    if (step === 'fetch' && !lease.inFlight) this.queue.now(lease, nowUs);
+    if (step === 'fetch' && !state.exchange) this.queue.now(state, nowUs);
     return Outcome.empty;
   }
 
-  spendLease(lease: KeyLease, cost: number, nowUs: number): void {
-    if (lease.unreported === 0) this.queue.reportSoon(lease, nowUs);
-    lease.unreported += cost;
-    lease.lastSpendUs = nowUs;
-    lease.tokens -= cost;
-    charge(lease.known, 0, lease.limit, cost, nowUs);
-    if (lease.tokens <= lease.lowWater) {
-      lease.lowWater = -1;
-      if (!lease.inFlight) this.queue.now(lease, nowUs);
-    }
+  /** Carries out an admitting outcome of `peek`. */
+  spend(state: KeyState, cost: number, outcome: Outcome, nowUs: number): void {
+    if (outcome === Outcome.admittedInOutage) {
+      spendInOutage(state, cost, nowUs);
+      // For a key that the ledger has no room for, the report goes with its next call that asks.
+      if (!state.policy.isRefused(state)) this.queue.now(state, nowUs);
+    } else if (
+      hasOnLease(state, cost, nowUs) &&
+      !state.policy.allowances.covers(state, cost, nowUs)
+    ) {
+      this.spendLease(state, cost, nowUs);
+    } else this.spendAllowance(state, cost, nowUs);
   }
 
-  /** Carries out an admitting outcome of `peek`. */
-  spend(lease: KeyLease, cost: number, outcome: Outcome, nowUs: number): void {
-    if (outcome === Outcome.admitted) return this.spendLease(lease, cost, nowUs);
-    spendInOutage(lease, cost, nowUs);
-    this.queue.now(lease, nowUs);
+  spendAllowance(state: KeyState, cost: number, nowUs: number): void {
+    const { allowances } = state.policy;
+    const isHalfSpent = 2 * (state.drawn + cost) * allowances.parts > state.limit.capacity;
+    this.noteSpending(state, cost, isHalfSpent, nowUs);
+    allowances.draw(state, cost);
+  }
+
+  spendLease(state: KeyState, cost: number, nowUs: number): void {
+    const lease = state.lease!;
+    const isLow = (lease.tokens -= cost) <= lease.lowWater;
+    if (isLow) lease.lowWater = -1;
+    this.noteSpending(state, cost, isLow, nowUs);
+    lease.unreported += cost;
+  }
+
+  /** Half of the error that `remaining` may have is for all instances' unreported spending. */
+  private noteSpending(state: KeyState, cost: number, isLow: boolean, nowUs: number): void {
+    const { limit, unreported } = state;
+    const tolerated = limit.capacity / (2 * SAFETY.remainingParts * state.policy.fleetSize.told);
+    if (isLow) this.queue.now(state, nowUs);
+    else if (unreported + cost > tolerated) {
+      if (unreported <= tolerated) this.queue.reportSoon(state, false, nowUs);
+    } else if (unreported === 0) {
+      const isRepeat = nowUs - state.lastSpendUs < TUNING.slowestReportUs;
+      this.queue.reportSoon(state, isRepeat, nowUs);
+    }
+    state.lastSpendUs = nowUs;
+    charge(state.known, 0, limit, cost, nowUs);
   }
 }

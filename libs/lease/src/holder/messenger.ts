@@ -1,123 +1,200 @@
 import { sameLimit } from '@spillway/bucket';
 import { MAX_ASKS_PER_BATCH, MAX_CALLS_PER_BATCH, type Answer } from '@spillway/contracts';
-import { adoptAnswer, hasMoreToAsk } from './answers';
+import { isQuota } from '../quota';
+import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import type { Batch, Batches } from './batches';
-import { slightLease } from './demand';
-import { composeAsk, type Exchange } from './exchange';
-import type { KeyLease } from './key-lease';
-import type { LocalDecisions } from './local-decisions';
+import { adoptAnswer, composeAsk, hasMoreToAsk, type Exchange } from './exchange';
+import type { KeyState } from './key-state';
+import { Lease } from './lease';
+import type { Link } from './link';
+import type { Membership } from './membership';
 import type { PendingCalls } from './pending-calls';
 import type { PolicyLeases } from './policy-leases';
 
-/** Background asks wait while this many batches are out, so that callers' asks are not stuck behind them. */
-const BACKGROUND_BATCHES = 4;
-const BACKGROUND_BATCH_SIZE = 250;
-const SPLIT_FROM_ASKS = 32;
 const NO_ANSWER: Answer = { failed: true };
 
 /** Turns queued keys into batches of asks, and answers into leases and verdicts. */
 export class Messenger {
-  /** Keys with tokens in hand, or with a report that the ledger failed to take. */
-  private readonly watched = new Set<KeyLease>();
-  private isClosing = false;
+  /** False once the holder is closing. */
+  mayLease = true;
+  /** Keys with a lease in hand or unreported, and quotas that wait for their lane. */
+  private readonly watched = new Set<KeyState>();
 
   constructor(
     private readonly queue: AskQueue,
     private readonly batches: Batches,
-    private readonly local: LocalDecisions,
+    private readonly link: Link,
     private readonly pending: PendingCalls,
+    private readonly membership: Membership,
   ) {}
 
   get hasAsksToSend(): boolean {
-    return this.queue.urgentCount > 0 || this.maySendBackground;
+    return (
+      this.link.state === 'connected' && (this.queue.urgentCount > 0 || this.maySendBackground)
+    );
   }
 
   get isSettled(): boolean {
     const { queue } = this;
-    return this.batches.count + queue.urgentCount + queue.backgroundCount + this.watched.size === 0;
-  }
-
-  giveBack(lease: KeyLease, nowUs: number): void {
-    lease.recalled = true;
-    this.queue.now(lease, nowUs);
-  }
-
-  close(nowUs: number): void {
-    this.isClosing = true;
-    for (const lease of this.watched) this.giveBack(lease, nowUs);
-    this.queue.releaseDue(nowUs, true);
-  }
-
-  /** Queues the leases that have expired, and the reports that are owed again. */
-  queueOverdue(nowUs: number): void {
-    for (const lease of this.watched) {
-      if (nowUs >= lease.usableUntilUs || lease.unbooked) this.queue.now(lease, nowUs);
-    }
-  }
-
-  takeAnswers({ exchanges, sentAtUs }: Batch, answers: Answer[], nowUs: number): void {
-    // All leases are taken in before any call is decided, since a call may need several of them.
-    const policies = new Set<PolicyLeases>();
-    exchanges.forEach((exchange, index) => {
-      adoptAnswer(exchange, answers[index] ?? NO_ANSWER, sentAtUs, nowUs);
-      policies.add(exchange.lease.policy);
-    });
-    for (const { observer } of policies) observer?.roundTrip((nowUs - sentAtUs) / 1000);
-    exchanges.forEach((exchange, index) =>
-      this.conclude(exchange, answers[index] ?? NO_ANSWER, nowUs),
+    return (
+      this.batches.isEmpty && queue.urgentCount + queue.backgroundCount + this.watched.size === 0
     );
   }
 
-  flush(nowUs: number): void {
+  /** The recall may have overtaken the answer that grants the lease. */
+  giveBack(state: KeyState, nowUs: number): void {
+    (state.lease ??= new Lease()).isRecalled = true;
+    this.queue.now(state, nowUs);
+  }
+
+  /** Queues the leases that have expired, and the quotas that could not be sent. */
+  queueOverdue(nowUs: number): void {
+    for (const state of this.watched) {
+      if (state.phase === 'dropped') this.watched.delete(state);
+      else if (!state.lease?.covers(0, nowUs) || state.adjustments) this.queue.now(state, nowUs);
+    }
+  }
+
+  sendQueued(nowUs: number): void {
     const { queue } = this;
-    // Two batches let this process work on one while the server works on the other.
-    if (this.batches.count === 0 && queue.urgentCount >= SPLIT_FROM_ASKS) {
+    if (this.batches.count === 0 && queue.urgentCount >= TUNING.splitFromAsks) {
       const half = Math.min(MAX_ASKS_PER_BATCH, Math.floor(queue.urgentCount / 2));
       this.sendAsks(queue.take('urgent', half), nowUs);
     }
     if (queue.urgentCount > 0) this.sendAsks(queue.take('urgent', MAX_ASKS_PER_BATCH), nowUs);
-    if (this.maySendBackground)
-      this.sendAsks(queue.take('background', BACKGROUND_BATCH_SIZE), nowUs);
+    while (queue.urgentCount === 0 && this.maySendBackground) {
+      this.sendAsks(queue.take('queued', TUNING.backgroundBatchSize), nowUs);
+    }
+  }
+
+  /**
+   * Reports all spending and returns all leases now, since a process that is ending waits for no
+   * answer. This alone sends a key's ask while another is out, and the later one then rules.
+   */
+  sendEverything(policies: Iterable<PolicyLeases>, nowUs: number): void {
+    const { queue, batches } = this;
+    const states = new Set([...queue.take('urgent', Infinity), ...queue.take('queued', Infinity)]);
+    for (const state of this.watched) states.add(state);
+    for (const { allowances } of policies) {
+      for (const state of allowances.unbooked) if (state.unreportedDraws > 0) states.add(state);
+    }
+    batches.retryParked(Infinity, nowUs);
+    for (const { state, ask } of batches.exchanges) {
+      if (ask.lifetimeUs || state.adjustments) states.add(state);
+    }
+    const exchanges = [...states]
+      .filter(({ phase }) => phase !== 'dropped')
+      .map((state) => composeAsk(state, 0, false, nowUs));
+    while (exchanges.length > 0) this.send(exchanges.splice(0, MAX_ASKS_PER_BATCH), nowUs);
+  }
+
+  takeAnswers(batch: Batch, answers: Answer[], nowUs: number): void {
+    const { exchanges, sentAtUs } = batch;
+    const failed: Exchange[] = [];
+    const policies = new Set<PolicyLeases>();
+    let hasRecovered = false;
+    // All leases are taken in before any call is decided, since a call may need several of them.
+    exchanges.forEach((exchange, index) => {
+      const answer = answers[index] ?? NO_ANSWER;
+      const { state } = exchange;
+      policies.add(state.policy);
+      if (answer.failed && !answer.full) failed.push(exchange);
+      else hasRecovered ||= state.phase === 'parked';
+      this.adopt(exchange, answer, sentAtUs, nowUs);
+    });
+    for (const { observer } of policies) observer?.roundTrip((nowUs - sentAtUs) / 1000);
+    exchanges.forEach((exchange, at) => this.conclude(exchange, answers[at] ?? NO_ANSWER, nowUs));
+
+    if (hasRecovered) this.batches.retryParked(2, nowUs);
+    if (failed.length === 0) return;
+    for (const exchange of this.batches.park(batch, failed, nowUs)) this.giveUp(exchange, nowUs);
   }
 
   private get maySendBackground(): boolean {
-    const awaited = this.local.quotasInOutage ? this.batches.countIn('rates') : this.batches.count;
-    return this.queue.backgroundCount > 0 && awaited < BACKGROUND_BATCHES;
+    const awaited = this.link.areQuotasStalled ? this.batches.countIn('rates') : this.batches.count;
+    return this.queue.backgroundCount > 0 && awaited < TUNING.backgroundBatches;
   }
 
-  private sendAsks(leases: KeyLease[], nowUs: number): void {
-    const rates: Exchange[] = [];
-    const quotas: Exchange[] = [];
+  private sendAsks(states: KeyState[], nowUs: number): void {
+    const exchanges: Exchange[] = [];
     let room = MAX_CALLS_PER_BATCH;
-    for (const lease of leases) {
-      if (this.local.isCutOff(lease, nowUs)) this.watched.add(lease);
-      else if (room === 0) this.queue.now(lease, nowUs);
+    for (const state of states) {
+      if (this.link.areQuotasStalled && isQuota(state.limit)) this.watched.add(state);
+      else if (room === 0) this.queue.now(state, nowUs);
       else {
-        const exchange = composeAsk(lease, room, !this.isClosing, nowUs);
+        const exchange = composeAsk(state, room, this.mayLease, nowUs);
         room -= exchange.claims.length;
-        (lease.limit.resets === null ? rates : quotas).push(exchange);
+        exchanges.push(exchange);
       }
     }
+    this.send(exchanges, nowUs);
+  }
+
+  private send(exchanges: Exchange[], nowUs: number): void {
+    const rates: Exchange[] = [];
+    const quotas: Exchange[] = [];
+    for (const exchange of exchanges) (isQuota(exchange.limit) ? quotas : rates).push(exchange);
     this.batches.send('rates', rates, nowUs);
     this.batches.send('quotas', quotas, nowUs);
   }
 
-  private conclude(exchange: Exchange, answer: Answer, nowUs: number): void {
-    const { lease } = exchange;
-    this.pending.answered(exchange, answer, nowUs);
-    if (!sameLimit(exchange.limit, lease.limit)) lease.distrust();
-    if (lease.waiting && !answer.recalling) this.pending.retryWaiting(lease, nowUs);
-    lease.inFlight = false;
+  private adopt(exchange: Exchange, answer: Answer, sentAtUs: number, nowUs: number): void {
+    const { state, ask } = exchange;
+    const isLatest = state.exchange === exchange;
+    if (answer.failed && !answer.full) {
+      if (isLatest) state.phase = 'parked';
+      return;
+    }
+    state.policy.allowances.booked(
+      state,
+      ask.drawn ?? 0,
+      isLatest && !answer.closed && !answer.full,
+    );
+    this.membership.booked(state);
+    if (!isLatest) return;
+    state.phase = 'asking';
+    if (answer.full) return state.policy.noteRefused(state, nowUs);
+    state.policy.noteAccepted(state);
+    adoptAnswer(exchange, answer, sentAtUs, nowUs);
+  }
 
-    if (lease.tokens > 0 || answer.failed) this.watched.add(lease);
-    else if (this.watched.size > 0) this.watched.delete(lease);
-    if (answer.recalling) this.queue.poll(lease, nowUs);
-    else if (hasMoreToAsk(exchange, answer) || (this.isClosing && lease.isBusy)) {
-      this.queue.now(lease, nowUs);
-    } else if (lease.unreported > 0 && lease.tokens > slightLease(lease)) {
-      // What was spent meanwhile was to be reported at leisure, but the lease has grown past that.
-      this.queue.reportSoon(lease, nowUs);
-    } else lease.policy.restIfDone(lease);
+  private conclude(exchange: Exchange, answer: Answer, nowUs: number): void {
+    const { state } = exchange;
+    this.pending.answered(exchange, answer, nowUs);
+    exchange.claims = [];
+    if (state.exchange !== exchange) {
+      if (state.callers?.waiting || state.adjustments) this.queue.now(state, nowUs);
+      return;
+    }
+    if (!sameLimit(exchange.limit, state.limit)) state.distrust();
+    if (!answer.recalling) this.pending.retryWaiting(state, nowUs);
+    // A caller's callback may have flushed.
+    if (state.phase === 'parked' || state.exchange !== exchange) return;
+    this.endExchange(state);
+    if (answer.recalling) this.queue.poll(state, nowUs);
+    else if (answer.full ? state.callers?.waiting : hasMoreToAsk(exchange, answer)) {
+      this.queue.now(state, nowUs);
+    } else if (!this.mayLease && state.isBusy) this.queue.now(state, nowUs);
+  }
+
+  private endExchange(state: KeyState): void {
+    const { lease } = state;
+    state.phase = 'idle';
+    state.exchange = undefined;
+    if (lease && lease.tokens + lease.unreported > 0) this.watched.add(state);
+    else if (this.watched.size > 0) this.watched.delete(state);
+  }
+
+  private giveUp(exchange: Exchange, nowUs: number): void {
+    const { state, ask } = exchange;
+    state.policy.observer?.evicted();
+    state.policy.allowances.booked(state, ask.drawn ?? 0, false);
+    this.membership.booked(state);
+    if (state.exchange !== exchange) return;
+    state.lease?.end();
+    this.endExchange(state);
+    if (state.unreported > 0) this.queue.now(state, nowUs);
+    else state.policy.noteRefused(state, nowUs);
   }
 }

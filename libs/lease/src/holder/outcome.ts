@@ -1,7 +1,7 @@
 /** What an instance can say of a call without the network. */
 export const Outcome = {
   admitted: 0,
-  /** Too few tokens; the lease's `retryAtUs` says until when. */
+  /** Too few tokens; the key's `retryAtUs` says until when. */
   empty: 1,
   /** Only the ledger knows. Nothing was charged. */
   unknown: 2,

@@ -1,65 +1,23 @@
 import { readyAtUs } from '@spillway/bucket';
 import type { Answer } from '@spillway/contracts';
+import { isQuota } from '../quota';
+import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
-import { hasInHand, peekInOutage, reject, setRetry } from './decide';
+import { reject, setRetry } from './cached-balance';
 import type { Exchange } from './exchange';
-import type { KeyLease } from './key-lease';
-import type { LocalDecisions } from './local-decisions';
+import type { KeyState } from './key-state';
+import { hasInHand, noteCall, type LocalDecisions } from './local-decisions';
+import { peekInOutage } from './outage';
 import { Outcome } from './outcome';
-
-/** A cost of at most the key's capacity. A call names each key once. */
-export interface Claim {
-  readonly lease: KeyLease;
-  readonly cost: number;
-}
-
-export interface TakeOptions {
-  /**
-   * The caller heads a waiting queue. When refused it has a place in the fleet's line, which it
-   * keeps by taking again at `retryAtUs` or within `PLACE_RENEWAL_US`, and gives up by `leaveLine`.
-   */
-  readonly willWait?: boolean;
-  /** Reserve: charge now if the refill covers the cost within this time. For a single claim. */
-  readonly horizonUs?: number;
-  /** Asked once all tokens are in hand. On false nothing is charged, and the call is `withdrawn`. */
-  readonly confirm?: () => boolean;
-}
-
-export interface Verdict {
-  readonly outcome: Exclude<Outcome, typeof Outcome.unknown> | 'withdrawn';
-  /** The key that refused. Its `retryAtUs` is set. */
-  readonly refusedBy?: KeyLease;
-  /** For a reservation that must wait: when its work may start. */
-  readonly startsAtUs?: number;
-}
-
-export type OnVerdict = (verdict: Verdict, nowUs: number) => void;
-
-export interface PendingClaim extends Claim {
-  readonly call: PendingCall;
-  /** In its lease's next or current ask. */
-  isAsking: boolean;
-  /** The ledger's last word was that it had no tokens for it yet. */
-  wasShort: boolean;
-  outcome: Outcome;
-}
-
-export interface PendingCall {
-  readonly claims: PendingClaim[];
-  readonly willWait: boolean;
-  readonly horizonUs: number | undefined;
-  readonly confirm: (() => boolean) | undefined;
-  /** It may yet not go ahead, so the ledger must lend its tokens and not charge them. */
-  readonly needsEscrow: boolean;
-  readonly deadlineUs: number;
-  readonly done: OnVerdict;
-  isDecided: boolean;
-}
-
-const ADMITTED: Verdict = { outcome: Outcome.admitted };
-const ADMITTED_IN_OUTAGE: Verdict = { outcome: Outcome.admittedInOutage };
-/** Past this many, a call is decided as in an outage rather than queued. */
-const MAX_PENDING_CALLS = 1_000_000;
+import {
+  Callers,
+  type Claim,
+  type OnVerdict,
+  type PendingCall,
+  type PendingClaim,
+  type TakeOptions,
+  type Verdict,
+} from './pending-call';
 
 /** Calls that wait for the ledger, each all or nothing over its keys. */
 export class PendingCalls {
@@ -93,23 +51,19 @@ export class PendingCalls {
       needsEscrow,
       deadlineUs,
       done,
+      askedBecause: undefined,
       isDecided: false,
     };
-    for (const { lease, cost } of claims) {
-      call.claims.push({
-        lease,
-        cost,
-        call,
-        isAsking: false,
-        wasShort: false,
-        outcome: Outcome.unknown,
-      });
-      lease.noteCall(cost, nowUs);
-      lease.pendingCalls++;
-      if (isPlain(call)) lease.pendingTokens += cost;
+    for (const { state, cost } of claims) {
+      const outcome = Outcome.unknown;
+      call.claims.push({ state, cost, call, isAsking: false, wasShort: false, outcome });
+      if (!state.policy.allowances.covers(state, cost, nowUs)) noteCall(state, cost, nowUs);
+      const callers = (state.callers ??= new Callers());
+      callers.count++;
+      if (isPlain(call)) callers.tokens += cost;
     }
     this.count++;
-    this.attempt(call, this.count > MAX_PENDING_CALLS, nowUs);
+    this.attempt(call, this.count > TUNING.mostPendingCalls, nowUs);
     if (!call.isDecided) this.calls.push(call);
   }
 
@@ -124,12 +78,14 @@ export class PendingCalls {
     return expired.length > 0;
   }
 
-  answered({ lease, ask, claims }: Exchange, answer: Answer, nowUs: number): void {
+  answered({ state, ask, claims }: Exchange, answer: Answer, nowUs: number): void {
+    const { callers } = state;
+    if (!callers) return;
     const served = answer.served ?? 0;
     const obtainable =
-      lease.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
-    if (served === claims.length && served > 0) lease.inLine = false;
-    if (!answer.recalling) lease.polls = 0;
+      state.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
+    if (served === claims.length && served > 0) callers.isInLine = false;
+    if (!answer.recalling) callers.polls = 0;
     // A reservation starts once the bucket has paid for it and all before it.
     let chargedLater = ask.horizonUs
       ? claims.slice(0, served).reduce((sum, { cost }) => sum + cost, 0)
@@ -138,33 +94,40 @@ export class PendingCalls {
 
     claims.forEach((claim, index) => {
       const { call, cost } = claim;
+      const isCharged = index < served && !ask.escrow;
       chargedLater -= cost;
       claim.isAsking = false;
       claim.wasShort = index >= served && !answer.failed;
-      if (call.isDecided) return;
-      if (index < served && !ask.escrow) {
-        return this.finish(
-          call,
-          ask.horizonUs ? reservation(lease, chargedLater, nowUs) : ADMITTED,
-          nowUs,
-        );
+      if (call.isDecided) return isCharged && takeBack(claim, answer, nowUs);
+      if (isCharged) {
+        const verdict = ask.horizonUs
+          ? reservation(state, chargedLater, nowUs)
+          : { outcome: Outcome.admitted };
+        return this.finish(call, verdict, nowUs);
       }
-      if (index < served || answer.failed || hasInHand(lease, cost, nowUs))
+      if (index < served || answer.failed || hasInHand(state, cost, nowUs)) {
         return this.attempt(call, false, nowUs);
+      }
       const isRefused =
         !answer.recalling && (index === served || (cost > obtainable && !ask.horizonUs));
       if (isRefused) return this.refuse(claim, Outcome.empty, nowUs);
       claim.isAsking = true;
       again.push(claim);
     });
-    if (again.length > 0) lease.waiting = again.concat(lease.waiting ?? []);
+    if (again.length > 0) callers.waiting = again.concat(callers.waiting ?? []);
   }
 
   /** Lets calls that came while an ask was in flight use what it brought. */
-  retryWaiting(lease: KeyLease, nowUs: number): void {
-    const waiting = lease.waiting;
-    lease.waiting = undefined;
-    for (const claim of waiting ?? []) {
+  retryWaiting({ callers }: KeyState, nowUs: number): void {
+    if (!callers?.waiting) return;
+    const { waiting } = callers;
+    callers.waiting = undefined;
+    this.retry(waiting, nowUs);
+  }
+
+  /** For claims that are in no ask any more. */
+  retry(claims: readonly PendingClaim[], nowUs: number): void {
+    for (const claim of claims) {
       claim.isAsking = false;
       this.attempt(claim.call, false, nowUs);
     }
@@ -178,8 +141,8 @@ export class PendingCalls {
       const outcome = (claim.outcome = this.peek(claim, isOutOfTime, nowUs));
       if (outcome === Outcome.unknown) isUnknown = true;
       else if (outcome === Outcome.empty || outcome === Outcome.refusedInOutage) {
-        if (outcome === Outcome.empty) setRetry(claim.lease, claim.cost, nowUs);
-        if (!refusing || claim.lease.retryAtUs > refusing.lease.retryAtUs) refusing = claim;
+        if (outcome === Outcome.empty) setRetry(claim.state, claim.cost, nowUs);
+        if (!refusing || claim.state.retryAtUs > refusing.state.retryAtUs) refusing = claim;
       }
     }
     if (refusing) this.refuse(refusing, refusing.outcome, nowUs);
@@ -189,53 +152,59 @@ export class PendingCalls {
   }
 
   private peek(claim: PendingClaim, isOutOfTime: boolean, nowUs: number): Outcome {
-    const { lease, cost, call } = claim;
-    const outcome = this.local.peek(lease, cost, call.willWait, nowUs);
+    const { state, cost, call } = claim;
+    const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon.
     const needsLedger =
       outcome === Outcome.unknown || (outcome === Outcome.empty && call.horizonUs);
     if (!needsLedger) return outcome;
     if (!isOutOfTime) return Outcome.unknown;
     // On a slow link a recall can outlast the call. That is no outage, and must mint nothing.
-    return claim.wasShort ? Outcome.empty : peekInOutage(lease, cost, nowUs);
+    return claim.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);
   }
 
   private ask(call: PendingCall, nowUs: number): void {
     for (const claim of call.claims) {
       if (claim.outcome !== Outcome.unknown || claim.isAsking) continue;
+      const { state } = claim;
+      call.askedBecause ??= state.policy.allowances.whyNot(state, nowUs);
       claim.isAsking = true;
-      (claim.lease.waiting ??= []).push(claim);
-      this.queue.now(claim.lease, nowUs);
+      (state.callers!.waiting ??= []).push(claim);
+      this.queue.now(state, nowUs);
     }
   }
 
   private admit(call: PendingCall, nowUs: number): void {
-    let verdict = ADMITTED;
-    for (const { lease, cost, outcome } of call.claims) {
-      this.local.spend(lease, cost, outcome, nowUs);
-      if (outcome === Outcome.admittedInOutage) verdict = ADMITTED_IN_OUTAGE;
-      if (call.willWait) lease.inLine = false;
+    let outcome: Verdict['outcome'] = Outcome.admitted;
+    for (const claim of call.claims) {
+      this.local.spend(claim.state, claim.cost, claim.outcome, nowUs);
+      if (claim.outcome === Outcome.admittedInOutage) outcome = claim.outcome;
+      if (call.willWait) claim.state.callers!.isInLine = false;
     }
-    this.finish(call, verdict, nowUs);
+    this.finish(call, { outcome }, nowUs);
   }
 
-  private refuse({ lease, cost, call }: PendingClaim, outcome: Outcome, nowUs: number): void {
+  private refuse({ state, cost, call }: PendingClaim, outcome: Outcome, nowUs: number): void {
     // A flood on one key must not earn large leases on its parents, which others would then lack.
-    for (const other of call.claims) if (other.lease !== lease) other.lease.forgetCall(other.cost);
-    if (outcome === Outcome.refusedInOutage)
-      return this.finish(call, { outcome, refusedBy: lease }, nowUs);
-    if (call.willWait) setRetry(lease, cost, nowUs);
-    else reject(lease, cost, nowUs);
-    this.finish(call, { outcome: Outcome.empty, refusedBy: lease }, nowUs);
+    for (const other of call.claims) {
+      if (other.state !== state) other.state.demand?.forgetCall(other.cost);
+    }
+    if (outcome === Outcome.refusedInOutage) {
+      return this.finish(call, { outcome, refusedBy: state }, nowUs);
+    }
+    if (call.willWait) setRetry(state, cost, nowUs);
+    else reject(state, cost, nowUs);
+    this.finish(call, { outcome: Outcome.empty, refusedBy: state }, nowUs);
   }
 
   private finish(call: PendingCall, verdict: Verdict, nowUs: number): void {
     call.isDecided = true;
     this.count--;
-    for (const { lease, cost } of call.claims) {
-      lease.pendingCalls--;
-      if (isPlain(call)) lease.pendingTokens -= cost;
+    for (const { state, cost } of call.claims) {
+      state.callers!.count--;
+      if (isPlain(call)) state.callers!.tokens -= cost;
     }
+    verdict.askedBecause = call.askedBecause;
     call.done(verdict, nowUs);
   }
 }
@@ -244,7 +213,16 @@ function isPlain(call: PendingCall): boolean {
   return !call.needsEscrow && !call.willWait && call.horizonUs === undefined;
 }
 
-function reservation(lease: KeyLease, chargedLater: number, nowUs: number): Verdict {
-  const readyUs = readyAtUs(lease.known, 0, lease.limit, lease.withheld - chargedLater);
-  return { outcome: Outcome.admitted, startsAtUs: Math.max(nowUs, readyUs + lease.roundTripUs) };
+/** The answer came too late for the call, which was decided, and counted, in another way. */
+function takeBack({ state, cost }: PendingClaim, answer: Answer, nowUs: number): void {
+  if (!isQuota(state.limit)) return;
+  const adjustments = state.adjustmentsAt(nowUs);
+  if (adjustments.windowEndsUs !== (answer.carry ?? Infinity)) return;
+  adjustments.refund += cost;
+  state.askAgain = true;
+}
+
+function reservation(state: KeyState, chargedLater: number, nowUs: number): Verdict {
+  const readyUs = readyAtUs(state.known, 0, state.limit, state.withheld - chargedLater);
+  return { outcome: Outcome.admitted, startsAtUs: Math.max(nowUs, readyUs + state.roundTripUs) };
 }

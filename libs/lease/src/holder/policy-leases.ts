@@ -1,134 +1,144 @@
 import { fullAtUs, type Limit } from '@spillway/bucket';
-import type { Policy } from '@spillway/contracts';
+import { leastCapacityForAllowance, type Policy } from '@spillway/contracts';
 import { KeyMap } from '../key-map';
-import { KeyLease } from './key-lease';
-import { Resting } from './resting';
+import { TUNING } from '../tuning';
+import { Allowances } from './allowances';
+import { FleetSize } from './fleet-size';
+import { KeyState } from './key-state';
+import type { Membership } from './membership';
 
 /** Figures for the usage report. */
 export interface LeaseObserver {
   roundTrip(ms: number): void;
   recalled(): void;
-  /** A key was forgotten early, to stay within `maxKeys`. */
+  /** A key's spending was given up, to stay within a bound. */
   evicted(): void;
 }
-
-/** A quiet key is remembered so that its next call is seen as a second one, and earns a lease. */
-const REMEMBER_US = 60e6;
-const CROWDED_KEYS = 100_000;
-const REMEMBER_WHEN_CROWDED_US = 2e6;
-/** After a server restart instances come back one by one; a low count is believed only once it lasts. */
-const FEWER_INSTANCES_AFTER_US = 30e6;
 
 /** The keys of one policy at one instance. */
 export class PolicyLeases {
   onOutage: Policy['onOutage'] = 'share';
-  /** Records to look at in the next sweep. Each new key adds two, so sweeping outpaces any inflow. */
+  readonly fleetSize = new FleetSize();
+  readonly allowances: Allowances;
+  wantsAllowances = false;
+  /** Keys to look at in the next sweep. Each new key adds two, so sweeping outpaces any inflow. */
   sweepDue = 0;
-  private readonly leases = new KeyMap<KeyLease | Resting>();
-  private lastResting: Resting | undefined;
-  private believedInstances = 1;
-  private toldInstances = 1;
-  private fewerSinceUs = Infinity;
+  private readonly keys = new KeyMap<KeyState>();
+  /** Keys that the ledger had no room for, oldest first, and until when each is left alone. */
+  private readonly refused = new Map<KeyState, number>();
+  private largestCapacity = 0;
 
   constructor(
     readonly name: string,
     private readonly maxKeys: number,
+    private readonly membership: Membership,
     readonly observer: LeaseObserver | undefined,
-  ) {}
+  ) {
+    this.allowances = new Allowances(membership);
+  }
 
   get size(): number {
-    return this.leases.size;
+    return this.keys.size;
   }
 
-  /** The holder's `tick` and `receive` drop records, so look one up afresh for each decision. */
-  find(key: string): KeyLease | undefined {
-    const record = this.leases.get(key);
-    return record instanceof Resting ? this.wake(key, record) : record;
+  /** The holder's `tick` and `receive` drop keys, so look one up afresh for each decision. */
+  find(key: string): KeyState | undefined {
+    return this.keys.get(key);
   }
 
-  /** Makes the record of a key that has none. */
-  add(key: string, limit: Limit, plan: string | undefined, nowUs: number): KeyLease {
-    const lease = new KeyLease(this, key, limit, plan, nowUs);
-    this.leases.set(key, lease);
+  /** Makes the state of a key that has none. */
+  add(key: string, limit: Limit, plan: string | undefined, nowUs: number): KeyState {
+    const state = new KeyState(this, key, limit, plan, nowUs);
+    this.allowances.inform(state, nowUs);
+    this.keys.set(key, state);
     this.sweepDue += 2;
-    return lease;
+    return state;
   }
 
-  /** The key's record, made if need be, under the limit that applies now. */
-  leaseOf(key: string, limit: Limit, plan: string | undefined, nowUs: number): KeyLease {
-    const lease = this.find(key) ?? this.add(key, limit, plan, nowUs);
-    if (lease.limit !== limit || lease.plan !== plan) lease.follow(limit, plan, nowUs);
-    return lease;
-  }
-
-  /** Call once an answer has been taken in. */
-  restIfDone(lease: KeyLease): void {
-    if (lease.dropped || !Resting.suits(lease)) return;
-    if (!this.lastResting?.standsFor(lease)) this.lastResting = new Resting(lease);
-    this.leases.set(lease.key, this.lastResting);
-    lease.dropped = true;
+  /** The key's state, made if need be, under the limit that applies now. */
+  stateOf(key: string, limit: Limit, plan: string | undefined, nowUs: number): KeyState {
+    const state = this.find(key) ?? this.add(key, limit, plan, nowUs);
+    if (state.limit !== limit || state.plan !== plan) state.follow(limit, plan, nowUs);
+    return state;
   }
 
   /** How many instances use this policy, as the server last said. */
   setInstances(count: number, nowUs: number): void {
-    this.toldInstances = Math.max(1, count);
-    if (count < this.believedInstances) this.fewerSinceUs = Math.min(this.fewerSinceUs, nowUs);
-    else {
-      this.believedInstances = this.toldInstances;
-      this.fewerSinceUs = Infinity;
+    this.fleetSize.tell(count, nowUs);
+    this.seekAllowances(this.largestCapacity, nowUs);
+  }
+
+  /**
+   * Asks for allowances on this policy, if its largest capacity is enough for any. Give 0 for a
+   * quota, or where the ledger is not used.
+   */
+  seekAllowances(largestCapacity: number, nowUs: number): void {
+    this.largestCapacity = largestCapacity;
+    const wants = largestCapacity >= leastCapacityForAllowance(this.fleetSize.told);
+    if (wants === this.wantsAllowances) return;
+    this.wantsAllowances = wants;
+    this.membership.restart(nowUs, nowUs);
+  }
+
+  /** The ledger has no room for this key. Such keys come in sprays, so few of them are kept. */
+  noteRefused(state: KeyState, nowUs: number): void {
+    this.refused.delete(state);
+    this.refused.set(state, nowUs + TUNING.failurePauseUs);
+    if (this.refused.size <= 2 * TUNING.mostRefusedKeys) return;
+    for (const oldest of [...this.refused.keys()].slice(0, -TUNING.mostRefusedKeys)) {
+      this.refused.delete(oldest);
+      if (!oldest.isBusy) this.drop(oldest);
     }
   }
 
-  /** The count by which an outage's share is divided. */
-  get instances(): number {
-    return this.believedInstances;
+  noteAccepted(state: KeyState): void {
+    if (this.refused.size > 0) this.refused.delete(state);
   }
 
-  /** Fixes the count for the outage that begins now. */
-  linkLost(nowUs: number): void {
-    if (nowUs - this.fewerSinceUs >= FEWER_INSTANCES_AFTER_US) {
-      this.believedInstances = this.toldInstances;
-    }
-    this.fewerSinceUs = Infinity;
+  isRefused(state: KeyState): boolean {
+    return this.refused.size > 0 && this.refused.has(state);
   }
 
-  /** Looks at up to `most` records, in turn, and drops those that have nothing left to say. */
+  wasJustRefused(state: KeyState, nowUs: number): boolean {
+    return this.refused.size > 0 && nowUs < (this.refused.get(state) ?? -Infinity);
+  }
+
+  /** Looks at up to `most` keys, in turn, and drops those that have nothing left to say. */
   sweep(most: number, nowUs: number): void {
-    this.lastResting = undefined;
-    const count = Math.min(most, this.sweepDue, this.leases.size);
+    const count = Math.min(most, this.sweepDue, this.keys.size);
     this.sweepDue = count < most ? 0 : this.sweepDue - count;
     for (let seen = 0; seen < count; seen++) {
-      const [key, record] = this.leases.next();
-      const mustGo = this.leases.size > this.maxKeys;
-      if (!(record instanceof Resting)) this.dropIfSpare(record, mustGo, nowUs);
-      else if (mustGo || this.isStale(record.askedAtUs, record.fullAtUs, nowUs)) {
-        this.leases.delete(key);
+      const [, state] = this.keys.next();
+      if (state.isBusy) continue;
+      if (this.isSpare(state, nowUs)) this.drop(state);
+      else if (this.keys.size > this.maxKeys && this.mayEvict(state)) {
+        if (state.adjustments) this.observer?.evicted();
+        this.drop(state);
       }
     }
   }
 
-  private wake(key: string, resting: Resting): KeyLease {
-    const lease = resting.wake(this, key);
-    this.leases.set(key, lease);
-    return lease;
-  }
-
   /** The last known balance is what an outage would start from, so it is kept until it is full. */
-  private isStale(lastCallUs: number, fullUs: number, nowUs: number): boolean {
-    const rememberUs = this.leases.size > CROWDED_KEYS ? REMEMBER_WHEN_CROWDED_US : REMEMBER_US;
-    return nowUs - lastCallUs >= rememberUs && fullUs <= nowUs;
+  private isSpare(state: KeyState, nowUs: number): boolean {
+    const { demand, share } = state;
+    const hasHistory = (demand ?? share) !== undefined && this.keys.size <= TUNING.manyKeys;
+    const quietUs = nowUs - Math.max(state.lastSpendUs, demand?.lastCallUs ?? -Infinity);
+    return (
+      quietUs >= (hasHistory ? TUNING.rememberUs : TUNING.rememberBrieflyUs) &&
+      state.phase === 'idle' &&
+      (!state.adjustments || state.adjustments.isVoid(state.limit, nowUs)) &&
+      fullAtUs(state.known, 0, state.limit) <= nowUs
+    );
   }
 
-  private dropIfSpare(lease: KeyLease, mustGo: boolean, nowUs: number): void {
-    if (lease.isBusy) return;
-    const isSpare =
-      lease.queued === 'no' &&
-      lease.unbooked === undefined &&
-      this.isStale(lease.lastCallUs, fullAtUs(lease.known, 0, lease.limit), nowUs);
-    if (!isSpare && !mustGo) return;
-    if (lease.unbooked) this.observer?.evicted();
-    lease.queued = 'no';
-    lease.dropped = true;
-    this.leases.delete(lease.key);
+  /** A key that is closed at the ledger, and not yet here, would come back with a whole allowance. */
+  private mayEvict(state: KeyState): boolean {
+    return state.drawn === 0 || state.isClosed || this.allowances.parts === Infinity;
+  }
+
+  private drop(state: KeyState): void {
+    state.phase = 'dropped';
+    this.keys.delete(state.key);
+    this.noteAccepted(state);
   }
 }

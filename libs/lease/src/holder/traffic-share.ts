@@ -1,7 +1,4 @@
-const DECAY = 0.95;
-/** Calls' worth of doubt to start with, so that two calls in a row do not look like all the traffic. */
-const PRIOR_CALLS = 3;
-const RECENT_US = 60e6;
+import { TUNING } from '../tuning';
 
 /** This instance's recent part of one key's traffic, learnt from the totals in the ledger's answers. */
 export class TrafficShare {
@@ -12,14 +9,14 @@ export class TrafficShare {
   private sampledAtUs = 0;
 
   constructor(unit: number) {
-    this.all = PRIOR_CALLS * Math.max(1, unit);
+    this.all = TUNING.sharePriorCalls * Math.max(1, unit);
   }
 
   /** `ownTokens` of the growth in `total` since the last sample were this instance's. */
   sample(bornUs: number, total: number, ownTokens: number, nowUs: number): void {
     if (bornUs === this.bornUs && total > this.total) {
-      this.own = this.own * DECAY + Math.min(ownTokens, total - this.total);
-      this.all = this.all * DECAY + (total - this.total);
+      this.own = this.own * TUNING.shareDecay + Math.min(ownTokens, total - this.total);
+      this.all = this.all * TUNING.shareDecay + (total - this.total);
     }
     this.bornUs = bornUs;
     this.total = total;
@@ -27,6 +24,6 @@ export class TrafficShare {
   }
 
   part(nowUs: number): number {
-    return nowUs - this.sampledAtUs < RECENT_US ? this.own / this.all : 0;
+    return nowUs - this.sampledAtUs < TUNING.shareLifetimeUs ? this.own / this.all : 0;
   }
 }

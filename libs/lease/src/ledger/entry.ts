@@ -8,14 +8,17 @@ import {
   type Limit,
   type Overflow,
 } from '@spillway/bucket';
-import { recallHolds, writeOffExpired, type Hold } from './holds';
+import { ALLOWANCE_PARTS } from '@spillway/contracts';
+import { SAFETY } from '../safety';
+import { closeIfLow, keptBack, type Closure } from './closure';
+import { lapseHolds, recallHolds, type Hold } from './holds';
 import type { Place } from './line';
 import type { OutageAccount } from './outage-debt';
 import type { Spill } from './spill';
 
 /**
- * All that the server knows of one key, as plain JSON on an epoch-microsecond clock.
- * Free tokens are `capacity − spent − held`, so refill stops at `capacity − held`.
+ * All that the server knows of one key, as plain JSON on an epoch-microsecond clock. Free tokens
+ * are the balance less what leases hold and what is kept back for allowances.
  */
 export interface LedgerEntry {
   limit: Limit;
@@ -23,10 +26,15 @@ export interface LedgerEntry {
   plan?: string | undefined;
   bucket: number[];
   bornUs: number;
-  /** Tokens spent since `bornUs`. */
+  /** Tokens spent since `bornUs`, and that figure when instances last had to be told the balance. */
   total: number;
+  toldTotal?: number | undefined;
   holds?: Hold[] | undefined;
   line?: Place[] | undefined;
+  closure?: Closure | undefined;
+  /** The last report of allowance spending, so that a retry of it is not counted. */
+  reporter?: string | undefined;
+  reportSeq?: number | undefined;
   /** The limit before the last change, under which older leases were granted. */
   formerLimit?: Limit | undefined;
   overflow?: Overflow | undefined;
@@ -34,17 +42,34 @@ export interface LedgerEntry {
   spill?: Spill | undefined;
 }
 
-export interface LimitInForce {
+export interface AllowanceContext {
+  readonly nowUs: number;
+  /** Some instance may hold allowances on this key's policy. */
+  readonly allowances?: boolean | undefined;
+  /** The key's capacity before a change that some instance may not have yet. */
+  readonly formerCapacity?: number | undefined;
+}
+
+export interface LimitInForce extends AllowanceContext {
   readonly limit: Limit;
   /** When it took effect. The bucket is settled at its old rate up to then. */
   readonly limitSinceUs: number;
-  readonly nowUs: number;
+}
+
+export interface AskContext extends LimitInForce {
+  /** The asking instance, and the number of the batch that the ask came in. */
+  readonly holder: string;
+  readonly seq: number;
 }
 
 export const NO_RECALLS: readonly string[] = [];
 
-export function newEntry(limit: Limit, nowUs: number): LedgerEntry {
-  return { limit, plan: undefined, bucket: newBucket(limit, nowUs), bornUs: nowUs, total: 0 };
+/** The key has been full for a while, so spending that is reported late can be dated back. */
+export function newEntry(inForce: LimitInForce): LedgerEntry {
+  const { limit, nowUs } = inForce;
+  const isDatedBack = inForce.allowances && inForce.formerCapacity === undefined;
+  const bucket = newBucket(limit, isDatedBack ? nowUs - lingerUs(limit) : nowUs);
+  return { limit, plan: undefined, bucket, bornUs: nowUs, total: 0 };
 }
 
 /** Puts the entry under the limit in force. Returns the holders whose leases must come back. */
@@ -53,7 +78,7 @@ export function followLimit(entry: LedgerEntry, inForce: LimitInForce): readonly
   if (sameLimit(entry.limit, limit)) return NO_RECALLS;
   const changedAtUs = Math.min(limitSinceUs, nowUs);
   entry.overflow = changeLimit(entry.bucket, 0, entry.limit, limit, changedAtUs, entry.overflow);
-  entry.formerLimit = entry.holds ? entry.limit : undefined;
+  entry.formerLimit = entry.holds || inForce.allowances ? entry.limit : undefined;
   entry.limit = limit;
   entry.line = entry.spill = undefined;
   for (const hold of entry.holds ?? []) hold.outdated = true;
@@ -63,7 +88,8 @@ export function followLimit(entry: LedgerEntry, inForce: LimitInForce): readonly
 /** Brings an entry up to date when no instance is asking. Returns the holders to recall. */
 export function advanceEntry(entry: LedgerEntry, inForce: LimitInForce): readonly string[] {
   const recalls = followLimit(entry, inForce);
-  writeOffExpired(entry, inForce.nowUs);
+  lapseHolds(entry, inForce.nowUs);
+  closeIfLow(entry, keptBack(entry, inForce), inForce);
   return recalls;
 }
 
@@ -76,14 +102,18 @@ export function refillEntry(entry: LedgerEntry, nowUs: number): void {
 
 /**
  * From this time on, if left alone, the entry says nothing that a new one would not. While leases
- * are out that is Infinity: `advanceEntry` writes them off once they expire.
+ * are out that is Infinity: `advanceEntry` ends them once they lapse.
  */
 export function forgettableAtUs(entry: LedgerEntry): number {
-  let atUs = fullAtUs(entry.bucket, 0, entry.limit);
+  let atUs = fullAtUs(entry.bucket, 0, entry.limit) + lingerUs(entry.limit);
   if (entry.overflow) atUs = Math.max(atUs, overflowEndsAtUs(entry.overflow));
   for (const place of entry.line ?? []) atUs = Math.max(atUs, place.expiresAtUs);
   for (const hold of entry.holds ?? []) {
     atUs = Math.max(atUs, hold.tokens > 0 ? Infinity : hold.receiptUntilUs);
   }
   return atUs;
+}
+
+function lingerUs(limit: Limit): number {
+  return limit.tokens > 0 && limit.capacity >= ALLOWANCE_PARTS ? SAFETY.lingerUs : 0;
 }

@@ -1,8 +1,11 @@
 import { charge, chargeUnderOldLimit } from '@spillway/bucket';
-import type { LedgerEntry } from './entry';
+import { isQuota } from '../quota';
+import { SAFETY, atLongest } from '../safety';
+import { TUNING } from '../tuning';
+import type { AskContext, LedgerEntry } from './entry';
 import { drawOnSpill } from './spill';
 
-/** What one instance holds of one key. */
+/** What one instance holds of one key: a lease, or only a receipt for its last ask. */
 export interface Hold {
   readonly holder: string;
   /** The last batch that was counted, so that a retry of it is not. */
@@ -12,32 +15,42 @@ export interface Hold {
   expiresAtUs: number;
   /** An empty hold stays until then, as proof that its last ask was counted. */
   receiptUntilUs: number;
+  /** What that ask's calls were charged of a quota, and in which window. A retry takes it back. */
+  charged?: [tokens: number, windowEndsUs: number] | undefined;
   recalledAtUs?: number | undefined;
   remindAtUs?: number;
   /** Granted before the limit changed. */
   outdated?: boolean | undefined;
 }
 
-/** How long a call waits for a recalled lease: a fifth of the default `timeout`. */
-export const RECALL_PATIENCE_US = 50_000;
-/** A recall can be lost between replicas, so an unanswered one is repeated. */
-const RECALL_AGAIN_US = 500_000;
-/** The ledger outwaits the holder's own clock by 2% for drift, and a second for the return to arrive. */
-const DRIFT_ALLOWANCE = 1.02;
-const RETURN_ALLOWANCE_US = 1e6;
-
 export function findHold(entry: LedgerEntry, holder: string): Hold | undefined {
   return entry.holds?.find((hold) => hold.holder === holder);
 }
 
-export function openHold(entry: LedgerEntry, holder: string, seq: number, nowUs: number): Hold {
-  const hold = { holder, seq, tokens: 0, askedAtUs: nowUs, expiresAtUs: 0, receiptUntilUs: 0 };
-  (entry.holds ??= []).push(hold);
+/** The asker's hold, made if need be, with this ask as the last that was counted. */
+export function holdOf(entry: LedgerEntry, { holder, seq, nowUs }: AskContext): Hold {
+  let hold = findHold(entry, holder);
+  if (!hold) {
+    hold = { holder, seq, tokens: 0, askedAtUs: nowUs, expiresAtUs: 0, receiptUntilUs: 0 };
+    const holds = (entry.holds ??= []);
+    if (holds.length >= SAFETY.mostReceipts) dropOldestReceipt(holds);
+    holds.push(hold);
+  } else if (hold.seq !== seq) hold.charged = undefined;
+  hold.seq = seq;
+  hold.askedAtUs = nowUs;
+  if (isQuota(entry.limit)) hold.receiptUntilUs = nowUs + SAFETY.receiptLifetimeUs;
   return hold;
 }
 
+function dropOldestReceipt(holds: Hold[]): void {
+  const receipts = holds.filter(({ tokens }) => tokens === 0);
+  if (receipts.length < SAFETY.mostReceipts) return;
+  const oldest = receipts.reduce((a, b) => (b.askedAtUs < a.askedAtUs ? b : a));
+  holds.splice(holds.indexOf(oldest), 1);
+}
+
 export function extendHold(hold: Hold, lifetimeUs: number, nowUs: number): void {
-  const expiresAtUs = nowUs + Math.ceil(lifetimeUs * DRIFT_ALLOWANCE) + RETURN_ALLOWANCE_US;
+  const expiresAtUs = nowUs + atLongest(lifetimeUs) + SAFETY.leaseReturnUs;
   hold.expiresAtUs = Math.max(hold.expiresAtUs, expiresAtUs);
 }
 
@@ -47,36 +60,43 @@ export function heldTokens(entry: LedgerEntry): number {
   return held;
 }
 
-/** Turns held tokens into spent ones. Dating that back lets the refill since then count. */
-export function spendHeld(entry: LedgerEntry, hold: Hold, tokens: number, atUs: number): void {
-  const { bucket, limit, formerLimit } = entry;
-  hold.tokens -= tokens;
+/**
+ * Charges what an instance admitted at `atUs` from tokens set aside for it. Dating it back lets the
+ * refill since then count. What was set aside under a higher limit makes no debt under this one.
+ */
+export function chargeSetAside(
+  entry: LedgerEntry,
+  tokens: number,
+  atUs: number,
+  isOutdated: boolean | undefined,
+): void {
+  const { bucket, limit, formerLimit = limit, overflow } = entry;
   entry.total += tokens;
-  if (hold.outdated && formerLimit) {
-    entry.overflow = chargeUnderOldLimit(
-      bucket,
-      0,
-      formerLimit,
-      limit,
-      tokens,
-      atUs,
-      entry.overflow,
-    );
+  if (isOutdated) {
+    entry.overflow = chargeUnderOldLimit(bucket, 0, formerLimit, limit, tokens, atUs, overflow);
   } else charge(bucket, 0, limit, tokens - drawOnSpill(entry, tokens, atUs), atUs);
 }
 
-/** A silent holder may have spent all it held, so an expired lease is never returned to the bucket. */
-export function writeOffExpired(entry: LedgerEntry, nowUs: number): void {
+/**
+ * Ends the leases whose holders have fallen silent. A rate's counts as spent, since it may have
+ * been and will refill. A quota's goes back, and its holder settles the rest if it returns.
+ */
+export function lapseHolds(entry: LedgerEntry, nowUs: number): void {
   if (!entry.holds) return;
   let kept = 0;
   for (const hold of entry.holds) {
     if (hold.tokens > 0 && nowUs >= hold.expiresAtUs) {
-      spendHeld(entry, hold, hold.tokens, hold.expiresAtUs);
+      const grantedUnder = (hold.outdated && entry.formerLimit) || entry.limit;
+      if (!isQuota(grantedUnder)) {
+        chargeSetAside(entry, hold.tokens, hold.expiresAtUs, hold.outdated);
+      }
+      hold.tokens = 0;
+      hold.recalledAtUs = undefined;
     }
     if (hold.tokens > 0 || nowUs < hold.receiptUntilUs) entry.holds[kept++] = hold;
   }
   if (kept > 0) entry.holds.length = kept;
-  else entry.holds = entry.spill = entry.formerLimit = undefined;
+  else entry.holds = entry.formerLimit = undefined;
 }
 
 /** Recalls the leases whose holders last asked before `idleSinceUs`, and returns whom to tell. */
@@ -91,7 +111,7 @@ export function recallHolds(
     if (hold.tokens === 0 || hold.askedAtUs >= idleSinceUs || hold.holder === except) continue;
     if (hold.recalledAtUs !== undefined && nowUs < hold.remindAtUs!) continue;
     hold.recalledAtUs ??= nowUs;
-    hold.remindAtUs = nowUs + RECALL_AGAIN_US;
+    hold.remindAtUs = nowUs + TUNING.recallAgainUs;
     holders.push(hold.holder);
   }
   return holders;
@@ -101,6 +121,6 @@ export function recallHolds(
 export function awaitsRecall(entry: LedgerEntry, nowUs: number): boolean {
   return (entry.holds ?? []).some(
     ({ tokens, recalledAtUs = -Infinity }) =>
-      tokens > 0 && nowUs - recalledAtUs < RECALL_PATIENCE_US,
+      tokens > 0 && nowUs - recalledAtUs < TUNING.recallPatienceUs,
   );
 }

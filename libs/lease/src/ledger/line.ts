@@ -2,7 +2,8 @@ import type { LedgerEntry } from './entry';
 
 /**
  * An instance's claim on the next tokens to accrue. Nothing is sent to it: it comes back for them,
- * or its place lapses, so tokens never sit on an instance that is no longer hungry.
+ * or its place lapses, so tokens never sit on an instance that is no longer hungry. The line's
+ * order is decided in this file alone.
  */
 export interface Place {
   readonly holder: string;

@@ -2,8 +2,8 @@ import { accrualTimeUs, accruedIn, fullAtUs } from '@spillway/bucket';
 import type { LedgerEntry } from './entry';
 
 /**
- * The last stretch in which the bucket looked full while leases were out. Its refill was thrown
- * away, but one bucket would have used it on whatever those leases had already spent.
+ * The last stretch in which the bucket looked full while tokens were set aside. Its refill was
+ * thrown away, but one bucket would have used it on whatever instances had already spent of them.
  */
 export interface Spill {
   sinceUs: number;
@@ -12,7 +12,6 @@ export interface Spill {
 
 /** Call just before the bucket is settled to `nowUs`. */
 export function noteSpill(entry: LedgerEntry, nowUs: number): void {
-  if (!entry.holds) return;
   const fullSinceUs = fullAtUs(entry.bucket, 0, entry.limit);
   if (fullSinceUs >= nowUs) return;
   if (entry.spill?.untilUs === fullSinceUs) entry.spill.untilUs = nowUs;

@@ -12,7 +12,8 @@ if (!Number.isInteger(seeds) || !Number.isInteger(from) || seeds < 1) {
 
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {
-  const { scenario, breaches } = simulate(seed);
+  const { scenario, findings } = simulate(seed);
+  const { breaches } = findings;
   if (breaches.length === 0) continue;
   failed++;
   for (const { promise, detail } of breaches)

@@ -1,17 +1,31 @@
 import type { LimitTerms } from '@spillway/bucket';
-import type { AskBatch, Policy } from '@spillway/contracts';
+import {
+  holderMessageSchema,
+  ledgerMessageSchema,
+  type HolderMessage,
+  type LedgerMessage,
+  type Policy,
+} from '@spillway/contracts';
+import { z } from 'zod';
 import { SimulatedInstance, type Call } from './instance';
 import { Link } from './link';
 import { Random } from './random';
+import { Replicas } from './replicas';
 import { PARENT_POLICY, POLICY, SimulatedServer, type Ledger } from './server';
 import { Timeline } from './timeline';
 
 export interface FleetOptions {
   readonly instances: number;
   readonly limit: LimitTerms;
+  /** The limit of calls that name the plan `PLAN`. */
+  readonly plan?: LimitTerms | undefined;
   /** Every call also charges one bucket with this limit. */
   readonly parent?: LimitTerms | undefined;
   readonly onOutage?: Policy['onOutage'];
+  /** False for instances that hold only leases, as the server does for /check. */
+  readonly allowances?: boolean;
+  /** More than one share a store, and reach the keeper by broadcast. */
+  readonly replicas?: number;
   /** The mean delay each way; each message's is within a fifth of it. */
   readonly delayUs?: number;
   /** The most that an instance's clock runs fast or slow, as a fraction. */
@@ -21,37 +35,63 @@ export interface FleetOptions {
   readonly ledger?: Ledger | undefined;
 }
 
+export const PLAN = 'plan';
+export const DEFAULT_DELAY_US = 1000;
+const [TO_LEDGER, TO_HOLDER] = [z.compile(holderMessageSchema), z.compile(ledgerMessageSchema)];
+/** How long a closing instance or server waits for its last answers. */
+const CLOSING_US = 1e6;
+const KEEPER_CLOSING_US = 300_000;
+
 /** A server, its instances and the network between them, with the faults that can befall each. */
 export class SimulatedFleet {
   readonly timeline = new Timeline();
+  readonly replicas: Replicas;
   readonly server: SimulatedServer;
   readonly instances: SimulatedInstance[] = [];
   readonly calls: Call[] = [];
-  limit: LimitTerms;
-  /** When each instance began to use each limit. */
+  /** Each limit that the server has had, and when each instance began to use it. */
+  readonly limits: { fromUs: number; limit: LimitTerms }[];
   readonly adoptions: { atUs: number; instance: SimulatedInstance; limit: LimitTerms }[] = [];
+  /** Tokens that a killed server forgot. */
+  readonly forgotten: { atUs: number; tokens: number }[] = [];
+  /** Something has been cut, delayed, frozen or killed. */
+  hasHadFaults = false;
   private readonly random: Random;
   private readonly byId = new Map<string, SimulatedInstance>();
 
-  constructor(private readonly options: FleetOptions) {
+  constructor(readonly options: FleetOptions) {
+    const { timeline } = this;
     this.random = new Random(options.seed ?? 1);
-    this.limit = options.limit;
-    const sendRecall = (holder: string, policy: string, key: string): void => {
-      const instance = this.byId.get(holder)!;
-      this.push(instance, () =>
-        instance.holder.receive({ type: 'recall', keys: [{ policy, key }] }, instance.nowUs),
-      );
-    };
-    this.server = new SimulatedServer(this.timeline, sendRecall, options.ledger);
+    this.limits = [{ fromUs: 0, limit: options.limit }];
+    this.replicas = new Replicas(options.replicas ?? 1, timeline, this.random);
+    this.server = new SimulatedServer(
+      {
+        timeline,
+        replicas: this.replicas,
+        push: (holder, message) => this.deliver(this.byId.get(holder)!, message),
+        booked: (holder, seq, ask) => this.byId.get(holder)!.booked(seq, ask),
+      },
+      options.ledger,
+    );
     this.server.setLimit(POLICY, options.limit);
     if (options.parent) this.server.setLimit(PARENT_POLICY, options.parent);
-    for (let index = 0; index < options.instances; index++) this.launch(index);
+    if (options.plan) this.server.setPlan(PLAN, options.plan);
+    for (let index = 0; index < options.instances; index++) this.launch(index, options.instances);
+  }
+
+  get limit(): LimitTerms {
+    return this.limits.at(-1)!.limit;
+  }
+
+  /** Lets the instances that have just started get their allowances. */
+  settleIn(): void {
+    this.timeline.runFor(10 * (this.options.delayUs ?? DEFAULT_DELAY_US) + 50_000);
   }
 
   /** Makes a call on an instance now. A paused process takes none. */
-  call(index: number, key = 'key', cost = 1, willWait = false): Call {
-    const instance = this.instances[index]!;
-    const call: Call = { instance, key, cost, startUs: this.timeline.nowUs };
+  call(index: number, key = 'key', cost = 1, willWait = false, plan?: string): Call {
+    const instance = this.instances[index % this.instances.length]!;
+    const call: Call = { instance, key, cost, plan, startUs: this.timeline.nowUs };
     if (instance.isPaused) return call;
     this.calls.push(call);
     instance.run(() => (willWait ? instance.wait(call) : instance.take(call)));
@@ -59,18 +99,15 @@ export class SimulatedFleet {
   }
 
   changeLimit(limit: LimitTerms): void {
-    this.limit = limit;
-    this.server.setLimit(POLICY, limit);
+    this.limits.push({ fromUs: this.timeline.nowUs, limit });
     for (const instance of this.instances) this.push(instance, () => this.adopt(instance, limit));
+    this.server.setLimit(POLICY, limit);
   }
 
   /** Cuts a link for `forUs`. A silent cut is noticed only by the time-out, until the reconnect. */
   disconnect(index: number, forUs: number, isSilent = false): void {
     const instance = this.instances[index]!;
-    const { link } = instance;
-    if (!link) return;
-    link.cut();
-    instance.link = undefined;
+    if (!this.cut(instance)) return;
     const notice = (): void => instance.run(() => instance.holder.disconnected(instance.nowUs));
     if (!isSilent) notice();
     this.timeline.after(forUs, () => {
@@ -82,6 +119,7 @@ export class SimulatedFleet {
   slowDown(index: number, byUs: number, forUs: number): void {
     const { link } = this.instances[index]!;
     if (!link) return;
+    this.hasHadFaults = true;
     link.extraDelayUs = byUs;
     this.timeline.after(forUs, () => (link.extraDelayUs = 0));
   }
@@ -89,62 +127,128 @@ export class SimulatedFleet {
   pause(index: number, forUs: number): void {
     const instance = this.instances[index]!;
     const { nowUs } = this.timeline;
+    this.hasHadFaults = true;
     if (!instance.isPaused) instance.pauses.push([nowUs, Math.ceil(nowUs + forUs)]);
   }
 
-  /** Replaces an instance: killed, or closed as in a deploy. */
+  /** A pause in which the server drops the link. The instance opens it again as it wakes. */
+  freeze(index: number, forUs: number): void {
+    const instance = this.instances[index]!;
+    this.pause(index, forUs);
+    if (!this.cut(instance)) return;
+    instance.run(() => {
+      instance.holder.reconnecting(instance.nowUs);
+      const handshakeUs = 6 * (this.options.delayUs ?? DEFAULT_DELAY_US);
+      this.timeline.after(handshakeUs, () => this.connect(instance));
+    });
+  }
+
+  join(): void {
+    this.launch(this.instances.length, this.instances.length + 1);
+    this.tellSize();
+  }
+
+  /** An instance ends: killed, or closed as in a deploy. */
+  leave(index: number, isClean: boolean): void {
+    this.end(this.instances.splice(index, 1)[0]!, isClean);
+    this.tellSize();
+  }
+
   replace(index: number, isClean: boolean): void {
-    const old = this.instances[index]!;
+    this.end(this.instances[index]!, isClean);
+    this.launch(index, this.instances.length);
+  }
+
+  /** A clean stop first takes the allowances back. */
+  restartServer(downForUs: number, isClean: boolean): void {
+    const { server, timeline } = this;
+    const giveUpUs = timeline.nowUs + KEEPER_CLOSING_US;
+    if (isClean) server.keeper?.stop(timeline.epochUs);
+    const stop = (): void => {
+      if (!server.isUp) return;
+      if (isClean && server.keeper?.isSettled === false && timeline.nowUs < giveUpUs) {
+        return timeline.after(5000, stop);
+      }
+      server.stop(isClean);
+      this.forgotten.push({ atUs: timeline.nowUs + downForUs, tokens: server.unstoredTokens });
+      for (const instance of this.byId.values()) {
+        if (!this.instances.includes(instance)) instance.link?.cut();
+      }
+      this.instances.forEach((_, index) => this.disconnect(index, downForUs));
+      timeline.after(downForUs, () => server.start());
+    };
+    stop();
+  }
+
+  loseStore(forUs: number): void {
+    this.hasHadFaults = this.server.isFailing = true;
+    this.timeline.after(forUs, () => (this.server.isFailing = false));
+  }
+
+  loseKeeper(forUs: number): void {
+    this.hasHadFaults = true;
+    this.server.loseKeeper(forUs);
+  }
+
+  loseBroadcasts(chance: number, forUs: number): void {
+    this.hasHadFaults = true;
+    this.replicas.loss = chance;
+    this.timeline.after(forUs, () => (this.replicas.loss = 0));
+  }
+
+  private cut(instance: SimulatedInstance): boolean {
+    const { link } = instance;
+    link?.cut();
+    instance.link = undefined;
+    this.hasHadFaults = true;
+    return link !== undefined;
+  }
+
+  private end(instance: SimulatedInstance, isClean: boolean): void {
+    this.hasHadFaults ||= !isClean;
     if (isClean) {
-      old.run(() => {
-        old.cancelWaiters();
-        old.holder.close(old.nowUs);
+      instance.run(() => {
+        instance.cancelWaiters();
+        instance.holder.close(instance.nowUs);
       });
     }
-    this.timeline.after(isClean ? 1e6 : 0, () => (old.isAlive = false));
-    this.launch(index);
+    this.timeline.after(isClean ? CLOSING_US : 0, () => (instance.isAlive = false));
   }
 
-  restartServer(downForUs: number, isClean: boolean): void {
-    if (!this.server.isUp) return;
-    this.server.stop(isClean);
-    for (const instance of this.byId.values()) {
-      if (!this.instances.includes(instance)) instance.link?.cut();
-    }
-    this.instances.forEach((_, index) => this.disconnect(index, downForUs));
-    this.timeline.after(downForUs, () => this.server.start());
-  }
-
-  private launch(index: number): void {
-    const { drift = 0, onOutage = 'share', parent } = this.options;
-    const clock = {
-      offsetUs: this.random.below(1e9),
-      speed: 1 + this.random.between(-drift, drift),
-    };
+  private launch(index: number, fleetSize: number): void {
+    const { drift = 0, onOutage = 'share', allowances = true, parent, plan } = this.options;
     const id = `instance-${this.byId.size}`;
-    const instance: SimulatedInstance = new SimulatedInstance(id, this.timeline, clock, (batch) =>
-      this.ask(instance, batch),
-    );
+    const instance: SimulatedInstance = new SimulatedInstance(id, this.timeline, {
+      clock: { offsetUs: this.random.below(1e9), speed: 1 + this.random.between(-drift, drift) },
+      seeksAllowances: allowances,
+      send: (message) => this.send(instance, message),
+    });
     this.byId.set(id, instance);
     this.instances[index] = instance;
+    for (const name of [POLICY, PARENT_POLICY]) instance.holder.policy(name).onOutage = onOutage;
+    setSize(instance, fleetSize);
     if (parent) instance.setLimit(PARENT_POLICY, parent);
-    for (const name of [POLICY, PARENT_POLICY]) {
-      instance.holder.policy(name).onOutage = onOutage;
-      instance.holder.policy(name).setInstances(this.options.instances, instance.nowUs);
-    }
+    if (plan) instance.setLimit(PLAN, plan);
     this.adopt(instance, this.limit);
     this.connect(instance);
   }
 
   private connect(instance: SimulatedInstance): void {
     instance.run(() => {
-      if (!this.server.isUp)
+      if (!this.server.isUp) {
         return this.timeline.after(this.random.between(1e4, 2e5), () => this.connect(instance));
-      const { delayUs = 1000 } = this.options;
+      }
+      const { delayUs = DEFAULT_DELAY_US } = this.options;
       instance.link = new Link(this.timeline, () => delayUs * this.random.between(0.8, 1.2));
       this.adopt(instance, this.limit);
+      if (this.timeline.nowUs > 0) setSize(instance, this.instances.length);
       instance.holder.connected(instance.nowUs);
     });
+  }
+
+  private tellSize(): void {
+    const { length } = this.instances;
+    for (const instance of this.instances) this.push(instance, () => setSize(instance, length));
   }
 
   private adopt(instance: SimulatedInstance, limit: LimitTerms): void {
@@ -152,16 +256,24 @@ export class SimulatedFleet {
     this.adoptions.push({ atUs: this.timeline.nowUs, instance, limit });
   }
 
-  private ask(instance: SimulatedInstance, batch: AskBatch): void {
+  private send(instance: SimulatedInstance, message: HolderMessage): void {
     const { link } = instance;
-    link?.send('up', () => {
-      if (!this.server.isUp) return;
-      const answers = this.server.answer(instance.id, batch);
-      this.push(instance, () => instance.holder.receive(answers, instance.nowUs), link);
-    });
+    if (!z.validate(TO_LEDGER, message)) holderMessageSchema.parse(message);
+    link?.send('up', () =>
+      this.server.receive(instance.id, message, (answers) => this.deliver(instance, answers, link)),
+    );
+  }
+
+  private deliver(instance: SimulatedInstance, message: LedgerMessage, link = instance.link): void {
+    if (!z.validate(TO_HOLDER, message)) ledgerMessageSchema.parse(message);
+    this.push(instance, () => instance.holder.receive(message, instance.nowUs), link);
   }
 
   private push(instance: SimulatedInstance, receive: () => void, link = instance.link): void {
     link?.send('down', () => instance.run(() => instance.link === link && receive()));
   }
+}
+
+function setSize({ holder, nowUs }: SimulatedInstance, instances: number): void {
+  for (const name of [POLICY, PARENT_POLICY]) holder.policy(name).setInstances(instances, nowUs);
 }

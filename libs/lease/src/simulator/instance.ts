@@ -1,10 +1,11 @@
 import { compileLimit, type Calendar, type Limit, type LimitTerms } from '@spillway/bucket';
-import type { AskBatch } from '@spillway/contracts';
-import type { KeyLease } from '../holder/key-lease';
+import type { Ask, AskBatch, AskReason, HolderMessage } from '@spillway/contracts';
+import type { KeyState } from '../holder/key-state';
 import { LeaseHolder } from '../holder/lease-holder';
 import { Outcome } from '../holder/outcome';
-import type { Claim, Verdict } from '../holder/pending-calls';
-import { PLACE_RENEWAL_US } from '../timing';
+import type { Claim, Verdict } from '../holder/pending-call';
+import { isQuota } from '../quota';
+import { PLACE_RENEWAL_US } from '../safety';
 import type { Link } from './link';
 import { PARENT_POLICY, POLICY } from './server';
 import type { Timeline } from './timeline';
@@ -12,17 +13,35 @@ import type { Timeline } from './timeline';
 export const TIMEOUT_US = 250_000;
 export const PARENT_KEY = 'all';
 
+/** Tokens that a call took from an allowance or a quota's lease, which are lost unless reported. */
+export interface Unsecured {
+  readonly source: 'allowance' | 'lease';
+  /** When the ledger first counted them. */
+  bookedAtUs: number;
+}
+
 /** One call and what became of it, in true time. */
 export interface Call {
   readonly instance: SimulatedInstance;
   readonly key: string;
   readonly cost: number;
+  readonly plan?: string | undefined;
   readonly startUs: number;
   endUs?: number;
   outcome?: Verdict['outcome'];
-  isRemote?: boolean;
+  askedBecause?: AskReason | undefined;
   retryAfterUs?: number;
   remaining?: number;
+  /** Its instance had allowances on this key's limit, so the promises on `remaining` apply. */
+  isInformed?: boolean;
+  /** By policy. */
+  unsecured?: Record<string, Unsecured>;
+}
+
+export interface InstanceOptions {
+  readonly clock: { readonly offsetUs: number; readonly speed: number };
+  readonly seeksAllowances: boolean;
+  send(message: HolderMessage): void;
 }
 
 /** A service process around the real `LeaseHolder`, with a clock of its own. */
@@ -33,20 +52,33 @@ export class SimulatedInstance {
   readonly pauses: [fromUs: number, untilUs: number][] = [];
   private readonly limits = new Map<string, Limit>();
   private readonly calendar: Calendar = { epochOffsetUs: 0 };
+  private readonly clock: InstanceOptions['clock'];
+  /** Spending that no ask has carried, with the holder's own count of it, and spending by its ask. */
+  private readonly unsent = new Map<string, { draws: number; lease: number; all: Unsecured[] }>();
+  private readonly unbooked = new Map<string, Unsecured[]>();
+  private lastSeq = 0;
   private wakes = 0;
   private waiters: Call[] = [];
 
   constructor(
     readonly id: string,
     private readonly timeline: Timeline,
-    private readonly clock: { readonly offsetUs: number; readonly speed: number },
-    send: (batch: AskBatch) => void,
+    { clock, seeksAllowances, send }: InstanceOptions,
   ) {
-    const wakeAt = (atUs: number): void => {
-      const wake = ++this.wakes;
-      this.at(atUs, () => wake === this.wakes && this.holder.tick(this.nowUs));
-    };
-    this.holder = new LeaseHolder({ timeoutUs: TIMEOUT_US, maxKeys: 1e6, send, wakeAt });
+    this.clock = clock;
+    this.holder = new LeaseHolder({
+      timeoutUs: TIMEOUT_US,
+      maxKeys: 1e6,
+      seeksAllowances,
+      send: (message) => {
+        if (message.type === 'ask') this.noteSent(message);
+        send(message);
+      },
+      wakeAt: (atUs) => {
+        const wake = ++this.wakes;
+        this.at(atUs, () => wake === this.wakes && this.holder.tick(this.nowUs));
+      },
+    });
   }
 
   get nowUs(): number {
@@ -65,25 +97,33 @@ export class SimulatedInstance {
     work();
   }
 
-  setLimit(policy: string, terms: LimitTerms): void {
-    this.limits.set(policy, compileLimit(terms, this.calendar));
+  /** `name` is a policy's, or that of a plan of the first policy. */
+  setLimit(name: string, terms: LimitTerms): void {
+    this.limits.set(name, compileLimit(terms, this.calendar));
+    const policy = name === PARENT_POLICY ? PARENT_POLICY : POLICY;
+    const capacities = [...this.limits]
+      .filter(([each]) => (each === PARENT_POLICY) === (policy === PARENT_POLICY))
+      .map(([, limit]) => (isQuota(limit) ? 0 : limit.capacity));
+    this.holder.policy(policy).seekAllowances(Math.max(...capacities), this.nowUs);
   }
 
-  lease(key: string, policy = POLICY): KeyLease {
-    return this.holder.policy(policy).leaseOf(key, this.limits.get(policy)!, undefined, this.nowUs);
+  state(key: string, policy = POLICY, plan?: string): KeyState {
+    const limit = this.limits.get(plan ?? policy)!;
+    return this.holder.policy(policy).stateOf(key, limit, plan, this.nowUs);
   }
 
-  /** As the SDK does it: in process if possible, else through the holder's round trip. */
+  /** As the engine does it: in process if possible, else through the holder's round trip. */
   take(call: Call): void {
     const claims = this.claims(call);
-    if (!claims) return this.finish(call, { outcome: Outcome.empty });
+    if (!claims) return this.finish(call, [], { outcome: Outcome.empty });
     if (claims.length === 1) {
-      const { lease } = claims[0]!;
-      const outcome = this.holder.tryTake(lease, call.cost, this.nowUs);
-      if (outcome !== Outcome.unknown) return this.finish(call, { outcome, refusedBy: lease });
+      const { state } = claims[0]!;
+      const outcome = this.holder.tryTake(state, call.cost, this.nowUs);
+      if (outcome !== Outcome.unknown) {
+        return this.finish(call, claims, { outcome, refusedBy: state });
+      }
     }
-    this.holder.take(claims, {}, (verdict) => this.finish(call, verdict), this.nowUs);
-    call.isRemote = call.outcome === undefined;
+    this.holder.take(claims, {}, (verdict) => this.finish(call, claims, verdict), this.nowUs);
   }
 
   /** First come, first served, with no deadline. */
@@ -93,13 +133,20 @@ export class SimulatedInstance {
 
   cancelWaiters(): void {
     for (const call of this.waiters.splice(0)) {
-      this.holder.leaveLine(this.lease(call.key), this.nowUs);
+      this.holder.leaveLine(this.state(call.key, POLICY, call.plan), this.nowUs);
     }
+  }
+
+  booked(seq: number, { policy, key }: Ask): void {
+    const id = `${seq} ${policy} ${key}`;
+    for (const each of this.unbooked.get(id) ?? []) each.bookedAtUs = this.timeline.nowUs;
+    this.unbooked.delete(id);
   }
 
   private serveWaiter(): void {
     const call = this.waiters[0];
     if (!call) return;
+    const claims = this.claims(call);
     const isStillWaiting = (): boolean => this.waiters[0] === call;
     const done = (verdict: Verdict): void => {
       if (!isStillWaiting()) return;
@@ -107,29 +154,62 @@ export class SimulatedInstance {
         const againUs = Math.min(verdict.refusedBy.retryAtUs, this.nowUs + PLACE_RENEWAL_US);
         return this.at(againUs, () => isStillWaiting() && this.serveWaiter());
       }
-      this.finish(this.waiters.shift()!, verdict);
+      this.finish(this.waiters.shift()!, claims ?? [], verdict);
       const next = this.waiters[0];
       if (next) this.at(this.nowUs, () => this.waiters[0] === next && this.serveWaiter());
     };
-    const claims = this.claims(call);
     if (!claims) return done({ outcome: Outcome.empty });
     this.holder.take(claims, { willWait: true, confirm: isStillWaiting }, done, this.nowUs);
   }
 
   /** Undefined when the call is blocked or too costly, which the holder is never asked about. */
-  private claims({ key, cost }: Call): Claim[] | undefined {
-    const leases = [this.lease(key)];
-    if (this.limits.has(PARENT_POLICY)) leases.push(this.lease(PARENT_KEY, PARENT_POLICY));
-    if (leases.some(({ limit }) => cost > limit.capacity)) return undefined;
-    return leases.map((lease) => ({ lease, cost }));
+  private claims({ key, cost, plan }: Call): Claim[] | undefined {
+    const states = [this.state(key, POLICY, plan)];
+    if (this.limits.has(PARENT_POLICY)) states.push(this.state(PARENT_KEY, PARENT_POLICY));
+    if (states.some(({ limit }) => cost > limit.capacity)) return undefined;
+    return states.map((state) => ({ state, cost }));
   }
 
-  private finish(call: Call, { outcome, refusedBy }: Verdict): void {
+  private finish(call: Call, claims: Claim[], verdict: Verdict): void {
+    const { outcome, refusedBy } = verdict;
     call.endUs = this.timeline.nowUs;
     call.outcome = outcome;
-    // A real clock moves on while the holder works through a batch at the time it was given.
-    call.remaining = this.lease(call.key).remaining(this.nowUs + 1);
+    call.askedBecause = verdict.askedBecause;
     if (refusedBy) call.retryAfterUs = refusedBy.retryAtUs - this.nowUs;
+    const state = claims[0]?.state;
+    if (!state) return;
+    // A real clock moves on while the holder works through a batch at the time it was given.
+    call.remaining = state.remaining(this.nowUs + 1);
+    call.isInformed = state.policy.allowances.parts <= state.limit.capacity;
+    if (outcome === Outcome.admitted) for (const each of claims) this.noteSpent(call, each.state);
+  }
+
+  private noteSpent(call: Call, { policy, key, limit, lease, unreportedDraws }: KeyState): void {
+    const id = `${policy.name} ${key}`;
+    const unsent = this.unsent.get(id) ?? { draws: 0, lease: 0, all: [] };
+    const onLease = isQuota(limit) ? (lease?.unreported ?? 0) : 0;
+    const isDrawn = unreportedDraws > unsent.draws;
+    if (isDrawn || onLease > unsent.lease) {
+      const unsecured: Unsecured = {
+        source: isDrawn ? 'allowance' : 'lease',
+        bookedAtUs: Infinity,
+      };
+      (call.unsecured ??= {})[policy.name] = unsecured;
+      unsent.all.push(unsecured);
+      this.unsent.set(id, unsent);
+    }
+    unsent.draws = unreportedDraws;
+    unsent.lease = onLease;
+  }
+
+  private noteSent({ seq, asks }: AskBatch): void {
+    if (seq <= this.lastSeq) return;
+    this.lastSeq = seq;
+    for (const { policy, key } of asks) {
+      const unsent = this.unsent.get(`${policy} ${key}`);
+      if (unsent) this.unbooked.set(`${seq} ${policy} ${key}`, unsent.all);
+      this.unsent.delete(`${policy} ${key}`);
+    }
   }
 
   private at(localUs: number, work: () => unknown): void {

@@ -1,7 +1,7 @@
 import { REFUSED, compileLimit, newBucket, take, type LimitTerms } from '@spillway/bucket';
 import { Outcome } from '../holder/outcome';
 import type { Call } from './instance';
-import { steadyAllowance, worstOvershoot, type Allowance } from './overshoot';
+import { steadySupply, worstOvershoot, type Supply } from './overshoot';
 import { START_EPOCH_US } from './timeline';
 
 export const isAdmitted = ({ outcome }: Call): boolean =>
@@ -35,20 +35,21 @@ export function compareWithIdeal(calls: readonly Call[], terms: LimitTerms): Com
 }
 
 /** The worst overshoot of any key, among calls admitted with the ledger's tokens. */
-export function overshootOf(calls: readonly Call[], allowed: LimitTerms | Allowance): number {
-  const allowance = 'capacity' in allowed ? steadyAllowance(allowed) : allowed;
-  const byKey = new Map<string, Call[]>();
+export function overshootOf(calls: readonly Call[], allowed: LimitTerms | Supply): number {
+  const supply = 'capacity' in allowed ? steadySupply(allowed) : allowed;
+  const admitted = calls.filter(({ outcome }) => outcome === Outcome.admitted);
+  return byKey(admitted).reduce((worst, each) => Math.max(worst, worstOvershoot(each, supply)), 0);
+}
+
+export function byKey(calls: readonly Call[]): Call[][] {
+  const groups = new Map<string, Call[]>();
   for (const call of calls) {
-    if (call.outcome !== Outcome.admitted) continue;
-    if (!byKey.has(call.key)) byKey.set(call.key, []);
-    byKey.get(call.key)!.push(call);
+    if (!groups.has(call.key)) groups.set(call.key, []);
+    groups.get(call.key)!.push(call);
   }
-  return [...byKey.values()].reduce(
-    (worst, each) => Math.max(worst, worstOvershoot(each, allowance)),
-    0,
-  );
+  return [...groups.values()];
 }
 
 export function shareInProcess(calls: readonly Call[]): number {
-  return calls.length === 0 ? 1 : calls.filter((call) => !call.isRemote).length / calls.length;
+  return calls.length === 0 ? 1 : calls.filter((call) => !call.askedBecause).length / calls.length;
 }

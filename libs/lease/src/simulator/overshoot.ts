@@ -3,7 +3,7 @@ import type { Call } from './instance';
 import { START_EPOCH_US } from './timeline';
 
 /** What a key may be given. Kept apart from the bucket library, so that it can check it. */
-export interface Allowance {
+export interface Supply {
   /** The burst open to a span that starts at this time. */
   capacityAt(atUs: number): number;
   /** All refill, raises and resets up to this time. */
@@ -18,7 +18,7 @@ export function suppliedBetween(limit: LimitTerms, fromUs: number, toUs: number)
   return resets * limit.capacity;
 }
 
-export function steadyAllowance(limit: LimitTerms): Allowance {
+export function steadySupply(limit: LimitTerms): Supply {
   return {
     capacityAt: () => limit.capacity,
     suppliedBy: (atUs) => suppliedBetween(limit, 0, atUs),
@@ -31,7 +31,7 @@ const ROUNDING = 1e-6;
  * The most by which any span of time exceeds capacity plus supply, or 0. A span counts the calls
  * that begin and end inside it: a call is admitted at some moment between the two.
  */
-export function worstOvershoot(admitted: readonly Call[], allowance: Allowance): number {
+export function worstOvershoot(admitted: readonly Call[], supply: Supply): number {
   const starts = [...new Set(admitted.map((call) => call.startUs))].sort((a, b) => a - b);
   const indexOfStart = new Map(starts.map((startUs, index) => [startUs, index]));
   const spans = new PrefixMaximum(starts.length);
@@ -39,13 +39,10 @@ export function worstOvershoot(admitted: readonly Call[], allowance: Allowance):
   let worst = 0;
   for (const call of admitted.toSorted((a, b) => a.endUs! - b.endUs!)) {
     for (; starts[opened]! <= call.endUs!; opened++) {
-      spans.open(
-        opened,
-        allowance.suppliedBy(starts[opened]!) - allowance.capacityAt(starts[opened]!),
-      );
+      spans.open(opened, supply.suppliedBy(starts[opened]!) - supply.capacityAt(starts[opened]!));
     }
     spans.addUpTo(indexOfStart.get(call.startUs)!, call.cost);
-    worst = Math.max(worst, spans.maximum - allowance.suppliedBy(call.endUs!));
+    worst = Math.max(worst, spans.maximum - supply.suppliedBy(call.endUs!));
   }
   return worst > ROUNDING ? worst : 0;
 }

@@ -1,6 +1,6 @@
 import type { LimitTerms } from '@spillway/bucket';
 import type { FleetOptions } from './fleet';
-import { SHAPES, type Load } from './load';
+import { SHAPES, weightOf, type Load } from './load';
 import type { Random } from './random';
 
 export interface Scenario extends FleetOptions {
@@ -9,6 +9,8 @@ export interface Scenario extends FleetOptions {
   readonly pressure: number;
   readonly willWait: boolean;
   readonly faults: number;
+  /** Instances that join, leave or are replaced, all cleanly. */
+  readonly deploys: number;
 }
 
 /** Leases keep their promises where the capacity is at least this many round trips of refill. */
@@ -32,17 +34,22 @@ export const LIMITS: readonly LimitTerms[] = [
   rate(2000, 10_000, 1000),
   rate(2000, 100_000, 1000),
   { capacity: 300, refill: 0, perMs: 1000, resets: 'minute' },
+  { capacity: 3000, refill: 0, perMs: 1000, resets: 'hour' },
 ];
 
+/** An hourly quota is used up within minutes, so that its books can be checked before it resets. */
+const QUOTA_SPAN_US = 200e6;
+
 export function tokensPerSecond({ capacity, refill, perMs, resets }: LimitTerms): number {
-  return resets ? capacity / 60 : (refill * 1000) / perMs;
+  if (resets) return capacity / (resets === 'minute' ? 60 : QUOTA_SPAN_US / 1e6);
+  return (refill * 1000) / perMs;
 }
 
 /** A run lasts for this many capacities of refill, so that its edges weigh little. */
 const CAPACITIES_PER_RUN = 25;
 const MOST_CALLS = 20_000;
 const FEWEST_CALLS = 1500;
-const LONGEST_RUN_US = 2 * 3600e6;
+const LONGEST_RUN_US = 3600e6;
 
 export function scenarioOf(seed: number, random: Random): Scenario {
   const limit = random.pick(LIMITS);
@@ -57,20 +64,28 @@ export function scenarioOf(seed: number, random: Random): Scenario {
   const callsPerSecond = sustainable * pressure;
   const wanted = (CAPACITIES_PER_RUN * limit.capacity * callsPerSecond) / tokensPerSecond(limit);
   const calls = Math.min(Math.max(MOST_CALLS, 60 * limit.capacity), Math.max(FEWEST_CALLS, wanted));
-  const spanUs = Math.min(LONGEST_RUN_US / Math.sqrt(instances), (calls / callsPerSecond) * 1e6);
+  const keys = !willWait && random.chance(0.25) ? random.pick([10, 1000]) : 1;
+  const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
+  const spanUs = Math.min(longestUs, (calls / callsPerSecond / weightOf(keys)) * 1e6);
   const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / mostCost)));
   const faults = random.chance(0.5) ? 1 + random.below(12) : 0;
+  const hasPlan = !limit.resets && random.chance(0.05);
+  const shape = random.pick(SHAPES);
   return {
     seed,
     instances,
     limit,
+    plan: hasPlan ? { ...limit, capacity: 4 * limit.capacity } : undefined,
     parent: random.chance(0.15) ? { ...limit, capacity: 2 * limit.capacity } : undefined,
+    allowances: random.chance(0.85),
+    replicas: random.pick([1, 1, 3]),
     onOutage: random.pick(['share', 'share', 'allow', 'deny'] as const),
     delayUs: random.pick(faults > 0 ? [100, 1000, 10_000] : [100, 300, 1000]),
     drift: faults > 0 ? 0.005 : 0,
-    load: { shape: random.pick(SHAPES), callsPerSecond, spanUs, mostCost, burst },
+    load: { shape, callsPerSecond, spanUs, mostCost, burst, keys, onPlan: hasPlan ? 0.5 : 0 },
     pressure,
     willWait,
     faults,
+    deploys: random.chance(0.25) ? 1 + random.below(6) : 0,
   };
 }

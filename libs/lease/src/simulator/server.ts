@@ -1,13 +1,19 @@
 import { compileLimit, type Limit, type LimitTerms } from '@spillway/bucket';
-import {
-  askBatchSchema,
-  type Answer,
-  type AnswerBatch,
-  type Ask,
-  type AskBatch,
-} from '@spillway/contracts';
+import type { Answer, Ask, AskBatch, HolderMessage, LedgerMessage } from '@spillway/contracts';
+import { AllowanceKeeper } from '../keeper/allowance-keeper';
+import { NewsFilter } from '../keeper/budget';
+import type { KeeperHost } from '../keeper/host';
 import { applyAsk } from '../ledger/apply-ask';
-import { advanceEntry, forgettableAtUs, type LedgerEntry } from '../ledger/entry';
+import {
+  advanceEntry,
+  forgettableAtUs,
+  type LedgerEntry,
+  type LimitInForce,
+} from '../ledger/entry';
+import { applyOrder, surveyEntry, takeNews } from '../ledger/news';
+import { isQuota } from '../quota';
+import { ALLOWANCE_LAPSE_US } from '../safety';
+import type { Replicas } from './replicas';
 import type { Timeline } from './timeline';
 
 export const POLICY = 'calls';
@@ -16,67 +22,207 @@ export type Ledger = typeof applyAsk;
 
 const STORE_EVERY_US = 1e6;
 
-/** Hosts the real ledger as the API does: in memory, swept and stored each second. */
+/** What the server needs of the fleet around it. */
+export interface Surroundings {
+  readonly timeline: Timeline;
+  readonly replicas: Replicas;
+  /** Over the instance's present connection, if it has one. */
+  push(holder: string, message: LedgerMessage): void;
+  /** The ledger has counted this ask. */
+  booked(holder: string, seq: number, ask: Ask): void;
+}
+
+interface Change {
+  readonly limit: Limit;
+  readonly sinceUs: number;
+}
+
+/** Hosts the real ledger and keeper as the API does: on one server, or on replicas with one store. */
 export class SimulatedServer {
   entries = new Map<string, LedgerEntry>();
+  keeper: AllowanceKeeper | undefined;
   isUp = true;
   /** The store is out of reach, so asks are answered but fail. */
   isFailing = false;
+  /** The ledger has no room for more keys than this. */
+  mostEntries = Infinity;
   asks = 0;
   /** Tokens given out since the ledger was last stored, which a crash would forget. */
   unstoredTokens = 0;
-  private stored = '[]';
-  private readonly limits = new Map<string, { limit: Limit; limitSinceUs: number }>();
+  private readonly stored = new Map<string, string>();
+  private readonly unstored = new Set<string>();
+  private keeperEndedCleanly = true;
+  private readonly changes = new Map<string, Change[]>();
+  private readonly plans = new Map<string, Limit>();
+  private readonly filter = new NewsFilter();
+  private readonly timeline: Timeline;
   private isKeepingHouse = false;
 
   constructor(
-    private readonly timeline: Timeline,
-    private readonly sendRecall: (holder: string, policy: string, key: string) => void,
+    private readonly around: Surroundings,
     private readonly ledger: Ledger = applyAsk,
-  ) {}
-
-  setLimit(policy: string, terms: LimitTerms): void {
-    this.limits.set(policy, { limit: compileLimit(terms), limitSinceUs: this.timeline.epochUs });
+  ) {
+    this.timeline = around.timeline;
+    this.electKeeper();
   }
 
-  answer(holder: string, batch: AskBatch): AnswerBatch {
-    const { seq, asks } = askBatchSchema.parse(batch);
-    this.asks += asks.length;
-    const answers = asks.map((ask) =>
-      this.isFailing ? { failed: true } : this.apply(holder, seq, ask),
-    );
-    if (asks.some(({ policy }) => this.limits.get(policy)!.limit.resets)) this.store();
-    this.keepHouseSoon();
-    return { type: 'answer', seq, answers };
+  /** Every entry is then reviewed, as after a change of policy. */
+  setLimit(policy: string, terms: LimitTerms): void {
+    const change = { limit: compileLimit(terms), sinceUs: this.timeline.epochUs };
+    this.changes.set(policy, [...(this.changes.get(policy) ?? []), change]);
+    if (this.isUp) this.sweep(true);
+  }
+
+  setPlan(name: string, terms: LimitTerms): void {
+    this.plans.set(name, compileLimit(terms));
+  }
+
+  receive(holder: string, message: HolderMessage, reply: (message: LedgerMessage) => void): void {
+    const { replicas } = this.around;
+    if (!this.isUp) return;
+    if (message.type !== 'ask') {
+      return replicas.broadcast(() => this.keeper?.receive(holder, message, this.timeline.epochUs));
+    }
+    this.asks += message.asks.length;
+    replicas.reachStore(holder, () => {
+      if (!this.isUp) return undefined;
+      const answers = this.answer(holder, message);
+      return () => reply({ type: 'answer', seq: message.seq, answers });
+    });
+  }
+
+  /** The keeper's replica is lost, and in time another takes its place. */
+  loseKeeper(forUs: number): void {
+    this.keeper = undefined;
+    this.keeperEndedCleanly = false;
+    this.timeline.after(forUs, () => this.isUp && !this.keeper && this.electKeeper());
   }
 
   stop(isClean: boolean): void {
-    if (isClean) this.store();
+    this.keeperEndedCleanly = isClean && this.keeper?.isSettled === true;
+    this.keeper = undefined;
+    if (isClean || this.around.replicas.areSeveral) this.store();
     this.isUp = false;
   }
 
   start(): void {
-    this.entries = new Map(JSON.parse(this.stored) as [string, LedgerEntry][]);
+    this.entries = new Map(
+      [...this.stored].map(([id, json]) => [id, JSON.parse(json) as LedgerEntry]),
+    );
     this.unstoredTokens = 0;
     this.isUp = true;
+    this.electKeeper();
     this.keepHouseSoon();
   }
 
+  private answer(holder: string, { seq, asks }: AskBatch): Answer[] {
+    const answers = asks.map((ask) => this.apply(holder, seq, ask));
+    if (asks.some(({ policy }) => isQuota(this.inForce(policy).limit))) this.store();
+    this.keepHouseSoon();
+    return answers;
+  }
+
   private apply(holder: string, seq: number, ask: Ask): Answer {
-    const id = `${ask.policy} ${ask.key}`;
-    const { limit, limitSinceUs } = this.limits.get(ask.policy)!;
-    const context = { holder, seq, limit, limitSinceUs, nowUs: this.timeline.epochUs };
-    const { entry, answer, recalls } = this.ledger(this.entries.get(id), ask, context);
-    this.entries.set(id, entry);
-    for (const recalled of recalls) this.sendRecall(recalled, ask.policy, ask.key);
+    const { policy, key } = ask;
+    const stored = this.entries.get(`${policy} ${key}`);
+    if (this.isFailing) return { failed: true };
+    if (!stored && this.entries.size >= this.mostEntries) return { failed: true, full: true };
+    const context = { holder, seq, ...this.inForce(policy, ask.plan) };
+    const { entry, answer, recalls } = this.ledger(stored, ask, context);
+    this.entries.set(`${policy} ${key}`, entry);
+    this.tell(policy, key, entry, context, recalls);
+    this.around.booked(holder, seq, ask);
     const paid = ask.escrow ? [] : (ask.calls?.slice(0, answer.served ?? 0) ?? []);
     const lent = Math.max(0, (answer.held ?? 0) - (ask.keep ?? 0));
-    this.unstoredTokens += paid.reduce((sum, cost) => sum + cost, lent + (ask.spent ?? 0));
+    const reported = (ask.spent ?? 0) + (ask.drawn ?? 0);
+    this.unstoredTokens += paid.reduce((sum, cost) => sum + cost, lent + reported);
     return answer;
   }
 
+  private tell(
+    policy: string,
+    key: string,
+    entry: LedgerEntry,
+    context: LimitInForce,
+    recalls: readonly string[],
+  ): void {
+    const { around, timeline } = this;
+    const { replicas } = around;
+    for (const holder of recalls) {
+      replicas.broadcast(() => around.push(holder, { type: 'recall', keys: [{ policy, key }] }));
+    }
+    const news = takeNews(entry, context);
+    this.unstored.add(`${policy} ${key}`);
+    if (!news || (replicas.areSeveral && !this.filter.passes(news, context.nowUs))) return;
+    replicas.broadcast(() => this.keeper?.note(policy, key, news, timeline.epochUs));
+  }
+
+  private inForce(policy: string, plan?: string): LimitInForce {
+    const nowUs = this.timeline.epochUs;
+    const changes = this.changes.get(policy)!;
+    const { limit, sinceUs } = changes.at(-1)!;
+    const allowances = this.around.replicas.areSeveral || this.keeper?.covers(policy) !== false;
+    const planned = plan === undefined ? undefined : this.plans.get(plan);
+    if (planned) return { limit: planned, limitSinceUs: nowUs, nowUs, allowances };
+    let formerCapacity: number | undefined;
+    for (let at = changes.length - 1; at > 0; at--) {
+      if (nowUs - changes[at]!.sinceUs >= ALLOWANCE_LAPSE_US) break;
+      formerCapacity = Math.max(formerCapacity ?? 0, changes[at - 1]!.limit.capacity);
+    }
+    const limitSinceUs = this.plans.size > 0 ? nowUs : sinceUs;
+    return { limit, limitSinceUs, nowUs, allowances, formerCapacity };
+  }
+
+  private electKeeper(): void {
+    const { timeline, around } = this;
+    const { replicas } = around;
+    let wakes = 0;
+    const whileElected = (work: () => void) => (): void => void (this.keeper === keeper && work());
+    const host: KeeperHost = {
+      nowUs: () => timeline.epochUs,
+      wakeAt(atUs) {
+        const wake = ++wakes;
+        const tick = (): unknown => wake === wakes && keeper.tick(timeline.epochUs);
+        timeline.after(atUs - timeline.epochUs, whileElected(tick));
+      },
+      send: (holder, message) => replicas.broadcast(() => around.push(holder, message)),
+      visit: (policy, key, order, done) =>
+        replicas.reachStore('keeper', () => {
+          if (this.isFailing || !this.isUp) return whileElected(() => done('failed'));
+          const entry = this.entries.get(`${policy} ${key}`);
+          this.unstored.add(`${policy} ${key}`);
+          const result = entry ? applyOrder(entry, order, timeline.epochUs) : 'absent';
+          return whileElected(() => done(result));
+        }),
+      survey: (policies, found, done) =>
+        replicas.reachStore('keeper', () => {
+          if (this.isFailing || !this.isUp) return whileElected(() => done(false));
+          const surveyed = [...this.entries].flatMap(([id, entry]) => {
+            const [policy, key] = id.split(' ') as [string, string];
+            if (!policies.includes(policy)) return [];
+            const context = this.inForce(policy, entry.plan);
+            this.unstored.add(id);
+            advanceEntry(entry, context);
+            const news = surveyEntry(entry, context);
+            return news ? [{ policy, key, news }] : [];
+          });
+          return whileElected(() => {
+            for (const { policy, key, news } of surveyed) found(policy, key, news);
+            done(true);
+          });
+        }),
+    };
+    const notBeforeUs = this.keeperEndedCleanly ? 0 : timeline.epochUs + ALLOWANCE_LAPSE_US;
+    const keeper: AllowanceKeeper = (this.keeper = new AllowanceKeeper(host, notBeforeUs));
+  }
+
   private store(): void {
-    this.stored = JSON.stringify([...this.entries]);
+    for (const id of this.unstored) {
+      const entry = this.entries.get(id);
+      if (entry) this.stored.set(id, JSON.stringify(entry));
+      else this.stored.delete(id);
+    }
+    this.unstored.clear();
     this.unstoredTokens = 0;
   }
 
@@ -86,19 +232,24 @@ export class SimulatedServer {
     this.timeline.after(STORE_EVERY_US, () => {
       this.isKeepingHouse = false;
       if (!this.isUp) return;
-      this.sweep();
+      this.sweep(false);
       this.store();
       this.keepHouseSoon();
     });
   }
 
-  private sweep(): void {
-    const nowUs = this.timeline.epochUs;
+  private sweep(hasChanged: boolean): void {
     for (const [id, entry] of this.entries) {
-      const [policy, key] = id.split(' ') as [string, string];
-      const recalls = advanceEntry(entry, { ...this.limits.get(policy)!, nowUs });
-      for (const holder of recalls) this.sendRecall(holder, policy, key);
-      if (forgettableAtUs(entry) <= nowUs) this.entries.delete(id);
+      if (hasChanged || entry.holds?.some(({ tokens }) => tokens > 0)) {
+        const [policy, key] = id.split(' ') as [string, string];
+        const context = this.inForce(policy, entry.plan);
+        const { total } = entry;
+        const recalls = advanceEntry(entry, context);
+        if (hasChanged || entry.total !== total) this.tell(policy, key, entry, context, recalls);
+      }
+      if (forgettableAtUs(entry) > this.timeline.epochUs) continue;
+      this.entries.delete(id);
+      this.unstored.add(id);
     }
   }
 }

@@ -3,6 +3,8 @@ import TinyQueue from 'tinyqueue';
 /** Simulated time starts an hour before a month ends, so that quotas reset within a run. */
 export const START_EPOCH_US = Date.UTC(2030, 0, 31, 23) * 1000;
 
+const MOST_EVENTS_AT_ONCE = 200_000;
+
 interface Event {
   readonly atUs: number;
   readonly order: number;
@@ -31,8 +33,11 @@ export class Timeline {
   }
 
   runUntil(untilUs: number): void {
+    let atOnce = 0;
     while ((this.events.peek()?.atUs ?? Infinity) <= untilUs) {
       const event = this.events.pop()!;
+      atOnce = event.atUs === this.nowUs ? atOnce + 1 : 0;
+      if (atOnce > MOST_EVENTS_AT_ONCE) throw new Error(`Something spins at ${this.nowUs} µs`);
       this.nowUs = event.atUs;
       event.run();
     }

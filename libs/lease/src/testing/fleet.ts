@@ -1,5 +1,5 @@
 import { Outcome } from '../holder/outcome';
-import type { Verdict } from '../holder/pending-calls';
+import type { Verdict } from '../holder/pending-call';
 import { SimulatedFleet, type FleetOptions } from '../simulator/fleet';
 import type { Call } from '../simulator/instance';
 import { isAdmitted } from '../simulator/measure';
@@ -19,8 +19,16 @@ export const inOutage = ({ outcome }: Call) =>
 
 /** A simulated fleet, with the steps that scenarios are written in. */
 export class Fleet extends SimulatedFleet {
+  /** Instances that hold their allowances already. */
   static of(instances: number, terms: FleetOptions['limit'], options: Partial<FleetOptions> = {}) {
-    return new Fleet({ instances, limit: terms, ...options });
+    const fleet = new Fleet({ instances, limit: terms, ...options });
+    if (options.allowances !== false) fleet.settleIn();
+    return fleet;
+  }
+
+  /** Instances that hold only leases. */
+  static leasing(...[instances, terms, options]: Parameters<typeof Fleet.of>) {
+    return Fleet.of(instances, terms, { ...options, allowances: false });
   }
 
   get entry() {
@@ -53,7 +61,7 @@ export class Fleet extends SimulatedFleet {
 
   adjust(index: number, tokens: number) {
     const instance = this.instances[index]!;
-    instance.run(() => instance.holder.adjust(instance.lease('key'), tokens, instance.nowUs));
+    instance.run(() => instance.holder.adjust(instance.state('key'), tokens, instance.nowUs));
   }
 
   /** Milliseconds until the work may start, or undefined if the reservation is refused. */
@@ -62,7 +70,7 @@ export class Fleet extends SimulatedFleet {
     const madeAtUs = instance.nowUs;
     const verdicts: Verdict[] = [];
     costs.forEach((cost, place) => {
-      const claims = [{ lease: instance.lease('key'), cost }];
+      const claims = [{ state: instance.state('key'), cost }];
       instance.holder.take(
         claims,
         { horizonUs },

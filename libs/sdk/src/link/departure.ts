@@ -58,7 +58,7 @@ export class Departure implements Farewell {
   flush(): void {
     if (!this.link.isConnected) return;
     const { clock, holder, reporter } = this.parts;
-    holder.close(clock.nowUs());
+    holder.flush(clock.nowUs());
     this.parts.policies.closeFrames();
     reporter.sendAll();
   }

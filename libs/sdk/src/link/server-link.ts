@@ -128,7 +128,7 @@ export class ServerLink implements SocketListener {
     this.snapshot = this.pingSentAtMs = undefined;
     this.edits = [];
     reporter.disconnected();
-    if (isReopening) return holder.disconnected(clock.nowUs());
+    if (isReopening) return holder.reconnecting(clock.nowUs());
     holder.disconnected(clock.nowUs());
     firstSync.stopHolding();
     if (unauthorised) firstSync.finish();

@@ -167,7 +167,7 @@ export class MockServer {
           seq: message.seq,
           answers: this.answer(instance, message),
         });
-    } else {
+    } else if (message.type === 'report') {
       if (message.seq > (this.reported.get(instance) ?? 0)) {
         this.reported.set(instance, message.seq);
         for (const frame of message.frames)

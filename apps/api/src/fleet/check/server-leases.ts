@@ -28,7 +28,7 @@ export class ServerLeases {
     this.holder = new LeaseHolder({
       timeoutUs: TIMEOUT_US,
       maxKeys: MAX_KEYS,
-      send: (batch) => void this.ask(batch),
+      send: (message) => void (message.type === 'ask' && this.ask(message)),
       wakeAt: (atUs) => this.timer.set(atUs),
     });
     this.holder.connected(this.nowUs());

@@ -1,0 +1,68 @@
+import type { AskReason } from '@spillway/contracts';
+import type { KeyState } from './key-state';
+import type { Outcome } from './outcome';
+
+/** A cost of at most the key's capacity. A call names each key once. */
+export interface Claim {
+  readonly state: KeyState;
+  readonly cost: number;
+}
+
+export interface TakeOptions {
+  /**
+   * The caller heads a waiting queue. When refused it has a place in the fleet's line, which it
+   * keeps by taking again at `retryAtUs` or within `PLACE_RENEWAL_US`, and gives up by `leaveLine`.
+   */
+  readonly willWait?: boolean;
+  /** Reserve: charge now if the refill covers the cost within this time. For a single claim. */
+  readonly horizonUs?: number;
+  /** Asked once all tokens are in hand. On false nothing is charged, and the call is `withdrawn`. */
+  readonly confirm?: () => boolean;
+}
+
+export interface Verdict {
+  readonly outcome: Exclude<Outcome, typeof Outcome.unknown> | 'withdrawn';
+  /** The key that refused. Its `retryAtUs` is set. */
+  readonly refusedBy?: KeyState;
+  /** For a reservation that must wait: when its work may start. */
+  readonly startsAtUs?: number;
+  /** Why the call waited for the ledger. Unset if it was decided in process. */
+  askedBecause?: AskReason | undefined;
+}
+
+export type OnVerdict = (verdict: Verdict, nowUs: number) => void;
+
+export interface PendingClaim extends Claim {
+  readonly call: PendingCall;
+  /** In its key's next or current ask. */
+  isAsking: boolean;
+  /** The ledger's last word was that it had no tokens for it yet. */
+  wasShort: boolean;
+  outcome: Outcome;
+}
+
+export interface PendingCall {
+  readonly claims: PendingClaim[];
+  readonly willWait: boolean;
+  readonly horizonUs: number | undefined;
+  readonly confirm: (() => boolean) | undefined;
+  /** It may yet not go ahead, so the ledger must lend its tokens and not charge them. */
+  readonly needsEscrow: boolean;
+  readonly deadlineUs: number;
+  readonly done: OnVerdict;
+  askedBecause: AskReason | undefined;
+  isDecided: boolean;
+}
+
+/** The undecided calls on one key. */
+export class Callers {
+  count = 0;
+  /** What they will take, of those that need nothing but these tokens. */
+  tokens = 0;
+  /** Those for the next ask, in the order in which the ledger is to serve them. */
+  waiting: PendingClaim[] | undefined = undefined;
+  /** Asks in a row that found a recall under way. */
+  polls = 0;
+  /** This instance has a place in the fleet's line for the key. */
+  isInLine = false;
+}

@@ -1,0 +1,38 @@
+import type { LedgerMessage, Notice } from '@spillway/contracts';
+import { TUNING } from '../tuning';
+
+export type NoticeBody = Omit<Notice, 'type' | 'session' | 'seq' | 'after'>;
+
+/** An instance that has the right to allowances, or may still believe so. */
+export class Member {
+  session = -1;
+  policies: readonly string[] = [];
+  lapsesAtUs = 0;
+  roundTripUs = 0;
+  /** The last notice that it has obeyed. */
+  confirmed = 0;
+  /** It has let a closure wait in vain, so no other waits for it until it confirms again. */
+  isSilent = false;
+  private lastSent = 0;
+
+  constructor(
+    readonly id: string,
+    private readonly send: (holder: string, message: LedgerMessage) => void,
+  ) {}
+
+  /** One round trip to hear and confirm, and one more if it has spending to report first. */
+  get patienceUs(): number {
+    return TUNING.confirmPatienceUs + 2 * this.roundTripUs;
+  }
+
+  beginSession(session: number): void {
+    this.session = session;
+    this.lastSent = 0;
+  }
+
+  notify(seq: number, body: NoticeBody): void {
+    const { session, lastSent } = this;
+    this.lastSent = seq;
+    this.send(this.id, { type: 'notice', session, seq, after: lastSent, ...body });
+  }
+}

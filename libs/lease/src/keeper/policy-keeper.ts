@@ -1,0 +1,294 @@
+import type { KeyBalance } from '@spillway/contracts';
+import { PART_ROUNDING } from '../ledger/closure';
+import type { KeyNews, Order } from '../ledger/news';
+import { TUNING } from '../tuning';
+import type { Budget } from './budget';
+import type { KeeperHost, VisitResult } from './host';
+import type { NoticeBody } from './member';
+import { Seats, type Seat } from './seats';
+import { WatchedKeys, balanceOf, type WatchedKey } from './watched-keys';
+
+/**
+ * withdrawn ─ an instance wants allowances ─▶ surveying ─ all low keys are known ─▶ granting
+ *     ▲─────────────── a bound is passed, or the last instance is long gone ───────────┘
+ */
+export type KeeperState = 'withdrawn' | 'surveying' | 'granting';
+
+/** What the keepers of all policies have in common. */
+export interface Shared {
+  readonly host: KeeperHost;
+  /** Until then a former keeper's instances may hold allowances, so none is granted or freed. */
+  readonly notBeforeUs: number;
+  isStopping: boolean;
+  readonly watched: { keys: number };
+  readonly duePushes: Budget;
+  readonly optionalPushes: Budget;
+  /** Notices are numbered across policies, so that an instance confirms them all with one number. */
+  nextSeq(): number;
+  wake(policy: PolicyKeeper, atUs: number): void;
+}
+
+const FULL: KeyNews = { spent: 0, carry: 0, fullAtUs: 0, fullInUs: 0, isDue: false };
+
+/** Keeps one policy's allowances: who holds them, and which keys they are not good for. */
+export class PolicyKeeper {
+  readonly seats = new Seats();
+  state: KeeperState = 'withdrawn';
+  /** When it next has something to do. */
+  dueUs = Infinity;
+  /** Some closure or cut waits for a member to confirm. */
+  awaitsMembers = false;
+  private readonly keys: WatchedKeys;
+  private readonly unsent = new Set<WatchedKey>();
+  /** Closed keys whose entries have yet to get a first release. */
+  private readonly closing = new Set<WatchedKey>();
+  private isOverloaded = false;
+  private surveyAtUs = 0;
+  private surveys = 0;
+  private sweepAtUs = Infinity;
+  private vacantSinceUs = Infinity;
+
+  constructor(
+    readonly name: string,
+    private readonly shared: Shared,
+  ) {
+    this.keys = new WatchedKeys(shared.watched);
+  }
+
+  /** Whether any instance may hold allowances, now or before the next survey. */
+  get covers(): boolean {
+    return this.state !== 'withdrawn' || this.seats.partInUse > 0;
+  }
+
+  get isIdle(): boolean {
+    return this.state === 'withdrawn' && this.seats.size + this.keys.size === 0;
+  }
+
+  note(key: string, news: KeyNews, nowUs: number): void {
+    const { duePushes, optionalPushes } = this.shared;
+    let watched = this.keys.find(key);
+    const closes = (news.isDue && news.closure && !watched?.closed) === true;
+    const isNew = closes || watched?.news.fullAtUs !== news.fullAtUs;
+    if (!watched && !this.isWorthWatching(news)) return;
+
+    let isPushed = isNew && this.state === 'granting';
+    if (isPushed && !(watched && this.unsent.has(watched))) {
+      isPushed = (news.isDue ? duePushes : optionalPushes).take(this.seats.size, nowUs);
+      if (!isPushed && news.isDue) this.withdraw(true, nowUs);
+      if (!isPushed && !watched && !closes) return;
+    }
+    watched ??= this.keys.add(key, news, nowUs);
+    this.hear(watched, news, nowUs);
+    if (isPushed) this.push(watched, nowUs + TUNING.pushUs);
+    if (this.state !== 'withdrawn' && this.keys.fullness > 1) this.withdraw(true, nowUs);
+  }
+
+  withdraw(isOverloaded: boolean, nowUs: number): void {
+    this.state = 'withdrawn';
+    this.isOverloaded = isOverloaded;
+    this.surveyAtUs = isOverloaded ? nowUs + TUNING.withdrawalUs : nowUs;
+    for (const seat of this.seats.all) seat.toldInSeq = Infinity;
+    this.sweepSoon(nowUs);
+  }
+
+  get surveyDueUs(): number {
+    const isWanted = this.state === 'withdrawn' && this.seats.size > 0 && !this.shared.isStopping;
+    return isWanted ? this.surveyAtUs : Infinity;
+  }
+
+  /** Returns the function that ends this survey. */
+  beginSurvey(): (isComplete: boolean, nowUs: number) => void {
+    const survey = ++this.surveys;
+    this.state = 'surveying';
+    return (isComplete, nowUs) => {
+      if (survey !== this.surveys || this.state !== 'surveying') return;
+      this.state = isComplete ? 'granting' : 'withdrawn';
+      this.isOverloaded = false;
+      this.surveyAtUs = nowUs + TUNING.renewalUs;
+      this.shared.wake(this, nowUs);
+    };
+  }
+
+  sweepSoon(atUs: number): void {
+    this.sweepAtUs = Math.min(this.sweepAtUs, atUs);
+    this.shared.wake(this, atUs);
+  }
+
+  step(nowUs: number): void {
+    const { notBeforeUs } = this.shared;
+    this.watchVacancy(nowUs);
+    this.shared.wake(this, this.surveyDueUs);
+    if (nowUs < notBeforeUs) return this.shared.wake(this, notBeforeUs);
+
+    const isCutting = this.seats.rebalance(this.state === 'granting');
+    this.notify(nowUs);
+    const parts = new Map<number, number | undefined>();
+    for (const watched of [...this.closing]) this.release(watched, parts, nowUs);
+    if (nowUs >= this.sweepAtUs) this.sweep(parts, nowUs);
+    else this.shared.wake(this, this.sweepAtUs);
+    this.awaitsMembers = isCutting || this.closing.size > 0;
+  }
+
+  private isWorthWatching(news: KeyNews): boolean {
+    if (this.state === 'withdrawn') return (news.closure?.part ?? 0) > 0;
+    return news.isDue || (news.spent > 0 && this.keys.fullness < TUNING.optionalTablePart);
+  }
+
+  private hear(watched: WatchedKey, news: KeyNews, nowUs: number): void {
+    watched.news = news;
+    watched.heardAtUs = nowUs;
+    if (news.closure && !watched.closed) {
+      watched.closed = { atUs: nowUs, seq: Infinity };
+      this.push(watched, nowUs);
+    }
+    if (news.closure?.isAwaited && !this.closing.has(watched)) {
+      this.closing.add(watched);
+      this.shared.wake(this, nowUs);
+    }
+    this.sweepSoon(nowUs + TUNING.keeperSweepUs);
+  }
+
+  private push(watched: WatchedKey, atUs: number): void {
+    this.unsent.add(watched);
+    this.shared.wake(this, atUs);
+  }
+
+  /** A job that ends and starts again should not cost a survey each time. */
+  private watchVacancy(nowUs: number): void {
+    const isVacant = this.seats.size === 0 && this.state !== 'withdrawn';
+    this.vacantSinceUs = isVacant ? Math.min(this.vacantSinceUs, nowUs) : Infinity;
+    const endsUs = this.vacantSinceUs + TUNING.withdrawalUs;
+    if (nowUs >= endsUs) this.withdraw(false, nowUs);
+    else this.shared.wake(this, endsUs);
+  }
+
+  /** Sends each member what it has not heard, in one notice. */
+  private notify(nowUs: number): void {
+    const seq = this.shared.nextSeq();
+    let closes = false;
+    for (const { closed } of this.unsent) {
+      if (closed?.seq !== Infinity) continue;
+      closed.seq = seq;
+      closes = true;
+    }
+    const balances = Array.from(this.unsent, (watched) => balanceOf(watched, nowUs));
+    this.unsent.clear();
+
+    let table: KeyBalance[] | undefined;
+    let tableKeys = 0;
+    for (const seat of this.seats.all) {
+      if (seat.divisor > 0 && !seat.hasTable) {
+        if (tableKeys >= TUNING.tableKeysPerPush) {
+          this.shared.wake(this, nowUs + TUNING.pushUs);
+          continue;
+        }
+        table ??= Array.from(this.keys.all, (watched) => balanceOf(watched, nowUs));
+        tableKeys += table.length;
+        this.tell(seat, seq, { balances: table, whole: true });
+      } else if (seat.toldInSeq === Infinity) {
+        const overloaded = this.isOverloaded;
+        this.tell(seat, seq, seat.divisor > 0 ? { balances } : { whole: true, overloaded });
+      } else if (seat.divisor > 0 && balances.length > 0) {
+        seat.member.notify(seq, { policy: this.name, balances, urgent: closes });
+      }
+    }
+  }
+
+  private tell(seat: Seat, seq: number, body: NoticeBody): void {
+    seat.toldInSeq = seq;
+    seat.hasTable = seat.divisor > 0;
+    if (seat.hasTable) seat.heldSinceSeq = Math.min(seat.heldSinceSeq, seq);
+    seat.member.notify(seq, { policy: this.name, divisor: seat.divisor, urgent: true, ...body });
+  }
+
+  /** Frees what no instance can spend any more. `parts` caches that by the notice that closed the key. */
+  private release(
+    watched: WatchedKey,
+    parts: Map<number, number | undefined>,
+    nowUs: number,
+  ): void {
+    const { closed, news } = watched;
+    if (watched.isVisiting || closed?.seq === Infinity) return;
+    if (!closed || !news.closure) return void this.closing.delete(watched);
+    if (!parts.has(closed.seq)) parts.set(closed.seq, this.partStillOut(closed, nowUs));
+    const part = parts.get(closed.seq);
+    if (part === undefined) return;
+    this.closing.delete(watched);
+    if (!news.closure.isAwaited && part >= news.closure.part - PART_ROUNDING) return;
+    this.visit(watched, { type: 'release', closedAtUs: news.closure.atUs, part });
+  }
+
+  /** Undefined while some member may yet confirm in time. */
+  private partStillOut(closed: { atUs: number; seq: number }, nowUs: number): number | undefined {
+    let part = 0;
+    let isAwaited = false;
+    for (const seat of this.seats.unconfirmed(closed.seq)) {
+      const { member } = seat;
+      const overdueUs = Math.max(closed.atUs, this.shared.notBeforeUs) + member.patienceUs;
+      member.isSilent ||= nowUs >= overdueUs;
+      part += seat.part;
+      if (member.isSilent) continue;
+      isAwaited = true;
+      this.shared.wake(this, overdueUs);
+    }
+    return isAwaited ? undefined : part;
+  }
+
+  /** Finishes partial releases, opens the keys that have refilled, and forgets those that are full. */
+  private sweep(parts: Map<number, number | undefined>, nowUs: number): void {
+    let nextUs = Infinity;
+    this.sweepAtUs = Infinity;
+    for (const watched of this.keys.all) {
+      const { news, closed, heardAtUs } = watched;
+      if (watched.isVisiting) continue;
+      const isHeld = closed !== undefined && (news.closure?.part ?? 0) > 0;
+      const dueUs = heardAtUs + news.fullInUs;
+      const opensUs = Math.max(dueUs, (closed?.atUs ?? 0) + TUNING.shortestClosureUs);
+      if (isHeld) {
+        this.release(watched, parts, nowUs);
+        nextUs = nowUs;
+      } else if (this.state === 'withdrawn' || (!closed && nowUs >= dueUs)) {
+        if (!this.closing.has(watched)) this.forget(watched);
+        else nextUs = nowUs;
+      } else if (closed && nowUs >= opensUs) this.visit(watched, { type: 'open' });
+      else nextUs = Math.min(nextUs, closed ? opensUs : dueUs);
+    }
+    this.sweepSoon(Math.max(nextUs, nowUs + TUNING.keeperSweepUs));
+  }
+
+  private forget(watched: WatchedKey): void {
+    this.keys.delete(watched);
+    // Members forget an open key by themselves, but must hear that a closed one has opened.
+    if (this.state === 'withdrawn') this.unsent.delete(watched);
+  }
+
+  private visit(watched: WatchedKey, order: Order): void {
+    const { host } = this.shared;
+    const newsBefore = watched.news;
+    watched.isVisiting = true;
+    host.visit(this.name, watched.key, order, (result) => {
+      watched.isVisiting = false;
+      this.visited(watched, order, result, watched.news !== newsBefore, host.nowUs());
+    });
+  }
+
+  private visited(
+    watched: WatchedKey,
+    order: Order,
+    result: VisitResult,
+    hasHeardSince: boolean,
+    nowUs: number,
+  ): void {
+    if (result === 'failed') return this.sweepSoon(nowUs + TUNING.keeperSweepUs);
+    const news = result === 'absent' ? FULL : result;
+    // The entry may have closed again since, and that news may have overtaken this.
+    const later = hasHeardSince && watched.news.closure;
+    const isOvertaken = later && later.atUs > (news.closure?.atUs ?? -Infinity) && later.isAwaited;
+    if (order.type === 'open' && !news.closure && !isOvertaken) {
+      watched.closed = undefined;
+      this.push(watched, nowUs + TUNING.pushUs);
+    }
+    this.hear(watched, isOvertaken ? watched.news : news, nowUs);
+    if (this.closing.has(watched)) this.shared.wake(this, nowUs);
+  }
+}

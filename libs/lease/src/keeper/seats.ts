@@ -1,0 +1,95 @@
+import { PART_ROUNDING } from '../ledger/closure';
+import type { Member } from './member';
+
+/** One member's allowances on one policy. */
+export interface Seat {
+  readonly member: Member;
+  isWanted: boolean;
+  /** What it is to use: one part in this many of all allowances, or none if 0. */
+  divisor: number;
+  /** What it may still be using, which is more until it confirms a cut. */
+  part: number;
+  /** The notice that gave it `divisor`. Infinity until that is sent. */
+  toldInSeq: number;
+  /** The notice that first gave it any of `part`, and with it the keys that were closed by then. */
+  heldSinceSeq: number;
+  /** It has had the whole table in this session, and every balance since. */
+  hasTable: boolean;
+}
+
+/** Shares one policy's allowances out, so that the parts in use never add up to more than 1. */
+export class Seats {
+  private readonly byMember = new Map<Member, Seat>();
+
+  get all(): Iterable<Seat> {
+    return this.byMember.values();
+  }
+
+  get size(): number {
+    return this.byMember.size;
+  }
+
+  get partInUse(): number {
+    let part = 0;
+    for (const seat of this.all) part += seat.part;
+    return part;
+  }
+
+  /** A new session starts with no allowance, though the last one's may still be unreported. */
+  restart(member: Member, isWanted: boolean): void {
+    const { part = 0, heldSinceSeq = Infinity } = this.byMember.get(member) ?? {};
+    const fresh = { divisor: 0, toldInSeq: Infinity, hasTable: false };
+    this.byMember.set(member, { member, isWanted, part, heldSinceSeq, ...fresh });
+  }
+
+  has(member: Member): boolean {
+    return this.byMember.has(member);
+  }
+
+  remove(member: Member): void {
+    this.byMember.delete(member);
+  }
+
+  /**
+   * Cuts the parts that are too large at once, and raises those that are too small as cuts are
+   * confirmed. Returns whether a cut is still unconfirmed.
+   */
+  rebalance(mayGrant: boolean): boolean {
+    let wanted = 0;
+    for (const seat of this.all) if (seat.isWanted) wanted++;
+    let isCutting = false;
+    for (const seat of this.all) {
+      const divisor = mayGrant && seat.isWanted ? wanted : 0;
+      if (partOf(divisor) < partOf(seat.divisor)) assign(seat, divisor);
+      if (seat.member.confirmed >= seat.toldInSeq) seat.part = partOf(seat.divisor);
+      if (seat.part === 0) seat.heldSinceSeq = Infinity;
+      if (seat.part > partOf(seat.divisor)) isCutting = true;
+      else if (!seat.isWanted) this.remove(seat.member);
+    }
+    if (!mayGrant) return isCutting;
+
+    let room = 1 + PART_ROUNDING - this.partInUse;
+    for (const seat of this.all) {
+      const more = Math.max(0, partOf(wanted) - seat.part);
+      if (!seat.isWanted || seat.divisor === wanted || more > room) continue;
+      room -= more;
+      seat.part += more;
+      assign(seat, wanted);
+    }
+    return isCutting;
+  }
+
+  /** The seats that may still use a key which notice `seq` closed. */
+  unconfirmed(seq: number): Seat[] {
+    return [...this.all].filter((seat) => seat.heldSinceSeq < seq && seat.member.confirmed < seq);
+  }
+}
+
+function partOf(divisor: number): number {
+  return divisor === 0 ? 0 : 1 / divisor;
+}
+
+function assign(seat: Seat, divisor: number): void {
+  seat.divisor = divisor;
+  seat.toldInSeq = Infinity;
+}

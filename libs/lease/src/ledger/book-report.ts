@@ -1,0 +1,87 @@
+// The first half of an ask: what the instance has already done.
+import { carryOf, charge, refund, settle } from '@spillway/bucket';
+import { allowanceOf, type Ask } from '@spillway/contracts';
+import { isQuota } from '../quota';
+import { SAFETY } from '../safety';
+import type { AskContext, LedgerEntry } from './entry';
+import { chargeSetAside, findHold, holdOf, lapseHolds, type Hold } from './holds';
+import { chargeOutage } from './outage-debt';
+import { noteSpill } from './spill';
+
+/** Books spending, returned tokens and late costs. `isRetry`: this ask has been counted before. */
+export function bookReport(
+  entry: LedgerEntry,
+  ask: Ask,
+  context: AskContext,
+  isRetry: boolean,
+): void {
+  const { limit, nowUs } = context;
+  const isOfPastWindow = nowUs + limit.calendar.epochOffsetUs >= (ask.windowEndsUs ?? Infinity);
+  const counts = !isRetry && !isOfPastWindow;
+  const spentAtUs = nowUs - (ask.spentAgoUs ?? 0);
+
+  // An ask that changes nothing leaves no receipt, so that refusing a quota's call stores nothing.
+  const needsReceipt = isQuota(limit) && Boolean(ask.spent || ask.resent);
+  if (needsReceipt || findHold(entry, context.holder)?.tokens) {
+    const hold = holdOf(entry, context);
+    bookLease(entry, hold, counts ? (ask.spent ?? 0) : 0, spentAtUs);
+    renewHold(entry, hold, ask, nowUs);
+  }
+  if (counts && ask.drawn) bookDraws(entry, ask.drawn, spentAtUs, context);
+  lapseHolds(entry, nowUs);
+  if (entry.holds || context.allowances) noteSpill(entry, nowUs);
+  if (counts) bookAdjustments(entry, ask, context);
+}
+
+function bookLease(entry: LedgerEntry, hold: Hold, spent: number, atUs: number): void {
+  // What a lapsed lease had spent is charged already for a rate, and still owed for a quota.
+  const owed = isQuota(entry.limit) ? spent : Math.min(spent, hold.tokens);
+  if (owed > 0) chargeSetAside(entry, owed, atUs, hold.outdated);
+  hold.tokens = Math.max(0, hold.tokens - spent);
+}
+
+function renewHold(entry: LedgerEntry, hold: Hold, ask: Ask, nowUs: number): void {
+  hold.tokens = Math.min(hold.tokens, ask.keep ?? 0);
+  if (hold.tokens === 0) hold.recalledAtUs = hold.outdated = undefined;
+  if (!hold.charged) return;
+  takeBackCalls(entry, hold.charged, nowUs);
+  hold.charged = undefined;
+}
+
+/** An ask is sent again only if its answer was lost, so the calls that it paid for never heard so. */
+function takeBackCalls(
+  entry: LedgerEntry,
+  [tokens, windowEndsUs]: NonNullable<Hold['charged']>,
+  nowUs: number,
+): void {
+  const { bucket, limit } = entry;
+  settle(bucket, 0, limit, nowUs);
+  if (carryOf(bucket, 0) !== windowEndsUs) return;
+  refund(bucket, 0, limit, tokens, nowUs);
+  entry.total -= tokens;
+}
+
+/** A hold for each reporter would swell every entry, so only the last report is proof against a retry. */
+function bookDraws(entry: LedgerEntry, drawn: number, atUs: number, context: AskContext): void {
+  const { holder, seq } = context;
+  if (entry.reporter === holder && entry.reportSeq! >= seq) return;
+  entry.reporter = holder;
+  entry.reportSeq = seq;
+  const isOutdated =
+    context.formerCapacity !== undefined || drawn > allowanceOf(entry.limit.capacity, 1);
+  chargeSetAside(entry, drawn, atUs, isOutdated);
+}
+
+function bookAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): void {
+  if (!ask.outageSpent && !ask.extra && !ask.refund) return;
+  const { bucket, limit } = entry;
+  const { nowUs } = context;
+  let extra = ask.extra ?? 0;
+  // A quota has no refill to set against an outage's spending.
+  if (isQuota(limit)) extra += ask.outageSpent ?? 0;
+  else if (ask.outageSpent) chargeOutage(entry, ask.outageSpent, ask.outageUs ?? 0, nowUs);
+  charge(bucket, 0, limit, extra, nowUs);
+  entry.total += extra;
+  if (ask.refund) refund(bucket, 0, limit, ask.refund, nowUs);
+  holdOf(entry, context).receiptUntilUs = nowUs + SAFETY.receiptLifetimeUs;
+}

@@ -1,0 +1,74 @@
+// What passes between an entry and the keeper: news one way, orders the other. Both are plain JSON.
+import { CARRY, SPENT, fullAtUs } from '@spillway/bucket';
+import { SAFETY } from '../safety';
+import { bucketAt, closeIfLow, hasAllowances, keptBack, mayOpen, type Closure } from './closure';
+import type { AllowanceContext, LedgerEntry } from './entry';
+import { lapseHolds } from './holds';
+
+export interface KeyNews {
+  readonly spent: number;
+  readonly carry: number;
+  /** On the ledger's clock. Refill does not move it, so news that repeats it is no news. */
+  readonly fullAtUs: number;
+  readonly fullInUs: number;
+  /** A promise depends on it. Other news only makes `remaining` exact, and may be dropped. */
+  readonly isDue: boolean;
+  readonly closure?: Readonly<Closure> | undefined;
+}
+
+export type Order =
+  /** Instances hold no more than this part of the allowances, in the closure that began then. */
+  | { readonly type: 'release'; readonly closedAtUs: number; readonly part: number }
+  /** Open the key, if it has refilled. */
+  | { readonly type: 'open' };
+
+/** A bucket that never refills is looked at again after this. */
+const NEVER_FULL_US = 3600e6;
+
+/** Call after any change to an entry, and pass the result to the keeper once the change stands. */
+export function takeNews(entry: LedgerEntry, context: AllowanceContext): KeyNews | undefined {
+  if (!hasAllowances(entry, context)) return undefined;
+  const news = newsOf(entry, entry.total - (entry.toldTotal ?? 0), context.nowUs);
+  if (news.isDue) entry.toldTotal = entry.total;
+  return news;
+}
+
+/** What a keeper that knows nothing yet must hear of an entry, if anything. */
+export function surveyEntry(entry: LedgerEntry, context: AllowanceContext): KeyNews | undefined {
+  const withAllowances = { ...context, allowances: true };
+  if (!hasAllowances(entry, withAllowances)) return undefined;
+  closeIfLow(entry, keptBack(entry, withAllowances), withAllowances);
+  const news = newsOf(entry, Infinity, context.nowUs);
+  if (news.closure) return { ...news, isDue: true };
+  return news.spent > 0 ? news : undefined;
+}
+
+export function applyOrder(entry: LedgerEntry, order: Order, nowUs: number): KeyNews {
+  const { closure } = entry;
+  lapseHolds(entry, nowUs);
+  if (order.type === 'open') {
+    if (entry.limit.resets !== null || mayOpen(entry, nowUs)) entry.closure = undefined;
+  } else if (closure?.atUs === order.closedAtUs) {
+    closure.part = Math.min(closure.part, order.part);
+    closure.isAwaited = false;
+  }
+  return newsOf(entry, 0, nowUs);
+}
+
+/** Half of the error that `remaining` may have is the ledger's; the rest is for unreported spending. */
+function newsOf(entry: LedgerEntry, untold: number, nowUs: number): KeyNews {
+  const { limit, closure } = entry;
+  const bucket = bucketAt(entry, nowUs);
+  const spent = bucket[SPENT]!;
+  const tolerated = Math.ceil(Math.floor(limit.capacity / SAFETY.remainingParts) / 2);
+  const fullUs = fullAtUs(entry.bucket, 0, limit);
+  const isFinite = fullUs < Infinity;
+  return {
+    spent,
+    carry: bucket[CARRY]!,
+    fullAtUs: isFinite ? fullUs : 0,
+    fullInUs: isFinite ? Math.max(0, fullUs - nowUs) : NEVER_FULL_US,
+    isDue: (closure?.part ?? 0) > 0 || Math.min(untold, spent) > tolerated,
+    closure: closure && { ...closure },
+  };
+}

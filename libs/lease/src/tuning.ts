@@ -1,0 +1,133 @@
+/** Speed, memory and fairness. No value here can make the fleet admit too much. */
+export const TUNING = {
+  // The size and life of a lease.
+  /** A lease covers this much of recent demand, */
+  leaseCoversUs: 250_000,
+  /** or this much while all leases together stay under one part in `smallLeaseParts` of the capacity. */
+  smallLeaseCoversUs: 3e6,
+  smallLeaseParts: 10,
+  /** It is at most this many times the demand since the last ask, */
+  leaseGrowth: 4,
+  /** and one quiet moment shrinks it only to this part of its size. */
+  leaseShrink: 0.75,
+  /** A crash strands it, so it is at most one part in this many of the capacity, or this much refill. */
+  largestLeaseParts: 20,
+  largestLeaseRefillUs: 1e6,
+  /** It lasts for this many of the key's usual gaps between calls. */
+  leaseLifetimeInGaps: 16,
+  shortestLeaseUs: 2e6,
+  gapSmoothing: 0.25,
+  /** The most expensive recent cost fades slowly, so that one cheap call does not shrink the lease. */
+  costDecay: 0.9,
+  /** Older calls earn no lease, so a key that went quiet stops causing traffic. */
+  demandLifetimeUs: 1.5e6,
+
+  // Reports and batches.
+  promptReportUs: 10_000,
+  /** Keys that are spent again and again wait longer: this much for each of them, between two bounds. */
+  reportPaceUs: 1000,
+  pacedReportUs: 100_000,
+  slowestReportUs: 1e6,
+  /** Background asks wait while this many batches are out, so that callers are not stuck behind them. */
+  backgroundBatches: 4,
+  backgroundBatchSize: 250,
+  /** From this many asks on, two batches let this process work on one and the server on the other. */
+  splitFromAsks: 32,
+  /** A recall usually takes one round trip, so the first polls for it go at once. */
+  promptPolls: 3,
+  pollUs: 2000,
+  /** After the ledger has failed to answer for a key, it is left alone for this long. */
+  failurePauseUs: 500_000,
+
+  // Cached balances.
+  /** "Empty" is believed this long at most, since a refund elsewhere may end it early. */
+  emptyBelievedUs: 1e6,
+  /** Tokens withheld for others may be back at any moment. */
+  withheldBelievedUs: 100_000,
+
+  // Floods.
+  /** A pause this long between calls ends a flood, and calls must keep coming this long to be one. */
+  floodPauseUs: 100_000,
+  floodMeanGapUs: 25_000,
+  /** With fewer calls than this while the bucket refills, tokens left for a later call would spill. */
+  floodCallsPerRefill: 15,
+  /** Calls closer together than this count once: tokens fetched for the next burst would lie idle. */
+  floodMomentUs: 200,
+  floodRefusals: 4,
+  /** What one flooded instance holds, the others go without: one part in this many of the capacity. */
+  floodLeaseParts: 8,
+  /** In a flood, a lease whose holder has said nothing for this long is recalled. */
+  idleLeaseUs: 100_000,
+  /** A key that has refused no call for this long is no longer short of tokens. */
+  shortageLifetimeUs: 1e6,
+
+  // Recalls and the line.
+  /** How long a call waits for a recalled lease: a fifth of the default `timeout`. */
+  recallPatienceUs: 50_000,
+  /** A recall can be lost between replicas, so an unanswered one is repeated. */
+  recallAgainUs: 500_000,
+  /** How late an instance may come for the tokens that its place in line keeps for it. */
+  placeGraceUs: 100_000,
+
+  // Outages.
+  /** No one knows when an outage will end: a refusal names the first, or at most the second. */
+  outageRetryUs: 1e6,
+  longestOutageRetryUs: 5e6,
+  /** Instances return one by one after a restart, so a smaller fleet counts once it has lasted this long. */
+  smallerFleetAfterUs: 30e6,
+  /** An instance's part of a key's traffic: its decay at each sample, its doubt in calls, its life. */
+  shareDecay: 0.95,
+  sharePriorCalls: 3,
+  shareLifetimeUs: 60e6,
+
+  // The holder's clock and memory.
+  /** With an ask in flight the holder wakes this often, which is how it notices its own pauses. */
+  watchUs: 50_000,
+  /** Lateness up to this is an ordinary timer's; beyond it, the process was not running. */
+  timerSlackUs: 20_000,
+  housekeepingUs: 250_000,
+  sweepSlice: 2000,
+  /** A quiet key is remembered so that its next call is seen as a second one; briefly among many. */
+  rememberUs: 60e6,
+  rememberBrieflyUs: 1e6,
+  manyKeys: 100_000,
+  /** Past this many, a call is decided as in an outage rather than queued. */
+  mostPendingCalls: 1_000_000,
+  /** Asks that the ledger failed to take and that wait to be sent again. The oldest are given up. */
+  mostParkedAsks: 50_000,
+  /** Keys of one policy that the ledger had no room for. The oldest are forgotten. */
+  mostRefusedKeys: 10_000,
+  /** Keys of one policy with allowance spending that is not booked. Calls on other keys then ask. */
+  mostUnbookedKeys: 20_000,
+
+  // Allowances.
+  renewalUs: 2e6,
+  /** A first renewal that gets no reply is repeated after this, doubling up to `renewalUs`. */
+  joinAgainUs: 250_000,
+  /** How long the keeper waits for an instance to confirm, beyond two of its round trips. */
+  confirmPatienceUs: 100_000,
+  /** How long calls wait for a closure if the keeper says nothing at all. */
+  closurePatienceUs: 300_000,
+  /** A closed key opens once this part of it is there again, and stays closed at least this long. */
+  opensAtPart: 0.9,
+  shortestClosureUs: 1e6,
+  /** Balances are gathered for this long before they are pushed. */
+  pushUs: 20_000,
+  keeperSweepUs: 250_000,
+  /** Balances a second, times their receivers. Past the first, allowances are withdrawn. */
+  duePushesPerSecond: 100_000,
+  optionalPushesPerSecond: 20_000,
+  /** What one replica tells the keeper beyond what is due. */
+  optionalNewsPerSecond: 1000,
+  /** The keeper's table for one policy, which a newcomer gets in one message. Past these it withdraws. */
+  mostWatchedKeys: 50_000,
+  mostWatchedCharacters: 2_000_000,
+  /** Keys in all policies' tables. */
+  mostWatchedKeysInAll: 250_000,
+  /** Keys that need not be watched are, while the table is under this part of each bound. */
+  optionalTablePart: 0.2,
+  /** Whole tables go out at this many keys for each `pushUs`. */
+  tableKeysPerPush: 10_000,
+  /** How long allowances stay withdrawn, and how long a policy is watched after its last instance left. */
+  withdrawalUs: 30e6,
+} as const;
