@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { readFileSync } from 'node:fs';
 import { addConfigCommands } from './commands/config';
+import { addEnvoyCommand } from './commands/envoy';
 import { addHistoryCommands } from './commands/history';
 import { addKeyCommands } from './commands/keys';
 import { addOverrideCommands } from './commands/overrides';
@@ -40,6 +41,7 @@ Exit codes:
 const session = new Session(() => program.opts<GlobalOptions>());
 addServerCommands(program.commandsGroup('Run the server:'));
 addConfigCommands(program.commandsGroup('Policies as code:'), session);
+addEnvoyCommand(program, session);
 program.commandsGroup('Operate:');
 addOverrideCommands(program, session);
 addKeyCommands(program, session);

@@ -79,14 +79,7 @@ async function exportConfig(
     'Exporting',
     api.json<ConfigExport>('GET', '/config', { query: { overrides } }),
   );
-  const schemaUrl = `${api.baseUrl}/config/schema`;
-  const isJson = format ? format === 'json' : session.wantsJson || /\.json$/i.test(output);
-  await writeOutput(
-    output,
-    isJson
-      ? prettyJson({ $schema: schemaUrl, ...config })
-      : (await loadYaml()).toYaml(config, schemaUrl),
-  );
+  await writeOutput(output, await configText(session, config, { output, format }));
   for (const policy of overridesLeftOut) {
     session.note(
       `warning: "${policy}" has too many overrides for this file. Get them with: spillway overrides export ${policy}`,
@@ -94,7 +87,19 @@ async function exportConfig(
   }
 }
 
-async function readConfig(name: string, bytes: Buffer): Promise<ConfigFile.ConfigDocument> {
+export async function configText(
+  session: Session,
+  config: object,
+  { output, format }: Pick<ExportOptions, 'output' | 'format'>,
+): Promise<string> {
+  const schemaUrl = `${session.api.baseUrl}/config/schema`;
+  const isJson = format ? format === 'json' : session.wantsJson || /\.json$/i.test(output);
+  return isJson
+    ? prettyJson({ $schema: schemaUrl, ...config })
+    : (await loadYaml()).toYaml(config, schemaUrl);
+}
+
+export async function readConfig(name: string, bytes: Buffer): Promise<ConfigFile.ConfigDocument> {
   const { ConfigDocument, UnreadableFile } = await loadYaml();
   try {
     return new ConfigDocument(name, bytes);
