@@ -7,10 +7,15 @@ import { configText, outputOption } from './config';
 export function addEnvoyCommand(program: Command, session: Session): void {
   program
     .command('import-envoy')
-    .description('Turn config files of envoyproxy/ratelimit into a file to apply; it needs no server')
+    .description(
+      'Turn config files of envoyproxy/ratelimit into a file to apply; it needs no server',
+    )
     .argument('<files...>', 'YAML files or ConfigMaps that hold them, or - for stdin')
     .addOption(outputOption())
-    .addHelpText('after', '\nExample:\n  spillway import-envoy config/*.yaml -o limits.yaml\n  spillway apply limits.yaml')
+    .addHelpText(
+      'after',
+      '\nExample:\n  spillway import-envoy config/*.yaml -o limits.yaml\n  spillway apply limits.yaml',
+    )
     .action(async (files: string[], { output }: { output: string }) => {
       const { importFiles } = await import('../envoy/import-files');
       const { policies, losses } = await importFiles(files);
@@ -18,6 +23,8 @@ export function addEnvoyCommand(program: Command, session: Session): void {
       for (const { file, line, field, message } of losses) {
         session.note(`warning: ${file}:${line}: ${field} ${message}`);
       }
-      session.note(`Made ${plural(Object.keys(policies).length, 'policy', 'policies')}. Check them with: spillway diff`);
+      session.note(
+        `Made ${plural(Object.keys(policies).length, 'policy', 'policies')}. Check them with: spillway diff`,
+      );
     });
 }

@@ -7,15 +7,31 @@ export const UNITS = ['second', 'minute', 'hour', 'day', 'week', 'month', 'year'
 /** Its loader reads YAML 1.1, where `yes` and `on` are true. */
 const flag = z.union([z.boolean(), z.stringbool()], 'must be true or false').nullish();
 const list = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
-  z.array(item).nullish().transform((items) => items ?? []);
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
 const name = z.string('is required').min(1, 'is required');
 
 const COUNT_HELP = 'must be a whole number, from 0';
 const limitSchema = z
   .looseObject({
-    unit: z.string().toLowerCase().pipe(z.enum(UNITS, `must be one of ${UNITS.join(', ')}`)).nullish(),
+    unit: z
+      .string()
+      .toLowerCase()
+      .pipe(z.enum(UNITS, `must be one of ${UNITS.join(', ')}`))
+      .nullish(),
     requests_per_unit: z
-      .union([z.int().min(0), z.string().regex(/^\d[\d_]*$/).transform((text) => Number(text.replaceAll('_', '')))], COUNT_HELP)
+      .union(
+        [
+          z.int().min(0),
+          z
+            .string()
+            .regex(/^\d[\d_]*$/)
+            .transform((text) => Number(text.replaceAll('_', ''))),
+        ],
+        COUNT_HELP,
+      )
       .nullish(),
     unlimited: flag,
     name: z.string().nullish(),
@@ -24,7 +40,11 @@ const limitSchema = z
   .superRefine((limit, context) => {
     for (const field of ['unit', 'requests_per_unit'] as const) {
       if (limit.unlimited || (limit[field] ?? undefined) !== undefined) continue;
-      context.addIssue({ code: 'custom', path: [field], message: 'is required, unless it is unlimited' });
+      context.addIssue({
+        code: 'custom',
+        path: [field],
+        message: 'is required, unless it is unlimited',
+      });
     }
   });
 
@@ -73,12 +93,16 @@ export class RatelimitFile {
       if (!descriptor) return [];
       const { key, value, rate_limit: limit } = descriptor;
       const id = JSON.stringify([key, value || '']);
-      if (seen.has(id)) this.faults.push({ field: path.join('.'), message: 'repeats an earlier descriptor' });
+      if (seen.has(id))
+        this.faults.push({ field: path.join('.'), message: 'repeats an earlier descriptor' });
       seen.add(id);
       this.noteLosses(descriptor, path);
       return {
         entry: value ? { key, value } : { key },
-        limit: limit && !limit.unlimited ? { unit: limit.unit!, requests: limit.requests_per_unit! } : undefined,
+        limit:
+          limit && !limit.unlimited
+            ? { unit: limit.unit!, requests: limit.requests_per_unit! }
+            : undefined,
         name: limit?.name || undefined,
         isShadow: descriptor.shadow_mode === true,
         rules: this.readRules(descriptor.descriptors, path),
@@ -90,18 +114,25 @@ export class RatelimitFile {
     const lose = (field: string, message: string): number =>
       this.losses.push({ field: [...path, field].join('.'), message });
     const { rate_limit: limit, share_threshold: isShared, value } = descriptor;
-    if (isShared) lose('share_threshold', 'is not carried over: each value gets a bucket of its own');
-    if (value?.slice(0, -1).includes('*')) lose('value', 'has a * before its end, which matches only a *');
+    if (isShared)
+      lose('share_threshold', 'is not carried over: each value gets a bucket of its own');
+    if (value?.slice(0, -1).includes('*'))
+      lose('value', 'has a * before its end, which matches only a *');
     if (!limit) return;
     this.noteUnknown(limitSchema, limit, [...path, 'rate_limit']);
-    if (limit.replaces.length > 0) lose('rate_limit.replaces', 'is not carried over: both limits will apply');
+    if (limit.replaces.length > 0)
+      lose('rate_limit.replaces', 'is not carried over: both limits will apply');
     if (limit.unit === 'month') lose('rate_limit.unit', 'becomes the calendar month');
     if (limit.unit === 'week' || limit.unit === 'year') {
       lose('rate_limit.unit', `becomes a steady refill over a ${limit.unit}, with no reset`);
     }
   }
 
-  private read<Schema extends z.ZodObject>(schema: Schema, value: unknown, path: PropertyKey[]): z.output<Schema> | undefined {
+  private read<Schema extends z.ZodObject>(
+    schema: Schema,
+    value: unknown,
+    path: PropertyKey[],
+  ): z.output<Schema> | undefined {
     const { data, error } = schema.safeParse(value);
     for (const issue of error?.issues ?? []) {
       this.faults.push({ field: [...path, ...issue.path].join('.'), message: issue.message });
@@ -112,7 +143,10 @@ export class RatelimitFile {
 
   private noteUnknown({ shape }: z.ZodObject, value: object, path: PropertyKey[]): void {
     for (const field of Object.keys(value).filter((field) => !Object.hasOwn(shape, field))) {
-      this.losses.push({ field: [...path, field].join('.'), message: 'is not known, and is left out' });
+      this.losses.push({
+        field: [...path, field].join('.'),
+        message: 'is not known, and is left out',
+      });
     }
   }
 }

@@ -53,7 +53,11 @@ export class DomainImport {
       if (exceptions.has(rule) || (!limit && rule.rules.length > 0)) continue;
       const overrides = prefixOf(entry) === '' ? overridesOf(rule, exceptions) : [];
       const fields = limit && { ...limitOf(limit), ...(isShadow && { mode: 'shadow' as const }) };
-      this.add(entries, { ...(fields ?? PASSES), ...(overrides.length > 0 && { overrides }) }, name);
+      this.add(
+        entries,
+        { ...(fields ?? PASSES), ...(overrides.length > 0 && { overrides }) },
+        name,
+      );
     }
   }
 
@@ -67,7 +71,10 @@ export class DomainImport {
       else if (!rule?.limit) this.add([...above, taken, ...rest], PASSES);
     };
     const wider = rules.filter((rule) => covers(rule.entry, entry!));
-    follow(wider.find((rule) => wider.every((other) => covers(other.entry, rule.entry))), entry!);
+    follow(
+      wider.find((rule) => wider.every((other) => covers(other.entry, rule.entry))),
+      entry!,
+    );
     for (const rule of rules) {
       if (covers(entry!, rule.entry) && !covers(rule.entry, entry!)) follow(rule, rule.entry);
     }
@@ -84,15 +91,18 @@ export class DomainImport {
 
   private nameFor(envoy: EnvoyMatch, given: string | undefined): string {
     const words = envoy.entries.map(({ key, value }) => (value ? `${key}-${value}` : key));
-    const name = [this.domain, ...(given ? [given] : words)]
-      .join('.')
-      .toLowerCase()
-      .replace(/[^a-z0-9._]+/g, '-')
-      .replace(/-$/, '');
-    if (name.length <= MAX_NAME_LENGTH && !Object.hasOwn(this.policies, name)) return name;
+    const parts = [this.domain, ...(given ? [given] : words)].map(toNamePart);
+    const name = parts.filter(Boolean).join('.');
+    const isOwn = parts.every(Boolean) && !Object.hasOwn(this.policies, name);
+    if (isOwn && name.length <= MAX_NAME_LENGTH) return name;
     const digest = hash('sha256', envoyMatchId(envoy)).slice(0, DIGEST_LENGTH);
-    return `${name.slice(0, MAX_NAME_LENGTH - DIGEST_LENGTH - 1)}-${digest}`;
+    return `${name.slice(0, MAX_NAME_LENGTH - DIGEST_LENGTH - 1) || 'envoy'}-${digest}`;
   }
+}
+
+function toNamePart(text: string): string {
+  const plain = text.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
+  return plain.replace(/[^a-z0-9._]+/g, '-').replace(/^-|-$/g, '');
 }
 
 function limitedPaths(rules: Rule[]): EnvoyEntry[][] {
@@ -109,7 +119,11 @@ function exceptionsAmong(rules: Rule[], above: EnvoyEntry[]): Set<Rule> {
     rules.filter(({ entry, limit, isShadow }) => {
       const [general, ...others] = open.filter((other) => covers(other.entry, entry));
       if (!limit || prefixOf(entry) !== undefined || others.length > 0) return false;
-      return general?.entry.value === undefined && general?.limit?.unit === limit.unit && general.isShadow === isShadow;
+      return (
+        general?.entry.value === undefined &&
+        general?.limit?.unit === limit.unit &&
+        general.isShadow === isShadow
+      );
     }),
   );
 }

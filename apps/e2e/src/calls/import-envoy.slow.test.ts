@@ -23,7 +23,9 @@ const spillway = (...args: string[]) =>
   });
 
 async function importOf(...texts: string[]) {
-  const files = texts.map((text, at) => (writeFileSync(join(cwd, `${at}.yaml`), text), `${at}.yaml`));
+  const files = texts.map(
+    (text, at) => (writeFileSync(join(cwd, `${at}.yaml`), text), `${at}.yaml`),
+  );
   const output = await spillway('import-envoy', ...files, '-o', 'limits.yaml');
   return { output, policies: parse(readFileSync(join(cwd, 'limits.yaml'), 'utf8')).policies };
 }
@@ -31,29 +33,48 @@ async function importOf(...texts: string[]) {
 it('makes a file that applies, and names what it cannot carry over', async () => {
   const { output, policies } = await importOf(SAMPLE);
   expect(policies).toMatchObject({
-    'edge.remote_address': { capacity: 3, resets: 'day', overrides: [{ key: '192.0.2.66', capacity: 0 }] },
+    'edge.remote_address': {
+      capacity: 3,
+      resets: 'day',
+      overrides: [{ key: '192.0.2.66', capacity: 0 }],
+    },
     'edge.remote_address-10.0.0.1': { mode: 'off' },
-    'edge.agents': { refill: 1, mode: 'shadow', envoy: { entries: [{ key: 'tier', value: '007' }, { key: 'user' }] } },
+    'edge.agents': {
+      refill: 1,
+      mode: 'shadow',
+      envoy: { entries: [{ key: 'tier', value: '007' }, { key: 'user' }] },
+    },
     'edge.path-files': { capacity: 1000, refill: 1000, per: '7d' },
   });
-  expect([...output.matchAll(/^warning: 0.yaml:(\d+): \S+\.(\w+) /gm)].map(([, line, field]) => `${line} ${field}`)).toEqual([
-    '23 replaces',
-    '27 share_threshold',
-    '29 unit',
-  ]);
+  expect(
+    [...output.matchAll(/^warning: 0.yaml:(\d+): \S+\.(\w+) /gm)].map(
+      ([, line, field]) => `${line} ${field}`,
+    ),
+  ).toEqual(['23 replaces', '27 share_threshold', '29 unit']);
   await spillway('apply', 'limits.yaml');
-  const ask = (text: string) => envoy.ask({ domain: 'edge', descriptors: [testbed.descriptorOf(text)] });
+  const ask = (text: string) =>
+    envoy.ask({ domain: 'edge', descriptors: [testbed.descriptorOf(text)] });
   expect((await ask('remote_address=192.0.2.66')).overallCode).toBe('OVER_LIMIT');
-  expect((await ask('remote_address=192.0.2.1')).statuses[0]!.currentLimit).toMatchObject({ requestsPerUnit: 3, unit: 'DAY' });
+  expect((await ask('remote_address=192.0.2.1')).statuses[0]!.currentLimit).toMatchObject({
+    requestsPerUnit: 3,
+    unit: 'DAY',
+  });
 });
 
 it('reads a ConfigMap as the file in it', async () => {
-  const configMap = stringify({ apiVersion: 'v1', kind: 'ConfigMap', data: { 'config.yaml': SAMPLE } });
+  const configMap = stringify({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    data: { 'config.yaml': SAMPLE },
+  });
   expect((await importOf(configMap)).policies).toEqual((await importOf(SAMPLE)).policies);
 });
 
 it.each([
-  [[SAMPLE.replace('unit: day', 'unit: fortnight')], '0.yaml:5: descriptors.0.rate_limit.unit: must be one of'],
+  [
+    [SAMPLE.replace('unit: day', 'unit: fortnight')],
+    '0.yaml:5: descriptors.0.rate_limit.unit: must be one of',
+  ],
   [[SAMPLE.replace('domain: edge', '')], 'domain: is required'],
   [[SAMPLE, SAMPLE], '1.yaml:3: descriptors.0: repeats a descriptor of an earlier file'],
 ])('refuses a file with a fault, by its line (%#)', async (files, message) => {
@@ -67,7 +88,9 @@ function limitIn(rules: any[] = [], [{ key, value }, ...rest]: any[]): number | 
     ofKey.find((rule) => rule.value === value) ??
     ofKey.find((rule) => rule.value?.endsWith('*') && value.startsWith(rule.value.slice(0, -1))) ??
     ofKey.find((rule) => !rule.value);
-  return rule && (rest.length > 0 ? limitIn(rule.descriptors, rest) : rule.rate_limit?.requests_per_unit);
+  return (
+    rule && (rest.length > 0 ? limitIn(rule.descriptors, rest) : rule.rate_limit?.requests_per_unit)
+  );
 }
 
 it('gives every descriptor the limit that it had, in random files', async () => {
@@ -76,23 +99,41 @@ it('gives every descriptor the limit that it had, in random files', async () => 
       fc.record({
         key: fc.constant('k'),
         value: fc.constantFrom(undefined, 'a', 'ab', 'a*'),
-        rate_limit: fc.option(fc.record({ unit: fc.constantFrom('hour', 'day'), requests_per_unit: fc.integer({ min: 100, max: 9999 }) }), { nil: undefined, freq: 2 }),
+        rate_limit: fc.option(
+          fc.record({
+            unit: fc.constantFrom('hour', 'day'),
+            requests_per_unit: fc.integer({ min: 100, max: 9999 }),
+          }),
+          { nil: undefined, freq: 2 },
+        ),
         descriptors: depth > 1 ? rulesOf(depth - 1) : fc.constant(undefined),
       }),
       { selector: ({ value }) => value, maxLength: 4 },
     );
-  const files = fc.sample(rulesOf(3), { seed: 7, numRuns: 30 }).map((descriptors, at) => ({ domain: `d${at}`, descriptors }));
+  const files = fc
+    .sample(rulesOf(3), { seed: 7, numRuns: 30 })
+    .map((descriptors, at) => ({ domain: `d${at}`, descriptors }));
   await importOf(...files.map((file) => stringify(file)));
   await spillway('apply', 'limits.yaml');
 
   const pathsOf = (depth: number): any[][] =>
-    depth === 0 ? [[]] : pathsOf(depth - 1).flatMap((path) => ['a', 'ab', 'ac', 'x'].map((value) => [...path, { key: 'k', value }]));
+    depth === 0
+      ? [[]]
+      : pathsOf(depth - 1).flatMap((path) =>
+          ['a', 'ab', 'ac', 'x'].map((value) => [...path, { key: 'k', value }]),
+        );
   const paths = [1, 2, 3].flatMap(pathsOf);
   let limited = 0;
   for (const { domain, descriptors } of files) {
-    const { statuses } = await envoy.ask({ domain, descriptors: paths.map((entries) => ({ entries, hitsAddend: { value: 0 } })) });
+    const { statuses } = await envoy.ask({
+      domain,
+      descriptors: paths.map((entries) => ({ entries, hitsAddend: { value: 0 } })),
+    });
     const expected = paths.map((entries) => limitIn(descriptors, entries));
-    expect(statuses.map(({ currentLimit }) => currentLimit?.requestsPerUnit), stringify(descriptors)).toEqual(expected);
+    expect(
+      statuses.map(({ currentLimit }) => currentLimit?.requestsPerUnit),
+      stringify(descriptors),
+    ).toEqual(expected);
     limited += expected.filter(Boolean).length;
   }
   expect(limited).toBeGreaterThan(300);

@@ -1,4 +1,11 @@
-import { limitInWords, durationMs, unitOf, type Policy, type Unit } from '@spillway/contracts';
+import {
+  envoyMatchInWords,
+  limitInWords,
+  durationMs,
+  unitOf,
+  type Policy,
+  type Unit,
+} from '@spillway/contracts';
 import { formatCount, formatDuration, plural } from '../../ui/format';
 
 /** "20 requests a second, bursts of up to 40, per customer, across the fleet." */
@@ -25,6 +32,7 @@ export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
     mode === 'shadow'
       ? 'Every call is admitted; those over the limit are only counted.'
       : whenEmpty,
+    policy.envoy && `It limits Envoy’s descriptors ${envoyMatchInWords(policy.envoy)}.`,
     parent && `Each call also charges key ${parent.key} of ${parent.policy}.`,
     maxConcurrent && `At most ${plural(maxConcurrent, 'call')} at once per key in each instance.`,
     mode === 'enforce' &&

@@ -23,6 +23,7 @@ import { PauseButton, RangeControls } from '../usage/range-controls';
 import { NotKeptNotice, spanHint } from '../usage/span';
 import { ApplyConfigDialog, useExportConfig } from './config-file';
 import { PolicyBadges } from './policy-badges';
+import { UnmatchedDescriptors } from './unmatched-descriptors';
 
 type Row = PolicyView & { usage?: PoliciesUsage['items'][number] };
 
@@ -84,6 +85,7 @@ function PoliciesPanel(): ReactNode {
   return (
     <>
       <NotKeptNotice range={usage.data} />
+      <UnmatchedDescriptors />
       <Panel
         flush
         title="All policies"

@@ -5,7 +5,7 @@ import { Field, Input } from '../../ui/fields';
 import { draftOf, type Draft } from '../../ui/form';
 
 interface NamedRowsProps<Row> {
-  noun: 'plan' | 'cost';
+  noun: 'plan' | 'cost' | 'entry';
   rows: Row[];
   blank: Row;
   onChange(rows: Row[]): void;
@@ -13,7 +13,7 @@ interface NamedRowsProps<Row> {
   children(row: Draft<Row>): ReactNode;
 }
 
-/** A policy's plans or costs: a list to add to, edit and remove from. */
+/** A policy's plans, costs or Envoy entries: a list to add to, edit and remove from. */
 export function NamedRows<Row extends { name: string }>({
   noun,
   rows,

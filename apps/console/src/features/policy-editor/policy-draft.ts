@@ -25,6 +25,8 @@ export interface PolicyDraft
   maxConcurrent: string;
   parentPolicy: string;
   parentKey: string;
+  envoyDomain: string;
+  envoyEntries: { name: string; value: string }[];
   plans: PlanRow[];
   costs: CostRow[];
 }
@@ -46,6 +48,11 @@ export function draftOfPolicy(policy: Policy): PolicyDraft {
     maxConcurrent: String(policy.maxConcurrent ?? ''),
     parentPolicy: policy.parent?.policy ?? '',
     parentKey: policy.parent?.key ?? '',
+    envoyDomain: policy.envoy?.domain ?? '',
+    envoyEntries: (policy.envoy?.entries ?? []).map(({ key, value = '' }) => ({
+      name: key,
+      value,
+    })),
     plans: Object.entries(policy.plans).map(([plan, limit]) => ({
       name: plan,
       ...typedLimit(limit),
@@ -92,7 +99,11 @@ export function parseDraft(
   saved?: Policy,
 ): { policy?: Policy; faults: FieldError[] } {
   const draft = withoutHiddenEdits(typed, saved);
-  const { parentPolicy, parentKey, ...fields } = draft;
+  const { parentPolicy, parentKey, envoyDomain, envoyEntries, ...fields } = draft;
+  const entries = filledIn(envoyEntries).map(({ name, value }) => ({
+    key: name,
+    ...(value && { value }),
+  }));
   const isQuota = draft.resets !== '';
   const [plans, costs] = [filledIn(draft.plans), filledIn(draft.costs)];
   const parsed = policySchema.safeParse({
@@ -107,6 +118,7 @@ export function parseDraft(
     maxQueue: typedNumber(draft.maxQueue),
     maxConcurrent: typedNumber(draft.maxConcurrent),
     parent: parentPolicy ? { policy: parentPolicy, key: parentKey } : undefined,
+    envoy: envoyDomain ? { domain: envoyDomain, entries } : undefined,
     plans: Object.fromEntries(plans.map((plan) => [plan.name, limitFrom(plan, isQuota)])),
     costs: Object.fromEntries(costs.map((cost) => [cost.name, typedNumber(cost.tokens)])),
   });

@@ -1,9 +1,10 @@
-import type { Page, PolicyView } from '@spillway/contracts';
+import type { EnvoyStatus, Page, PolicyView } from '@spillway/contracts';
 import { useId, type ReactNode } from 'react';
 import { useApi } from '../../data/queries';
 import { Checkbox, Field, Input, optionsOf, Segmented, Select } from '../../ui/fields';
 import type { Draft } from '../../ui/form';
 import { LimitInputs, limitFrom, typedLimit } from '../limits/limit-fields';
+import { EnvoyFields } from './envoy-fields';
 import { NamedRows } from './named-rows';
 import type { PolicyDraft } from './policy-draft';
 
@@ -46,6 +47,7 @@ const Pair = ({ children }: { children: ReactNode }): ReactNode => (
 export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean }): ReactNode {
   const { plans, costs, resets, secretKeys } = draft.values;
   const isQuota = resets !== '';
+  const servesEnvoy = useApi<EnvoyStatus>('/envoy').data?.port != null;
   return (
     <>
       <Section
@@ -108,6 +110,11 @@ export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean })
       <Section title="Parent" hint="A shared bucket that every call also charges.">
         <ParentFields draft={draft} />
       </Section>
+      {(servesEnvoy || draft.values.envoyEntries.length > 0) && (
+        <Section title="Envoy" hint="The descriptors that it limits: these entries, in this order.">
+          <EnvoyFields draft={draft} />
+        </Section>
+      )}
       <Section title="Keys" hint="Labels for the people who read this.">
         <Pair>
           <Field label="A key is a" name="keyedBy">
