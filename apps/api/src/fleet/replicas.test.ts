@@ -220,7 +220,11 @@ describe.runIf(canRun('Two servers without Redis', 'postgres'))('two servers wit
 
     claim.mockRestore();
     expect((await client.closed).code).toBe(CLOSE_CODES.goingAway);
-    expect(await (await WireClient.join(next, policies)).served('api', 'k', 10)).toBe(6);
+    // A quarter of the capacity waits until the allowances that the old one gave have lapsed.
+    const again = await WireClient.join(next, policies);
+    const atOnce = await again.served('api', 'k', 10);
+    const rest = atOnce < 6 ? await until('the rest', () => again.served('api', 'k', 10)) : 0;
+    expect(atOnce + rest).toBe(6);
   });
 
   it.runIf(canRun('Moving to Redis', 'redis'))(

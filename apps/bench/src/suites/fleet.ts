@@ -1,12 +1,19 @@
 import { startRedis, startServer } from '@spillway/testbed';
 import type { Bench } from '../harness';
 import type { Run, Traffic } from './fleet/driver';
-import { PEER, SAMPLE_MS, startPeer, startSpillway } from './fleet/side-by-side';
+import {
+  PEER,
+  SAMPLE_MS,
+  SUSTAINED_MS,
+  startPeer,
+  startSpillway,
+  sustainedSpeed,
+} from './fleet/side-by-side';
 
 const CASES: [Traffic, measure: string, admittedShare: 0 | 1, atLeast: number][] = [
   ['busy', '1,000 busy keys inside their limits', 1, 20],
   ['flood', 'A flood on 1,000 exhausted keys', 0, 20],
-  ['cold', 'Keys never seen before', 1, 1],
+  ['cold', 'Keys never seen before, sustained', 1, 2],
   ['cold-lasting', 'Keys never seen before, each kept for 30 s', 1, 1],
 ];
 
@@ -22,11 +29,16 @@ export async function run(bench: Bench): Promise<void> {
       if (Math.round(admitted / decisions) === admittedShare) return perSecond;
       throw new Error(`${measure}: ${admitted} of ${decisions} calls were admitted`);
     };
+    const isCold = traffic.startsWith('cold');
     const samplers = {
-      Spillway: () => spillway.call('run', traffic, SAMPLE_MS).then(speedOf),
-      [PEER]: () => peer.call('run', traffic, SAMPLE_MS).then(speedOf),
+      Spillway: () =>
+        (isCold
+          ? sustainedSpeed(server, spillway, traffic)
+          : spillway.call('run', traffic, SAMPLE_MS)
+        ).then(speedOf),
+      [PEER]: () => peer.call('run', traffic, isCold ? SUSTAINED_MS : SAMPLE_MS).then(speedOf),
     };
-    const samples = await bench.interleave(samplers, { repeats: Math.min(bench.repeats, 4) });
+    const samples = await bench.interleave(samplers, { repeats: Math.min(bench.repeats, 3) });
     bench.ratio(measure, 'decisions/s', samples, { of: 'Spillway', to: PEER, atLeast });
 
     if (traffic === 'flood') {

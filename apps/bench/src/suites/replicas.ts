@@ -2,7 +2,14 @@ import { freshDatabase, startRedis, startServer, type RedisServer } from '@spill
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from '../harness';
 import type { Run } from './fleet/driver';
-import { PEER, SAMPLE_MS, startPeer, startSpillway } from './fleet/side-by-side';
+import {
+  PEER,
+  SAMPLE_MS,
+  SUSTAINED_MS,
+  startPeer,
+  startSpillway,
+  sustainedSpeed,
+} from './fleet/side-by-side';
 
 /** Long enough for the leases to go back, which is part of what the decisions cost. */
 const SETTLE_MS = 1500;
@@ -28,10 +35,14 @@ export async function run(bench: Bench): Promise<void> {
       commands: (1000 * ((await commandsRun(redis)) - before)) / decisions,
     };
   };
-  const busy = await bench.interleave({
-    Spillway: () => counted(() => spillway.call('run', 'busy', SAMPLE_MS)),
-    [PEER]: () => counted(() => peer.call('run', 'busy', SAMPLE_MS)),
-  });
+  const repeats = Math.min(bench.repeats, 3);
+  const busy = await bench.interleave(
+    {
+      Spillway: () => counted(() => spillway.call('run', 'busy', SAMPLE_MS)),
+      [PEER]: () => counted(() => peer.call('run', 'busy', SAMPLE_MS)),
+    },
+    { repeats },
+  );
   const column = (field: 'speed' | 'commands'): Record<'Spillway' | typeof PEER, number[]> => ({
     Spillway: busy.Spillway.map((sample) => sample[field]),
     [PEER]: busy[PEER].map((sample) => sample[field]),
@@ -46,11 +57,17 @@ export async function run(bench: Bench): Promise<void> {
     atMost: 1 / 20,
   });
 
-  const cold = await bench.interleave({
-    Spillway: async () => (await spillway.call('run', 'cold', SAMPLE_MS)).perSecond,
-    [PEER]: async () => (await peer.call('run', 'cold', SAMPLE_MS)).perSecond,
+  const cold = await bench.interleave(
+    {
+      Spillway: async () => (await sustainedSpeed(server, spillway, 'cold')).perSecond,
+      [PEER]: async () => (await peer.call('run', 'cold', SUSTAINED_MS)).perSecond,
+    },
+    { repeats },
+  );
+  bench.ratio('Keys never seen before, sustained, ledger in Redis', 'decisions/s', cold, {
+    ...sides,
+    atLeast: 1,
   });
-  bench.ratio('Keys never seen before, ledger in Redis', 'decisions/s', cold, sides);
 }
 
 async function commandsRun(redis: RedisServer): Promise<number> {

@@ -37,12 +37,14 @@ async function endure(rig: Rig, fault: Fault, holdMs: number) {
     calls = await rig.stopLoad();
   }
   const of = (policy: string) => calls.filter((call) => call.policy === policy);
-  expectBounds(of, fault.forgets?.(rig), new Date().getUTCMonth() !== month);
+  const hasMonthTurned = new Date().getUTCMonth() !== month;
+  expectBounds(of, fault.forgets?.(rig), hasMonthTurned);
   // Services kept answering: every call was decided, and the customer inside the limit always passed.
   expect(of('roomy').length).toBeGreaterThan(0);
   expect(of('roomy').filter(({ allowed }) => !allowed)).toEqual([]);
   await expectChangesEverywhere(rig, key, await operating);
   await expectCountedOnce(rig, key, of);
+  if (!hasMonthTurned) await expectChargedWhatWasAdmitted(rig, key, of);
 }
 
 /** A policy that denies in an outage admits a new key only by the ledger's word. */
@@ -66,7 +68,7 @@ function expectBounds(
   const forgottenTokens =
     { 'a second': strict.refill, everything: strict.capacity }[forgotten!] ?? 0;
   expect(overshoot(of('strict'), strict)).toBeLessThanOrEqual(forgottenTokens);
-  const quotas = 1 + Number(forgotten === 'everything') + Number(hasMonthTurned);
+  const quotas = 1 + Number(hasMonthTurned);
   expect(admitted(of('quota')).length).toBeLessThanOrEqual(quotas * quota.capacity);
   // The ledger's bucket; the parts that instances measured, which add up to 1; and 1/N for each
   // instance that measured less, which all but one may have. Rounding gives each a call more.
@@ -109,6 +111,19 @@ async function expectCountedOnce({ servers }: Rig, key: string, of: (policy: str
         PATIENTLY,
       )
       .toMatchObject({ admitted: passed, rejected: of(policy).length - passed });
+  }
+}
+
+async function expectChargedWhatWasAdmitted(
+  { servers }: Rig,
+  key: string,
+  of: (policy: string) => Call[],
+) {
+  for (const policy of ['quota', 'metered'] as const) {
+    const remaining = POLICIES[policy].capacity - admitted(of(policy)).length;
+    await expect
+      .poll(() => servers.at(-1)!.api.get(`/policies/${policy}/balance?key=${key}`), PATIENTLY)
+      .toMatchObject({ policy, remaining });
   }
 }
 

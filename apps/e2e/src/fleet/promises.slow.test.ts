@@ -8,7 +8,8 @@ import { Service, fromAll, type Call } from './testing/service';
 const RATE = { capacity: 300, refill: 100 };
 const policies = {
   rate: RATE,
-  roomy: { capacity: 4000, refill: 2000 },
+  /** An allowance lasts ten seconds, so no call depends on how soon a busy machine reports. */
+  roomy: { capacity: 40_000, refill: 2000 },
   four: { capacity: 4, refill: 1, per: '1h' },
   stock: { capacity: 3000, refill: 1, per: '1h' },
 } as const;
@@ -75,18 +76,15 @@ describe('ten processes', () => {
     expect(admitted(calls).length).toBeGreaterThanOrEqual(0.99 * idealCount(calls, RATE));
   });
 
-  it('reject no customer inside the limit, and decide nearly all calls in process', async () => {
-    const rejected: Call[] = [];
-    // The share depends on the machine keeping up, so the benchmarks hold the 99%.
-    await until('a second with few calls that ask the server', async () => {
-      const before = await remoteDecisions();
-      await driveAll('roomy', 'steady', 100);
-      await sleep(1000);
-      const calls = await restAll();
-      rejected.push(...calls.filter(({ allowed }) => !allowed));
-      return (await remoteDecisions()) - before < calls.length / 20;
-    });
-    expect(rejected).toEqual([]);
+  it('reject no customer inside the limit, and decide all its calls in process', async () => {
+    await Promise.all(fleet.map((service) => service.untilAllowances('roomy')));
+    const before = await remoteDecisions();
+    await driveAll('roomy', 'steady', 100);
+    await sleep(1000);
+    const calls = await restAll();
+    expect(calls.length).toBeGreaterThan(fleet.length);
+    expect(calls.filter(({ allowed }) => !allowed)).toEqual([]);
+    expect((await remoteDecisions()) - before).toBe(0);
   });
 
   it("pass a rested key's whole burst on one of them, after all had leases", async () => {
@@ -250,7 +248,7 @@ describe('the connection', () => {
     expect(proxy.accepted).toBeGreaterThan(1);
   });
 
-  it('makes one attempt at a time after five drops, none after close, and lets the process exit', async () => {
+  it('makes one attempt at a time after five drops, and lets the process exit', async () => {
     const proxy = await startProxy(server.port);
     onTestFinished(() => proxy.stop());
     const service = await Service.start({ ...options, url: proxy.url });
@@ -264,5 +262,23 @@ describe('the connection', () => {
     await service.untilStatus('disconnected');
     expect(await service.close()).toMatchObject({ code: 0 });
     await until('no connection to be left', () => proxy.openConnections === 0);
+  });
+
+  it('makes no attempt after close, while its twin that is left open makes three', async () => {
+    const proxies = await Promise.all([startProxy(server.port), startProxy(server.port)]);
+    onTestFinished(async () => void (await Promise.all(proxies.map((proxy) => proxy.stop()))));
+    const limiters = proxies.map(({ url }) => inProcess({ url }));
+    await Promise.all(limiters.map(connected));
+    for (const proxy of proxies) proxy.refuse();
+    await until('the outage', () => limiters.every(({ status }) => status === 'disconnected'));
+    await limiters[0]!.close();
+    // An attempt that was under way arrives before the twin's next.
+    const [closed, open] = proxies;
+    const untilAttempts = (more: number, from = open!.accepted) =>
+      until('attempts', () => open!.accepted >= from + more, { timeoutMs: 50_000 });
+    await untilAttempts(1);
+    const { accepted } = closed!;
+    await untilAttempts(3);
+    expect(closed!.accepted).toBe(accepted);
   });
 });

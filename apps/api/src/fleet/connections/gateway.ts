@@ -81,7 +81,10 @@ export class Gateway implements OnModuleInit {
       this.sessions.forEach((session) => session.beat()),
     );
     ledger.on('standby', () => void this.closeAll('Another server has taken over'));
-    lifecycle.onShutdown('connections', () => this.closeAll('The server is stopping'));
+    lifecycle.onShutdown('connections', async () => {
+      await ledger.allowances.handOver();
+      await this.closeAll('The server is stopping');
+    });
   }
 
   onModuleInit(): void {

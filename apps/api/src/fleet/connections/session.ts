@@ -3,12 +3,15 @@ import type {
   AskBatch,
   Hello,
   InstanceMessage,
+  Leave,
+  Renewal,
   Report,
   Unapplied,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
 import type { Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
+import { RenewalGate } from '../allowances/renewal-gate';
 import type { MemberRecord } from '../instances/member';
 import type { FleetRoster } from '../instances/roster';
 import { FAILED } from '../ledger/bookkeeper';
@@ -49,6 +52,10 @@ export class Session {
   private readonly everFollowed = new Set<string>();
   private readonly outbox: SyncOutbox;
   private readonly reports: ReportInbox;
+  private readonly renewals = new RenewalGate(
+    () => this.member!.behindSinceMs !== null,
+    (message) => this.passToKeeper(message),
+  );
   /** What came after the hello while its policies were being declared. */
   private early: Buffer[] | undefined;
   private received = 0;
@@ -137,6 +144,9 @@ export class Session {
         return void this.greet(message).catch((error: unknown) => this.end(error));
       case 'ask':
         return this.ask(message);
+      case 'renew':
+      case 'leave':
+        return this.renewals.receive(message);
       case 'report':
         return this.reports.add(frame);
       case 'applied':
@@ -179,6 +189,14 @@ export class Session {
     if (except.length > 0) member.behindSinceMs ??= Date.now();
     else member.behindSinceMs = version === this.sentVersion ? null : Date.now();
     this.services.roster.changed(member);
+    this.renewals.review();
+  }
+
+  private passToKeeper(message: Renewal | Leave): void {
+    if (message.type === 'renew') {
+      message.policies &&= message.policies.filter((policy) => this.followed.has(policy));
+    }
+    this.services.ledger.allowances.receive(this.member!.id, message);
   }
 
   private ask(batch: AskBatch): void {

@@ -5,7 +5,7 @@ import { PolicyCatalog, type CatalogChange } from '../../policies';
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
 import type { RecallOrder } from '../ledger/bookkeeper';
-import { RECALLS } from '../ledger/ledger';
+import { Ledger, RECALLS } from '../ledger/ledger';
 import { Refusal } from './refusal';
 import type { Session } from './session';
 import { Snapshots, framesOfChange, type SyncFrames } from './sync-frames';
@@ -15,7 +15,7 @@ const PEERS_INTERVAL_MS = 500;
 /** A change goes to some hundreds of instances before the operator's reply, or their confirmations, get a turn. */
 const PUSH_AT_ONCE_MS = 8;
 
-/** The instances on this replica, and all that is pushed to them: policies, recalls and peer counts. */
+/** The instances on this replica, and all that is pushed to them: policies, recalls, notices and peer counts. */
 @Injectable()
 export class Subscriptions {
   private readonly byInstance = new Map<string, Session>();
@@ -28,12 +28,19 @@ export class Subscriptions {
     private readonly catalog: PolicyCatalog,
     private readonly roster: FleetRoster,
     private readonly scheduler: SendScheduler,
+    ledger: Ledger,
     broadcast: Broadcast,
     intake: UsageIntake,
     jobs: Jobs,
   ) {
     catalog.subscribe((change) => this.push(change));
     broadcast.subscribe(RECALLS, (recalls) => this.recall(recalls));
+    ledger.allowances.deliverWith((holder, notice) => {
+      const link = this.byInstance.get(holder)?.link;
+      // An instance that misses a notice gives its allowances up, and joins again.
+      if (link && !link.isCongested) link.send(notice);
+      return link !== undefined;
+    });
     intake.attend(() => this.byPolicy.keys());
     jobs.every('peers', PEERS_INTERVAL_MS, () => this.tellPeers());
   }

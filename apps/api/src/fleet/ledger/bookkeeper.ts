@@ -1,17 +1,48 @@
-import { sameLimit, toMicroseconds } from '@spillway/bucket';
+import { sameLimit, toMicroseconds, type Limit } from '@spillway/bucket';
 import { MAX_LEASE_LIFETIME_US, type Answer, type Ask } from '@spillway/contracts';
-import { advanceEntry, applyAsk } from '@spillway/lease';
+import {
+  advanceEntry,
+  applyAsk,
+  refillEntry,
+  surveyEntry,
+  takeNews,
+  type KeyNews,
+  type LedgerEntry,
+  type LimitInForce,
+} from '@spillway/lease';
+import type { FormerLimits } from './former-limits';
 import type { KeyLimits, PolicyLimits } from './key-limits';
 import { countInFormerQuotas, rememberQuota, resumeQuotas, spentOf } from './quotas/former-quotas';
+import { isQuota } from './quotas/is-quota';
 import { needlessAtUs, type MaybeEntry, type StampedEntry } from './stamped-entry';
 
 export type RecallOrder = [holder: string, policy: string, key: string];
 
-/** One batch of asks, or one piece of housekeeping, at one instant. */
-export interface Turn {
-  readonly nowUs: number;
-  /** Recalls are added here, to be sent once what caused them is sure to stand. */
+export interface KeyedNews {
+  readonly policy: string;
+  readonly key: string;
+  readonly news: KeyNews;
+}
+
+/** What instances and the keeper must hear, once the changes behind it are sure to stand. */
+export interface Announcements {
   readonly recalls: RecallOrder[];
+  readonly news: KeyedNews[];
+}
+
+/** One batch of asks, or one piece of housekeeping, at one instant. */
+export interface Turn extends Announcements {
+  readonly nowUs: number;
+}
+
+export function newTurn(nowUs: number): Turn {
+  return { nowUs, recalls: [], news: [] };
+}
+
+/** What instances may hold of a policy without the ledger knowing. */
+export interface AllowanceFacts {
+  covers(policy: string): boolean;
+  readonly formerLimits: FormerLimits;
 }
 
 export const FAILED: Answer = { failed: true };
@@ -27,7 +58,10 @@ const FORESIGHT_US = 366 * 86_400e6;
 export class Bookkeeper {
   private readonly startedAtMs = Date.now();
 
-  constructor(readonly limits: KeyLimits) {}
+  constructor(
+    readonly limits: KeyLimits,
+    private readonly allowances: AllowanceFacts,
+  ) {}
 
   /** Makes the entry if there is none. */
   answer(
@@ -50,10 +84,12 @@ export class Bookkeeper {
       stamped.untilUs = resolved.untilUs;
     }
     const spentBefore = stamped.formerQuotas && spentOf(entry!);
-    const result = applyAsk(entry, ask, { holder, seq, limit, limitSinceUs: nowUs, nowUs });
+    const { allowances, formerCapacity } = this.inForce(limits, ask.key, ask.plan, limit, nowUs);
+    const context = { holder, seq, limit, limitSinceUs: nowUs, nowUs, allowances, formerCapacity };
+    const result = applyAsk(entry, ask, context);
     stamped.entry = result.entry;
     if (spentBefore !== undefined) countInFormerQuotas(stamped, spentBefore);
-    if (result.recalls.length > 0) recall(turn, result.recalls, ask.policy, ask.key);
+    announce(turn, ask.policy, ask.key, result.recalls, takeNews(result.entry, context));
     return result.answer;
   }
 
@@ -63,9 +99,27 @@ export class Bookkeeper {
     if (!limits) return false;
     this.follow(stamped, limits, key, turn);
     const { entry } = stamped;
-    const { nowUs } = turn;
-    if (entry.holds) advanceEntry(entry, { limit: entry.limit, limitSinceUs: nowUs, nowUs });
+    if (entry.holds) this.advance(entry, limits, key, entry.limit, turn.nowUs, turn);
     return true;
+  }
+
+  /** At an operator's word. */
+  refill(stamped: StampedEntry, policy: string, key: string, turn: Turn): void {
+    if (!this.review(stamped, policy, key, turn)) return;
+    const { entry } = stamped;
+    refillEntry(entry, turn.nowUs);
+    stamped.formerQuotas = undefined;
+    const limits = this.limits.ofPolicy(policy)!;
+    const news = takeNews(entry, this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs));
+    announce(turn, policy, key, [], news && { ...news, isDue: true });
+  }
+
+  /** What a keeper that knows nothing yet must hear of the entry. */
+  survey(stamped: StampedEntry, policy: string, key: string, turn: Turn): KeyNews | undefined {
+    if (!this.review(stamped, policy, key, turn)) return undefined;
+    const { entry } = stamped;
+    const limits = this.limits.ofPolicy(policy)!;
+    return surveyEntry(entry, this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs));
   }
 
   /**
@@ -75,7 +129,7 @@ export class Bookkeeper {
   playToEnd(stamped: StampedEntry, policy: string, key: string, nowUs: number): number {
     let atUs = nowUs;
     const advance = (toUs: number): void =>
-      void this.review(stamped, policy, key, { nowUs: (atUs = toUs), recalls: [] });
+      void this.review(stamped, policy, key, newTurn((atUs = toUs)));
     if (needlessAtUs(stamped) === Infinity) advance(nowUs + LEASES_END_US);
     for (;;) {
       const endUs = Math.max(atUs, needlessAtUs(stamped));
@@ -123,11 +177,58 @@ export class Bookkeeper {
     // One shared object saves memory, and has the calendar that is kept right.
     if (sameLimit(entry.limit, limit)) return void (entry.limit = limit);
     if (entry.limit.resets !== limit.resets) rememberQuota(stamped, entry);
-    const holders = advanceEntry(entry, { limit, limitSinceUs: sinceUs, nowUs: turn.nowUs });
-    recall(turn, holders, limits.state.policy.name, key);
+    this.advance(entry, limits, key, limit, sinceUs, turn);
+  }
+
+  private advance(
+    entry: LedgerEntry,
+    limits: PolicyLimits,
+    key: string,
+    limit: Limit,
+    limitSinceUs: number,
+    turn: Turn,
+  ): void {
+    const before = { ...entry };
+    const context = { ...this.inForce(limits, key, entry.plan, limit, turn.nowUs), limitSinceUs };
+    const holders = advanceEntry(entry, context);
+    const isNews =
+      entry.limit !== before.limit ||
+      entry.total !== before.total ||
+      entry.closure !== before.closure;
+    announce(
+      turn,
+      limits.state.policy.name,
+      key,
+      holders,
+      isNews ? takeNews(entry, context) : undefined,
+    );
+  }
+
+  private inForce(
+    { state: { policy } }: PolicyLimits,
+    key: string,
+    plan: string | undefined,
+    limit: Limit,
+    nowUs: number,
+  ): LimitInForce {
+    const allowances = !isQuota(policy) && this.allowances.covers(policy.name);
+    let formerCapacity: number | undefined;
+    for (const state of this.allowances.formerLimits.statesOf(policy.name, key)) {
+      const former = this.limits.ofState(state).of(key, plan, nowUs).limit;
+      if (!sameLimit(former, limit))
+        formerCapacity = Math.max(formerCapacity ?? 0, former.capacity);
+    }
+    return { limit, limitSinceUs: nowUs, nowUs, allowances, formerCapacity };
   }
 }
 
-export function recall(turn: Turn, holders: readonly string[], policy: string, key: string): void {
-  for (const holder of holders) turn.recalls.push([holder, policy, key]);
+function announce(
+  turn: Turn,
+  policy: string,
+  key: string,
+  recalled: readonly string[],
+  news: KeyNews | undefined,
+): void {
+  for (const holder of recalled) turn.recalls.push([holder, policy, key]);
+  if (news) turn.news.push({ policy, key, news });
 }

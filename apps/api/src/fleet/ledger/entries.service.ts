@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { balance, bucketTimes, newBucket } from '@spillway/bucket';
 import type { Balance, BalanceQuery } from '@spillway/contracts';
-import { refillEntry, type LedgerEntry } from '@spillway/lease';
+import type { LedgerEntry } from '@spillway/lease';
 import { Jobs, Problem, type Job } from '../../platform';
 import { PolicyCatalog, PolicyHooks, type CatalogChange } from '../../policies';
 import { FleetRoster } from '../instances/roster';
+import { newTurn } from './bookkeeper';
+import { exactKeysOf } from './changed-keys';
 import { Ledger } from './ledger';
 import type { ChangedKeys } from './ledger-store';
 import type { LedgerStores } from './ledger-stores';
@@ -41,7 +43,7 @@ export class EntriesService {
     const key = state.storedKey(name, query.key);
     return this.withStore((store) =>
       store.read(name, key, (stamped, nowUs) => {
-        if (stamped) store.bookkeeper.review(stamped, name, key, { nowUs, recalls: [] });
+        if (stamped) store.bookkeeper.review(stamped, name, key, newTurn(nowUs));
         const limits = store.bookkeeper.limits.ofPolicy(name)!;
         const limit = stamped?.entry.limit ?? limits.of(key, query.plan, nowUs).limit;
         const known = { policy: name, key, scope, capacity: limit.capacity };
@@ -75,9 +77,7 @@ export class EntriesService {
   private refill(policy: string, key: string): Promise<void> {
     return this.withStore((store) =>
       store.update(policy, key, (stamped, turn) => {
-        store.bookkeeper.review(stamped, policy, key, turn);
-        refillEntry(stamped.entry, turn.nowUs);
-        stamped.formerQuotas = undefined;
+        store.bookkeeper.refill(stamped, policy, key, turn);
       }),
     );
   }
@@ -127,13 +127,4 @@ export class EntriesService {
       throw error;
     }
   }
-}
-
-/** The keys that a small change to exact overrides concerns. Any other may concern every key. */
-function exactKeysOf(change: CatalogChange, policy: string): string[] | undefined {
-  const [edit, another] = change.edits(policy);
-  if (!edit || edit.op === 'refill') return [];
-  if (another || edit.op !== 'overrides') return undefined;
-  const rules = [...edit.set, ...edit.remove];
-  return rules.every(({ match }) => match === 'exact') ? rules.map(({ key }) => key) : undefined;
 }

@@ -28,10 +28,12 @@ export class KeyLimits {
   ofPolicy(name: string): PolicyLimits | undefined {
     const state = this.catalog.state.get(name);
     if (!state) return undefined;
-    if (state !== this.last?.state) {
-      this.last = this.compiled.get(state) ?? new PolicyLimits(state, this.calendar);
-      this.compiled.set(state, this.last);
-    }
-    return this.last;
+    return state === this.last?.state ? this.last : (this.last = this.ofState(state));
+  }
+
+  ofState(state: PolicyState): PolicyLimits {
+    let limits = this.compiled.get(state);
+    if (!limits) this.compiled.set(state, (limits = new PolicyLimits(state, this.calendar)));
+    return limits;
   }
 }

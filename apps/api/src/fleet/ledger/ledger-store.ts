@@ -1,14 +1,20 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
-import type { Bookkeeper, RecallOrder, Turn } from './bookkeeper';
+import type { Announcements, Bookkeeper, Turn } from './bookkeeper';
 import type { KeyedEntry, StampedEntry } from './stamped-entry';
 
-export type SendRecalls = (recalls: RecallOrder[]) => void;
+export type Announce = (announcements: Announcements) => void;
 
 /** By policy: the keys whose limits have changed, or undefined for all of them. */
 export type ChangedKeys = Map<string, Set<string> | undefined>;
 
 export type Look<Result> = (stamped: StampedEntry | undefined, nowUs: number) => Result;
 export type Change = (stamped: StampedEntry, turn: Turn) => void;
+export type Visit<Result> = (
+  stamped: StampedEntry,
+  policy: string,
+  key: string,
+  turn: Turn,
+) => Result | undefined;
 
 /** Where entries live. */
 export interface LedgerStore {
@@ -43,6 +49,9 @@ export interface FastStore extends LedgerStore {
 
   /** Copies of a policy's entries, a batch at a time. */
   entries(policy: string): AsyncIterable<KeyedEntry[]>;
+
+  /** Yields what the visits return, once their changes stand. The caller may drop policies meanwhile. */
+  visitAll<Result>(policies: ReadonlySet<string>, visit: Visit<Result>): AsyncIterable<Result[]>;
 
   /** Puts these entries under the limits now in force. */
   review(changes: ChangedKeys): Promise<void>;

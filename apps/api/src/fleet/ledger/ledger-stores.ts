@@ -36,8 +36,12 @@ export class LedgerStores implements LedgerStore {
     });
   }
 
+  storeOf(policy: string): LedgerStore {
+    return this.isQuota(policy) ? this.quotas : this.fast;
+  }
+
   read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
-    return (this.isQuota(policy) ? this.quotas : this.fast).read(policy, key, look);
+    return this.storeOf(policy).read(policy, key, look);
   }
 
   /** A rate may have been a quota, and may be one again, so its row changes too. */

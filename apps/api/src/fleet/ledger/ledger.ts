@@ -17,10 +17,13 @@ import {
   SharedRedis,
   Topic,
 } from '../../platform';
+import { PolicyCatalog } from '../../policies';
+import { Allowances } from '../allowances/allowances';
 import { FAILED, type RecallOrder } from './bookkeeper';
 import { Clock } from './clock';
+import { FormerLimits } from './former-limits';
 import { FullPolicies } from './full-policies';
-import type { SendRecalls } from './ledger-store';
+import type { Announce } from './ledger-store';
 import type { LedgerStores } from './ledger-stores';
 import { MemoryLedger } from './memory/memory-ledger';
 import { CLAIM_LIFETIME_MS, OwnershipStore } from './ownership.store';
@@ -47,8 +50,10 @@ const UNRENEWED =
 export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicationBootstrap {
   readonly kind: 'memory' | 'redis';
   readonly clock = new Clock();
+  readonly allowances: Allowances;
   private readonly holder: string;
   private readonly asks: Counter;
+  private readonly formerLimits = new FormerLimits();
   private store: LedgerStores | undefined;
   private term: number | undefined;
   private claimedAtMs = -Infinity;
@@ -65,6 +70,7 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     private readonly broadcast: Broadcast,
     private readonly http: HttpAdapterHost,
     private readonly logger: Logger,
+    catalog: PolicyCatalog,
     redis: SharedRedis,
     identity: Identity,
     jobs: Jobs,
@@ -72,10 +78,13 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     registry: Registry,
   ) {
     super();
+    this.allowances = new Allowances(broadcast, catalog, identity, jobs, redis, registry);
     this.kind = redis.client ? 'redis' : 'memory';
     this.holder = redis.client ? REDIS_HOLDER : identity.replicaId;
     jobs.every('wall-clock', CLAIM_INTERVAL_MS, () => this.clock.followWallClock());
     if (!database.embedded) jobs.every('ledger-claim', CLAIM_INTERVAL_MS, () => this.claim());
+    catalog.subscribe((change) => this.formerLimits.note(change));
+    jobs.every('former-limits', CLAIM_INTERVAL_MS, () => this.formerLimits.forgetOld());
     lifecycle.onShutdown('flush', () => this.handOver());
 
     const registers = [registry];
@@ -130,22 +139,26 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
 
   answer(holder: string, batch: AskBatch): Answer[] | Promise<Answer[]> {
     this.asks.inc(batch.asks.length);
-    const mayGrant = this.store && performance.now() < this.grantsUntilMs;
-    return mayGrant ? this.store!.answer(holder, batch) : batch.asks.map(() => FAILED);
+    return this.mayGrant ? this.store!.answer(holder, batch) : batch.asks.map(() => FAILED);
+  }
+
+  private get mayGrant(): boolean {
+    return this.store !== undefined && performance.now() < this.grantsUntilMs;
   }
 
   private async claim(): Promise<void> {
     const startMs = performance.now();
     if (this.store && startMs - this.claimedAtMs < RENEWAL_MS) return;
     const isSole = this.database.embedded !== undefined;
-    const term = await this.ownership.claim({ holder: this.holder, place: this.place(), isSole });
+    const claim = { holder: this.holder, place: this.place(), isSole };
+    const { term, wasSettled = false } = (await this.ownership.claim(claim)) ?? {};
     if (this.store && term !== this.term) await this.giveUp();
     if (term === undefined) {
       if (!this.saidStandby) this.logger.warn(STANDBY);
       this.saidStandby = true;
       return;
     }
-    this.store ??= await this.open(term);
+    const opened = this.store ? undefined : (this.store = await this.open(term));
     if (this.saidStandby) this.logger.info('This server has taken the ledger over');
     this.saidStandby = false;
     this.term = term;
@@ -153,18 +166,25 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     // Redis keeps replicas apart by itself, so they go on while the database is away.
     const isTimeless = isSole || this.kind === 'redis';
     this.grantsUntilMs = isTimeless ? Infinity : startMs + CLAIM_LIFETIME_MS - CLAIM_MARGIN_MS;
+    if (!opened) return;
+    const isInOffice = (): boolean => this.mayGrant;
+    await this.allowances.open({ clock: this.clock, stores: opened, isInOffice, wasSettled });
   }
 
   private open(term: number): Promise<LedgerStores> {
-    const sendRecalls: SendRecalls = (recalls) => {
+    const { clock, formerLimits } = this;
+    const announce: Announce = ({ recalls, news }) => {
       if (recalls.length > 0) this.broadcast.publish(RECALLS, recalls);
+      if (news.length > 0) this.allowances.note(news);
     };
-    return this.opener.open({ clock: this.clock, sendRecalls, term });
+    const covers = (policy: string): boolean => this.allowances.covers(policy);
+    return this.opener.open({ allowances: { covers, formerLimits }, announce, clock, term });
   }
 
   private async giveUp(): Promise<void> {
     const { store } = this;
     this.store = undefined;
+    this.allowances.close();
     this.emit('standby');
     await store?.close({ save: false });
   }
@@ -172,9 +192,11 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
   private async handOver(): Promise<void> {
     const { store } = this;
     this.store = undefined;
+    this.allowances.close();
     await store?.close({ save: true });
     // If the database is away, the claim runs out by itself.
-    if (store && this.kind === 'memory') await this.ownership.release(this.holder).catch(() => {});
+    if (!store || this.kind === 'redis') return;
+    await this.ownership.release(this.holder, this.allowances.isSettled).catch(() => {});
   }
 
   /** Two live servers cannot listen on one port of one machine. */

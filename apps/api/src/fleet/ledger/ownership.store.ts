@@ -14,31 +14,38 @@ export interface Claim {
   readonly isSole: boolean;
 }
 
+export interface Ownership {
+  /** The same as before if nobody had the ledger in between. */
+  readonly term: number;
+  /** Until this claim, no instance held an allowance. */
+  readonly wasSettled: boolean;
+}
+
 /** Who may grant tokens, decided on the database's clock. */
 @Injectable()
 export class OwnershipStore {
   constructor(private readonly database: Database) {}
 
-  /** Takes or renews the ledger, and returns the term: the same one if nobody had it in between. */
-  async claim({ holder, place, isSole }: Claim): Promise<number | undefined> {
-    const [owner] = await this.database.query<{ term: number }>(
-      `INSERT INTO ledger_owner AS owner (holder, place, term, renewed_at)
-       VALUES ($1, $2, 1, clock_timestamp())
+  /** Takes or renews the ledger. */
+  async claim({ holder, place, isSole }: Claim): Promise<Ownership | undefined> {
+    const [owner] = await this.database.query<Ownership>(
+      `INSERT INTO ledger_owner AS owner (holder, place, term, renewed_at, is_settled)
+       VALUES ($1, $2, 1, clock_timestamp(), false)
        ON CONFLICT (singleton) DO UPDATE
-       SET holder = $1, place = $2, renewed_at = clock_timestamp(),
+       SET holder = $1, place = $2, renewed_at = clock_timestamp(), is_settled = false,
            term = owner.term + (owner.holder <> $1)::int
        WHERE $3 OR owner.holder = $1 OR owner.renewed_at < clock_timestamp() - interval '1 millisecond' *
          CASE WHEN owner.place = $2 THEN ${SUCCESSOR_WAIT_MS} ELSE ${CLAIM_LIFETIME_MS} END
-       RETURNING term`,
+       RETURNING term, coalesce((SELECT is_settled FROM ledger_owner), true) AS "wasSettled"`,
       [holder, place, isSole],
     );
-    return owner?.term;
+    return owner;
   }
 
-  async release(holder: string): Promise<void> {
+  async release(holder: string, isSettled: boolean): Promise<void> {
     await this.database.prisma.ledgerOwner.updateMany({
       where: { holder },
-      data: { renewedAt: new Date(0) },
+      data: { renewedAt: new Date(0), isSettled },
     });
   }
 }

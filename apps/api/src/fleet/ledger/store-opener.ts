@@ -2,12 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { getHeapStatistics } from 'node:v8';
 import { Database, Logger, Settings, SharedRedis } from '../../platform';
 import { PolicyCatalog } from '../../policies';
-import { Bookkeeper } from './bookkeeper';
+import { Bookkeeper, type AllowanceFacts } from './bookkeeper';
 import { ByteBudget } from './byte-budget';
 import type { Clock } from './clock';
 import { FullPolicies } from './full-policies';
 import { KeyLimits } from './key-limits';
-import type { FastStore, SendRecalls } from './ledger-store';
+import type { FastStore, Announce } from './ledger-store';
 import { LedgerStores } from './ledger-stores';
 import { decodeLine } from './memory/journal-line';
 import { JournalStore } from './memory/journal.store';
@@ -28,8 +28,9 @@ const LEAST_HEAP_BUDGET = 16 * MEGABYTE;
 const REDIS_BUDGET = 2048 * MEGABYTE;
 
 export interface Tenure {
+  readonly allowances: AllowanceFacts;
   readonly clock: Clock;
-  readonly sendRecalls: SendRecalls;
+  readonly announce: Announce;
   /** This server's term as the ledger's owner. */
   readonly term: number;
 }
@@ -79,7 +80,10 @@ export class StoreOpener {
 
   private async openOnRedis(tenure: Tenure, lineage: string): Promise<LedgerStores> {
     const { budget, catalog, fullPolicies, redis } = this;
-    const bookkeeper = new Bookkeeper(new KeyLimits(catalog, { epochOffsetUs: 0 }));
+    const bookkeeper = new Bookkeeper(
+      new KeyLimits(catalog, { epochOffsetUs: 0 }),
+      tenure.allowances,
+    );
     const shared = new RedisLedger({ ...tenure, bookkeeper, budget, fullPolicies, redis });
     const stores = this.withQuotas(shared, tenure);
     await this.commitJournaledQuotas(stores);
@@ -126,16 +130,16 @@ export class StoreOpener {
 
   private memoryLedger(tenure: Tenure, budget: ByteBudget): MemoryLedger {
     const { catalog, fullPolicies, journalStore, logger } = this;
-    const bookkeeper = new Bookkeeper(new KeyLimits(catalog, tenure.clock.calendar));
+    const bookkeeper = new Bookkeeper(
+      new KeyLimits(catalog, tenure.clock.calendar),
+      tenure.allowances,
+    );
     return new MemoryLedger({ ...tenure, bookkeeper, budget, fullPolicies, journalStore, logger });
   }
 
-  private withQuotas(fast: FastStore, { sendRecalls }: Tenure): LedgerStores {
+  private withQuotas(fast: FastStore, { announce }: Tenure): LedgerStores {
     const { fullPolicies, maxQuotaKeys: maxKeys, quotaRows: rows } = this;
-    return new LedgerStores(
-      fast,
-      new QuotaLedger({ fast, fullPolicies, maxKeys, rows, sendRecalls }),
-    );
+    return new LedgerStores(fast, new QuotaLedger({ fast, fullPolicies, maxKeys, rows, announce }));
   }
 }
 

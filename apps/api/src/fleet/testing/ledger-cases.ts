@@ -39,6 +39,8 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     const served = asks.map((_, key) =>
       batches.reduce((sum, answers) => sum + (answers[key]!.served ?? 0), 0),
     );
+    // What was kept back for allowances is there once the key has closed.
+    for (const [at, { key }] of asks.entries()) served[at]! += await a.served(policy, key, 25);
     expect(served).toEqual(asks.map(() => 25));
   });
 

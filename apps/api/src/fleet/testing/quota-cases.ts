@@ -69,6 +69,7 @@ export function quotaCases(api: TestApi, other: () => TestApi = () => api) {
     const served = asks.map((_, at) =>
       batches.reduce((sum, each) => sum + (each[at]!.served ?? 0), 0),
     );
+    for (const [at, key] of keys.entries()) served[2 * at + 1]! += await a.served(rate, key, 7);
     expect(served).toEqual(keys.flatMap(() => [25, 7]));
   });
 

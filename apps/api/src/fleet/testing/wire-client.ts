@@ -111,11 +111,14 @@ export class WireClient {
     return (await this.askAll([ask], seq))[0]!;
   }
 
-  /** How many of so many calls of cost 1 the ledger serves. */
+  /** How many of so many calls of cost 1 the ledger serves, once what it recalls for them is back. */
   async served(policy: string, key: string, calls: number, plan?: string) {
-    const answer = await this.ask({ policy, key, plan, calls: Array(calls).fill(1) });
-    if (answer.failed) throw new Error('The ledger failed');
-    return answer.served ?? 0;
+    for (let served = 0; ;) {
+      const answer = await this.ask({ policy, key, plan, calls: Array(calls - served).fill(1) });
+      if (answer.failed) throw new Error('The ledger failed');
+      served += answer.served ?? 0;
+      if (!answer.recalling) return served;
+    }
   }
 
   close() {

@@ -25,9 +25,9 @@ export function run(traffic: Traffic, forMs: number, blocksInMemory = false): Pr
   return drive(traffic, forMs, (key) => limiter.consume(key).then(allow, refuse));
 }
 
-const allow = (): typeof ALLOWED => ALLOWED;
+export const allow = (): typeof ALLOWED => ALLOWED;
 
-function refuse(rejection: unknown): typeof REFUSED {
+export function refuse(rejection: unknown): typeof REFUSED {
   if (rejection instanceof RateLimiterRes) return REFUSED;
   throw rejection;
 }

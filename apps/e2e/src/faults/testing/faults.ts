@@ -7,7 +7,7 @@ export interface Fault {
   needs?: Program;
   /** Brings the fault about, keeps it up for `holdMs`, and mends it. */
   run(rig: Rig, holdMs: number): Promise<void>;
-  /** What the ledger may forget, as docs/replicas.md states it. */
+  /** What the ledger may forget of rates, as docs/replicas.md states it. */
   forgets?(rig: Rig): 'a second' | 'everything' | undefined;
 }
 

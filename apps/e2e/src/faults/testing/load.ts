@@ -6,6 +6,8 @@ export const POLICIES = {
   strict: { capacity: 30, refill: 15, onOutage: 'deny' },
   shared: { capacity: 30, refill: 15 },
   quota: { capacity: 100, resets: 'month', onOutage: 'deny' },
+  /** Never used up, so its calls pass from leases, and in outages. */
+  metered: { capacity: 1_000_000, resets: 'month' },
   /** Its customer stays well inside the limit. */
   roomy: { capacity: 1000, refill: 200 },
   /** The operator keeps changing it. */
@@ -13,7 +15,7 @@ export const POLICIES = {
 } as const;
 
 /** Calls a second, from each service. */
-export const LOAD = { strict: 20, shared: 20, quota: 10, roomy: 10 };
+export const LOAD = { strict: 20, shared: 20, quota: 10, metered: 20, roomy: 10 };
 
 export const TUNED_CAPACITY = 77;
 

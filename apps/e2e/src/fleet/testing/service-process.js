@@ -11,14 +11,19 @@ const nowMs = () => Number(process.hrtime.bigint()) / 1e6;
 
 async function take(policy, key, cost) {
   const startMs = nowMs();
-  const { allowed, reason, limit } = await limiter.take(policy, key, { cost });
-  return { policy, key, startMs, endMs: nowMs(), allowed, reason, limit };
+  const { allowed, reason, limit, remaining } = await limiter.take(policy, key, { cost });
+  return { policy, key, startMs, endMs: nowMs(), allowed, reason, limit, remaining };
 }
 
 const commands = {
   stats: () => limiter.stats(),
   burst: (policy, key, count, cost) =>
     Promise.all(Array.from({ length: count }, () => take(policy, key, cost))),
+  takeInProcess(policy, key, most) {
+    let count = 0;
+    while (count < most && limiter.takeNow(policy, key)?.allowed) count++;
+    return count;
+  },
   drive(policy, key, perSecond) {
     timers.push(setInterval(() => calls.push(take(policy, key)), 1000 / perSecond));
   },

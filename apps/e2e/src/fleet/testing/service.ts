@@ -10,6 +10,7 @@ export interface Call {
   allowed: boolean;
   reason: string;
   limit: number;
+  remaining: number;
 }
 
 /** A process with a limiter. Give it one command at a time. */
@@ -42,6 +43,15 @@ export class Service {
   /** So many calls at once. */
   burst(policy: string, key: string, count = 1, cost = 1) {
     return this.run<Call[]>('burst', policy, key, count, cost);
+  }
+
+  /** Calls until one would have to ask the server, or is refused. Returns how many passed. */
+  takeInProcess(policy: string, key: string, most: number) {
+    return this.run<number>('takeInProcess', policy, key, most);
+  }
+
+  untilAllowances(policy: string) {
+    return this.child.until('allowances', () => this.takeInProcess(policy, crypto.randomUUID(), 1));
   }
 
   /** Steady calls, until `rest`. */

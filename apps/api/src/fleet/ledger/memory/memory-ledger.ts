@@ -2,11 +2,11 @@ import { sameLimit } from '@spillway/bucket';
 import type { Answer, AskBatch } from '@spillway/contracts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batchesOf, nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
-import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
+import { FAILED, newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
 import { WIDE_SHARE, type ByteBudget } from '../byte-budget';
 import type { Clock } from '../clock';
 import type { FullPolicies } from '../full-policies';
-import type { Change, ChangedKeys, FastStore, Look, SendRecalls } from '../ledger-store';
+import type { Change, ChangedKeys, FastStore, Look, Announce, Visit } from '../ledger-store';
 import {
   NO_STAMP,
   needlessAtUs,
@@ -36,7 +36,7 @@ export interface MemoryLedgerParts {
   readonly fullPolicies: FullPolicies;
   readonly journalStore: JournalStore;
   readonly logger: Logger;
-  readonly sendRecalls: SendRecalls;
+  readonly announce: Announce;
   /** This server's term as the ledger's owner. */
   readonly term: number;
 }
@@ -108,7 +108,7 @@ export class MemoryLedger implements FastStore {
       this.changed(resident);
       return answer;
     });
-    this.parts.sendRecalls(turn.recalls);
+    this.parts.announce(turn);
     return answers;
   }
 
@@ -123,7 +123,7 @@ export class MemoryLedger implements FastStore {
     const turn = this.newTurn();
     change(resident, turn);
     this.changed(resident);
-    this.parts.sendRecalls(turn.recalls);
+    this.parts.announce(turn);
   }
 
   async keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
@@ -137,13 +137,31 @@ export class MemoryLedger implements FastStore {
     overwrite(resident, { ...stamped, stamp: NO_STAMP });
     this.bookkeeper.review(resident, policy, key, turn);
     this.changed(resident);
-    this.parts.sendRecalls(turn.recalls);
+    this.parts.announce(turn);
   }
 
   async *entries(policy: string): AsyncGenerator<KeyedEntry[]> {
     for (const batch of batchesOf(this.table.values(policy))) {
       yield batch.map((resident) => ({ policy, key: resident.key, stamped: copyOf(resident) }));
       await nextSlice();
+    }
+  }
+
+  async *visitAll<Result>(
+    policies: ReadonlySet<string>,
+    visit: Visit<Result>,
+  ): AsyncGenerator<Result[]> {
+    for (const policy of policies) {
+      for (const batch of batchesOf(this.table.values(policy))) {
+        const turn = this.newTurn();
+        const results = batch.flatMap(
+          (resident) => visit(resident, policy, resident.key, turn) ?? [],
+        );
+        this.parts.announce(turn);
+        yield results;
+        if (!policies.has(policy)) break;
+        await nextSlice();
+      }
     }
   }
 
@@ -240,11 +258,11 @@ export class MemoryLedger implements FastStore {
     for (const resident of residents) {
       if (!resident.isForgotten) visit(resident, turn);
       if (!sliceIsOver()) continue;
-      this.parts.sendRecalls(turn.recalls);
+      this.parts.announce(turn);
       await nextSlice();
       turn = this.newTurn();
     }
-    this.parts.sendRecalls(turn.recalls);
+    this.parts.announce(turn);
   }
 
   /** Puts an entry under the limit in force, and forgets it if it is full. */
@@ -262,7 +280,7 @@ export class MemoryLedger implements FastStore {
   }
 
   private newTurn(): Turn {
-    return { nowUs: this.nowUs(), recalls: [] };
+    return newTurn(this.nowUs());
   }
 }
 

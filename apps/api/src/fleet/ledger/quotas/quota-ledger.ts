@@ -3,7 +3,7 @@ import type { Answer, AskBatch } from '@spillway/contracts';
 import { FAILED, type Turn } from '../bookkeeper';
 import { isNamed } from '../byte-budget';
 import type { FullPolicies } from '../full-policies';
-import type { Change, FastStore, LedgerStore, Look, SendRecalls } from '../ledger-store';
+import type { Change, FastStore, LedgerStore, Look, Announce } from '../ledger-store';
 import {
   overwrite,
   present,
@@ -24,7 +24,7 @@ export interface QuotaLedgerParts {
   /** For each policy. */
   readonly maxKeys: number;
   readonly rows: QuotaRows;
-  readonly sendRecalls: SendRecalls;
+  readonly announce: Announce;
 }
 
 /**
@@ -38,9 +38,9 @@ export class QuotaLedger implements LedgerStore {
   private readonly lane: SwapLane;
 
   constructor(private readonly parts: QuotaLedgerParts) {
-    const { fast, rows, sendRecalls } = parts;
+    const { fast, rows, announce } = parts;
     this.stored = new QuotaEntries(rows, fast);
-    this.lane = new SwapLane(this.stored, fast.bookkeeper, sendRecalls);
+    this.lane = new SwapLane(this.stored, fast.bookkeeper, announce);
   }
 
   get problem(): string | undefined {

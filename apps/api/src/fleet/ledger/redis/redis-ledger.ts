@@ -3,7 +3,7 @@ import { batchesOf, type SharedRedis } from '../../../platform';
 import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
 import type { ByteBudget } from '../byte-budget';
 import type { FullPolicies } from '../full-policies';
-import type { Change, ChangedKeys, FastStore, Look, SendRecalls } from '../ledger-store';
+import type { Change, ChangedKeys, FastStore, Look, Announce, Visit } from '../ledger-store';
 import {
   overwrite,
   present,
@@ -26,7 +26,7 @@ export interface RedisLedgerParts {
   readonly budget: ByteBudget;
   readonly fullPolicies: FullPolicies;
   readonly redis: SharedRedis;
-  readonly sendRecalls: SendRecalls;
+  readonly announce: Announce;
 }
 
 /** The ledger of several replicas. */
@@ -40,7 +40,7 @@ export class RedisLedger implements FastStore {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly parts: RedisLedgerParts) {
-    const { bookkeeper, budget, redis, sendRecalls } = parts;
+    const { bookkeeper, budget, redis, announce } = parts;
     const scripts = defineScripts(redis.client!);
     this.bookkeeper = bookkeeper;
     this.names = new EntryNames(redis, redis.prefix);
@@ -48,7 +48,7 @@ export class RedisLedger implements FastStore {
     this.stored = new RedisEntries(scripts, this.tally);
     this.lanes = Array.from(
       { length: SHARDS },
-      () => new SwapLane(this.stored, bookkeeper, sendRecalls),
+      () => new SwapLane(this.stored, bookkeeper, announce),
     );
   }
 
@@ -127,6 +127,20 @@ export class RedisLedger implements FastStore {
         );
       });
       yield (await Promise.all(reads)).flat();
+    }
+  }
+
+  async *visitAll<Result>(
+    policies: ReadonlySet<string>,
+    visit: Visit<Result>,
+  ): AsyncGenerator<Result[]> {
+    for await (const addresses of this.names.scan(policies)) {
+      const visits = addresses.map(({ policy, key }) =>
+        this.submit(policy, key, {
+          run: (maybe, turn) => maybe.entry && visit(maybe as StampedEntry, policy, key, turn),
+        }),
+      );
+      yield (await Promise.all(visits)).filter((result) => result !== undefined);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Bookkeeper, Turn } from '../bookkeeper';
+import { newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
 import { present, toJson, type MaybeEntry } from '../stamped-entry';
 
 export interface Step<Result = unknown> {
@@ -62,7 +62,7 @@ export function decide(
   nowUs: number,
 ): Decision {
   const maybe = before === ABSENT ? {} : (JSON.parse(before.json) as MaybeEntry);
-  const turn: Turn = { nowUs, recalls: [] };
+  const turn = newTurn(nowUs);
   const results = pending.map(({ step }) => step.run(maybe, turn));
   const stamped = present(maybe);
   const json = toJson(maybe);

@@ -1,7 +1,7 @@
 import type { Ask } from '@spillway/contracts';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { Bookkeeper } from '../bookkeeper';
-import type { SendRecalls } from '../ledger-store';
+import type { Announce } from '../ledger-store';
 import {
   decide,
   type Decision,
@@ -47,7 +47,7 @@ export class SwapLane {
   constructor(
     private readonly store: SwapStore,
     private readonly bookkeeper: Bookkeeper,
-    private readonly sendRecalls: SendRecalls,
+    private readonly announce: Announce,
   ) {}
 
   /** Of the last round, if that failed and was not long ago. */
@@ -136,7 +136,10 @@ export class SwapLane {
       }),
     );
     const written = changed.filter((_, index) => !refused.has(index));
-    this.sendRecalls(written.flatMap(([, { turn }]) => turn.recalls));
+    this.announce({
+      recalls: written.flatMap(([, { turn }]) => turn.recalls),
+      news: written.flatMap(([, { turn }]) => turn.news),
+    });
     for (const [work, decision] of written) finish(work, decision);
     if (refused.size === 0) return;
     const contention = new Error('Other replicas kept changing the key first');

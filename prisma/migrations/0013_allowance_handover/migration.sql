@@ -1,0 +1,2 @@
+-- AlterTable
+ALTER TABLE "ledger_owner" ADD COLUMN     "is_settled" BOOLEAN NOT NULL DEFAULT true;
