@@ -1,12 +1,9 @@
-import ms from 'ms';
 import { z } from 'zod';
+import { durationMs } from './duration-ms';
+
+export { durationMs } from './duration-ms';
 
 const MAX_DURATION = '366d';
-
-/** Milliseconds in a duration that `durationSchema` accepted; NaN for other non-empty text. */
-export function durationMs(duration: string): number {
-  return Math.round(ms(duration as ms.StringValue));
-}
 
 const DURATION_HELP = 'must be a duration with a unit, such as "500ms", "10s", "5m", "1h" or "30d"';
 

@@ -9,6 +9,7 @@ import {
 } from '@spillway/contracts';
 import { basename } from 'node:path';
 import { z } from 'zod';
+import { harmless } from './logging';
 import type { LimiterOptions, Logger } from './types/limiter';
 
 /** V8 holds no more entries in one Map. */
@@ -94,7 +95,7 @@ export function readSettings(given: LimiterOptions): Settings {
     maxKeys: options.maxKeys,
     maxBufferedRows: options.maxBufferedRows,
     snapshotFile: options.snapshotFile,
-    logger: harmless(options.logger ?? { ...console, info: () => {} }),
+    logger: harmless(options.logger),
     now: options.now,
   };
 }
@@ -127,16 +128,4 @@ function socketUrlOf(url: string): URL {
   socketUrl.pathname = socketUrl.pathname.replace(/(\/api\/v1)?\/*$/, '') + SOCKET_PATH;
   socketUrl.hash = '';
   return socketUrl;
-}
-
-/** Most lines are written from timers and sockets, where a throw would end the host process. */
-function harmless(logger: Logger): Logger {
-  const write = (level: keyof Logger) => (message: string) => {
-    try {
-      logger[level](`Spillway: ${message}`);
-    } catch {
-      // There is nowhere left to report it.
-    }
-  };
-  return { info: write('info'), warn: write('warn'), error: write('error') };
 }

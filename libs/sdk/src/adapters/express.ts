@@ -1,7 +1,7 @@
 import type { NextFunction, Request, Response } from 'express';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Decision } from '../types/decision';
-import type { Limiter } from '../types/limiter';
+import type { AnyLimiter } from '../types/remote';
 import { callbackStyle } from './http/callback-style';
 import { findDecision } from './http/charges';
 import { EXPRESS } from './http/node-frameworks';
@@ -22,7 +22,7 @@ export type Middleware = (
 
 /** Middleware for an app, a router or one route. */
 export function rateLimit<Name extends string>(
-  limiter: Limiter<Name>,
+  limiter: AnyLimiter<Name>,
   options: RateLimitOptions<NoInfer<Name>>,
 ): Middleware {
   const requestLimiter = new RequestLimiter<Request, Response>(limiter, EXPRESS, options);

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Decision } from '../types/decision';
-import type { Limiter } from '../types/limiter';
+import type { AnyLimiter } from '../types/remote';
 import { callbackStyle } from './http/callback-style';
 import { findDecision } from './http/charges';
 import { FASTIFY } from './http/node-frameworks';
@@ -14,7 +14,7 @@ export type RateLimitOptions<Name extends string = string> = HttpOptions<Name, F
 
 /** A hook for an app, a plugin or one route: `onRequest`, or `preHandler` to read the body. */
 export function rateLimit<Name extends string>(
-  limiter: Limiter<Name>,
+  limiter: AnyLimiter<Name>,
   options: RateLimitOptions<NoInfer<Name>>,
 ): (request: FastifyRequest, reply: FastifyReply, done: (error?: Error) => void) => void {
   const requestLimiter = new RequestLimiter<FastifyRequest, FastifyReply>(

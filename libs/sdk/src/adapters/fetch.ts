@@ -1,5 +1,5 @@
 import type { Decision } from '../types/decision';
-import type { Limiter } from '../types/limiter';
+import type { AnyLimiter } from '../types/remote';
 import { andThen, type Awaitable } from './http/awaitable';
 import { findDecision } from './http/charges';
 import { mistake } from './http/check-options';
@@ -32,7 +32,7 @@ interface ProblemInit {
 
 /** Returns what charges a request, and gives the answer to one that may not pass. */
 function refuser<Source>(
-  limiter: Limiter,
+  limiter: AnyLimiter,
   options: RateLimitOptions<string, Source>,
   framework: Framework<Source, Exchange>,
   respond: (source: Source, body: string, init: ProblemInit) => Response,
@@ -59,7 +59,7 @@ function ownAnswer(answer: Awaitable<Response>): Awaitable<Response> {
 
 /** Returns a wrapper for handlers that take a Request and return a Response, as in Next.js. */
 export function rateLimit<Name extends string>(
-  limiter: Limiter<Name>,
+  limiter: AnyLimiter<Name>,
   options: RateLimitOptions<NoInfer<Name>>,
 ): <Incoming extends Request, Rest extends unknown[]>(
   handler: (request: Incoming, ...rest: Rest) => Awaitable<Response>,
@@ -88,7 +88,7 @@ export interface MiddlewareContext {
 
 /** Middleware for Hono. The options' functions are given the context. */
 export function rateLimitMiddleware<Name extends string, Context extends MiddlewareContext>(
-  limiter: Limiter<Name>,
+  limiter: AnyLimiter<Name>,
   options: RateLimitOptions<NoInfer<Name>, Context>,
 ): (context: Context, next: () => Promise<void>) => Promise<Response | undefined> {
   const refuse = refuser<Context>(limiter, options, HONO, (context, body, init) =>

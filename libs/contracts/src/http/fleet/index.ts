@@ -4,3 +4,5 @@ export * from './differences';
 export * from './instances';
 export * from './rollout';
 export * from './envoy';
+export * from './batch';
+export * from './batch-limits';

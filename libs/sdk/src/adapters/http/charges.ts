@@ -1,10 +1,11 @@
 import type { Decision } from '../../types/decision';
-import type { Limiter, TakeRequest } from '../../types/limiter';
+import type { TakeRequest } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import type { HeaderStyle } from './options';
 
 /** What one guard or middleware has charged a request. */
 export interface Charge {
-  readonly limiter: Limiter;
+  readonly limiter: AnyLimiter;
   readonly takes: readonly TakeRequest[];
   readonly decision: Decision;
   readonly style: HeaderStyle;
@@ -57,7 +58,7 @@ const restates = (later: TakeRequest, earlier: TakeRequest): boolean =>
 export function stillOwed<Request>(
   store: ChargeStore<Request>,
   request: Request,
-  limiter: Limiter,
+  limiter: AnyLimiter,
   wanted: TakeRequest[],
 ): TakeRequest[] {
   const charges = store.get(request);

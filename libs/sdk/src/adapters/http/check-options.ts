@@ -1,4 +1,4 @@
-import type { Limiter } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import type { HeaderStyle, HttpOptions } from './options';
 
 const HEADER_STYLES: HeaderStyle[] = ['standard', 'legacy', 'both', 'none'];
@@ -18,7 +18,7 @@ function refuseOthers(options: object, known: string[]): void {
 }
 
 /** Throws at start-up for what would otherwise be ignored, or fail each request. */
-export function checkOptions(limiter: Limiter, options: HttpOptions<string, never>): void {
+export function checkOptions(limiter: AnyLimiter, options: HttpOptions<string, never>): void {
   if (typeof limiter?.takeNow !== 'function' || !options) {
     throw mistake('a rate limit needs a limiter from createLimiter, and then its options');
   }

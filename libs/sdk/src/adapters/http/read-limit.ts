@@ -1,5 +1,6 @@
 import { headerText } from '@spillway/contracts';
-import type { Limiter, TakeRequest } from '../../types/limiter';
+import type { TakeRequest } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import { addressKey, DEFAULT_IPV6_SUBNET } from './address';
 import { andThen, isPending, type Awaitable } from './awaitable';
 import { mistake } from './check-options';
@@ -20,7 +21,7 @@ export class MissingHeader {
 type KeyReader<Request> = (request: Request) => Awaitable<string | undefined> | MissingHeader;
 
 function keyReader<Request>(
-  limiter: Limiter,
+  limiter: AnyLimiter,
   framework: Framework<Request, never>,
   { policy, key = { ipv6Subnet: DEFAULT_IPV6_SUBNET } }: RequestLimit<string, Request>,
 ): KeyReader<Request> {
@@ -49,7 +50,7 @@ function keyReader<Request>(
 export type LimitReader<Request> = (request: Request) => Awaitable<TakeRequest> | MissingHeader;
 
 export function limitReader<Request>(
-  limiter: Limiter,
+  limiter: AnyLimiter,
   framework: Framework<Request, never>,
   limit: RequestLimit<string, Request>,
 ): LimitReader<Request> {

@@ -1,6 +1,7 @@
 import { rejectionProblem, type Problem } from '@spillway/contracts';
 import type { Decision } from '../../types/decision';
-import type { Limiter, TakeRequest } from '../../types/limiter';
+import type { TakeRequest } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import { andThen, isPending, type Awaitable } from './awaitable';
 import { addCharge, stillOwed } from './charges';
 import { checkOptions } from './check-options';
@@ -27,7 +28,7 @@ export class RequestLimiter<Request, Response> {
   private readonly style: HeaderStyle;
 
   constructor(
-    private readonly limiter: Limiter,
+    private readonly limiter: AnyLimiter,
     private readonly framework: Framework<Request, Response>,
     options: HttpOptions<string, Request>,
   ) {

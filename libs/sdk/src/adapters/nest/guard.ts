@@ -1,7 +1,7 @@
 import { Inject, mixin, type CanActivate, type ExecutionContext, type Type } from '@nestjs/common';
 import { IncomingMessage } from 'node:http';
 import type { Decision } from '../../types/decision';
-import type { Limiter } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import { andThen } from '../http/awaitable';
 import { findDecision } from '../http/charges';
 import { mistake } from '../http/check-options';
@@ -69,7 +69,7 @@ export class LimitGuard implements CanActivate {
   private readonly onInvocation: RequestLimiter<InvocationRequest, Invocation>;
 
   constructor(
-    limiter: Limiter,
+    limiter: AnyLimiter,
     options: RateLimitOptions,
     private readonly placement: Placement,
   ) {
@@ -117,7 +117,7 @@ export class LimitGuard implements CanActivate {
 
 export function guardClass(options: RateLimitOptions, placement: Placement): Type<CanActivate> {
   class ConfiguredGuard extends LimitGuard {
-    constructor(limiter: Limiter) {
+    constructor(limiter: AnyLimiter) {
       super(limiter, options, placement);
     }
   }

@@ -11,14 +11,15 @@ import {
 } from '@nestjs/common';
 import { APP_GUARD, ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { createLimiter } from '../../limiter';
-import type { Limiter, LimiterOptions } from '../../types/limiter';
+import type { LimiterOptions } from '../../types/limiter';
+import type { AnyLimiter } from '../../types/remote';
 import { watchHandshakes } from './connections';
 import { ProblemFilter } from './exception';
 import { LIMITER, LimitGuard, type RateLimitOptions } from './guard';
 import { checkFieldResolvers, prepareProviders } from './providers';
 
 /** A limiter's options, or a `limiter` that the caller made and will close. */
-export type SpillwayOptions = (LimiterOptions | { limiter: Limiter }) & {
+export type SpillwayOptions = (LimiterOptions | { limiter: AnyLimiter }) & {
   /** A limit on every route, query, mutation, subscription and gateway message. */
   rateLimit?: RateLimitOptions | undefined;
 };
@@ -30,7 +31,7 @@ const OPTIONS = Symbol('spillway.options');
 
 /** Makes the limiter, and closes it with the app. */
 class LimiterOwner implements OnModuleInit, OnApplicationShutdown {
-  readonly limiter: Limiter;
+  readonly limiter: AnyLimiter;
 
   constructor(private readonly options: SpillwayOptions) {
     const nestLogger = new Logger(SpillwayModule.name);
@@ -96,7 +97,7 @@ export class SpillwayModule {
         {
           provide: APP_GUARD,
           inject: [LIMITER, OPTIONS],
-          useFactory: (limiter: Limiter, { rateLimit }: SpillwayOptions): CanActivate =>
+          useFactory: (limiter: AnyLimiter, { rateLimit }: SpillwayOptions): CanActivate =>
             rateLimit ? new LimitGuard(limiter, rateLimit, 'app') : { canActivate: () => true },
         },
         {

@@ -1,0 +1,4 @@
+// Apart from the schemas, which the remote limiter is too small to load.
+
+/** Of calls, of follow-ups and of repeated refusals, each. */
+export const MOST_PER_BATCH = 250;

@@ -1,0 +1,81 @@
+// POST /check/batch (sdk): what the remote limiter has to say in one turn.
+import { z } from 'zod';
+import { decisionSchema, REJECTION_REASONS } from '../../decision';
+import { policyNameSchema, policySchema } from '../../policy';
+import { MOST_PER_BATCH } from './batch-limits';
+
+/** The items are checked one by one, so that a mistake fails no call but its own. */
+const items = z.array(z.unknown()).max(MOST_PER_BATCH).default([]);
+
+export const batchRequestSchema = z.object({
+  service: z.string().max(200).optional(),
+  /** Policies as the code has them. The server makes those that it lacks. */
+  declared: z
+    .array(z.looseObject({ name: policyNameSchema }))
+    .max(1000)
+    .default([]),
+  /** The versions that the client has of those policies and their parents. */
+  versions: z.record(z.string(), z.number()).default({}),
+  /** Each is a FollowUp. They are applied before the calls. */
+  followUps: items,
+  /** Each is a RepeatedRefusal. */
+  repeatedRefusals: items,
+  /** Each is the body of POST /check, with `horizonMs` if it is a reservation. */
+  calls: items,
+  /** Otherwise no call waits for tokens, since it would hold up the reply to the others. */
+  mayWait: z.boolean().default(false),
+});
+export type BatchRequest = z.output<typeof batchRequestSchema>;
+
+export const followUpSchema = z.object({
+  action: z.enum(['settle', 'release', 'cancel']),
+  receipt: z.string(),
+  cost: z.number().min(0).optional(),
+  policy: z.string().optional(),
+});
+export type FollowUp = z.output<typeof followUpSchema>;
+
+/** Calls that the client refused from memory, which count as rejected all the same. */
+export const repeatedRefusalSchema = z.object({
+  policy: policyNameSchema,
+  key: z.string().min(1),
+  plan: z.string().optional(),
+  cost: z.union([z.number().min(0), z.string()]).optional(),
+  reason: z.enum(REJECTION_REASONS),
+  calls: z.int().min(1),
+});
+export type RepeatedRefusal = z.output<typeof repeatedRefusalSchema>;
+
+const timeSchema = z.number().nullable();
+
+const batchDecisionSchema = decisionSchema.extend({
+  timing: z.object({
+    windowMs: timeSchema,
+    fullMs: timeSchema,
+    nextTokenMs: timeSchema,
+    enforced: z.boolean(),
+  }),
+  receipt: z.string().optional(),
+  held: z.boolean().optional(),
+  delayMs: timeSchema.optional(),
+  startAt: timeSchema.optional(),
+});
+export type BatchDecision = z.output<typeof batchDecisionSchema>;
+
+const batchResultSchema = z.union([
+  batchDecisionSchema,
+  z.object({ status: z.number(), detail: z.string() }),
+  /** Nothing was charged: send it alone, with `mayWait`. */
+  z.object({ couldWait: z.literal(true) }),
+]);
+export type BatchResult = z.output<typeof batchResultSchema>;
+
+export const batchReplySchema = z.object({
+  /** One for each call. */
+  results: z.array(batchResultSchema),
+  /** Those of which the client has another version, for it to follow in an outage. */
+  policies: z.array(z.object({ version: z.number(), policy: policySchema })),
+  /** What was wrong with follow-ups. */
+  faults: z.array(z.string()),
+});
+export type BatchReply = z.output<typeof batchReplySchema>;
