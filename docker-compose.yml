@@ -1,5 +1,5 @@
 # Two replicas behind nginx, with PostgreSQL, Redis and Prometheus. There are no default secrets:
-# put the four that are named below in a file .env, as docs/deployment.md shows.
+# put the five that are named below in a file .env, as docs/deployment.md shows.
 x-replica: &replica
   build: .
   restart: unless-stopped
@@ -11,6 +11,9 @@ x-replica: &replica
     REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
     SPILLWAY_ADMIN_TOKEN: ${SPILLWAY_ADMIN_TOKEN:?set it in .env}
     SPILLWAY_VIEWER_TOKEN: ${SPILLWAY_VIEWER_TOKEN:?set it in .env}
+    SPILLWAY_SECRET_KEY: ${SPILLWAY_SECRET_KEY:?set it in .env}
+    SPILLWAY_PREVIOUS_SECRET_KEY: ${SPILLWAY_PREVIOUS_SECRET_KEY:-}
+    SPILLWAY_DELETE_LOCKED_CHANNELS: ${SPILLWAY_DELETE_LOCKED_CHANNELS:-}
     SPILLWAY_PUBLIC_URL: ${SPILLWAY_PUBLIC_URL:-http://localhost:4700}
     # The replicas publish no port, so only nginx reaches them from these ranges.
     SPILLWAY_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16

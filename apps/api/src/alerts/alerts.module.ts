@@ -8,6 +8,8 @@ import { AlertsStore } from './alerts.store';
 import { ChannelsController } from './channels/channels.controller';
 import { ChannelsService } from './channels/channels.service';
 import { ChannelsStore } from './channels/channels.store';
+import { ConfigCipher } from './channels/config-cipher';
+import { KeyRotation } from './channels/key-rotation';
 import { Courier } from './delivery/courier';
 import { DeliveriesController } from './delivery/deliveries.controller';
 import { DeliveriesService } from './delivery/deliveries.service';
@@ -52,6 +54,8 @@ import { AlertUpkeep } from './upkeep';
     SilencesStore,
     ChannelsService,
     ChannelsStore,
+    ConfigCipher,
+    KeyRotation,
     Evaluator,
     Observer,
     Adviser,

@@ -27,6 +27,7 @@ const SECRETS = {
   REDIS_PASSWORD: 'redis-secret',
   SPILLWAY_ADMIN_TOKEN: 'the-secret-of-the-admin',
   SPILLWAY_VIEWER_TOKEN: 'the-secret-of-prometheus',
+  SPILLWAY_SECRET_KEY: 'the-key-of-the-channels',
 };
 
 describe.runIf(canRun('docker-compose.yml', 'docker-compose'))('docker-compose.yml', () => {

@@ -3,11 +3,13 @@ import type { ChannelInput, DeliveryAttempt } from '@spillway/contracts';
 import {
   Database,
   fromStoredJson,
+  Problem,
   toStoredJson,
   toStoredText,
   type Rows,
   type Transaction,
 } from '../../platform';
+import { ConfigCipher } from './config-cipher';
 
 export interface StoredChannel {
   id: string;
@@ -33,50 +35,42 @@ export interface AttemptReport {
 
 const IN_USE = { name: { not: null } };
 
-const toStoredChannel = (row: Rows.AlertChannel): StoredChannel => ({
-  id: row.id,
-  version: row.version,
-  config: fromStoredJson(row.config),
-  disabled: row.disabled,
-  pausedUntil: row.pausedUntil && row.pausedUntil > new Date() ? row.pausedUntil : null,
-  lastAttempt: fromStoredJson(row.lastAttempt),
-  promisingAtMs: row.promisingAt?.getTime() ?? 0,
-  retired: row.name === null,
-});
-
 @Injectable()
 export class ChannelsStore {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly cipher: ConfigCipher,
+  ) {}
 
   /** There are at most MAX_CHANNELS. */
   async all(tx: Transaction = this.database.prisma): Promise<StoredChannel[]> {
-    return (await tx.alertChannel.findMany({ where: IN_USE })).map(toStoredChannel);
+    return (await tx.alertChannel.findMany({ where: IN_USE })).map((row) => this.decode(row));
   }
 
   async withRetired(tx: Transaction = this.database.prisma): Promise<StoredChannel[]> {
-    return (await tx.alertChannel.findMany()).map(toStoredChannel);
+    return (await tx.alertChannel.findMany()).map((row) => this.decode(row));
   }
 
   async find(id: string, tx: Transaction = this.database.prisma): Promise<StoredChannel | null> {
     const row = await tx.alertChannel.findFirst({ where: { id: toStoredText(id), ...IN_USE } });
-    return row && toStoredChannel(row);
+    return row && this.decode(row);
   }
 
   async create(tx: Transaction, config: ChannelInput): Promise<StoredChannel> {
-    const data = { name: config.name, config: toStoredJson(config) };
-    return toStoredChannel(await tx.alertChannel.create({ data }));
+    const data = { name: config.name, config: this.cipher.toStored(config) };
+    return this.decode(await tx.alertChannel.create({ data }));
   }
 
   async update(tx: Transaction, id: string, config: ChannelInput): Promise<StoredChannel> {
     const data = {
       name: config.name,
-      config: toStoredJson(config),
+      config: this.cipher.toStored(config),
       version: { increment: 1 },
       disabled: false,
       pausedUntil: null,
       promisingAt: new Date(),
     };
-    return toStoredChannel(await tx.alertChannel.update({ where: { id }, data }));
+    return this.decode(await tx.alertChannel.update({ where: { id }, data }));
   }
 
   /** Makes a retired channel of receivers that this one no longer reaches, and returns its id. */
@@ -86,7 +80,7 @@ export class ChannelsStore {
       where: { id },
       select: { busyUntil: true, pausedUntil: true, disabled: true },
     });
-    const data = { ...inherited, config: toStoredJson(config), successorId: id };
+    const data = { ...inherited, config: this.cipher.toStored(config), successorId: id };
     return (await tx.alertChannel.create({ data })).id;
   }
 
@@ -134,7 +128,7 @@ export class ChannelsStore {
       where: { id, OR: [{ busyUntil: null }, { busyUntil: { lte: now } }] },
       data: { busyUntil: until },
     });
-    return row && toStoredChannel(row);
+    return row && this.decode(row);
   }
 
   /** Does nothing if the claim ran out and another replica has the channel. */
@@ -143,5 +137,25 @@ export class ChannelsStore {
       where: { id, busyUntil: claimedUntil },
       data: { busyUntil: restUntil },
     });
+  }
+
+  private decode(row: Rows.AlertChannel): StoredChannel {
+    const config = this.cipher.fromStored(row.config);
+    if (!config) {
+      throw new Problem(
+        503,
+        'Another replica has encrypted the channels with a SPILLWAY_SECRET_KEY that this one lacks',
+      );
+    }
+    return {
+      id: row.id,
+      version: row.version,
+      config,
+      disabled: row.disabled,
+      pausedUntil: row.pausedUntil && row.pausedUntil > new Date() ? row.pausedUntil : null,
+      lastAttempt: fromStoredJson(row.lastAttempt),
+      promisingAtMs: row.promisingAt?.getTime() ?? 0,
+      retired: row.name === null,
+    };
   }
 }

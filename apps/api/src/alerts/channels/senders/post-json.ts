@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { unescape } from 'node:querystring';
-import { Agent, request } from 'undici';
-import { checkedLookup } from '../checked-lookup';
+import { request } from 'undici';
+import { routeTo, type Route } from './route';
 import { outcomeOfError, type Outcome } from './sender';
 
 const DEFAULT_PAUSE_MS = 5000;
@@ -48,12 +48,13 @@ function basicAuthorization({ username, password }: URL): string | undefined {
 export async function postJson(post: Post): Promise<Outcome> {
   const { body, signal, judge = retryIfTransient, reasonIn } = post;
   const url = new URL(post.url);
-  let dispatcher: Agent | undefined;
+  let route: Route | undefined;
   try {
-    dispatcher = new Agent({ connect: { ...checkedLookup(url.hostname), signal } });
-    const reply = await request(url, {
+    route = await routeTo(url, signal);
+    const reply = await request(route.target, {
       method: 'POST',
       headers: {
+        host: url.host,
         'content-type': 'application/json',
         'user-agent': 'Spillway',
         ...post.headers,
@@ -61,7 +62,7 @@ export async function postJson(post: Post): Promise<Outcome> {
       },
       body,
       signal,
-      dispatcher,
+      dispatcher: route.dispatcher,
     });
     const status = reply.statusCode;
     // Dropping the connection below fails a body that nobody reads.
@@ -84,7 +85,7 @@ export async function postJson(post: Post): Promise<Outcome> {
   } catch (error) {
     return outcomeOfError(error, signal);
   } finally {
-    await dispatcher?.destroy();
+    await route?.dispatcher.destroy();
   }
 }
 
