@@ -5,7 +5,7 @@ import type { WorkerFixtures } from './src/console/testing/fixtures';
 /** The main flows run again on PostgreSQL, Redis and two replicas, as does a test tagged `@replicas`. */
 const ON_REPLICAS = {
   name: 'replicas',
-  grep: /(main-loop|administration|alerts|keys|overrides|session)\.spec\.ts|@replicas/,
+  grep: /(main-loop|administration|alerts|keys|overrides|session|single-sign-on)\.spec\.ts|@replicas/,
   use: { topology: 'two replicas' },
 } as const;
 
@@ -21,7 +21,7 @@ export default defineConfig<object, WorkerFixtures>({
   expect: { timeout: 30_000 },
   reporter: 'list',
   projects: [
-    { name: 'single' },
+    { name: 'single', testIgnore: '**/single-sign-on.spec.ts' },
     ...(canRun('The console on replicas', 'postgres', 'redis') ? [ON_REPLICAS] : []),
   ],
   use: {

@@ -10,7 +10,7 @@ import type { Call } from './api';
 import { effectsInWords, receiptInWords } from './diff-words';
 import { Failure } from './failure';
 import type { Session } from './session';
-import { canAsk, confirm, withProgress } from './terminal';
+import { canAsk, withProgress } from './terminal';
 
 export interface ChangeOptions {
   reason?: string;
@@ -99,7 +99,7 @@ export async function makeChange<Diff extends AnyDiff>(
   session.warn(call.file?.withLines?.(warnings) ?? warnings, call.file?.name);
   if (!asksFirst || !isPending) return first;
 
-  if (!(await confirm('Make this change?'))) throw new Failure('Nothing was changed');
+  if (!(await session.confirm('Make this change?'))) throw new Failure('Nothing was changed');
   const made = await send(session, call, options, false, first.fingerprint!);
   session.print(made, () => receiptInWords(made.change));
   return made;

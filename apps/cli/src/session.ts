@@ -1,7 +1,7 @@
-import type { FieldError } from '@spillway/contracts';
+import type { FieldError, Session as Caller } from '@spillway/contracts';
 import { Api } from './api';
 import type { Failure } from './failure';
-import { plain } from './terminal';
+import { confirm, plain } from './terminal';
 
 export interface GlobalOptions {
   url: string;
@@ -26,6 +26,12 @@ export class Session {
   print(result: unknown, inWords: () => string[]): void {
     const lines = this.wantsJson ? [JSON.stringify(result)] : inWords();
     if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
+  }
+
+  /** Asks a person at the terminal, and says which environment would be changed. */
+  async confirm(question: string): Promise<boolean> {
+    const { environment } = await this.api.json<Caller>('GET', '/session');
+    return confirm(environment ? `[${plain(environment)}] ${question}` : question);
   }
 
   note(text: string): void {

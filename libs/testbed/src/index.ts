@@ -3,6 +3,7 @@ export * from './calendar';
 export * from './child';
 export * from './envoy-client';
 export * from './folders';
+export * from './oidc';
 export * from './ports';
 export * from './postgres';
 export * from './programs';

@@ -4,9 +4,9 @@ import type { IncomingMessage } from 'node:http';
 import { Problem, Settings } from '../platform';
 import { ActiveCredentials } from './active-credentials';
 import { assertRole, type Actor } from './actor';
+import { Cookies, SESSION_COOKIE } from './cookies';
 import { SameOrigin } from './same-origin';
 import { hashSecret } from './secrets';
-import { SessionCookie } from './session-cookie';
 
 const BEARER = /^bearer +(\S+)$/i;
 
@@ -17,7 +17,7 @@ export class Authenticator {
 
   constructor(
     private readonly credentials: ActiveCredentials,
-    private readonly cookie: SessionCookie,
+    private readonly cookies: Cookies,
     private readonly sameOrigin: SameOrigin,
     { adminToken, viewerToken }: Settings,
   ) {
@@ -58,7 +58,7 @@ export class Authenticator {
       const actor = this.configured.get(secretHash) ?? (await this.credentials.actorOf(secretHash));
       return actor?.kind === 'token' ? actor : undefined;
     }
-    const secret = this.cookie.read(request);
+    const secret = this.cookies.read(request, SESSION_COOKIE);
     if (!secret) return undefined;
     this.sameOrigin.assertSafe(request);
     const actor = await this.credentials.actorOf(hashSecret(secret));

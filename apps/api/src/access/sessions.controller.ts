@@ -20,7 +20,8 @@ import { Documented, Problem } from '../platform';
 import type { Actor } from './actor';
 import { Allow, CurrentActor } from './allow';
 import { Authenticator } from './authenticator';
-import { SessionCookie } from './session-cookie';
+import { Cookies, SESSION_COOKIE } from './cookies';
+import { AttemptCookies } from './oidc/attempt-cookies';
 import { SessionsService, type OpenedSession } from './sessions.service';
 
 @Controller()
@@ -28,14 +29,18 @@ export class SessionsController {
   constructor(
     private readonly sessions: SessionsService,
     private readonly authenticator: Authenticator,
-    private readonly cookie: SessionCookie,
+    private readonly cookies: Cookies,
+    private readonly attempts: AttemptCookies,
   ) {}
 
   @Get('session')
   @Allow('anyone')
   @Documented('Say who is calling', sessionSchema)
-  async describe(@Req() request: FastifyRequest): Promise<Session> {
-    return this.sessions.describe(await this.authenticator.identify(request.raw));
+  async describe(@Res({ passthrough: true }) reply: FastifyReply): Promise<Session> {
+    const session = await this.sessions.describe(
+      await this.authenticator.identify(reply.request.raw),
+    );
+    return { ...session, signInProblem: this.attempts.takeProblem(reply) ?? null };
   }
 
   @Post('session')
@@ -97,7 +102,7 @@ export class SessionsController {
     if (actor.kind !== 'user') throw new Problem(400, 'A token has no password');
     return this.sessions.changePassword(
       body,
-      { actor, secret: this.cookie.read(request.raw)! },
+      { actor, secret: this.cookies.read(request.raw, SESSION_COOKIE)! },
       request.ip,
     );
   }
@@ -106,13 +111,16 @@ export class SessionsController {
   @Allow('anyone')
   @Documented('Sign out')
   async signOut(@Res({ passthrough: true }) reply: FastifyReply): Promise<void> {
-    const secret = this.cookie.read(reply.request.raw);
+    const secret = this.cookies.read(reply.request.raw, SESSION_COOKIE);
     if (secret) await this.sessions.signOut(secret);
-    this.cookie.clear(reply);
+    this.cookies.set(reply, SESSION_COOKIE, '', 0);
   }
 
-  private begin({ secret, actor }: OpenedSession, reply: FastifyReply): Promise<Session> {
-    this.cookie.set(reply, secret);
+  private begin(
+    { secret, actor, lifetimeMs }: OpenedSession,
+    reply: FastifyReply,
+  ): Promise<Session> {
+    this.cookies.set(reply, SESSION_COOKIE, secret, lifetimeMs);
     return this.sessions.describe(actor);
   }
 }

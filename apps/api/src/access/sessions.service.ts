@@ -9,26 +9,36 @@ import type {
   User,
 } from '@spillway/contracts';
 import { AuditLog } from '../audit';
-import { Logger, Problem, VERSION, type Transaction } from '../platform';
+import {
+  environmentLabelOf,
+  Logger,
+  Problem,
+  Settings,
+  VERSION,
+  type Transaction,
+} from '../platform';
 import { actorOfUser, userChange } from './access-audit';
 import { ActiveCredentials } from './active-credentials';
 import type { Actor } from './actor';
 import { linkIsGone, OneTimeLinks } from './one-time-links';
 import { Passwords } from './passwords';
 import { hashSecret, newSecret } from './secrets';
-import { SESSION_LIFETIME_MS } from './session-cookie';
 import { SignInAttempts } from './sign-in-attempts';
+import { SignInMethods, WORKING_DAY_MS } from './sign-in-methods';
 import { UsersStore } from './users.store';
 
 export interface OpenedSession {
   secret: string;
   actor: Actor;
+  lifetimeMs: number;
 }
 
 const wrongPair = (): Problem => new Problem(401, 'The e-mail address or the password is wrong');
 
 @Injectable()
 export class SessionsService {
+  private readonly environment: string | null;
+
   constructor(
     private readonly users: UsersStore,
     private readonly links: OneTimeLinks,
@@ -36,8 +46,18 @@ export class SessionsService {
     private readonly attempts: SignInAttempts,
     private readonly credentials: ActiveCredentials,
     private readonly audit: AuditLog,
+    private readonly methods: SignInMethods,
     private readonly logger: Logger,
-  ) {}
+    settings: Settings,
+  ) {
+    this.environment = environmentLabelOf(settings) ?? null;
+  }
+
+  /** Sessions from before passwords were turned off must not last their two weeks. */
+  async onModuleInit(): Promise<void> {
+    if (!this.methods.passwords)
+      await this.users.endSessionsBy(new Date(Date.now() + WORKING_DAY_MS));
+  }
 
   async describe(actor: Actor | undefined): Promise<Session> {
     return {
@@ -48,6 +68,9 @@ export class SessionsService {
           ? { name: actor.name, policies: actor.policies && [...actor.policies] }
           : null,
       needsSetup: actor?.kind !== 'user' && (await this.users.activeAdminEmails()).length === 0,
+      signIn: { passwords: this.methods.passwords, singleSignOn: this.methods.oidc !== undefined },
+      signInProblem: null,
+      environment: this.environment,
       version: VERSION,
     };
   }
@@ -66,7 +89,11 @@ export class SessionsService {
 
   async inspectLink(token: string): Promise<LinkDetails> {
     const { purpose, user } = await this.links.inspect(token);
-    return { purpose, user: user && { email: user.email, name: user.name, role: user.role } };
+    return {
+      purpose,
+      user: user && { email: user.email, name: user.name, role: user.role },
+      setsPassword: purpose !== 'sign-in' && this.methods.allowsPassword(user),
+    };
   }
 
   async setUp({ token, email, name, password }: SetUp): Promise<OpenedSession> {
@@ -88,17 +115,15 @@ export class SessionsService {
     return this.users.change(async (tx) => {
       const before = (await this.links.use(tx, token, 'invite'))!;
       const after = await this.users.update(tx, before.id, { name, passwordHash });
-      await this.audit.record(
-        tx,
-        userChange(actorOfUser(after), 'set-password', { before, after }),
-      );
+      const verb = passwordHash ? 'set-password' : 'use-link';
+      await this.audit.record(tx, userChange(actorOfUser(after), verb, { before, after }));
       return this.open(tx, after);
     });
   }
 
   async changePassword(
     change: ChangePassword,
-    { actor, secret }: OpenedSession,
+    { actor, secret }: Pick<OpenedSession, 'actor' | 'secret'>,
     address: string,
   ): Promise<void> {
     const passwordHash = await this.passwords.hash(change.newPassword);
@@ -125,6 +150,11 @@ export class SessionsService {
     refusal: () => Problem,
     work: (tx: Transaction, user: User) => Promise<Result>,
   ): Promise<Result> {
+    if (!this.methods.passwords) {
+      throw Problem.forbidden(
+        'Passwords are turned off on this server. Use single sign-on, or a sign-in link',
+      );
+    }
     let hash: string | undefined;
     const isRight = await this.attempts.attempt(email, address, async () => {
       hash = await this.users.passwordHashOf(email);
@@ -136,22 +166,30 @@ export class SessionsService {
     }
     return this.users.change(async (tx) => {
       if ((await this.users.passwordHashOf(email, tx)) !== hash) throw refusal();
-      return work(tx, (await this.users.find({ email }, tx))!);
+      const user = (await this.users.find({ email }, tx))!;
+      if (!this.methods.allowsPassword(user)) throw refusal();
+      return work(tx, user);
     });
   }
 
   /** The link is checked first, so that a stranger cannot make the server hash. */
-  private async hashForLink(token: string, password: string): Promise<string> {
-    await this.links.inspect(token);
+  private async hashForLink(
+    token: string,
+    password: string | undefined,
+  ): Promise<string | undefined> {
+    const { user } = await this.links.inspect(token);
+    if (!this.methods.allowsPassword(user)) return undefined;
+    if (password === undefined) throw Problem.invalidField('password', 'is required');
     return this.passwords.hash(password);
   }
 
-  private async open(tx: Transaction, user: User): Promise<OpenedSession> {
+  async open(tx: Transaction, user: User): Promise<OpenedSession> {
     const secret = newSecret();
-    const expiresAt = new Date(Date.now() + SESSION_LIFETIME_MS);
+    const lifetimeMs = this.methods.sessionLifetimeMs(user);
+    const expiresAt = new Date(Date.now() + lifetimeMs);
     await this.users.addSession(tx, { secretHash: hashSecret(secret), userId: user.id, expiresAt });
     await this.users.update(tx, user.id, { lastSignInAt: new Date() });
     this.logger.info({ email: user.email }, 'Signed in');
-    return { secret, actor: actorOfUser(user) };
+    return { secret, actor: actorOfUser(user), lifetimeMs };
   }
 }

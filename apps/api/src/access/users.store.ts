@@ -19,12 +19,18 @@ export function toUser(row: Rows.User): User {
     name: row.name,
     role: row.role as UserRole,
     hasPassword: row.passwordHash !== null,
+    singleSignOn: row.oidcSubject !== null,
     createdAt: row.createdAt.toISOString(),
     lastSignInAt: row.lastSignInAt?.toISOString() ?? null,
   };
 }
 
-type UserKey = { id: string } | { email: string };
+export interface OidcIdentity {
+  oidcIssuer: string;
+  oidcSubject: string;
+}
+
+type UserKey = { id: string } | { email: string } | { oidcIssuer_oidcSubject: OidcIdentity };
 
 @Injectable()
 export class UsersStore {
@@ -71,7 +77,11 @@ export class UsersStore {
   async update(
     tx: Transaction,
     id: string,
-    data: { name?: string; role?: UserRole; passwordHash?: string | null; lastSignInAt?: Date },
+    data: Partial<
+      Pick<User, 'email' | 'name' | 'role'> &
+        Pick<Rows.User, 'passwordHash' | 'lastSignInAt'> &
+        OidcIdentity
+    >,
   ): Promise<User> {
     return toUser(await tx.user.update({ where: { id }, data }));
   }
@@ -88,6 +98,11 @@ export class UsersStore {
     return (await this.database.prisma.session.deleteMany({ where: { secretHash } })).count > 0;
   }
 
+  async endSessionsBy(expiresAt: Date): Promise<void> {
+    const where = { expiresAt: { gt: expiresAt } };
+    await this.database.prisma.session.updateMany({ where, data: { expiresAt } });
+  }
+
   /** Ends every way in that the user has but the password: sessions, and links not yet used. */
   async endAccess(tx: Transaction, userId: string, keptSessionHash = ''): Promise<void> {
     await tx.session.deleteMany({ where: { userId, secretHash: { not: keptSessionHash } } });
@@ -96,7 +111,7 @@ export class UsersStore {
 
   private findRow(key: UserKey, tx: Transaction = this.database.prisma): Promise<Rows.User | null> {
     return tx.user.findUnique({
-      where: 'id' in key ? { id: toStoredText(key.id) } : { email: key.email },
+      where: 'id' in key ? { id: toStoredText(key.id) } : key,
     });
   }
 }

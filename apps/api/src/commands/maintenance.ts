@@ -22,8 +22,9 @@ export function maintenanceOn(
   settings: Settings,
   publicUrl = new PublicUrl(settings, new HttpAdapterHost()),
 ): Maintenance {
+  const users = new UsersStore(database);
   const invitations = new InvitationsService(
-    new UsersStore(database),
+    users,
     new OneTimeLinks(database, publicUrl),
     new AuditLog(database),
   );
@@ -31,7 +32,9 @@ export function maintenanceOn(
     backUp: (destination) => writeBackup(database, destination),
     async resetPassword(email) {
       const user = { email: parseOrRefuse(userEmailSchema, email, 'email') };
-      return (await invitations.resetPassword(user, SYSTEM_ACTOR)).link.url;
+      // The provider's groups can take the role from the last admin, which no other change can.
+      const setup = (await users.find(user))?.singleSignOn && (await invitations.setupLink());
+      return (setup || (await invitations.resetPassword(user, SYSTEM_ACTOR)).link).url;
     },
   };
 }

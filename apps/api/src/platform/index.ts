@@ -5,6 +5,7 @@ export type * as Rows from './database/generated/client';
 export { sqlIn, type Sql } from './database/sql';
 export { isDatabaseUnavailable } from './database/unavailable';
 export { fromStoredJson, fromStoredText, toStoredJson, toStoredText } from './database/stored-text';
+export { environmentLabelOf } from './environment-label';
 export { pageOf } from './http/page';
 export { BodyLimit, Documented, Upload } from './http/route-decorators';
 export { Identity } from './identity';

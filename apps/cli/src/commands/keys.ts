@@ -18,7 +18,7 @@ import { effectsInWords, receiptInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { readInput, STANDARD_STREAM } from '../files';
 import type { Session } from '../session';
-import { canAsk, confirm, plain } from '../terminal';
+import { canAsk, plain } from '../terminal';
 
 const MAX_STDIN_BYTES = 2 ** 20;
 
@@ -163,7 +163,10 @@ export function addKeyCommands(program: Command, session: Session): void {
     .action(async (policy: string, key: string, options: ChangeOptions & { yes?: boolean }) => {
       if (!options.yes && !canAsk())
         throw new Failure('Erasing cannot be undone. Add --yes to go ahead', EXIT_CODES.usage);
-      if (!options.yes && !(await confirm('Erase all that is stored about this key, for good?')))
+      if (
+        !options.yes &&
+        !(await session.confirm('Erase all that is stored about this key, for good?'))
+      )
         throw new Failure('Nothing was erased');
       const reply = await post<ChangeReply>(
         policy,

@@ -57,12 +57,24 @@ export function Button({
   );
 }
 
-type LinkButtonProps = Look & { href: string; download?: boolean; children: ReactNode };
+type LinkButtonProps = Look & {
+  href: string;
+  download?: boolean;
+  /** Set for an address that is no page of the console. */
+  target?: '_self' | '_blank';
+  children: ReactNode;
+};
 
-export function LinkButton({ href, download, children, ...look }: LinkButtonProps): ReactNode {
-  const Anchor = download ? 'a' : Link;
+export function LinkButton({
+  href,
+  download,
+  target,
+  children,
+  ...look
+}: LinkButtonProps): ReactNode {
+  const Anchor = download || target ? 'a' : Link;
   return (
-    <Anchor href={href} download={download} className={classes(look, false)}>
+    <Anchor href={href} download={download} target={target} className={classes(look, false)}>
       {look.icon && <look.icon aria-hidden className="size-3.5" />}
       {children}
     </Anchor>

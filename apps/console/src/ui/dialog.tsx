@@ -3,6 +3,7 @@ import { X } from 'lucide-react';
 import { Dialog as Radix } from 'radix-ui';
 import { useEffect, useEffectEvent, useRef, useState, type ReactNode } from 'react';
 import { Button } from './button';
+import { EnvironmentTag } from './environment';
 import { Form } from './form';
 
 interface ModalProps {
@@ -110,7 +111,8 @@ export function FormDialog({ action, submitLabel, danger, ...props }: FormDialog
     <Dialog {...props}>
       <Form onSubmit={() => action.mutate()} error={action.error}>
         {props.children}
-        <div className="sticky -bottom-5 -mx-5 -mb-5 flex justify-end gap-2 border-t bg-surface px-5 py-3">
+        <div className="sticky -bottom-5 -mx-5 -mb-5 flex items-center justify-end gap-2 border-t bg-surface px-5 py-3">
+          <EnvironmentTag className="mr-auto" />
           <Button onClick={props.onClose}>Cancel</Button>
           <Button
             type="submit"

@@ -1,6 +1,7 @@
 import clsx from 'clsx';
 import { ChevronRight } from 'lucide-react';
-import { useEffect, useId, type ReactNode } from 'react';
+import { use, useEffect, useId, type ReactNode } from 'react';
+import { Environment } from './environment';
 import { Link } from './link';
 
 interface PageProps {
@@ -16,9 +17,10 @@ interface PageProps {
 }
 
 export function usePageTitle(title: string): void {
+  const environment = use(Environment);
   useEffect(() => {
-    document.title = `${title} · Spillway`;
-  }, [title]);
+    document.title = `${environment ? `[${environment}] ` : ''}${title} · Spillway`;
+  }, [title, environment]);
 }
 
 export function Page(props: PageProps): ReactNode {

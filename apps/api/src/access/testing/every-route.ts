@@ -76,6 +76,8 @@ export function describeEveryRoute(api: TestApi) {
         'GET /healthz',
         'GET /readyz',
         'GET /session',
+        'GET /session/oidc',
+        'GET /session/oidc/callback',
         'POST /links/inspect',
         'POST /session',
         'POST /session/invite',

@@ -1,7 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import type { Delivery } from '@spillway/contracts';
 import { Counter, Registry } from 'prom-client';
-import { Database, Jobs, Lifecycle, Logger, PublicUrl, type Job } from '../../platform';
+import {
+  Database,
+  environmentLabelOf,
+  Jobs,
+  Lifecycle,
+  Logger,
+  PublicUrl,
+  Settings,
+  type Job,
+} from '../../platform';
 import { LiveStream } from '../../usage';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { send, SENDERS } from '../channels/senders';
@@ -26,6 +35,7 @@ export class Courier {
   private readonly job: Job;
   private readonly draining = new Map<string, Promise<void>>();
   private readonly attempts: Counter<'type' | 'result'>;
+  private readonly environment: string | undefined;
 
   constructor(
     private readonly database: Database,
@@ -38,7 +48,9 @@ export class Courier {
     jobs: Jobs,
     private readonly lifecycle: Lifecycle,
     registry: Registry,
+    settings: Settings,
   ) {
+    this.environment = environmentLabelOf(settings);
     this.job = jobs.every('alert-deliveries', POLL_EVERY_MS, () => this.poll());
     // A receiver may already have taken a message, so cutting its attempt short would send it twice.
     lifecycle.onShutdown('outgoing', () => this.idle());
@@ -116,9 +128,14 @@ export class Courier {
 
   private async attempt(channel: StoredChannel, due: DueDelivery): Promise<Outcome> {
     const startedAt = new Date();
+    const notice = { ...due.notice, environment: this.environment };
     const outcome = channel.disabled
       ? CHANNEL_IS_OFF
-      : await send(channel.config, { ...due, signal: AbortSignal.timeout(SEND_TIMEOUT_MS) });
+      : await send(channel.config, {
+          ...due,
+          notice,
+          signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
+        });
     const { result, detail, deferred, refused, pauseMs } = outcome;
     const ok = result === 'delivered';
     const attempt = {

@@ -39,6 +39,8 @@ export interface Notice {
   /** Some ended, and each because its traffic is healthy again. */
   recovered: boolean;
   url: string;
+  /** SPILLWAY_ENVIRONMENT. It is added as the message is sent. */
+  environment?: string;
 }
 
 export const groupOf = ({ ruleId, policy }: Thread): string => `${ruleId}/${policy ?? ''}`;

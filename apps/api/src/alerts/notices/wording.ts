@@ -43,7 +43,8 @@ function labelOf(notice: Notice, event: keyof typeof EVENT_LABELS): string {
 }
 
 export function titleOf(notice: Notice): string {
-  if (notice.event === 'test') return 'A test message from Spillway';
+  const environment = notice.environment ? `[${notice.environment}] ` : '';
+  if (notice.event === 'test') return `${environment}A test message from Spillway`;
   const [count, [first]] =
     notice.event === 'resolved'
       ? [notice.resolved, notice.resolvedAlerts]
@@ -51,7 +52,7 @@ export function titleOf(notice: Notice): string {
   const many = `${notice.truncated ? 'over ' : ''}${counted(notice, count)}`;
   const who = count > 1 ? many : first && subjectOf(first);
   const where = [who, notice.policy].filter(Boolean).join(' on ');
-  return `[${labelOf(notice, notice.event)}] ${notice.rule!.name}${where && `: ${where}`}`;
+  return `[${labelOf(notice, notice.event)}] ${environment}${notice.rule!.name}${where && `: ${where}`}`;
 }
 
 function describe(notice: Notice, alert: NamedAlert): string {

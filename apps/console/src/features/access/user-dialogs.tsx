@@ -9,7 +9,7 @@ import {
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { useAction } from '../../data/queries';
-import { useUser } from '../../data/session';
+import { useSessionQuery, useUser } from '../../data/session';
 import { FormDialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { Field, Input, Select } from '../../ui/fields';
@@ -28,10 +28,10 @@ function RoleField(props: { value: UserRole; onChange(role: UserRole): void }): 
 
 export function useShowInvitation(): (invitation: Invitation) => void {
   const open = useOpenDialog();
+  const { passwords } = useSessionQuery().data!.signIn;
+  const does = passwords ? 'lets them choose a password' : 'signs them in';
   return (invitation) =>
-    open((close) => (
-      <LinkForUser {...invitation} does="lets them choose a password" onClose={close} />
-    ));
+    open((close) => <LinkForUser {...invitation} does={does} onClose={close} />);
 }
 
 export function InviteDialog({ onClose }: { onClose(): void }): ReactNode {
@@ -85,6 +85,9 @@ export function EditUserDialog({ user, onClose }: { user: User; onClose(): void 
         <Input {...draft.text('name')} />
       </Field>
       <RoleField {...draft.choice('role')} />
+      {user.singleSignOn && (
+        <Notice>The provider sets their name and role again at their next single sign-on.</Notice>
+      )}
       {isSelf && role !== 'admin' && (
         <Notice tone="warn">This is you. Only another admin could give the role back.</Notice>
       )}

@@ -3,7 +3,7 @@ import { KeyRound, LogIn, Pencil, Trash2, UserPlus, Users } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { useApiPages } from '../../data/queries';
-import { useUser } from '../../data/session';
+import { useSessionQuery, useUser } from '../../data/session';
 import { Badge } from '../../ui/badge';
 import { Button } from '../../ui/button';
 import { DataTable } from '../../ui/data-table';
@@ -52,6 +52,7 @@ export function UsersPanel(): ReactNode {
                       {user.name !== user.email && user.email}
                     </span>
                     {user.id === self.id && <Badge>You</Badge>}
+                    {user.singleSignOn && <Badge>Single sign-on</Badge>}
                     {isInvited(user) && <Badge tone="accent">Invited</Badge>}
                   </div>
                 ),
@@ -100,6 +101,8 @@ function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode 
     open((close) => <LinkForUser user={user} link={link} does="signs them in" onClose={close} />);
   const path = `/users/${user.id}`;
   const invited = isInvited(user);
+  const { passwords, singleSignOn } = useSessionQuery().data!.signIn;
+  const isProviders = singleSignOn && user.singleSignOn;
   const reset = invited ? 'Make a new invitation' : 'Reset password';
   const remove = invited ? 'Withdraw invitation' : 'Remove user';
   return (
@@ -126,17 +129,18 @@ function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode 
                   .then(showSignInLink),
             }),
         },
-        !isSelf && {
-          label: reset,
-          icon: KeyRound,
-          onSelect: () =>
-            confirm({
-              title: `${reset} for ${user.email}?`,
-              consequence: `${invited ? 'Their earlier link stops working.' : 'Their password stops working, and they are signed out everywhere.'} You get a new link to pass on.`,
-              submitLabel: reset,
-              run: () => api.post<Invitation>(`${path}/password-reset`).then(showInvitation),
-            }),
-        },
+        !isSelf &&
+          (invited || (passwords && !isProviders)) && {
+            label: reset,
+            icon: KeyRound,
+            onSelect: () =>
+              confirm({
+                title: `${reset} for ${user.email}?`,
+                consequence: `${invited ? 'Their earlier link stops working.' : 'Their password stops working, and they are signed out everywhere.'} You get a new link to pass on.`,
+                submitLabel: reset,
+                run: () => api.post<Invitation>(`${path}/password-reset`).then(showInvitation),
+              }),
+          },
         !isSelf && {
           label: remove,
           icon: Trash2,
@@ -146,7 +150,7 @@ function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode 
               title: `Remove ${user.email}?`,
               consequence: invited
                 ? 'Their link stops working.'
-                : 'They are signed out at once. Tokens that they made keep working, and their changes stay in the audit log.',
+                : `They are signed out at once${isProviders ? ', but can sign in again for as long as they are in one of the groups' : ''}. Tokens that they made keep working, and their changes stay in the audit log.`,
               submitLabel: remove,
               run: () => api.delete(path),
             }),

@@ -60,7 +60,7 @@ function AlertItem({ alert }: { alert: Alert }): ReactNode {
           </>
         )}
       </div>
-      <Can role="operator">
+      <Can role="support">
         <div className="flex items-start gap-1 lg:justify-end">
           {key !== null && advice?.cause === 'flood' && (
             <Button
@@ -83,15 +83,17 @@ function AlertItem({ alert }: { alert: Alert }): ReactNode {
             />
           )}
           {key !== null && !silenced && (
-            <Button
-              size="sm"
-              variant="ghost"
-              icon={BellOff}
-              aria-label={`Silence ${key}`}
-              onClick={() =>
-                open((close) => <SilenceDialog initial={{ policy, key }} onClose={close} />)
-              }
-            />
+            <Can role="operator">
+              <Button
+                size="sm"
+                variant="ghost"
+                icon={BellOff}
+                aria-label={`Silence ${key}`}
+                onClick={() =>
+                  open((close) => <SilenceDialog initial={{ policy, key }} onClose={close} />)
+                }
+              />
+            </Can>
           )}
         </div>
       </Can>

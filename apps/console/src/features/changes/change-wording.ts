@@ -15,6 +15,9 @@ const PHRASES: Record<string, string> = {
   'user.issue-sign-in-link': 'made a sign-in link for',
   'user.reset-password': 'reset the password of',
   'user.change-password': 'changed the password of',
+  'user.use-link': 'used the link for',
+  'user.join': 'first used single sign-on, as',
+  'user.follow-provider': 'signed in, and the provider changed',
   'user.set-password': 'chose a password for',
 };
 

@@ -22,7 +22,8 @@ const doubled = (tokens: number): number => Math.min(tokens * 2, MAX_TOKENS);
 export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNode {
   const open = useOpenDialog();
   const isAdmin = useCan('admin');
-  if (!useCan('operator')) return null;
+  const isOperator = useCan('operator');
+  if (!useCan('support')) return null;
 
   const edit = (preset?: Partial<OverrideDraft>): void =>
     open((close) => <KeyLimitDialog {...target} preset={preset} onClose={close} />);
@@ -49,19 +50,23 @@ export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNo
           Raise for an hour
         </Button>
       )}
-      <Button icon={Pencil} onClick={() => edit()}>
-        Change limit
-      </Button>
+      {isOperator && (
+        <Button icon={Pencil} onClick={() => edit()}>
+          Change limit
+        </Button>
+      )}
       <Menu
         label="More actions"
         items={[
-          firstPlan !== undefined && {
-            label: 'Change plan',
-            icon: Layers,
-            onSelect: () => edit({ plan: lookup.plan ?? firstPlan, lasts: 'permanent', note: '' }),
-          },
+          isOperator &&
+            firstPlan !== undefined && {
+              label: 'Change plan',
+              icon: Layers,
+              onSelect: () =>
+                edit({ plan: lookup.plan ?? firstPlan, lasts: 'permanent', note: '' }),
+            },
           { label: 'Refill now', icon: Droplets, onSelect: () => act('refill') },
-          {
+          isOperator && {
             label: 'Send a test call',
             icon: Send,
             onSelect: () =>

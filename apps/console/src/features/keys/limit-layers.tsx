@@ -108,7 +108,7 @@ function Layer({ layer, inForce }: { layer: LimitLayer; inForce: boolean }): Rea
         </p>
       </div>
       {override?.match === 'exact' && (
-        <Can role="operator">
+        <Can role={override.expiresAt ? 'support' : 'operator'}>
           <Button
             variant="ghost"
             size="sm"

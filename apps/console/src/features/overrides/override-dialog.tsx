@@ -7,6 +7,7 @@ import {
   type WhatIfInput,
 } from '@spillway/contracts';
 import type { ReactNode } from 'react';
+import { useCan } from '../../data/session';
 import { FormDialog } from '../../ui/dialog';
 import { Diff } from '../../ui/diff';
 import { Field, Input, Select } from '../../ui/fields';
@@ -182,10 +183,14 @@ const LASTS: { value: Lasts; label: string }[] = [
 
 function LastsInputs({ draft, canKeepExpiry }: Inputs & { canKeepExpiry: boolean }): ReactNode {
   const { lasts } = draft.values;
+  const mayBePermanent = useCan('operator');
+  const options = LASTS.slice(canKeepExpiry ? 0 : 1).filter(
+    ({ value }) => mayBePermanent || value !== 'permanent',
+  );
   return (
     <div className="flex flex-wrap gap-3">
       <Field label="Lasts" className="flex-1">
-        <Select {...draft.choice('lasts')} options={LASTS.slice(canKeepExpiry ? 0 : 1)} />
+        <Select {...draft.choice('lasts')} options={options} />
       </Field>
       {lasts === 'until' && (
         <Field label="End" name="expiresAt" hint="In your time zone." className="flex-1">

@@ -29,21 +29,22 @@ export function AccountLinkPage(): ReactNode {
     enabled: Boolean(token),
   });
   if (token === '') return <UnusableLink reason="Its end is missing. Copy the whole of it." />;
-  if (link.data) return <AccountForm token={token!} invited={link.data.user} />;
+  if (link.data) return <AccountForm token={token!} link={link.data} />;
   if (link.error && !isOutage(link.error)) return <UnusableLink reason={link.error.message} />;
   return link.isFetched ? <NotAnswering /> : <Loading />;
 }
 
 interface AccountFormProps {
   token: string;
-  invited: LinkDetails['user'];
+  link: LinkDetails;
 }
 
-function AccountForm({ token, invited }: AccountFormProps): ReactNode {
+function AccountForm({ token, link }: AccountFormProps): ReactNode {
+  const { user: invited, setsPassword } = link;
   const router = useRouter();
   const draft = useDraft({ name: invited?.name ?? '', email: invited?.email ?? '', password: '' });
   const { name, email, password } = draft.values;
-  const account = { token, password, name: name || undefined };
+  const account = { token, password: setsPassword ? password : undefined, name: name || undefined };
   const signIn = useSignIn(
     invited ? '/session/invite' : '/session/setup',
     () => (invited ? acceptInviteSchema.parse(account) : setUpSchema.parse({ ...account, email })),
@@ -51,7 +52,9 @@ function AccountForm({ token, invited }: AccountFormProps): ReactNode {
   );
   return (
     <Doorway
-      title={invited ? 'Choose your password' : 'Create the first admin'}
+      title={
+        invited ? (setsPassword ? 'Choose your password' : 'Sign in') : 'Create the first admin'
+      }
       description={
         invited
           ? `You will sign in with the ${invited.role} role.`
@@ -70,13 +73,15 @@ function AccountForm({ token, invited }: AccountFormProps): ReactNode {
             {...draft.text('email')}
           />
         </Field>
-        <Field
-          label="Password"
-          name="password"
-          hint={`At least ${MIN_PASSWORD_LENGTH} characters.`}
-        >
-          <Input type="password" autoComplete="new-password" {...draft.text('password')} />
-        </Field>
+        {setsPassword && (
+          <Field
+            label="Password"
+            name="password"
+            hint={`At least ${MIN_PASSWORD_LENGTH} characters.`}
+          >
+            <Input type="password" autoComplete="new-password" {...draft.text('password')} />
+          </Field>
+        )}
         <Button type="submit" variant="primary" busy={signIn.isPending}>
           {invited ? 'Save and sign in' : 'Create admin'}
         </Button>

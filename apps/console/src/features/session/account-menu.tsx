@@ -4,7 +4,7 @@ import { ChevronsUpDown, KeyRound, LogOut, Monitor, Moon, Sun } from 'lucide-rea
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { useAction } from '../../data/queries';
-import { useUser } from '../../data/session';
+import { useSessionQuery, useUser } from '../../data/session';
 import { FormDialog } from '../../ui/dialog';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { Field, Input } from '../../ui/fields';
@@ -15,6 +15,7 @@ import { useToast } from '../../ui/toasts';
 
 export function AccountMenu(): ReactNode {
   const user = useUser();
+  const hasPassword = useSessionQuery().data?.signIn.passwords && user.hasPassword;
   const open = useOpenDialog();
   const toast = useToast();
   const signOut = useMutation({
@@ -45,7 +46,7 @@ export function AccountMenu(): ReactNode {
         { label: 'Light theme', icon: Sun, onSelect: () => chooseTheme('light') },
         { label: 'Dark theme', icon: Moon, onSelect: () => chooseTheme('dark') },
         { label: 'System theme', icon: Monitor, onSelect: () => chooseTheme('system') },
-        user.hasPassword && {
+        Boolean(hasPassword) && {
           label: 'Change password',
           icon: KeyRound,
           onSelect: () => open((close) => <PasswordDialog onClose={close} />),

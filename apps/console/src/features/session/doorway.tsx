@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { EnvironmentTag } from '../../ui/environment';
 import { Logo } from '../../ui/logo';
 import { usePageTitle } from '../../ui/page';
 
@@ -13,7 +14,10 @@ export function Doorway({ title, description, children }: DoorwayProps): ReactNo
   usePageTitle(title);
   return (
     <main className="mx-auto flex min-h-dvh max-w-sm flex-col items-center gap-6 px-4 pt-[14vh] pb-8">
-      <Logo />
+      <div className="flex max-w-full items-center gap-3">
+        <Logo />
+        <EnvironmentTag />
+      </div>
       <div className="flex w-full flex-col gap-4 rounded-xl border bg-surface p-6 shadow-xs">
         <div>
           <h1 className="text-base font-semibold">{title}</h1>

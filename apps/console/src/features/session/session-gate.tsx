@@ -7,7 +7,7 @@ import { Dialog } from '../../ui/dialog';
 import { ErrorState, Loading } from '../../ui/states';
 import { Doorway } from './doorway';
 import { NotAnswering } from './not-answering';
-import { SignInForm, SignedOut } from './sign-in-form';
+import { SignedOut, WaysIn } from './ways-in';
 
 /** Asks for a sign-in at the address that was opened. If it expires, the page stays as it was typed. */
 export function SessionGate({ children }: { children: ReactNode }): ReactNode {
@@ -17,6 +17,14 @@ export function SessionGate({ children }: { children: ReactNode }): ReactNode {
   if (session?.user && session.user !== user && !isAnotherUser) setUser(session.user);
   // Replies that were cached for one user are not for the next to see.
   useEffect(() => void (isAnotherUser && window.location.reload()), [isAnotherUser]);
+  // Single sign-on ends in another tab. Only this one's coming back into view tells of it.
+  const hasEnded = user !== undefined && session?.user === null;
+  useEffect(() => {
+    if (!hasEnded) return;
+    const askAgain = (): void => void refetch();
+    window.addEventListener('focus', askAgain);
+    return () => window.removeEventListener('focus', askAgain);
+  }, [hasEnded, refetch]);
 
   if (!session && error && !isOutage(error)) {
     return (
@@ -37,7 +45,7 @@ export function SessionGate({ children }: { children: ReactNode }): ReactNode {
           title="Sign in again"
           description="Your session has ended. What you were typing is still here."
         >
-          <SignInForm email={user.email} />
+          <WaysIn session={session} email={user.email} />
         </Dialog>
       )}
     </UserContext>

@@ -4,6 +4,7 @@ import { usePathname } from 'next/navigation';
 import { useState, type ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import { Button } from '../../ui/button';
+import { EnvironmentTag } from '../../ui/environment';
 import { formatCompact } from '../../ui/format';
 import { Link } from '../../ui/link';
 import { Logo } from '../../ui/logo';
@@ -25,10 +26,11 @@ export function Sidebar(): ReactNode {
 
   return (
     <header className="flex shrink-0 flex-col gap-3 border-b bg-surface p-2.5 lg:sticky lg:top-0 lg:h-dvh lg:w-52 lg:border-r lg:border-b-0 lg:pt-5">
-      <div className="flex gap-3 lg:flex-col">
+      <div className="flex gap-x-3 gap-y-2 max-lg:flex-wrap lg:flex-col lg:gap-3">
         <Link href="/" className="flex h-8 items-center px-1.5">
           <Logo />
         </Link>
+        <EnvironmentTag className="text-center max-lg:order-last max-lg:basis-full lg:-mt-1" />
         <button
           type="button"
           aria-keyshortcuts="Control+K Meta+K /"

@@ -40,15 +40,15 @@ async function startBalancer(port: number, replicas: RunningServer[]): Promise<S
   return balancer;
 }
 
-async function startReplicas(): Promise<Installation> {
-  const [postgres, redis, port] = await Promise.all([startPostgres(), startRedis(), freePort()]);
+async function startReplicas(port: number, env: NodeJS.ProcessEnv): Promise<Installation> {
+  const [postgres, redis] = await Promise.all([startPostgres(), startRedis()]);
   const url = `http://${LOOPBACK}:${port}`;
   const adminToken = crypto.randomUUID();
   const options = {
     adminToken,
     databaseUrl: postgres.url,
     redisUrl: redis.url,
-    env: { SPILLWAY_PUBLIC_URL: url },
+    env: { ...env, SPILLWAY_PUBLIC_URL: url },
   };
   const replicas = await Promise.all([startServer(options), startServer(options)]);
   const balancer = await startBalancer(port, replicas);
@@ -60,9 +60,13 @@ async function startReplicas(): Promise<Installation> {
   return { url, port, adminToken, api: new ApiClient(url, adminToken), replicas, stop };
 }
 
-export async function startInstallation(topology: Topology): Promise<Installation> {
-  if (topology === 'two replicas') return startReplicas();
-  const server = await startServer();
-  const { url, port, api, adminToken } = server;
+export async function startInstallation(
+  topology: Topology,
+  options: { port?: number; env?: NodeJS.ProcessEnv } = {},
+): Promise<Installation> {
+  const { port = await freePort(), env = {} } = options;
+  if (topology === 'two replicas') return startReplicas(port, env);
+  const server = await startServer({ port, env });
+  const { url, api, adminToken } = server;
   return { url, port, api, adminToken, replicas: [server], stop: server.kill };
 }

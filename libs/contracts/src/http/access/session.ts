@@ -14,9 +14,25 @@ export const sessionSchema = z.object({
   token: z.object({ name: z.string(), policies: z.array(z.string()).nullable() }).nullable(),
   /** Nobody has an account yet: the server's output has the link that creates the first admin. */
   needsSetup: z.boolean(),
+  /** The ways in that this server offers. */
+  signIn: z.object({ passwords: z.boolean(), singleSignOn: z.boolean() }),
+  /** Why this browser's last try at single sign-on failed. It is told once. */
+  signInProblem: z.string().nullable(),
+  /** SPILLWAY_ENVIRONMENT. */
+  environment: z.string().nullable(),
   version: z.string(),
 });
 export type Session = z.output<typeof sessionSchema>;
+
+/** GET /session/oidc (anyone) redirects to the provider, which sends the browser back to the callback. */
+export const OIDC_PATH = '/api/v1/session/oidc';
+export const OIDC_CALLBACK_PATH = `${OIDC_PATH}/callback`;
+
+export const oidcQuerySchema = z.object({
+  /** The console's page to end on, such as `/alerts/?rule=1`. Anything else ends on the overview. */
+  returnTo: z.string().optional(),
+});
+export type OidcQuery = z.output<typeof oidcQuerySchema>;
 
 const presentedPasswordSchema = z.string({ error: 'must be text' }).max(MAX_PASSWORD_LENGTH);
 const linkTokenSchema = z.string({ error: 'must be text' }).trim().min(1).max(200);
@@ -39,13 +55,16 @@ export type PresentLink = z.output<typeof presentLinkSchema>;
 export const linkDetailsSchema = z.object({
   purpose: z.enum(['setup', 'invite', 'sign-in']),
   user: userSchema.pick({ email: true, name: true, role: true }).nullable(),
+  /** False where passwords are off, or the user has single sign-on. The link then only signs in. */
+  setsPassword: z.boolean(),
 });
 export type LinkDetails = z.output<typeof linkDetailsSchema>;
 
 /** POST /session/invite (anyone) → Session, for `/invite/#token=…`: an invitation or a password reset. */
 export const acceptInviteSchema = presentLinkSchema.extend({
   name: displayNameSchema.optional(),
-  password: passwordSchema,
+  /** Required if the link `setsPassword`. */
+  password: passwordSchema.optional(),
 });
 export type AcceptInvite = z.output<typeof acceptInviteSchema>;
 

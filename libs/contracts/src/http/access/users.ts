@@ -24,6 +24,8 @@ export const userSchema = z.object({
   role: userRoleSchema,
   /** False until an invitation is accepted, and after a password reset. */
   hasPassword: z.boolean(),
+  /** They have signed in through the provider, which sets their name, address and role each time. */
+  singleSignOn: z.boolean(),
   createdAt: z.iso.datetime(),
   lastSignInAt: z.iso.datetime().nullable(),
 });

@@ -14,6 +14,7 @@ function postableAlert(notice: Notice, rule: Notice['rule'], hasEnded: boolean):
     labels: {
       alertname: rule?.name ?? 'Spillway test',
       source: 'spillway',
+      environment: notice.environment,
       severity: rule?.severity ?? 'info',
       kind: rule?.kind,
       policy: notice.policy ?? undefined,

@@ -19,6 +19,7 @@ function trigger(notice: Notice): object {
       severity: notice.rule?.severity ?? 'info',
       timestamp: notice.since,
       component: notice.policy ?? undefined,
+      group: notice.environment,
       class: notice.rule?.kind,
       custom_details: { firing: notice.firing, details: plainTextOf(notice) },
     },
