@@ -8,6 +8,7 @@ export const REJECTION_REASONS = [
   'deadline',
   'concurrency',
   'outage',
+  'paused',
 ] as const;
 export type RejectionReason = (typeof REJECTION_REASONS)[number];
 export type Reason = 'ok' | RejectionReason;

@@ -13,4 +13,5 @@ export * from './http/rate-limit-fields';
 export * from './http/usage';
 export * from './limit-words';
 export * from './policy';
+export * from './scheduling';
 export * from './wire';

@@ -1,3 +1,4 @@
+import { toMicroseconds } from '@spillway/bucket';
 import { billOf } from './admission/bill';
 import { Call } from './admission/call';
 import type { Decision } from './admission/decision';
@@ -9,11 +10,12 @@ import type { Clock, StartupHold, Timers } from './host';
 import { Housekeeping } from './housekeeping';
 import type { LivePolicy } from './policies/live-policy';
 import { PolicySet, type PolicySetOptions } from './policies/policy-set';
+import { Pauses } from './scheduling/pauses';
 
 const NO_OPTIONS: CallOptions = {};
 const NO_HOLD: StartupHold = { holding: false, hold: () => {} };
 
-export interface EngineOptions extends PolicySetOptions {
+export interface EngineOptions extends Omit<PolicySetOptions, 'pauses'> {
   readonly timers: Timers;
   readonly startupHold?: StartupHold;
 }
@@ -26,6 +28,7 @@ export class Engine {
   private readonly fastPath: FastPath;
   private readonly gate: Gate;
   private readonly housekeeping: Housekeeping;
+  private readonly pauses = new Pauses();
   private arrivals = 0;
 
   constructor(options: EngineOptions) {
@@ -34,15 +37,22 @@ export class Engine {
     this.startupHold = options.startupHold ?? NO_HOLD;
     this.fastPath = new FastPath(clock);
     this.gate = new Gate(clock, timers);
-    this.policies = new PolicySet(options, {
-      used: () => this.housekeeping.resume(),
-      edited: () => this.housekeeping.sweepSoon(),
-    });
-    this.housekeeping = new Housekeeping(clock, timers, this.policies);
+    this.policies = new PolicySet(
+      { ...options, pauses: this.pauses },
+      {
+        used: () => this.housekeeping.resume(),
+        edited: () => this.housekeeping.sweepSoon(),
+      },
+    );
+    this.housekeeping = new Housekeeping(clock, timers, this.policies, this.pauses);
   }
 
   /** The decision at once, or `undefined`, with nothing charged, where the call would have to wait. */
-  takeNow(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | undefined {
+  takeNow(
+    policy: LivePolicy,
+    key: string,
+    options?: ChargeOptions & CallOptions,
+  ): Decision | undefined {
     const { fastPath } = this;
     if (
       !this.startupHold.holding &&
@@ -50,10 +60,14 @@ export class Engine {
     ) {
       return fastPath.decision(policy);
     }
-    return this.decideNow({ policy, key, options });
+    return this.decideNow({ policy, key, options }, options ?? NO_OPTIONS);
   }
 
-  take(policy: LivePolicy, key: string, options?: ChargeOptions): Decision | PendingDecision {
+  take(
+    policy: LivePolicy,
+    key: string,
+    options?: ChargeOptions & CallOptions,
+  ): Decision | PendingDecision {
     const { fastPath } = this;
     if (
       !this.startupHold.holding &&
@@ -61,7 +75,7 @@ export class Engine {
     ) {
       return fastPath.decision(policy);
     }
-    return this.takeAll([{ policy, key, options }]);
+    return this.takeAll([{ policy, key, options }], options ?? NO_OPTIONS);
   }
 
   /** Charges every limit or none. */
@@ -75,6 +89,24 @@ export class Engine {
     return pending;
   }
 
+  /** No call passes on the bucket for this long, or until an earlier pause ends if that is later. */
+  pause(policy: string, storedKey: string, forMs: number): void {
+    this.pauses.extend(policy, storedKey, this.clock.nowUs() + toMicroseconds(forMs));
+    this.housekeeping.resume();
+  }
+
+  liftPause(policy: string, storedKey: string): void {
+    if (this.pauses.of(policy).delete(storedKey))
+      this.policies.find(policy)?.queueOf(storedKey)?.wake();
+  }
+
+  /** For the server's whole list. No call passes between the old and the new. */
+  replacePauses(pauses: Iterable<readonly [policy: string, key: string, forMs: number]>): void {
+    const former = this.pauses.dropEnded(Infinity);
+    for (const pause of pauses) this.pause(...pause);
+    for (const [policy, key] of former) this.policies.find(policy)?.queueOf(key)?.wake();
+  }
+
   /** Refuses the calls that wait for tokens, and from now on those that would. */
   endWaiting(): void {
     this.gate.close();
@@ -85,8 +117,8 @@ export class Engine {
     this.housekeeping.stop();
   }
 
-  private decideNow(request: LimitRequest): Decision | undefined {
-    const call = this.prepare([request], NO_OPTIONS, false);
+  private decideNow(request: LimitRequest, options: CallOptions): Decision | undefined {
+    const call = this.prepare([request], options, false);
     if (!this.isHeld(call)) return this.gate.start(call, call.arrivedUs);
     this.startupHold.hold();
     return undefined;
@@ -98,7 +130,7 @@ export class Engine {
     isAwaited: boolean,
   ): Call {
     const bill = billOf(requests, options, this.policies);
-    return new Call(this.arrivals++, this.clock.nowUs(), bill, isAwaited, options.horizonUs);
+    return new Call(this.arrivals++, this.clock.nowUs(), bill, isAwaited, options);
   }
 
   private isHeld(call: Call): boolean {

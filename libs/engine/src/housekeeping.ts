@@ -1,5 +1,6 @@
 import type { Clock, Timer, Timers } from './host';
 import type { PolicySet } from './policies/policy-set';
+import type { Pauses } from './scheduling/pauses';
 
 const BEAT_MS = 250;
 /** With no calls each beat comes twice as late as the last. Past this, they wait for the next call. */
@@ -26,6 +27,7 @@ export class Housekeeping {
     private readonly clock: Clock,
     private readonly timers: Timers,
     private readonly policies: PolicySet,
+    private readonly pauses: Pauses,
   ) {
     this.epochOffsetUs = clock.calendar.epochOffsetUs;
   }
@@ -54,15 +56,18 @@ export class Housekeeping {
   private beat(): void {
     const policies = this.policies.all();
     this.sinceSweepMs += this.beatMs;
+    const nowUs = this.clock.nowUs();
+    // A second in which calls only wait or run has its figures too.
+    for (const { meter } of policies) meter.noteLoad(nowUs);
     if (policies.some(({ meter }) => meter.isOpen)) this.beatIn(BEAT_MS);
     else this.beatIn(policies.some(({ keyCount }) => keyCount > 0) ? 2 * this.beatMs : Infinity);
-    const nowUs = this.clock.nowUs();
     // A clock that has stopped, as a replay's does, must not hold its last second back for ever.
     this.policies.closeFrames(nowUs === this.lastBeatUs ? Infinity : nowUs);
     this.lastBeatUs = nowUs;
     this.followCalendar();
     if (this.sinceSweepMs < SWEEP_EVERY_MS) return;
     this.sinceSweepMs = 0;
+    this.pauses.dropEnded(nowUs);
     for (const policy of policies) policy.startSweep();
     this.sweepSoon();
   }

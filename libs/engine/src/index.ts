@@ -1,3 +1,6 @@
+export type { Bill } from './admission/bill';
+export { billFrom, policiesNamedIn, slotsIn, type BillRecord } from './admission/bill-record';
+export { cancel, chargesMeant, settle } from './admission/settlement';
 export type { Decision } from './admission/decision';
 export { PendingDecision } from './admission/pending-decision';
 export type { CallOptions, ChargeOptions, LimitRequest } from './admission/request';
@@ -8,5 +11,6 @@ export type { PolicySet } from './policies/policy-set';
 export { Snapshot } from './policies/snapshot';
 export { InvalidCall, quoted } from './rules/invalid-call';
 export { PolicyLimits, type Terms } from './rules/policy-limits';
+export type { FleetSlots } from './scheduling/slots';
 export { Backlog } from './usage/backlog';
 export type { Frame } from './usage/frame';

@@ -1,20 +1,65 @@
 // An option that is misspelt, or given to a call that has no use for it, must not pass in silence.
+import { MAX_TENANT_LENGTH, PRIORITIES, spanMsSchema } from '@spillway/contracts';
 import { InvalidCall, quoted } from '@spillway/engine';
-import type { TakeRequest } from './types/limiter';
+import type { TakeRequest, WaitOptions } from './types/limiter';
 
 type Method = 'take' | 'takeNow' | 'reserve';
 
 const CHARGE_OPTIONS = 'cost, plan, parentKeys';
+const WAIT_OPTIONS = 'priority, tenant, maxWait';
+
+/** Parsing a duration costs several times a decision, and code gives the same one over and over. */
+let lastGoodWait: unknown;
 
 /** A request of `takeAll` will do as the options of a call on its own policy and key. */
 export function checkOptions(method: Method, policy: string, key: string, options: object): void {
   if (typeof options !== 'object') throw notAnObject(method, options);
   for (const name in options) {
-    if (name === 'cost' || name === 'plan' || name === 'parentKeys' || name === 'signal') continue;
-    if (name === 'policy' && (options as TakeRequest).policy === policy) continue;
-    if (name === 'key' && (options as TakeRequest).key === key) continue;
-    if (name !== 'horizon' || method !== 'reserve') throw unknownOption(method, name);
+    if (name !== 'cost' && name !== 'plan') checkOption(method, policy, key, options, name);
   }
+}
+
+function checkOption(
+  method: Method,
+  policy: string,
+  key: string,
+  options: object,
+  name: string,
+): void {
+  if (name === 'parentKeys' || name === 'signal') return;
+  if (name === 'policy' && (options as TakeRequest).policy === policy) return;
+  if (name === 'key' && (options as TakeRequest).key === key) return;
+  const isKnown = method === 'reserve' ? name === 'horizon' : isWaitOption(options, name);
+  if (!isKnown) throw unknownOption(method, name);
+}
+
+/** Throws for a bad value, whether or not this call will have to wait. */
+function isWaitOption({ priority, tenant, maxWait }: WaitOptions, name: string): boolean {
+  if (name === 'priority') {
+    if (priority === undefined || PRIORITIES.includes(priority)) return true;
+    throw new InvalidCall(
+      name,
+      `priority must be 'high', 'normal' or 'low', not ${quoted(priority)}`,
+    );
+  }
+  if (name === 'tenant') {
+    if (tenant === undefined || (typeof tenant === 'string' && tenant.length <= MAX_TENANT_LENGTH))
+      return true;
+    throw new InvalidCall(
+      name,
+      `tenant must be a string of at most ${MAX_TENANT_LENGTH} characters`,
+    );
+  }
+  if (name !== 'maxWait') return false;
+  if (maxWait === undefined || maxWait === lastGoodWait) return true;
+  if (typeof maxWait === 'number' ? maxWait >= 0 : spanMsSchema.safeParse(maxWait).success) {
+    lastGoodWait = maxWait;
+    return true;
+  }
+  throw new InvalidCall(
+    name,
+    `maxWait must be milliseconds or a duration such as '2s', not ${quoted(maxWait)}`,
+  );
 }
 
 export function checkRequest(request: TakeRequest): void {
@@ -36,15 +81,17 @@ export function checkRequest(request: TakeRequest): void {
 
 export function checkTakeAllOptions(options: object): void {
   if (typeof options !== 'object') throw notAnObject('takeAll', options);
-  for (const name in options) if (name !== 'signal') throw unknownOption('takeAll', name);
+  for (const name in options) {
+    if (name !== 'signal' && !isWaitOption(options, name)) throw unknownOption('takeAll', name);
+  }
 }
 
 function unknownOption(method: Method | 'takeAll', name: string): InvalidCall {
   const known = {
-    take: `${CHARGE_OPTIONS}, signal`,
-    takeNow: CHARGE_OPTIONS,
+    take: `${CHARGE_OPTIONS}, ${WAIT_OPTIONS}, signal`,
+    takeNow: `${CHARGE_OPTIONS}, ${WAIT_OPTIONS}`,
     reserve: `${CHARGE_OPTIONS}, signal, horizon`,
-    takeAll: `signal (${CHARGE_OPTIONS} go in each request)`,
+    takeAll: `${WAIT_OPTIONS}, signal (${CHARGE_OPTIONS} go in each request)`,
   }[method];
   return new InvalidCall(name, `${method} has no option ${quoted(name)}; it has ${known}`);
 }

@@ -129,7 +129,7 @@ class EmbeddedLimiter implements Limiter {
       checkRequest(request);
       return { policy: this.policies.declared(request.policy), key: request.key, options: request };
     });
-    return this.decide(known, undefined, options?.signal);
+    return this.decide(known, options ?? undefined, options?.signal);
   }
 
   async reserve(name: string, key: string, options?: ReserveOptions): Promise<Reservation> {

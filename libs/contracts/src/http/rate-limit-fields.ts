@@ -74,6 +74,7 @@ const EXPLANATIONS: Record<Reason, string> = {
   'queue-full': 'has too many requests waiting',
   deadline: 'is used up for longer than a request may wait',
   concurrency: 'allows no more requests at the same time',
+  paused: 'is paused',
   outage: 'cannot be checked at the moment',
 };
 

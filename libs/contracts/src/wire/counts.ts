@@ -1,4 +1,5 @@
-import type { Repeat, UsageCounts } from './report';
+import { PRIORITIES } from '../scheduling';
+import type { PriorityCounts, Repeat, UsageCounts } from './report';
 
 const SUMMED = [
   'admitted',
@@ -48,6 +49,7 @@ export function addHistograms(total: number[] = [], more: readonly number[]): nu
 /** What a frame says of a policy as a whole. */
 export interface PolicyCounts {
   repeats?: Repeat[];
+  byPriority?: Record<string, PriorityCounts>;
   remoteDecisions?: number;
   askReasons?: Record<string, number>;
   outageDecisions?: number;
@@ -62,6 +64,14 @@ export function addPolicyCounts(total: PolicyCounts, more: PolicyCounts): Policy
   }
   if (more.roundTrips) total.roundTrips = addHistograms(total.roundTrips, more.roundTrips);
   if (more.askReasons) total.askReasons = addByName(total.askReasons, more.askReasons);
+  for (const priority of PRIORITIES) {
+    const counts = more.byPriority?.[priority];
+    if (!counts) continue;
+    const sum: PriorityCounts = ((total.byPriority ??= {})[priority] ??= {});
+    addCounts(sum, counts);
+    if (counts.waiting) sum.waiting = Math.max(sum.waiting ?? 0, counts.waiting);
+    if (counts.running) sum.running = Math.max(sum.running ?? 0, counts.running);
+  }
   for (const repeat of more.repeats ?? []) {
     const repeats = (total.repeats ??= []);
     const known = repeats.find(({ of }) => of === repeat.of);

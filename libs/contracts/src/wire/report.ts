@@ -99,6 +99,12 @@ export const repeatSchema = usageCountsSchema.extend({
 });
 export type Repeat = z.output<typeof repeatSchema>;
 
+/** Of one priority: its part of the waits, and the most calls that waited and ran at once. */
+export const priorityCountsSchema = usageCountsSchema
+  .pick({ waited: true, waits: true, waitedMs: true })
+  .extend({ waiting: count.optional(), running: count.optional() });
+export type PriorityCounts = z.output<typeof priorityCountsSchema>;
+
 /** One policy in one second. A busy second may come as several frames, which add up. */
 export const usageFrameSchema = z.object({
   policy: policyNameSchema,
@@ -109,6 +115,8 @@ export const usageFrameSchema = z.object({
   other: usageCountsSchema.optional(),
   /** Of the counts in `keys` and `other`: one entry for each `of`. */
   repeats: z.array(repeatSchema).optional(),
+  /** Only from a policy whose calls waited or held slots. */
+  byPriority: z.record(z.string(), priorityCountsSchema).optional(),
   /** Of the frame's decisions: those that waited for the server, and those made in an outage. */
   remoteDecisions: count.optional(),
   /** Of the `remoteDecisions`: why each had to ask. */

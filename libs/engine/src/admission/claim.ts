@@ -1,8 +1,10 @@
 import { BUCKET_CELLS, SPENT, carryOf, passesAtUs, settle, type Resets } from '@spillway/bucket';
-import type { AskReason, Policy } from '@spillway/contracts';
+import type { AskReason, Policy, Priority } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
-import type { Place } from '../scheduling/queue';
+import type { Place, Waiter } from '../scheduling/lane';
+import type { Queue } from '../scheduling/queue';
+import type { SlotTicket, Slots } from '../scheduling/slots';
 import type { Bucket, TokenSource, Want } from '../tokens/token-source';
 
 /** What one call wants of one bucket, and what came of it. */
@@ -17,18 +19,23 @@ export class Claim implements Want {
 
   /** Its place in the key's queue, while the call waits there. */
   place: Place | undefined = undefined;
-  /** The call had to wait for this bucket's tokens. */
+  /** Its call, once that has waited anywhere. What it is served then counts towards its tenant's turn. */
+  waiter: Waiter | undefined = undefined;
+  /** The call had to wait for this key's tokens or slots. */
   waited = false;
   wasShadowRejected = false;
   /** Set if the call waited for the ledger. */
   askedBecause: AskReason | undefined = undefined;
   inOutage = false;
-  holdsSlot = false;
+  /** For one of the fleet's slots. */
+  ticket: SlotTicket | undefined = undefined;
+  /** Where its slot is counted in this process. */
+  private slot: { slots: Slots; priority: Priority } | undefined = undefined;
   /** Tokens charged or refunded since the admission. */
   settled = 0;
   /** Unset until it is charged. A quota owes a refund only within the window that it was charged in. */
-  private chargedUntilEpochUs: number | undefined = undefined;
-  private chargedUnder: Resets | null = null;
+  chargedUntilEpochUs: number | undefined = undefined;
+  chargedUnder: Resets | null = null;
 
   /** `repeats` names the policy of the call's first claim, unless this is that claim. */
   constructor(
@@ -40,6 +47,10 @@ export class Claim implements Want {
   ) {
     this.source = policy.source;
     this.mode = policy.current.mode;
+  }
+
+  get queue(): Queue | undefined {
+    return this.policy.queueOf(this.key);
   }
 
   get remaining(): number {
@@ -103,7 +114,8 @@ export class Claim implements Want {
       nowUs + policy.clock.calendar.epochOffsetUs < chargedUntilEpochUs;
     if (tokens < 0 && !isSameWindow) return;
     this.look(nowUs).adjust(tokens, nowUs);
-    policy.queueOf(this.key)?.wake();
+    if (this.waiter) this.queue?.noteServed(this.waiter, tokens);
+    this.queue?.wake();
   }
 
   /** When the bucket will have the tokens, given that temporary overrides end. */
@@ -118,16 +130,39 @@ export class Claim implements Want {
   }
 
   get slotsAreFull(): boolean {
+    const state = this.ticket?.state;
+    if (state === 'waiting' || state === 'refused') return true;
     return this.policy.slots?.areFull(this.key) === true;
   }
 
-  takeSlot(): void {
-    this.policy.slots?.take(this.key);
-    this.holdsSlot = this.policy.slots !== undefined;
+  get holdsSlot(): boolean {
+    return this.slot !== undefined || this.ticket?.state === 'held';
   }
 
+  takeSlot(priority: Priority, nowUs: number): void {
+    const { slots, meter } = this.policy;
+    if (!slots) return;
+    this.slot = { slots, priority };
+    slots.take(this.key);
+    meter.load.running[priority]++;
+    meter.noteLoad(nowUs);
+  }
+
+  /** Also gives up a request for one. */
   releaseSlot(): void {
-    if (this.holdsSlot) this.policy.slots!.release(this.key);
-    this.holdsSlot = false;
+    const { slot } = this;
+    this.ticket?.release();
+    if (!slot) return;
+    this.slot = undefined;
+    slot.slots.release(this.key);
+    this.policy.meter.load.running[slot.priority]--;
+    this.queue?.wake();
+  }
+
+  /** The call cannot use a slot yet. It will ask again when it can. */
+  dropTicket(): void {
+    const { ticket } = this;
+    this.ticket = undefined;
+    ticket?.release();
   }
 }

@@ -6,6 +6,7 @@ import {
   histogramOf,
   type AskReason,
   type PolicyCounts,
+  type Priority,
   type RejectionReason,
   type UsageCounts,
 } from '@spillway/contracts';
@@ -13,13 +14,19 @@ import type { Bill } from './bill';
 import type { Claim } from './claim';
 
 /** Limits in shadow mode count theirs when they know more. */
-export function countAdmission(bill: Bill, waitedMs: number, nowUs: number): void {
+export function countAdmission(
+  bill: Bill,
+  priority: Priority,
+  waitedMs: number,
+  nowUs: number,
+): void {
   let isWaitCounted = false;
   for (const claim of bill.claims) {
     if (claim.mode === 'shadow') continue;
     if (claim.waited) {
-      const waits = histogramOf(WAIT_BOUNDS_MS, waitedMs);
-      countDelay(claim, { waited: 1, waits, waitedMs }, isWaitCounted, bill.claims[0]!, nowUs);
+      const wait = { waited: 1, waits: histogramOf(WAIT_BOUNDS_MS, waitedMs), waitedMs };
+      countDelay(claim, wait, isWaitCounted, bill.claims[0]!, nowUs);
+      claim.policy.meter.countForPolicy({ byPriority: { [priority]: wait } }, nowUs);
       isWaitCounted = true;
     }
     countAdmitted(claim, nowUs);

@@ -3,6 +3,7 @@ import type { DecisionFields, Reason } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
 import type { Bill } from './bill';
+import { recordOf, type BillRecord } from './bill-record';
 import { Claim } from './claim';
 import { cancel, release, settle } from './settlement';
 
@@ -102,6 +103,11 @@ export class Decision implements DecisionFields {
       const retryAfterMs = toRetryAfterMs(claim.passesAtUs(nowUs) - nowUs);
       return new Decision('exhausted', policy, terms, key, spent, carry, retryAfterMs, CANCELLED);
     });
+  }
+
+  /** What another process needs to settle or cancel this admission. */
+  toRecord(): BillRecord {
+    return recordOf(Decision.#billOf(this));
   }
 
   /** Static, since a private method of the instance would add a field to every decision. */

@@ -7,7 +7,7 @@ import { Decision } from './decision';
 import type { ChargeOptions } from './request';
 
 /**
- * The usual call: one enforced bucket, no queue, and an answer that is known in this process. It
+ * The usual call: one enforced bucket, no queue or pause, and an answer that is known in this process. It
  * is decided as the gate would, with one lookup, one reading of the clock and no allocation.
  */
 export class FastPath {
@@ -27,8 +27,9 @@ export class FastPath {
    * calls just fits, so run the `sdk-decisions` benchmark after changing either.
    */
   decide(policy: LivePolicy, key: string, options: ChargeOptions | undefined): boolean {
-    const { queues, source, meter } = policy;
+    const { queues, pauses, source, meter } = policy;
     if (!policy.isPlain || (queues.size > 0 && queues.has(key))) return false;
+    if (pauses.size > 0 && pauses.has(key)) return false;
     const given = options?.cost === undefined ? 1 : options.cost;
     const cost = typeof given === 'number' && (given | 0) === given ? given : policy.costOf(given);
     const nowUs = this.clock.nowUs();

@@ -3,7 +3,7 @@ import type { Clock, Timers } from '../host';
 import { Call } from './call';
 import type { Claim } from './claim';
 import { countAdmission, countRefusal, countShadow } from './counting';
-import { Decision } from './decision';
+import type { Decision } from './decision';
 import {
   findImpossible,
   findLapsedQuota,
@@ -14,11 +14,13 @@ import {
   type Obstacle,
 } from './obstacles';
 import { isRemote, reserveRemotely, takeRemotely, type Answer } from './remote-claims';
+import { lacksTickets, requestTickets } from './remote-slots';
 import { Scheduler } from './scheduler';
+import { admission, refusal } from './verdicts';
 
 /**
  * Decides every call that the fast path leaves. Each attempt ends in one of four ways: the call is
- * admitted, is refused, waits in a queue, or asks the ledger. The last two lead to another attempt.
+ * admitted, is refused, waits in a queue, or asks the server for slots or tokens. The last two lead to another attempt.
  */
 export class Gate {
   private readonly scheduler: Scheduler;
@@ -56,23 +58,49 @@ export class Gate {
     const claims = call.enforced;
     const { obstacle, mustAsk, startsAtUs } = survey(call, claims, nowUs);
     if (obstacle) this.meet(call, obstacle, nowUs);
+    else if (lacksTickets(call, claims)) this.askForSlots(call, claims, nowUs);
     else if (!mustAsk) this.admit(call, claims, startsAtUs, nowUs);
-    else if (call.isAwaited) this.ask(call, claims, nowUs);
+    else if (call.isAwaited) this.askForTokens(call, claims, nowUs);
     else for (const claim of claims) claim.look(nowUs).prefetch?.(claim.cost, nowUs);
   }
 
   private meet(call: Call, obstacle: Obstacle, nowUs: number): void {
     if (obstacle.refusal) this.refuse(call, obstacle, nowUs);
     else if (this.isClosed) this.refuse(call, { ...obstacle, refusal: 'deadline' }, nowUs);
-    else if (call.isAwaited) this.scheduler.enqueue(call, obstacle, nowUs);
+    else if (call.isAwaited) this.wait(call, obstacle, nowUs);
   }
 
-  private ask(call: Call, claims: readonly Claim[], nowUs: number): void {
+  private wait(call: Call, obstacle: Obstacle, nowUs: number): void {
+    const { claim, isForSlot } = obstacle;
+    // A slot held through a wait would be lost to calls that could use it.
+    for (const each of call.bill.claims) if (each !== claim || !isForSlot) each.dropTicket();
+    const { queue, place, policy } = claim;
+    const isFull = !place && queue && queue.length >= policy.current.maxQueue;
+    const shed = isFull ? queue.placeToShed(call) : undefined;
+    this.scheduler.enqueue(call, obstacle, nowUs);
+    if (!shed) return;
+    const other = shed.waiter as Call;
+    const { readyAtUs } = this.scheduler.waiting.get(other)!;
+    const theirs = other.bill.claims.find((each) => each.place === shed)!;
+    this.refuse(other, { claim: theirs, refusal: 'queue-full', readyAtUs }, nowUs);
+  }
+
+  private askForSlots(call: Call, claims: readonly Claim[], nowUs: number): void {
+    if (!call.isAwaited) return;
+    call.state = 'asking-for-slots';
+    const changed = (): void => {
+      if (call.state === 'asking-for-slots') call.state = 'open';
+      this.scheduler.wake(call);
+    };
+    requestTickets(call, claims, changed, nowUs);
+  }
+
+  private askForTokens(call: Call, claims: readonly Claim[], nowUs: number): void {
     const remote = claims.filter(isRemote);
     const local = claims.filter((claim) => !isRemote(claim));
     const done = (answer: Answer): void =>
       this.scheduler.run(() => this.answered(call, remote, local, answer));
-    call.state = 'asking';
+    call.state = 'asking-for-tokens';
     if (call.horizonUs === undefined) takeRemotely(call, remote, local, done, nowUs);
     else reserveRemotely(call.horizonUs, remote, done, nowUs);
   }
@@ -84,6 +112,11 @@ export class Gate {
       return;
     }
     call.state = 'open';
+    const isPaused = call.enforced.some(({ policy, key }) => policy.pausedUntilUs(key) > nowUs);
+    if (isPaused && !call.shadowOf) {
+      for (const claim of remote) claim.giveBack(nowUs);
+      return this.attempt(call, nowUs);
+    }
     if (answer.kind === 'withdrawn') return this.attempt(call, nowUs);
     if (answer.kind === 'short') {
       const obstacle = findImpossible(answer.of) ?? judge(call, answer.of, answer);
@@ -106,21 +139,20 @@ export class Gate {
     const isReservation = call.horizonUs !== undefined;
     for (const claim of unspent) {
       claim.spend(nowUs);
-      const queue = isReservation && claim.waited && claim.policy.queueOf(claim.key);
-      if (queue) queue.reserved += claim.cost;
+      if (isReservation && claim.waited && claim.queue) claim.queue.reserved += claim.cost;
     }
-    if (call.shadowOf)
-      return countShadow(call.shadowOf, call.bill.claims[0]!, startsAtUs <= nowUs, nowUs);
+    if (call.shadowOf) return this.endShadow(call, startsAtUs <= nowUs, nowUs);
     for (const claim of call.bill.claims) {
       if (claim.mode !== 'enforce') claim.look(nowUs);
       const wouldPass = claim.mode !== 'shadow' || this.evaluateShadow(call, claim, nowUs);
-      if (wouldPass && !isReservation) claim.takeSlot();
+      if (isReservation || !wouldPass) continue;
+      claim.queue?.noteServed(call, claim.cost);
+      // A slot that another process may release cannot be counted in this one.
+      if (call.holdMs === undefined) claim.takeSlot(call.priority, nowUs);
     }
-    const delayMs = toRetryAfterMs(startsAtUs - nowUs)!;
-    countAdmission(call.bill, call.waitedMs(nowUs) + delayMs, nowUs);
-    const decision = decisionOf(call, claimToName(call), 'ok', 0, nowUs);
-    const startAt = Math.ceil((startsAtUs + this.clock.calendar.epochOffsetUs) / 1000);
-    this.end(call, isReservation ? Object.assign(decision, { delayMs, startAt }) : decision, nowUs);
+    const waitedMs = call.waitedMs(nowUs) + toRetryAfterMs(startsAtUs - nowUs)!;
+    countAdmission(call.bill, call.priority, waitedMs, nowUs);
+    this.end(call, admission(call, startsAtUs, nowUs), nowUs);
   }
 
   /**
@@ -129,13 +161,20 @@ export class Gate {
    */
   private evaluateShadow(real: Call, claim: Claim, nowUs: number): boolean {
     const { waits, maxWaitUs } = claim.policy;
-    const horizonUs = real.horizonUs ?? (waits ? maxWaitUs : 0);
-    const call = new Call(real.order, nowUs, { charges: [], claims: [claim] }, true, horizonUs);
+    const horizonUs = real.horizonUs ?? (waits ? Math.min(maxWaitUs, real.maxWaitUs) : 0);
+    const bill = { charges: [], claims: [claim] };
+    const call = new Call(real.order, nowUs, bill, true, { horizonUs, holdMs: real.holdMs });
+    call.takesSlots = real.takesSlots;
     call.shadowOf = real.bill;
     // The caller may settle before the ledger has answered.
     claim.markCharged();
     this.attempt(call, nowUs);
     return claim.isCharged;
+  }
+
+  private endShadow(call: Call, wouldPassAtOnce: boolean, nowUs: number): void {
+    call.state = 'over';
+    countShadow(call.shadowOf!, call.bill.claims[0]!, wouldPassAtOnce, nowUs);
   }
 
   private refuse(call: Call, obstacle: Obstacle, nowUs: number): void {
@@ -147,37 +186,19 @@ export class Gate {
     }
     if (call.shadowOf) {
       claim.markUncharged();
-      return countShadow(call.shadowOf, claim, false, nowUs);
+      claim.releaseSlot();
+      return this.endShadow(call, false, nowUs);
     }
-    const retryAfterMs = toRetryAfterMs(Math.max(1, retryAtUs(call, obstacle, nowUs) - nowUs));
+    const decision = refusal(call, claim, reason, retryAtUs(call, obstacle, nowUs), nowUs);
     countRefusal(call.bill, claim, reason, nowUs);
-    const decision = decisionOf(call, claim, reason, retryAfterMs, nowUs);
-    if (call.horizonUs !== undefined) Object.assign(decision, { delayMs: null, startAt: null });
     this.end(call, decision, nowUs);
   }
 
   private end(call: Call, decision: Decision | undefined, nowUs: number): void {
     call.state = 'over';
     call.decision = decision;
+    if (!decision?.allowed) for (const claim of call.bill.claims) claim.dropTicket();
     this.scheduler.remove(call, nowUs);
     if (decision) call.deliver?.(decision);
   }
-}
-
-/** The limit that was asked, or of several, the enforced one with the fewest tokens left. */
-function claimToName({ bill, enforced }: Call): Claim {
-  if (bill.charges.length === 1 || enforced.length === 0) return bill.claims[0]!;
-  return enforced.reduce((least, claim) => (claim.remaining < least.remaining ? claim : least));
-}
-
-function decisionOf(
-  call: Call,
-  { policy, key, terms, spent, carry }: Claim,
-  reason: Decision['reason'],
-  retryAfterMs: number | null,
-  nowUs: number,
-): Decision {
-  const decision = new Decision(reason, policy, terms, key, spent, carry, retryAfterMs, call.bill);
-  decision.waitedMs = call.waitedMs(nowUs);
-  return decision;
 }

@@ -14,6 +14,7 @@ export interface Obstacle {
   /** Unset when the call may wait for it. */
   readonly refusal: RejectionReason | undefined;
   readonly readyAtUs: number;
+  readonly isForSlot?: boolean;
 }
 
 /** Too few tokens until `readyAtUs`. `inOutage`: `onOutage` said so, not the bucket. */
@@ -35,13 +36,23 @@ export function survey(call: Call, claims: readonly Claim[], nowUs: number): Sur
   let worst: Obstacle | undefined;
   let mustAsk = false;
   let mustRenewPlace = false;
+  let isPaused = false;
   let startsAtUs = nowUs;
   for (const claim of claims) {
     const bucket = claim.look(nowUs);
     const impossible = findImpossible(claim);
     if (impossible) return { obstacle: impossible, mustAsk, startsAtUs };
     const shortage = findShortage(call, claim, bucket, nowUs);
-    if (shortage === 'unknown') {
+    const pausedUntilUs = claim.policy.pausedUntilUs(claim.key);
+    if (pausedUntilUs > nowUs) {
+      const readyAtUs = Math.max(
+        pausedUntilUs,
+        (shortage !== 'unknown' && shortage?.readyAtUs) || 0,
+      );
+      startsAtUs = Math.max(startsAtUs, readyAtUs);
+      isPaused = true;
+      worst = worseOf(worst, judgePause(call, claim, readyAtUs, nowUs));
+    } else if (shortage === 'unknown') {
       mustAsk = true;
       mustRenewPlace ||= claim.place !== undefined;
     } else if (shortage) {
@@ -53,11 +64,10 @@ export function survey(call: Call, claims: readonly Claim[], nowUs: number): Sur
   // The same call passes only when every one of its buckets is ready.
   if (worst?.refusal) worst = { ...worst, readyAtUs: startsAtUs };
   // A call leaves its queue for another only once the ledger has had its say.
-  else if (mustRenewPlace) worst = undefined;
-  worst ??=
-    call.horizonUs === undefined || call.shadowOf
-      ? findFullSlots(claims, nowUs)
-      : findLapsedQuota(claims, startsAtUs);
+  else if (mustRenewPlace && !isPaused) worst = undefined;
+  worst ??= call.takesSlots
+    ? findFullSlots(call, claims, nowUs)
+    : findLapsedQuota(claims, startsAtUs);
   return { obstacle: worst, mustAsk, startsAtUs };
 }
 
@@ -68,9 +78,30 @@ export function findImpossible(claim: Claim): Obstacle | undefined {
   return { claim, refusal: capacity === 0 ? 'blocked' : 'too-costly', readyAtUs: Infinity };
 }
 
-function findFullSlots(claims: readonly Claim[], nowUs: number): Obstacle | undefined {
+function findFullSlots(call: Call, claims: readonly Claim[], nowUs: number): Obstacle | undefined {
   const claim = claims.find((each) => each.slotsAreFull);
-  return claim && { claim, refusal: 'concurrency', readyAtUs: nowUs + CONCURRENCY_RETRY_US };
+  if (!claim) return undefined;
+  const { policy, ticket, place } = claim;
+  const retry = { claim, readyAtUs: nowUs + CONCURRENCY_RETRY_US, isForSlot: true };
+  if (ticket?.inOutage && policy.current.onOutage === 'deny')
+    return { ...retry, refusal: 'outage' };
+  if (ticket?.state === 'refused' || !call.mayWait(policy, nowUs)) {
+    return { ...retry, refusal: place ? 'deadline' : 'concurrency' };
+  }
+  return { ...retry, refusal: hasRoom(call, claim) ? undefined : 'queue-full' };
+}
+
+/** A call that already waits keeps its place up to its deadline, since the pause may be lifted. */
+function judgePause(call: Call, claim: Claim, readyAtUs: number, nowUs: number): Obstacle {
+  const { policy, place } = claim;
+  const waits = call.mayWait(policy, nowUs) && (place || readyAtUs <= call.deadlineUs(policy));
+  return { claim, refusal: waits && hasRoom(call, claim) ? undefined : 'paused', readyAtUs };
+}
+
+/** A call that has its place keeps it, even if `maxQueue` has since been lowered. */
+function hasRoom(call: Call, { place, queue, policy }: Claim): boolean {
+  if (place || (queue?.length ?? 0) < policy.current.maxQueue) return true;
+  return queue?.placeToShed(call) !== undefined;
 }
 
 /** Work that starts after a quota's reset would be charged to the wrong window. */
@@ -92,10 +123,10 @@ function findShortage(
   bucket: Bucket,
   nowUs: number,
 ): Shortage | 'unknown' | undefined {
-  const { place } = claim;
-  const queue = claim.policy.queueOf(claim.key);
-  const ahead = queue?.tokensAhead(call);
-  const reservedBehind = place ? place.queue.reserved - place.reservedBefore : 0;
+  const { place, queue } = claim;
+  // A reservation is not in the queue, and so comes after all that are.
+  const ahead = call.horizonUs === undefined ? queue?.tokensAhead(call) : queue?.tokens;
+  const reservedBehind = place ? queue!.reserved - place.reservedBefore : 0;
   const tokens = (ahead ?? 0) + claim.cost - reservedBehind;
   const intent = intentOf(call, claim);
   if (ahead === undefined || intent === 'reserve') {
@@ -126,18 +157,18 @@ export function judge(call: Call, claim: Claim, { readyAtUs, inOutage }: Shortag
 }
 
 function refusalFor(
-  { horizonUs, arrivedUs }: Call,
-  { policy, key, terms, place }: Claim,
+  call: Call,
+  claim: Claim,
   readyAtUs: number,
   inOutage: boolean,
 ): RejectionReason | undefined {
+  const { horizonUs } = call;
+  const { policy, terms } = claim;
   if (horizonUs !== undefined)
     return horizonUs > 0 && !terms.limit.resets ? 'deadline' : 'exhausted';
-  const { onOutage, maxQueue } = policy.current;
-  if (!policy.waits || (inOutage && onOutage === 'deny')) return 'exhausted';
-  // A call that has its place keeps it, even if `maxQueue` has since been lowered.
-  if (!place && (policy.queueOf(key)?.length ?? 0) >= maxQueue) return 'queue-full';
-  return readyAtUs > arrivedUs + policy.maxWaitUs ? 'deadline' : undefined;
+  if (!policy.waits || (inOutage && policy.current.onOutage === 'deny')) return 'exhausted';
+  if (!hasRoom(call, claim)) return 'queue-full';
+  return readyAtUs > call.deadlineUs(policy) ? 'deadline' : undefined;
 }
 
 /**

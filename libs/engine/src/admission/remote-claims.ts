@@ -27,8 +27,7 @@ export function takeRemotely(
     call.state !== 'over' &&
     !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&
     remote.every(
-      ({ slotsAreFull, policy, key }) =>
-        !slotsAreFull && policy.queueOf(key)?.tokensAhead(call) === undefined,
+      ({ slotsAreFull, queue }) => !slotsAreFull && queue?.tokensAhead(call) === undefined,
     );
   const willWait = remote.some(({ place }) => place !== undefined);
   ask(remote, { willWait, confirm: needsConfirming ? confirm : undefined }, done, nowUs);

@@ -1,3 +1,4 @@
+import type { Standing } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 
 export interface ChargeOptions {
@@ -16,9 +17,13 @@ export interface LimitRequest {
 }
 
 /** What holds for a call as a whole, however many limits it names. */
-export interface CallOptions {
+export interface CallOptions extends Standing {
+  /** Milliseconds or a duration. It can only shorten a policy's. */
+  readonly maxWait?: number | string | undefined;
+  /** Its slots are released by their receipt, from any process, or else end after this long. */
+  readonly holdMs?: number | undefined;
   /** Makes the call a reservation, whose tokens may lie this far ahead. */
-  readonly horizonUs?: number;
+  readonly horizonUs?: number | undefined;
   /** An operator gives the keys, as the console shows them, so a hash is not hashed again. */
-  readonly storedKeys?: boolean;
+  readonly storedKeys?: boolean | undefined;
 }

@@ -22,29 +22,33 @@ export class Scheduler {
 
   /**
    * A call waits only in the queue of the limit that is short, or one user's empty bucket would hold
-   * up a whole organisation. If it must move a second time it keeps its places, or two busy limits
-   * could pass it back and forth.
+   * up a whole organisation. If it must move a second time it keeps its places, at the front, or two
+   * busy limits could pass it back and forth.
    */
   enqueue(call: Call, obstacle: Obstacle, nowUs: number): void {
-    const { claim, readyAtUs } = obstacle;
+    const { claim, readyAtUs, isForSlot } = obstacle;
     const { ledger } = claim.source;
     const isNew = !claim.place;
     if (isNew) {
-      if (call.moves++ === 1) leaveQueues(call, nowUs);
-      call.wake = () => this.run(() => this.due.push(call));
-      join(call, claim);
+      call.wake = () => this.wake(call);
+      move(call, claim, nowUs);
     }
     this.waiting.set(call, obstacle);
     const queued = call.bill.claims.filter(({ place }) => place);
-    if (queued.some(({ place }) => place!.queue.first !== place)) {
-      const maxWaitUs = Math.min(...queued.map(({ policy }) => policy.maxWaitUs));
-      return this.wakeAt(call, call.arrivedUs + maxWaitUs);
-    }
+    const deadlineUs = Math.min(...queued.map(({ policy }) => call.deadlineUs(policy)));
+    // The call ahead wakes it by leaving, and a slot by being released.
+    if (isForSlot || !queued.every(isFirst)) return this.wakeAt(call, deadlineUs);
     // A temporary override that ends may bring the tokens sooner, or never.
     const askAgainAtUs = nowUs + (ledger?.askAgainUs ?? Infinity);
-    this.wakeAt(call, Math.min(readyAtUs, claim.terms.endsAtUs, askAgainAtUs));
+    const givesUpAtUs = call.deadlineUs(claim.policy);
+    this.wakeAt(call, Math.min(readyAtUs, claim.terms.endsAtUs, askAgainAtUs, givesUpAtUs));
     // It has yet to get its place in the fleet's queue.
     if (isNew && ledger) call.wake();
+  }
+
+  /** Has the call tried again, once what is running now is done. */
+  wake(call: Call): void {
+    this.run(() => this.due.push(call));
   }
 
   remove(call: Call, nowUs: number): void {
@@ -56,8 +60,7 @@ export class Scheduler {
 
   /** Serves those whose timers are late, so that a newcomer meets the queues as they should be. */
   serveOverdue(call: Call, nowUs: number): void {
-    for (const { policy, key } of call.bill.claims) {
-      const queue = policy.queueOf(key);
+    for (const { queue } of call.bill.claims) {
       if (queue && queue.first!.waiter.wakeAtUs <= nowUs) queue.wake();
     }
   }
@@ -80,9 +83,7 @@ export class Scheduler {
   private wakeAt(call: Call, atUs: number): void {
     const ring = (): void => {
       // Those ahead go first, since they may be due in the same millisecond.
-      for (const { place } of call.bill.claims) {
-        if (place && place.queue.first !== place) place.queue.wake();
-      }
+      for (const claim of call.bill.claims) if (claim.place && !isFirst(claim)) claim.queue!.wake();
       call.wake();
     };
     const delayMs = Math.ceil((atUs - this.clock.nowUs()) / 1000);
@@ -92,25 +93,46 @@ export class Scheduler {
   }
 }
 
-function join(call: Call, claim: Claim): void {
-  const { policy, key } = claim;
-  let queue = policy.queues.get(key);
-  if (!queue) policy.queues.set(key, (queue = new Queue()));
+function isFirst({ queue, place }: Claim): boolean {
+  return queue!.first === place;
+}
+
+function move(call: Call, to: Claim, nowUs: number): void {
+  const { claims } = call.bill;
+  call.moves++;
+  if (call.moves === 1) for (const claim of claims) claim.waiter = call;
+  if (call.moves === 2) leaveQueues(call, nowUs);
+  if (call.moves === 3) {
+    // Calls that hold several places are in one order everywhere, so none waits for another in a circle.
+    const kept = claims.find(({ place }) => place)!;
+    leave(call, kept);
+    call.hasHadTurn = true;
+    join(call, kept, nowUs);
+  }
+  join(call, to, nowUs);
+}
+
+function join(call: Call, claim: Claim, nowUs: number): void {
+  const { queues, meter } = claim.policy;
+  let { queue } = claim;
+  if (!queue) queues.set(claim.key, (queue = new Queue()));
   claim.place = queue.join(call, claim.cost);
   claim.waited = true;
+  meter.load.waiting[call.priority]++;
+  meter.noteLoad(nowUs);
+}
+
+function leave(call: Call, claim: Claim): void {
+  const { policy, queue, place } = claim;
+  claim.place = undefined;
+  queue!.leave(place!);
+  if (queue!.length === 0) policy.queues.delete(claim.key);
+  policy.meter.load.waiting[call.priority]--;
 }
 
 function leaveQueues(call: Call, nowUs: number): void {
   for (const claim of call.bill.claims) {
-    const { policy, key, place } = claim;
-    if (place) {
-      const { queue } = place;
-      const wasFirst = queue.first === place;
-      claim.place = undefined;
-      queue.leave(place);
-      if (queue.length === 0) policy.queues.delete(key);
-      else if (wasFirst) queue.wake();
-    }
-    if (!policy.queues.has(key)) policy.buckets.ledger?.stopWaiting(key, nowUs);
+    if (claim.place) leave(call, claim);
+    if (!claim.queue) claim.policy.buckets.ledger?.stopWaiting(claim.key, nowUs);
   }
 }

@@ -10,7 +10,7 @@ export function release({ claims }: Bill): void {
 
 /** States the real cost of the call, or of its requests to one policy. */
 export function settle(bill: Bill, cost: number, policy: string | undefined, nowUs: number): void {
-  for (const charge of chargesMeant(bill, policy)) {
+  for (const charge of chargesMeant(bill, cost, policy)) {
     for (const claim of charge.claims) settleClaim(claim, cost - charge.cost, nowUs);
     charge.cost = cost;
   }
@@ -33,13 +33,28 @@ function settleClaim(claim: Claim, tokens: number, nowUs: number): void {
   countSettled(claim, tokens, nowUs);
 }
 
-/** Requests that cost differently count different things, so one figure cannot settle them all. */
-function chargesMeant({ charges }: Bill, policy: string | undefined): readonly Charge[] {
-  if (policy === undefined) {
-    if (charges.every(({ cost }) => cost === charges[0]!.cost)) return charges;
-    throw new InvalidCall('policy', 'this call had several costs; name one: settle(cost, policy)');
+/**
+ * Different policies count different things, such as requests and tokens, even where their
+ * estimates were equal. So one figure settles them all only if it is 0.
+ */
+export function chargesMeant(
+  { charges }: Bill,
+  cost: number,
+  policy: string | undefined,
+): readonly Charge[] {
+  const policies = [...new Set(charges.map(policyOf))];
+  const areAlike = policies.length === 1 && charges.every((each) => each.cost === charges[0]!.cost);
+  if (policy === undefined && (areAlike || cost === 0)) return charges;
+  if (policy !== undefined && policies.includes(policy)) {
+    return charges.filter((charge) => policyOf(charge) === policy);
   }
-  const named = charges.filter(({ claims }) => claims[0]!.policy.name === policy);
-  if (named.length > 0) return named;
-  throw new InvalidCall('policy', `this call made no request of the policy ${quoted(policy)}`);
+  const fault =
+    policy === undefined
+      ? 'this call had several limits; name one: settle(cost, policy)'
+      : `this call made no request of the policy ${quoted(policy)}`;
+  throw new InvalidCall('policy', `${fault}. It named ${policies.map(quoted).join(', ')}`);
+}
+
+function policyOf({ claims }: Charge): string | undefined {
+  return claims[0]?.policy.name;
 }

@@ -10,8 +10,9 @@ import type { Clock, KeyDigests } from '../host';
 import { tokensOf } from '../rules/costs';
 import { Keys } from '../rules/keys';
 import { Rules } from '../rules/rules';
+import type { Pauses } from '../scheduling/pauses';
 import type { Queue } from '../scheduling/queue';
-import { Slots } from '../scheduling/slots';
+import { Slots, type FleetSlots } from '../scheduling/slots';
 import { BucketTable } from '../tokens/bucket-table';
 import { LeasedTokens, type LeaseHolder } from '../tokens/leased-tokens';
 import { LocalBuckets } from '../tokens/local-buckets';
@@ -39,6 +40,11 @@ export interface PolicyOptions {
   readonly holder?: LeaseHolder | undefined;
   /** Leases `instance` scope's too, for processes that together count as one instance. */
   readonly leasesEveryScope?: boolean;
+  /** Counts `maxConcurrent` across the fleet. Without it, every count is this process's. */
+  readonly fleetSlots?: FleetSlots | undefined;
+  /** Callers release the fleet's slots of any policy, though no code here declares it. */
+  readonly callersRelease?: boolean;
+  readonly pauses: Pauses;
   /** Gets each second of each policy's usage. Without it, only totals are kept. */
   readonly onFrame?: ((frame: Frame) => void) | undefined;
 }
@@ -52,11 +58,14 @@ export class LivePolicy {
   readonly meter: Meter;
   /** By key, for as long as a call waits. */
   readonly queues = new Map<string, Queue>();
-  /** Only code that declares `maxConcurrent` releases its admissions, so only that has slots. */
-  readonly slots: Slots | undefined;
+  /** By key: when its pause ends, or ended. */
+  readonly pauses: Map<string, number>;
+  /** How many instances use it, as the server last said. */
+  instances = 1;
   readonly leased: LeasedTokens | undefined;
   private readonly table: BucketTable;
   private readonly local: LocalBuckets;
+  private readonly ownSlots = new Slots();
   private revisionOfSweep = 0;
 
   // The rest follows from the policy in force.
@@ -64,6 +73,8 @@ export class LivePolicy {
   /** The buckets of its scope, and what calls draw on: those, unless the policy is off. */
   buckets!: TokenSource;
   source!: TokenSource;
+  /** Unset unless callers release their admissions, as code does that declares `maxConcurrent`. */
+  slots: Slots | undefined = undefined;
   waits = false;
   maxWaitUs = 0;
   /** It enforces, and has no parent and no slots, so a call may take the fast path. */
@@ -82,7 +93,7 @@ export class LivePolicy {
     this.keys = new Keys(policy.name, options.digests);
     this.rules = new Rules(policy, overrides, clock.calendar);
     this.meter = new Meter(policy.name, options.onFrame, onActivity);
-    this.slots = declared?.maxConcurrent === undefined ? undefined : new Slots();
+    this.pauses = options.pauses.of(policy.name);
     this.table = new BucketTable(this.rules, options.maxKeys, (nowUs) =>
       this.meter.countForPolicy({ evictedKeys: 1 }, nowUs),
     );
@@ -105,6 +116,11 @@ export class LivePolicy {
 
   queueOf(key: string): Queue | undefined {
     return this.queues.size === 0 ? undefined : this.queues.get(key);
+  }
+
+  /** In the past if the key is not paused. */
+  pausedUntilUs(key: string): number {
+    return (this.pauses.size > 0 ? this.pauses.get(key) : undefined) ?? -Infinity;
   }
 
   markKeysSecret(): void {
@@ -178,7 +194,7 @@ export class LivePolicy {
 
   private derive(): void {
     const { policy } = this.rules.limits;
-    const { declared, leased, slots } = this;
+    const { declared, leased } = this;
     const isShared = policy.scope === 'fleet' || this.options.leasesEveryScope;
     this.current = policy;
     this.buckets = (isShared && leased) || this.local;
@@ -186,8 +202,16 @@ export class LivePolicy {
     this.keys.areSecret = policy.secretKeys || declared?.secretKeys === true;
     this.waits = policy.whenEmpty === 'wait';
     this.maxWaitUs = toMicroseconds(durationMs(policy.maxWait));
-    this.isPlain = policy.mode === 'enforce' && !policy.parent && !slots;
-    if (slots) slots.limit = policy.maxConcurrent ?? Infinity;
+    this.slots = this.slotsUnder(policy);
+    this.isPlain = policy.mode === 'enforce' && !policy.parent && !this.slots;
     leased?.follow(policy, this.clock.nowUs());
+  }
+
+  private slotsUnder({ maxConcurrent, scope }: Policy): Slots | undefined {
+    const { ownSlots: slots, options } = this;
+    slots.limit = maxConcurrent ?? Infinity;
+    slots.fleet = maxConcurrent !== undefined && scope === 'fleet' ? options.fleetSlots : undefined;
+    const isReleased = this.declared?.maxConcurrent ?? (options.callersRelease && slots.fleet);
+    return isReleased ? slots : undefined;
   }
 }

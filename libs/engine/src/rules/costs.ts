@@ -7,8 +7,14 @@ import { InvalidCall, quoted } from './invalid-call';
  */
 export function tokensOf(cost: unknown, policy: Policy, declared: Policy | undefined): number {
   // Any cost above the largest capacity is as good as another.
-  if (typeof cost === 'number' && cost >= 0) return Math.min(Math.ceil(cost), MAX_TOKENS + 1);
+  if (typeof cost === 'number' && cost >= 0) return roundUp(Math.min(cost, MAX_TOKENS + 1));
   return namedCost(cost, policy, declared);
+}
+
+/** What floating point adds, as in 0.07 × 100 = 7.000000000000001, is not part of a cost. */
+function roundUp(cost: number): number {
+  const whole = Math.floor(cost);
+  return cost - whole > Math.min(whole * 1e-12, 1e-3) ? whole + 1 : whole;
 }
 
 function namedCost(name: unknown, policy: Policy, declared: Policy | undefined): number {

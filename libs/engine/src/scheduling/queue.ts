@@ -1,30 +1,20 @@
-/** A call, as far as a queue knows it. */
-export interface Waiter {
-  /** Its rank by arrival, which it keeps in every queue. */
-  readonly order: number;
-  /** When it is next due to be looked at. */
-  readonly wakeAtUs: number;
-  wake(): void;
-}
+import { PRIORITIES, type Priority, type Turns } from '@spillway/contracts';
+import { rankOf } from '@spillway/lease/turns';
+import type { Place, Waiter } from './lane';
+import { Level } from './level';
 
-export interface Place {
-  readonly waiter: Waiter;
-  readonly tokens: number;
-  readonly queue: Queue;
-  /** The queue's `reserved` when the waiter joined. */
-  readonly reservedBefore: number;
-  ahead: Place | undefined;
-  behind: Place | undefined;
-}
-
-/** The calls that wait for one key's tokens. Who goes before whom is decided here alone. */
+/** The calls that wait for one key's tokens or slots. Only the first may go, so none is starved. */
 export class Queue {
-  first: Place | undefined = undefined;
   length = 0;
+  tokens = 0;
   /** Tokens that reservations have charged since the queue formed. They come after those in it then. */
   reserved = 0;
-  private last: Place | undefined = undefined;
-  private tokens = 0;
+  /** By rank, each made when it is first needed. */
+  private readonly levels: (Level | undefined)[] = PRIORITIES.map(() => undefined);
+
+  get first(): Place | undefined {
+    return this.levels.find((level) => level?.first)?.first;
+  }
 
   /** Has the first call looked at again, since something has changed in its favour or against it. */
   wake(): void {
@@ -33,41 +23,51 @@ export class Queue {
 
   /** The tokens due to calls that go before this one; `undefined` if there are no such calls. */
   tokensAhead(waiter: Waiter): number | undefined {
-    if (!this.first || !goesBefore(this.first.waiter, waiter)) return undefined;
-    if (goesBefore(this.last!.waiter, waiter)) return this.tokens;
-    let tokens = 0;
-    for (let place = this.first; goesBefore(place.waiter, waiter); place = place.behind!) {
-      tokens += place.tokens;
+    const rank = rankOf(waiter.priority);
+    let tokens = this.levels[rank]?.tokensAhead(waiter);
+    for (const higher of this.levels.slice(0, rank)) {
+      if (higher?.first) tokens = (tokens ?? 0) + higher.tokens;
     }
     return tokens;
   }
 
   join(waiter: Waiter, tokens: number): Place {
-    let ahead = this.last;
-    while (ahead && goesBefore(waiter, ahead.waiter)) ahead = ahead.ahead;
-    const behind = ahead ? ahead.behind : this.first;
-    const place = { waiter, tokens, queue: this, reservedBefore: this.reserved, ahead, behind };
-    this.link(ahead, place);
-    this.link(place, behind);
     this.length++;
     this.tokens += tokens;
-    return place;
+    return this.levelOf(waiter.priority).join(waiter, tokens, this.reserved);
   }
 
   leave(place: Place): void {
-    this.link(place.ahead, place.behind);
     this.length--;
     this.tokens -= place.tokens;
+    this.wakingNewFirst(() => this.levelOf(place.waiter.priority).leave(place));
   }
 
-  private link(ahead: Place | undefined, behind: Place | undefined): void {
-    if (ahead) ahead.behind = behind;
-    else this.first = behind;
-    if (behind) behind.ahead = ahead;
-    else this.last = ahead;
+  noteServed({ priority, tenant }: Waiter, tokens: number): void {
+    this.wakingNewFirst(() => this.levelOf(priority).noteServed(tenant, tokens));
   }
-}
 
-function goesBefore(one: Waiter, other: Waiter): boolean {
-  return one.order < other.order;
+  adopt(turns: Turns): void {
+    this.wakingNewFirst(() => this.levels.forEach((level) => level?.adopt(turns)));
+  }
+
+  /**
+   * Whose place a newcomer takes in a full queue: a call of the lowest priority, from the tenant
+   * that has the most. Within its own priority, only from one that would still have as many as its own.
+   */
+  placeToShed({ priority, tenant }: Waiter): Place | undefined {
+    const lowest = this.levels.findLast((level) => level?.first);
+    if (!lowest || rankOf(lowest.priority) < rankOf(priority)) return undefined;
+    return lowest.lastOfLongest(lowest.priority === priority ? lowest.callsOf(tenant) + 1 : 0);
+  }
+
+  private levelOf(priority: Priority): Level {
+    return (this.levels[rankOf(priority)] ??= new Level(priority));
+  }
+
+  private wakingNewFirst(change: () => void): void {
+    const before = this.first;
+    change();
+    if (this.first !== before) this.wake();
+  }
 }

@@ -8,6 +8,7 @@ import {
 } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 import { Frame, OTHER } from './frame';
+import { Load } from './load';
 
 const FRAME_US = 1e6;
 /** Keys named in one second of one policy; past the first number, only those that ran dry. */
@@ -31,6 +32,7 @@ export interface Tagged {
  */
 export class Meter {
   frame: Frame;
+  readonly load = new Load();
   /** The frame has no room for keys that were only admitted, and for any key. */
   private isCrowded = true;
   isFull = true;
@@ -117,6 +119,13 @@ export class Meter {
   countForPolicy(counts: PolicyCounts, nowUs: number): void {
     if (nowUs >= this.endsAtUs) this.open(nowUs);
     addPolicyCounts(this.frame.policyCounts, counts);
+  }
+
+  /** Puts the present load into the peaks of this second. */
+  noteLoad(nowUs: number): void {
+    if (!this.deliver || this.load.isIdle) return;
+    if (nowUs >= this.endsAtUs) this.open(nowUs);
+    this.load.notePeaks((this.frame.policyCounts.byPriority ??= {}));
   }
 
   totals(): UsageCounts & PolicyCounts {

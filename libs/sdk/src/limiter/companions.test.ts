@@ -72,7 +72,7 @@ describe('costs', () => {
       { policy: 'calls', key: 'k' },
       { policy: 'tokens', key: 'k', cost: 500 },
     ]);
-    expect(() => decision.settle(200)).toThrow(/several costs/);
+    expect(() => decision.settle(200)).toThrow(/several limits/);
     decision.settle(200, 'tokens');
     expect([left(limiter, 'calls'), left(limiter, 'tokens')]).toEqual([4, 700]);
   });
@@ -157,7 +157,7 @@ describe('maxConcurrent', () => {
     });
     const calls = [1, 2, 3].map(() => watch(limiter.take('api', 'k')));
     await advanceTo(1000);
-    expect(calls.map(({ decision }) => decision!.reason)).toEqual(['ok', 'ok', 'concurrency']);
+    expect(calls.map(({ decision }) => decision!.reason)).toEqual(['ok', 'ok', 'deadline']);
   });
 });
 

@@ -1,5 +1,12 @@
 export type RejectionReason =
-  'exhausted' | 'too-costly' | 'blocked' | 'queue-full' | 'deadline' | 'concurrency' | 'outage';
+  | 'exhausted'
+  | 'too-costly'
+  | 'blocked'
+  | 'queue-full'
+  | 'deadline'
+  | 'concurrency'
+  | 'outage'
+  | 'paused';
 
 export type Reason = 'ok' | RejectionReason;
 
@@ -37,7 +44,7 @@ export interface Decision extends Disposable {
   release(): void;
   /**
    * States an admitted call's real cost: the difference is refunded or becomes debt. After
-   * `takeAll`, `policy` says which of its requests is meant.
+   * a `takeAll` of several policies, `policy` must say which is meant.
    */
   settle(actualCost: number, policy?: string): void;
   /** Takes back an admission whose work will not be done: its tokens, its slots and its count. */

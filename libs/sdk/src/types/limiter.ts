@@ -42,12 +42,24 @@ export interface ChargeOptions {
   parentKeys?: Readonly<Record<string, string>> | undefined;
 }
 
-export interface TakeOptions extends ChargeOptions {
+export type Priority = 'high' | 'normal' | 'low';
+
+/** How a call waits, under a policy with `whenEmpty: "wait"`. */
+export interface WaitOptions {
+  /** Among calls that wait for one bucket, a higher one goes first. @default "normal" */
+  priority?: Priority | undefined;
+  /** Within a priority, tenants that wait get equal shares of the tokens. */
+  tenant?: string | undefined;
+  /** Shortens the policy's for this call; a number is milliseconds, and 0 never waits. */
+  maxWait?: number | Duration | undefined;
+}
+
+export interface TakeOptions extends ChargeOptions, WaitOptions {
   /** Ends a wait: the call rejects with the signal's reason and costs nothing. */
   signal?: AbortSignal | undefined;
 }
 
-export interface ReserveOptions extends TakeOptions {
+export interface ReserveOptions extends Omit<TakeOptions, keyof WaitOptions> {
   /** The latest start that is of use; a number is milliseconds. @default the policy's `maxWait` */
   horizon?: number | Duration | undefined;
 }
@@ -65,11 +77,11 @@ export interface Limiter<Name extends string = string> extends AsyncDisposable {
 
   take(policy: Name, key: string, options?: TakeOptions): Promise<Decision>;
   /** The decision at once, or `undefined`, with nothing charged, where it would have to wait. */
-  takeNow(policy: Name, key: string, options?: ChargeOptions): Decision | undefined;
+  takeNow(policy: Name, key: string, options?: ChargeOptions & WaitOptions): Decision | undefined;
   /** Charges every limit or none. */
   takeAll(
     requests: readonly TakeRequest<Name>[],
-    options?: Pick<TakeOptions, 'signal'>,
+    options?: Omit<TakeOptions, keyof ChargeOptions>,
   ): Promise<Decision>;
   /** Charges now, and tells when the work may start. `settle(0)` cancels it. */
   reserve(policy: Name, key: string, options?: ReserveOptions): Promise<Reservation>;

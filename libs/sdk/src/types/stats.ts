@@ -9,6 +9,15 @@ export interface Histogram {
   readonly counts: readonly number[];
 }
 
+/** One priority's part of a policy's `waited`, `waits`, `waitedMs`, `waiting` and `unreleased`. */
+export interface PriorityStats {
+  readonly waited: number;
+  readonly waits: Histogram;
+  readonly waitedMs: number;
+  readonly waiting: number;
+  readonly running: number;
+}
+
 /** Counts since the limiter was created, but for the last three, which are current. */
 export interface PolicyStats {
   readonly policy: string;
@@ -30,6 +39,7 @@ export interface PolicyStats {
   readonly roundTrips: Histogram;
   /** Buckets forgotten before they were full, to stay within `maxKeys`. */
   readonly evictedKeys: number;
+  readonly byPriority: Readonly<Record<'high' | 'normal' | 'low', PriorityStats>>;
 
   readonly keys: number;
   readonly waiting: number;

@@ -1,12 +1,26 @@
-import { REJECTION_REASONS, ROUND_TRIP_BOUNDS_MS, WAIT_BOUNDS_MS } from '@spillway/contracts';
+import {
+  REJECTION_REASONS,
+  ROUND_TRIP_BOUNDS_MS,
+  WAIT_BOUNDS_MS,
+  type Priority,
+} from '@spillway/contracts';
 import type { LivePolicy } from '@spillway/engine';
-import type { Histogram, PolicyStats } from '../types/stats';
+import type { Histogram, PolicyStats, PriorityStats } from '../types/stats';
 
 export function statsOf(policy: LivePolicy): PolicyStats {
   const totals = policy.meter.totals();
   const rejected = REJECTION_REASONS.map((reason) => [reason, totals.rejected?.[reason] ?? 0]);
-  let waiting = 0;
-  for (const queue of policy.queues.values()) waiting += queue.length;
+  const { waiting, running } = policy.meter.load;
+  const ofPriority = (priority: Priority): PriorityStats => {
+    const { waited = 0, waits, waitedMs = 0 } = totals.byPriority?.[priority] ?? {};
+    return {
+      waited,
+      waits: histogram(WAIT_BOUNDS_MS, waits),
+      waitedMs,
+      waiting: waiting[priority],
+      running: running[priority],
+    };
+  };
   return {
     policy: policy.name,
     admitted: totals.admitted ?? 0,
@@ -22,9 +36,10 @@ export function statsOf(policy: LivePolicy): PolicyStats {
     recalls: totals.recalls ?? 0,
     roundTrips: histogram(ROUND_TRIP_BOUNDS_MS, totals.roundTrips),
     evictedKeys: totals.evictedKeys ?? 0,
+    byPriority: { high: ofPriority('high'), normal: ofPriority('normal'), low: ofPriority('low') },
     keys: policy.keyCount,
-    waiting,
-    unreleased: policy.slots?.taken ?? 0,
+    waiting: waiting.high + waiting.normal + waiting.low,
+    unreleased: running.high + running.normal + running.low,
   };
 }
 

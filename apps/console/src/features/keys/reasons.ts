@@ -12,8 +12,12 @@ export const REASONS: Record<RejectionReason, Wording> = {
   'too-costly': { label: 'Too costly', meaning: 'the call cost more than the whole capacity' },
   blocked: { label: 'Blocked', meaning: 'the capacity was 0' },
   'queue-full': { label: 'Queue full', meaning: 'too many calls were already waiting for tokens' },
-  deadline: { label: 'Deadline', meaning: 'tokens would have come later than the longest wait' },
+  deadline: {
+    label: 'Deadline',
+    meaning: 'tokens or a slot would have come later than the longest wait',
+  },
   concurrency: { label: 'Concurrency', meaning: 'too many of its calls were running at once' },
+  paused: { label: 'Paused', meaning: 'a service had paused the key' },
   outage: { label: 'Outage', meaning: 'the instance could not reach the server' },
 };
 
