@@ -7,7 +7,8 @@ import { TIMEOUT_US } from './simulator/instance';
 import { arrivalsOf, play } from './simulator/load';
 import { overshootOf } from './simulator/measure';
 import { Random } from './simulator/random';
-import { Fleet, HOUR_MS, SECOND, everyOf, inOutage, limit, passed } from './testing/fleet';
+import { Fleet, HOUR_MS, SECOND, everyOf, inOutage, limit, passed, quota } from './testing/fleet';
+import { tune } from './testing/tune';
 
 describe('a server that stops answering', () => {
   it.each([
@@ -125,6 +126,24 @@ describe('the share of an outage', () => {
     fleet.disconnect(0, 10 * SECOND);
     expect(passed(fleet.burst(0, 100))).toBe(10);
   });
+
+  it('is a half when the store fails after 20 instances have become 2', () => {
+    const fleet = Fleet.of(20, limit(100, 1, HOUR_MS));
+    while (fleet.instances.length > 2) fleet.leave(2, true);
+    fleet.wait(40 * SECOND);
+    fleet.loseStore(10 * SECOND);
+    // The allowance of 12 is part of the last known balance.
+    expect(passed(fleet.inTurn(0, 100))).toBe(12 + 44);
+  });
+
+  it('names a wait of seconds when a quota’s share is spent', () => {
+    const fleet = Fleet.of(2, quota(10));
+    fleet.disconnect(0, 60 * SECOND);
+    expect(fleet.burst(0, 6).at(-1)).toMatchObject({
+      outcome: Outcome.refusedInOutage,
+      retryAfterUs: 5 * SECOND,
+    });
+  });
 });
 
 describe('debt on reconnect', () => {
@@ -198,12 +217,24 @@ describe('dead and frozen instances', () => {
     expect(passed(fleet.burst(0, 5))).toBe(0);
   });
 
-  it('write off three seconds of a monthly quota’s traffic at most', () => {
-    const fleet = Fleet.of(2, { ...limit(10_000, 0), resets: 'month' });
-    fleet.steady([0], 100, 10);
-    fleet.replace(0, false);
-    fleet.wait(10 * SECOND);
-    expect(passed(fleet.burst(1, 9000))).toBeGreaterThanOrEqual(8700);
+  it('wait for a link that is opened again at once, and are in no outage', () => {
+    const fleet = Fleet.of(2, limit(40, 1, HOUR_MS), { onOutage: 'allow' });
+    fleet.freeze(0, 12 * SECOND);
+    fleet.wait(11 * SECOND);
+    fleet.burst(1, 40);
+    fleet.timeline.runUntil(fleet.instances[0]!.pauses[0]![1]);
+    const calls = [fleet.call(0), fleet.call(0, 'other')];
+    fleet.wait(TIMEOUT_US);
+    expect(calls.map(({ outcome }) => outcome)).toEqual([Outcome.empty, Outcome.admitted]);
+  });
+
+  it('are in an outage once that has taken the time-out', () => {
+    const fleet = Fleet.leasing(1, limit(40, 20), { onOutage: 'deny' });
+    const { holder, nowUs } = fleet.instances[0]!;
+    holder.reconnecting(nowUs);
+    const [first] = fleet.burst(0, 1);
+    expect([first!.outcome, first!.endUs]).toEqual([Outcome.refusedInOutage, TIMEOUT_US + 1]);
+    expect(fleet.call(0).outcome).toBe(Outcome.refusedInOutage);
   });
 });
 
@@ -240,5 +271,42 @@ describe('restarts', () => {
     fleet.server.isFailing = false;
     fleet.wait(2 * SECOND);
     expect(passed(fleet.burst(1, 100))).toBe(90 - passed(during));
+  });
+});
+
+describe('a spray of keys that the ledger cannot take', () => {
+  const spray = (fleet: Fleet, keys: number) => {
+    for (let key = 0; key < keys; key++) {
+      fleet.call(0, `spray-${key}`);
+      if (key % 500 === 0) fleet.wait(5000);
+    }
+    fleet.wait(SECOND);
+  };
+  const asksIn = (fleet: Fleet, spanUs: number) => {
+    const before = fleet.server.asks;
+    fleet.wait(spanUs);
+    return fleet.server.asks - before;
+  };
+
+  it('leaves little behind, goes quiet, and does not touch a known key', () => {
+    tune({ mostRefusedKeys: 500 });
+    const fleet = Fleet.of(1, quota(100));
+    fleet.burst(0, 1);
+    fleet.server.mostEntries = 1;
+    spray(fleet, 10_000);
+    expect(fleet.instances[0]!.holder.policy('calls').size).toBeLessThanOrEqual(1001);
+    expect(asksIn(fleet, 10 * SECOND)).toBe(0);
+    const known = fleet.burst(0, 100);
+    expect([passed(known), known.some(inOutage)]).toEqual([99, false]);
+  });
+
+  it('is tried a batch at a time while the store is away, and booked once it is back', () => {
+    const fleet = Fleet.of(1, quota(100));
+    fleet.loseStore(20 * SECOND);
+    spray(fleet, 10_000);
+    expect(asksIn(fleet, 10 * SECOND)).toBeLessThanOrEqual(20 * 500);
+    fleet.wait(12 * SECOND);
+    const totals = [...fleet.server.entries.values()].map(({ total }) => total);
+    expect(totals).toEqual(Array(10_000).fill(1));
   });
 });

@@ -41,6 +41,20 @@ describe('one bucket across instances', () => {
     expect(passed(fleet.burst(1, 10_000))).toBe(10_000);
   });
 
+  it.each([true, false])(
+    'refuses no awaited call while there are tokens (allowances: %s)',
+    (allowances) => {
+      for (const instances of [1, 3]) {
+        for (const delayUs of [100, 2000, 20_000]) {
+          for (const gapUs of [0, 300, 5000]) {
+            const fleet = Fleet.of(instances, limit(800, 600, 60_000), { allowances, delayUs });
+            expect(passed(fleet.inTurn(0, 800, gapUs))).toBe(800);
+          }
+        }
+      }
+    },
+  );
+
   it('passes a call that comes while the key’s first ask is in flight', () => {
     const fleet = Fleet.leasing(1, limit(40, 20));
     const first = fleet.call(0);

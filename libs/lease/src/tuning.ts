@@ -86,6 +86,8 @@ export const TUNING = {
   /** Lateness up to this is an ordinary timer's; beyond it, the process was not running. */
   timerSlackUs: 20_000,
   housekeepingUs: 250_000,
+  /** Each round looks at one part in this many of the keys, in slices that keep the process responsive. */
+  sweepParts: 40,
   sweepSlice: 2000,
   /** A quiet key is remembered so that its next call is seen as a second one; briefly among many. */
   rememberUs: 60e6,

@@ -266,7 +266,7 @@ export class LeaseHolder {
     this.messenger.queueOverdue(nowUs);
     let keys = 0;
     for (const policy of this.policies.values()) {
-      policy.sweepDue = Math.max(policy.sweepDue, TUNING.sweepSlice, Math.ceil(policy.size / 50));
+      policy.sweepDue = Math.max(policy.sweepDue, Math.ceil(policy.size / TUNING.sweepParts));
       policy.allowances.sweep(TUNING.sweepSlice, nowUs);
       keys += policy.size;
     }

@@ -14,7 +14,7 @@ export class PendingAdjustments {
 
   constructor(limit: Limit, nowUs: number) {
     const epochUs = nowUs + limit.calendar.epochOffsetUs;
-    this.windowEndsUs = limit.resets ? nextResetEpochUs(limit.resets, epochUs) : Infinity;
+    this.windowEndsUs = nextResetEpochUs(limit, epochUs);
   }
 
   isVoid(limit: Limit, nowUs: number): boolean {

@@ -56,6 +56,9 @@ export class SimulatedFleet {
   readonly forgotten: { atUs: number; tokens: number }[] = [];
   /** Something has been cut, delayed, frozen or killed. */
   hasHadFaults = false;
+  /** Hears each message as it is sent. */
+  listener:
+    ((instance: SimulatedInstance, message: HolderMessage | LedgerMessage) => void) | undefined;
   private readonly random: Random;
   private readonly byId = new Map<string, SimulatedInstance>();
 
@@ -259,6 +262,7 @@ export class SimulatedFleet {
   private send(instance: SimulatedInstance, message: HolderMessage): void {
     const { link } = instance;
     if (!z.validate(TO_LEDGER, message)) holderMessageSchema.parse(message);
+    this.listener?.(instance, message);
     link?.send('up', () =>
       this.server.receive(instance.id, message, (answers) => this.deliver(instance, answers, link)),
     );
@@ -266,7 +270,8 @@ export class SimulatedFleet {
 
   private deliver(instance: SimulatedInstance, message: LedgerMessage, link = instance.link): void {
     if (!z.validate(TO_HOLDER, message)) ledgerMessageSchema.parse(message);
-    this.push(instance, () => instance.holder.receive(message, instance.nowUs), link);
+    this.listener?.(instance, message);
+    this.push(instance, () => instance.receive(message), link);
   }
 
   private push(instance: SimulatedInstance, receive: () => void, link = instance.link): void {

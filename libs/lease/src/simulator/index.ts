@@ -1,4 +1,4 @@
 export { SimulatedFleet } from './fleet';
-export { arrivalsOf, play, recordedArrivals, type Arrival } from './load';
+export { arrivalsOf, play, recordedArrivals, type Arrival, type RecordedCall } from './load';
 export { compareWithIdeal, overshootOf, shareInProcess, tokensOf } from './measure';
 export { Random } from './random';

@@ -1,21 +1,24 @@
 import { compileLimit, type Calendar, type Limit, type LimitTerms } from '@spillway/bucket';
-import type { Ask, AskBatch, AskReason, HolderMessage } from '@spillway/contracts';
+import type { Ask, AskBatch, AskReason, HolderMessage, LedgerMessage } from '@spillway/contracts';
 import type { KeyState } from '../holder/key-state';
 import { LeaseHolder } from '../holder/lease-holder';
 import { Outcome } from '../holder/outcome';
 import type { Claim, Verdict } from '../holder/pending-call';
 import { isQuota } from '../quota';
-import { PLACE_RENEWAL_US } from '../safety';
+import { PLACE_RENEWAL_US, SAFETY } from '../safety';
 import type { Link } from './link';
 import { PARENT_POLICY, POLICY } from './server';
 import type { Timeline } from './timeline';
 
 export const TIMEOUT_US = 250_000;
 export const PARENT_KEY = 'all';
+const { allowanceRightUs, leaseReturnUs, leaveReturnUs } = SAFETY;
 
 /** Tokens that a call took from an allowance or a quota's lease, which are lost unless reported. */
 export interface Unsecured {
   readonly source: 'allowance' | 'lease';
+  /** Until then the ledger is bound to keep them set aside. */
+  dueAtUs: number;
   /** When the ledger first counted them. */
   bookedAtUs: number;
 }
@@ -57,6 +60,7 @@ export class SimulatedInstance {
   private readonly unsent = new Map<string, { draws: number; lease: number; all: Unsecured[] }>();
   private readonly unbooked = new Map<string, Unsecured[]>();
   private lastSeq = 0;
+  private rightEndsAtUs = 0;
   private wakes = 0;
   private waiters: Call[] = [];
 
@@ -72,6 +76,7 @@ export class SimulatedInstance {
       seeksAllowances,
       send: (message) => {
         if (message.type === 'ask') this.noteSent(message);
+        if (message.type === 'leave') this.noteLeft();
         send(message);
       },
       wakeAt: (atUs) => {
@@ -137,6 +142,13 @@ export class SimulatedInstance {
     }
   }
 
+  receive(message: LedgerMessage): void {
+    if (message.type === 'notice' && message.renewedUs !== undefined) {
+      this.rightEndsAtUs = this.trueTime(message.renewedUs + allowanceRightUs);
+    }
+    this.holder.receive(message, this.nowUs);
+  }
+
   booked(seq: number, { policy, key }: Ask): void {
     const id = `${seq} ${policy} ${key}`;
     for (const each of this.unbooked.get(id) ?? []) each.bookedAtUs = this.timeline.nowUs;
@@ -192,6 +204,7 @@ export class SimulatedInstance {
     if (isDrawn || onLease > unsent.lease) {
       const unsecured: Unsecured = {
         source: isDrawn ? 'allowance' : 'lease',
+        dueAtUs: isDrawn ? this.rightEndsAtUs : this.trueTime(lease!.usableUntilUs) + leaseReturnUs,
         bookedAtUs: Infinity,
       };
       (call.unsecured ??= {})[policy.name] = unsecured;
@@ -200,6 +213,17 @@ export class SimulatedInstance {
     }
     unsent.draws = unreportedDraws;
     unsent.lease = onLease;
+  }
+
+  private noteLeft(): void {
+    for (const each of [...this.unbooked.values()].flat()) {
+      if (each.source === 'lease') continue;
+      each.dueAtUs = Math.min(each.dueAtUs, this.timeline.nowUs + leaveReturnUs);
+    }
+  }
+
+  private trueTime(localUs: number): number {
+    return (localUs + 1 - this.clock.offsetUs) / this.clock.speed;
   }
 
   private noteSent({ seq, asks }: AskBatch): void {
@@ -213,7 +237,7 @@ export class SimulatedInstance {
   }
 
   private at(localUs: number, work: () => unknown): void {
-    const atUs = localUs <= this.nowUs ? 0 : (localUs + 1 - this.clock.offsetUs) / this.clock.speed;
+    const atUs = localUs <= this.nowUs ? 0 : this.trueTime(localUs);
     this.timeline.at(atUs, () => this.run(work));
   }
 }

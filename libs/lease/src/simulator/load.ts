@@ -64,9 +64,12 @@ function longTailedKey(keys: number, random: Random): string {
   return `key-${Math.floor((keys + 1) ** random.between(0, 1))}`;
 }
 
+/** A row of a trace's CSV. */
+export type RecordedCall = Readonly<Record<'time_ms' | 'key' | 'cost', string>>;
+
 /** Recorded calls, each sent to any instance, as by a load balancer. */
 export function recordedArrivals(
-  rows: readonly { time_ms: string; key: string; cost: string }[],
+  rows: readonly RecordedCall[],
   instances: number,
   random: Random,
 ): Arrival[] {

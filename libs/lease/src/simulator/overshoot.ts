@@ -14,7 +14,7 @@ export function suppliedBetween(limit: LimitTerms, fromUs: number, toUs: number)
   if (!limit.resets) return (limit.refill * (toUs - fromUs)) / (limit.perMs * 1000);
   let resets = 0;
   let resetUs = START_EPOCH_US + fromUs;
-  while ((resetUs = nextResetEpochUs(limit.resets, resetUs)) <= START_EPOCH_US + toUs) resets++;
+  while ((resetUs = nextResetEpochUs(limit, resetUs)) <= START_EPOCH_US + toUs) resets++;
   return resets * limit.capacity;
 }
 

@@ -46,7 +46,7 @@ const QUIET_CALLS_PER_SECOND = 20;
 export function checkBound(fleet: SimulatedFleet, findings: Findings): void {
   const { parent, onOutage } = fleet.options;
   const check = (policy: string, calls: Call[], supply: Supply): void => {
-    const lost = new Set(calls.filter((call) => fleet.hasHadFaults && isLost(call, policy)));
+    const lost = new Set(calls.filter((call) => isLost(call, policy, fleet)));
     const counted = calls.filter((call) => !lost.has(call));
     const overshoot = overshootOf(counted, withForgotten(fleet, supply));
     findings.check('never too many', overshoot === 0, `${policy}: ${overshoot} tokens over`);
@@ -62,10 +62,11 @@ export function checkBound(fleet: SimulatedFleet, findings: Findings): void {
 }
 
 /** A fault kept its report from the ledger for longer than the ledger is bound to wait. */
-function isLost({ unsecured, endUs }: Call, policy: string): boolean {
+function isLost({ unsecured, endUs }: Call, policy: string, fleet: SimulatedFleet): boolean {
   const spending = unsecured?.[policy];
-  const waitUs = spending?.source === 'lease' ? SAFETY.leaseReturnUs : SAFETY.leaveReturnUs;
-  return spending !== undefined && spending.bookedAtUs - endUs! >= waitUs;
+  if (!spending || !fleet.hasHadFaults) return false;
+  const { dueAtUs, bookedAtUs } = spending;
+  return endUs! <= dueAtUs && dueAtUs <= Math.min(bookedAtUs, fleet.timeline.nowUs);
 }
 
 /** What one instance has spent of a key and the ledger has not heard is one allowance at most. */

@@ -56,7 +56,7 @@ export class SimulatedServer {
   private readonly plans = new Map<string, Limit>();
   private readonly filter = new NewsFilter();
   private readonly timeline: Timeline;
-  private isKeepingHouse = false;
+  private housekeepingAtUs = Infinity;
 
   constructor(
     private readonly around: Surroundings,
@@ -71,6 +71,7 @@ export class SimulatedServer {
     const change = { limit: compileLimit(terms), sinceUs: this.timeline.epochUs };
     this.changes.set(policy, [...(this.changes.get(policy) ?? []), change]);
     if (this.isUp) this.sweep(true);
+    this.keepHouseSoon();
   }
 
   setPlan(name: string, terms: LimitTerms): void {
@@ -226,19 +227,24 @@ export class SimulatedServer {
     this.unstoredTokens = 0;
   }
 
-  private keepHouseSoon(): void {
-    if (this.isKeepingHouse || this.entries.size === 0) return;
-    this.isKeepingHouse = true;
-    this.timeline.after(STORE_EVERY_US, () => {
-      this.isKeepingHouse = false;
+  /** Each second, or while nothing changes, when the next entry can be forgotten. */
+  private keepHouseSoon(delayUs = STORE_EVERY_US): void {
+    const atUs = this.timeline.nowUs + Math.max(delayUs, STORE_EVERY_US);
+    if (atUs >= this.housekeepingAtUs || this.entries.size === 0) return;
+    this.housekeepingAtUs = atUs;
+    this.timeline.at(atUs, () => {
+      if (this.housekeepingAtUs !== atUs) return;
+      this.housekeepingAtUs = Infinity;
       if (!this.isUp) return;
-      this.sweep(false);
+      const nextUs = this.sweep(false);
       this.store();
-      this.keepHouseSoon();
+      this.keepHouseSoon(nextUs - this.timeline.epochUs);
     });
   }
 
-  private sweep(hasChanged: boolean): void {
+  /** Returns when it next has something to do. */
+  private sweep(hasChanged: boolean): number {
+    let nextUs = Infinity;
     for (const [id, entry] of this.entries) {
       if (hasChanged || entry.holds?.some(({ tokens }) => tokens > 0)) {
         const [policy, key] = id.split(' ') as [string, string];
@@ -247,9 +253,10 @@ export class SimulatedServer {
         const recalls = advanceEntry(entry, context);
         if (hasChanged || entry.total !== total) this.tell(policy, key, entry, context, recalls);
       }
-      if (forgettableAtUs(entry) > this.timeline.epochUs) continue;
-      this.entries.delete(id);
-      this.unstored.add(id);
+      const atUs = forgettableAtUs(entry);
+      if (atUs > this.timeline.epochUs) nextUs = Math.min(nextUs, atUs === Infinity ? 0 : atUs);
+      else if (this.entries.delete(id)) this.unstored.add(id);
     }
+    return nextUs;
   }
 }

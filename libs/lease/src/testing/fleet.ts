@@ -1,3 +1,4 @@
+import { SPENT } from '@spillway/bucket';
 import { Outcome } from '../holder/outcome';
 import type { Verdict } from '../holder/pending-call';
 import { SimulatedFleet, type FleetOptions } from '../simulator/fleet';
@@ -13,6 +14,7 @@ export const limit = (capacity: number, refill: number, perMs = 1000) => ({
   refill,
   perMs,
 });
+export const quota = (capacity: number) => ({ ...limit(capacity, 0), resets: 'month' as const });
 export const passed = (calls: Call[]) => calls.filter(isAdmitted).length;
 export const inOutage = ({ outcome }: Call) =>
   outcome === Outcome.admittedInOutage || outcome === Outcome.refusedInOutage;
@@ -35,6 +37,10 @@ export class Fleet extends SimulatedFleet {
     return this.server.entries.get(`${POLICY} key`)!;
   }
 
+  get charged() {
+    return this.entry.bucket[SPENT];
+  }
+
   get held() {
     return this.entry.holds?.reduce((sum, hold) => sum + hold.tokens, 0) ?? 0;
   }
@@ -48,6 +54,24 @@ export class Fleet extends SimulatedFleet {
     const calls = Array.from({ length: count }, () => this.call(index, 'key', cost));
     while (calls.some((call) => call.endUs === undefined)) this.wait(1000);
     return calls;
+  }
+
+  /** Every instance makes this many calls at once. */
+  burstOnAll(count: number, key = 'key') {
+    const calls = this.instances.flatMap((_, index) =>
+      everyOf(count).map(() => this.call(index, key)),
+    );
+    this.wait(SECOND);
+    return calls;
+  }
+
+  /** Each call is made when the one before it has ended. */
+  inTurn(index: number, count: number, gapUs = 0) {
+    return everyOf(count).map(() => {
+      const [call] = this.burst(index, 1);
+      this.wait(gapUs);
+      return call!;
+    });
   }
 
   /** Evenly spaced calls, on the given instances in turn. */

@@ -24,10 +24,10 @@ test.each([
     [/plan pro is too small/],
   ],
   [{ capacity: 40, refill: 1 }, 10, null, []],
-  [{ capacity: 39, refill: 1 }, 10, null, [/below 40.*each ask the server/]],
+  [{ capacity: 39, refill: 1 }, 10, null, [/below 40.*each ask the server. From 40 on/]],
   [{ capacity: 1, refill: 1000, scope: 'instance' }, 10, null, []],
   [{ capacity: 0, refill: 1000 }, 10, null, []],
-  [{ capacity: 100, resets: 'day' }, 10, null, []],
+  [{ capacity: 100, resets: 'day' }, 10, null, [/no allowances, whatever its capacity/]],
 ])('%j on %i instances, %s ms away', (fields, instances, roundTripMs, expected) => {
   const advice = leaseAdvice(policySchema.parse({ name: 'api', ...fields }), {
     instances,

@@ -1,11 +1,12 @@
 import { accruedIn, compileLimit, toMicroseconds } from '@spillway/bucket';
-import { resolveTerms, type Policy } from '@spillway/contracts';
+import { leastCapacityForAllowance, resolveTerms, type Policy } from '@spillway/contracts';
 import { formatCount, formatDuration, plural } from '../../ui/format';
 
 const ASSUMED_ROUND_TRIP_MS = 2;
 /** Escrow lets at most one capacity through per round trip, and needs slack to top up in time. */
 const ROUND_TRIPS_OF_REFILL = 20;
-const TOKENS_PER_INSTANCE = 4;
+const QUOTA_ADVICE =
+  'A quota gives no allowances, whatever its capacity: a key asks the server first, and only busy keys are decided in process.';
 
 export interface FleetShape {
   instances: number;
@@ -21,9 +22,10 @@ export interface LeaseAdvice {
 /** Where the policy's own limit, or a plan's, is outside the range in which leases work well. */
 export function leaseAdvice(policy: Policy, { instances, roundTripMs }: FleetShape): LeaseAdvice[] {
   if (policy.scope !== 'fleet' || policy.mode === 'off') return [];
+  if (policy.resets) return [{ tone: 'neutral', message: QUOTA_ADVICE }];
   const tripMs = roundTripMs ?? ASSUMED_ROUND_TRIP_MS;
   const trip = `${roundTripMs === null ? 'an assumed' : 'the measured'} round trip of ${formatDuration(tripMs)}`;
-  const splittable = TOKENS_PER_INSTANCE * instances;
+  const splittable = leastCapacityForAllowance(instances);
 
   return [undefined, ...Object.keys(policy.plans)].flatMap((plan): LeaseAdvice[] => {
     const terms = resolveTerms(policy, undefined, plan);
@@ -35,7 +37,7 @@ export function leaseAdvice(policy: Policy, { instances, roundTripMs }: FleetSha
       return [{ tone: 'warn', message }];
     }
     if (terms.capacity >= splittable) return [];
-    const message = `${subject} is below ${formatCount(splittable)}, too small to split over ${plural(instances, 'instance')}. The limit stays exact, but calls will each ask the server.`;
+    const message = `${subject} is below ${formatCount(splittable)}, too small to split over ${plural(instances, 'instance')}. The limit stays exact, but calls will each ask the server. From ${formatCount(splittable)} on, they are decided in process.`;
     return [{ tone: 'neutral', message }];
   });
 }
