@@ -4,7 +4,7 @@ import { MAX_KEY_LENGTH } from './policy/fields';
 
 const SECRET_KEY_PREFIX = 'sha256:';
 const DIGEST_LENGTH = 32;
-const HASHED_KEY = new RegExp(`^${SECRET_KEY_PREFIX}[0-9a-f]{${DIGEST_LENGTH}}$`);
+export const HASHED_KEY = new RegExp(`^${SECRET_KEY_PREFIX}[0-9a-f]{${DIGEST_LENGTH}}$`);
 
 const digest = (key: string): string => hash('sha256', key).slice(0, DIGEST_LENGTH);
 

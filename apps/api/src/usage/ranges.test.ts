@@ -1,8 +1,7 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
 import { DAY, HOUR, MINUTE, roundDown } from './storage/layout';
-import { Rollup } from './storage/rollup';
-import { frame, newPolicy, Reporter, row, thisSecond } from './testing/reporter';
+import { frame, newPolicy, Reporter, row, settle, thisSecond } from './testing/reporter';
 
 const sum = (values: (number | null)[]) =>
   values.reduce<number>((total, value) => total + (value ?? 0), 0);
@@ -21,7 +20,7 @@ describeOnEachDatabase('The span of a reply', (kind) => {
       [0.9, 0.99, 1.004, 1.01, 1.02, 1.04].map((share) => now - Math.round(share * edge)),
     );
     await new Reporter(api).send(...seconds.map((at) => frame(policy, at, [row('only', 1, 20)])));
-    await api.provider(Rollup).drain();
+    await settle(api);
 
     const fixed = (from: number, to: number) =>
       `from=${(now - from) * 1000}&to=${(now - to) * 1000}`;

@@ -10,15 +10,15 @@ import { hashSecretKey } from '@spillway/contracts/keys';
 import { expect, it } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
 import { UsageMeasures } from './queries/measures';
-import { unpack, type Packed } from './storage/format';
 import { DAY, HOUR } from './storage/layout';
-import { Rollup } from './storage/rollup';
 import {
   beforeAndAfterRollup,
   frame,
+  isStored,
   newPolicy,
   Reporter,
   row,
+  settle,
   thisSecond,
 } from './testing/reporter';
 
@@ -53,13 +53,6 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
       }),
     );
     return { org, user };
-  }
-
-  async function isStored(text: string) {
-    const rows = await api.database.query<Packed>(
-      'SELECT format, data FROM usage_pages UNION ALL SELECT format, data FROM usage_journal',
-    );
-    return rows.some((packed) => unpack(packed).includes(text));
   }
 
   it('shows a parent’s rejections on the caller’s key, with the key that refused', async () => {
@@ -131,7 +124,7 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
         frame(shared, thisSecond() - 2 * HOUR, [row('all', 0, 0, refusedBy(user, `u${n}`, n + 1))]),
       ),
     );
-    await api.provider(Rollup).drain();
+    await settle(api);
     const { totals, causes } = await usage(shared, 'key=all&window=6h');
     expect(totals.rejected).toBe(5050);
     expect(causes.reduce((sum, { calls }) => sum + calls, 0)).toBe(5050);
@@ -275,9 +268,10 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
         frame(user, thisSecond() - age, [row('alice', 1, 0, refusedBy(org, 'erased-org', 2))]),
       ),
     );
-    expect(await isStored('erased-org')).toBe(true);
+    await settle(api);
+    expect(await isStored(api, 'erased-org')).toBe(true);
     await api.post(`/policies/${org}/keys/erase`, { key: 'erased-org' });
-    expect(await isStored('erased-org')).toBe(false);
+    expect(await isStored(api, 'erased-org')).toBe(false);
     expect((await usage(user, 'key=alice&window=7d')).causes).toMatchObject([
       { calls: 4, refusedBy: { policy: org } },
     ]);
@@ -299,14 +293,14 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
     await send(secret, 20 * DAY, 3 * HOUR, 90);
     await send(hash, 90);
     await reporter.send(frame(policy, thisSecond() - 90, crowd));
-    await api.provider(Rollup).drain();
+    await settle(api);
     await send(secret, 2);
 
     await api.patch(`/policies/${policy}`, { secretKeys: true });
-    expect(await isStored('sk_live_')).toBe(false);
+    expect(await isStored(api, 'sk_live_')).toBe(false);
     await send(secret, 1);
     await beforeAndAfterRollup(api, async () => {
-      expect(await isStored('sk_live_')).toBe(false);
+      expect(await isStored(api, 'sk_live_')).toBe(false);
       expect((await usage(policy, `key=${hash}&window=30d`)).totals.admitted).toBe(12);
       expect((await usage(policy, `key=${hash}&window=5m`)).totals.admitted).toBe(8);
       expect((await usage(policy, 'key=sk_live_crowd_7&window=5m')).totals.admitted).toBe(1);

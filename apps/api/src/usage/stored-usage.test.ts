@@ -7,6 +7,7 @@ import { restoreBackup } from '../platform/backup/restore-backup';
 import { describeOnEachDatabase } from '../testing';
 import { emptyDatabase } from '../testing/databases';
 import { TestApi } from '../testing/test-api';
+import { compareText } from './best';
 import { beforeAndAfterRollup, frame, Reporter, row, thisSecond } from './testing/reporter';
 
 // Made by the real release, with fixtures/record.mjs.
@@ -15,11 +16,15 @@ const { recordedAtMs, answers } = JSON.parse(
   gunzipSync(readFileSync(fixture('answers.gz'))).toString(),
 );
 
+const idOf = ({ policy, key }: any) => `${policy} ${key}`;
+
 /** Without what depends on the moment of asking, or on how that release widened a range to its steps. */
 function lasting(answer: unknown) {
   const LEFT_OUT = ['from', 'to', 'sparkline', 'sparklines'];
   return JSON.parse(JSON.stringify(answer), (name, value) => {
     if (name === 'series') return value.filter((point: any) => point.admitted > 0);
+    // The database orders equals by their bytes, which differs for half a surrogate pair.
+    if (name === 'items') return value.toSorted((a: any, b: any) => compareText(idOf(a), idOf(b)));
     return LEFT_OUT.includes(name) ? undefined : value;
   });
 }

@@ -10,6 +10,7 @@ import { LiveUsage } from './live/live-usage';
 import { LiveController } from './live/live.controller';
 import { CallsSince } from './queries/calls-since';
 import { FleetUsageController } from './queries/fleet-usage.controller';
+import { KeyRanking } from './queries/key-ranking';
 import { KeySearchService } from './queries/key-search.service';
 import { KeysService } from './queries/keys.service';
 import { LastNamedPlans } from './queries/last-named-plans';
@@ -19,7 +20,9 @@ import { SeriesService } from './queries/series.service';
 import { UsageSourcesService } from './queries/sources.service';
 import { TimeRanges } from './queries/time-ranges';
 import { UsageReader } from './queries/usage-reader';
+import { Archiver } from './storage/archiver';
 import { History } from './storage/history';
+import { HistoryRowsStore } from './storage/history-rows.store';
 import { JournalStore } from './storage/journal.store';
 import { KeyRemoval } from './storage/key-removal';
 import { PagesStore } from './storage/pages.store';
@@ -38,13 +41,16 @@ import { UsageSettings } from './usage-settings';
   imports: [AccessModule],
   controllers: [FleetUsageController, LiveController, PolicyUsageController, TuningController],
   providers: [
+    Archiver,
     CallsSince,
     DemandReader,
     DiagnosisService,
     History,
+    HistoryRowsStore,
     IntakeMetrics,
     JournalStore,
     KeptKeys,
+    KeyRanking,
     KeyRemoval,
     KeySearchService,
     KeysService,

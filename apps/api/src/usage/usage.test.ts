@@ -2,7 +2,6 @@ import { keyPageSchema, usageSchema, usageSourcesSchema } from '@spillway/contra
 import { hashSecretKey } from '@spillway/contracts/keys';
 import { until } from '@spillway/testbed';
 import fc from 'fast-check';
-import { inflateRawSync } from 'node:zlib';
 import { expect, it, vi } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
 import { UsageIntake } from './intake/usage-intake';
@@ -13,9 +12,11 @@ import { Rollup } from './storage/rollup';
 import {
   beforeAndAfterRollup,
   frame,
+  isStored,
   newPolicy,
   Reporter,
   row,
+  settle,
   thisSecond,
 } from './testing/reporter';
 
@@ -39,7 +40,7 @@ const sum = (values: (number | null)[]) =>
 describeOnEachDatabase('Usage', (kind) => {
   const api = useTestApi(kind, { SPILLWAY_USAGE_KEYS: String(KEY_CAP), SPILLWAY_DEMAND_MB: '1' });
   const usage = (policy: string, query = '') => api.get(`/policies/${policy}/usage?${query}`);
-  const rollUp = () => api.provider(Rollup).drain();
+  const rollUp = () => settle(api);
 
   it('keeps every figure of a policy, a key and an instance', async () => {
     const policy = await newPolicy(api, { plans: { pro: { capacity: 400 } } });
@@ -309,12 +310,12 @@ describeOnEachDatabase('Usage', (kind) => {
   it('bounds a long block when keys come and go', async () => {
     const policy = await newPolicy(api);
     const reporter = new Reporter(api);
-    const hour = roundDown(thisSecond(), HOUR) - HOUR;
+    const hour = roundDown(thisSecond(), HOUR) - 2 * HOUR;
     for (let wave = 0; wave < 4; wave++) {
       await reporter.send(
         frame(
           policy,
-          hour + 600 * wave,
+          hour + 60 * wave,
           Array.from({ length: 40 }, (_, n) => row(`${wave}-${n}`, 1 + n, Number(wave + n === 0))),
         ),
       );
@@ -323,7 +324,7 @@ describeOnEachDatabase('Usage', (kind) => {
       await rollUp();
     }
     const { items, folded } = await api.get(
-      `/policies/${policy}/usage/keys?from=${hour * 1000}&window=1h&limit=1000`,
+      `/policies/${policy}/usage/keys?from=${hour * 1000}&window=10m&limit=1000`,
     );
     expect(items).toHaveLength(2 * KEY_CAP);
     expect(items.map(({ key }: any) => key)).toEqual(
@@ -453,13 +454,7 @@ describeOnEachDatabase('Usage', (kind) => {
     await rollUp();
     await send(1);
     await api.post(`/policies/${policy}/keys/erase`, { key: 'forget-me' });
-    const stored = await api.database.query<{ data: Buffer }>(
-      'SELECT data FROM usage_pages UNION ALL SELECT data FROM usage_journal',
-    );
-    const holding = (key: string) =>
-      stored.filter(({ data }) => inflateRawSync(data).includes(key)).length;
-    expect(holding('kept')).toBeGreaterThan(10);
-    expect(holding('forget-me')).toBe(0);
+    expect([await isStored(api, 'kept'), await isStored(api, 'forget-me')]).toEqual([true, false]);
     expect((await usage(policy, 'window=30d')).totals.admitted).toBe(8);
     expect((await api.get(`/policies/${policy}/usage/keys?window=30d`)).items).toMatchObject([
       { key: 'kept', admitted: 4 },
@@ -528,7 +523,7 @@ describeOnEachDatabase('Usage', (kind) => {
     await rollUp();
     await api.runJob('usage-retention');
     const [stored] = await api.database.query<any>(
-      'SELECT min(minute) AS first, min(minute) FILTER (WHERE step = 60) AS "firstFine", sum(octet_length(data)) FILTER (WHERE step = 1)::int AS demand FROM usage_pages',
+      'SELECT (SELECT extract(epoch FROM min(starts_at))::int / 60 FROM usage_history) AS first, min(minute) FILTER (WHERE step = 60) AS "firstFine", sum(octet_length(data)) FILTER (WHERE step = 1)::int AS demand FROM usage_pages',
     );
     expect(stored.first * 60).toBeGreaterThan(now - 32 * DAY);
     expect(stored.firstFine * 60).toBeGreaterThan(now - 50 * HOUR);

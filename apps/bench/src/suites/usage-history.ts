@@ -6,6 +6,8 @@ import { keyOf, numbersFrom, POLICY } from './usage/reporting-instance';
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 const CALLS_PER_SAMPLE = 3;
+/** Of one key: each hour, each six hours, and the day. */
+const HISTORY_ROWS_A_DAY = 24 + 4 + 1;
 
 const QUERIES = {
   overview: '/usage?',
@@ -108,9 +110,13 @@ async function measureDisk(
     'MB',
     perDay((step) => step === 10 * MINUTE),
   );
+  const [history] = await query<{ bytes: string }>(
+    databaseUrl,
+    `SELECT pg_total_relation_size('usage_history') / count(*) AS bytes FROM usage_history`,
+  );
   bench.value(
     `${of}: hours and days, kept 30 days`,
     'MB',
-    perDay((step) => step >= HOUR),
+    (Number(history!.bytes) * customers.length * HISTORY_ROWS_A_DAY) / 2 ** 20,
   );
 }

@@ -2,12 +2,18 @@ import { Injectable } from '@nestjs/common';
 import { Jobs, nextSlice, sliceIsOver } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { getOrAdd } from '../maps';
+import { KEYS, TOTALS, type Sheet } from '../storage/layout';
+import type { KeyLimit } from '../storage/summed-block';
 import { UsageSettings } from '../usage-settings';
 import { KeyTracker } from './key-tracker';
 
 const AGE_MS = 30_000;
 /** All policies together get this many times one policy's cap, but each gets a hundredth of it. */
 const CAPS_IN_ALL = 20;
+/** Instances of one policy that a block names. Past it, the least busy are summed as one. */
+const SOURCE_CAP = 20_000;
+
+const none = (): boolean => false;
 
 /** Which keys of each policy this replica stores by name. */
 @Injectable()
@@ -38,9 +44,25 @@ export class KeptKeys {
     };
   }
 
-  overriddenIn(policy: string): (key: string) => boolean {
+  /** How many keys a stored block may name, and which matter more. */
+  limitOf({ sheet, policy }: { sheet: Sheet; policy: string }): KeyLimit {
+    if (sheet !== KEYS) {
+      return {
+        cap: sheet === TOTALS ? Infinity : SOURCE_CAP,
+        isOverridden: none,
+        isAlwaysKept: none,
+      };
+    }
+    return {
+      cap: 2 * this.settings.keyCap,
+      isOverridden: this.overriddenIn(policy),
+      isAlwaysKept: none,
+    };
+  }
+
+  private overriddenIn(policy: string): (key: string) => boolean {
     const overrides = this.catalog.state.get(policy)?.overrides;
-    return overrides?.size ? (key) => overrides.ofKey(key).length > 0 : () => false;
+    return overrides?.size ? (key) => overrides.ofKey(key).length > 0 : none;
   }
 
   private async age(): Promise<void> {

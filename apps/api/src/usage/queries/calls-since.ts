@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { isRejection, isSameLimit, type LimitFields, type Usage } from '@spillway/contracts';
 import { firstCallMsOf, lastCallMsOf } from '../storage/call-times';
-import type { Entries } from '../storage/entries';
+import type { Cell } from '../storage/cell';
 import * as t from '../storage/tally';
 import { causesOf } from './causes';
 import { TimeRanges } from './time-ranges';
@@ -38,7 +38,7 @@ export class CallsSince {
 }
 
 /** Bounds on when a cell's calls came. */
-function callTimesOf(cell: Entries, tally: t.Tally): { firstMs: number; lastMs: number } {
+function callTimesOf(cell: Cell, tally: t.Tally): { firstMs: number; lastMs: number } {
   const startMs = cell.second * 1000;
   // Calls that another limit refused are not among those that are timed.
   if (tally[t.LATENESS] && !tally[t.REJECTED_ELSEWHERE]) {

@@ -22,10 +22,7 @@ export function callCountsOf(tally: t.Tally): CallCounts {
 }
 
 export function admittedTokensOf(tally: t.Tally): number {
-  return Math.max(
-    0,
-    tally[t.ADMITTED_TOKENS]! + tally[t.CHARGED_TOKENS]! - tally[t.REFUNDED_TOKENS]!,
-  );
+  return Math.max(0, t.settledTokensOf(tally));
 }
 
 export function rejectedTokensOf(tally: t.Tally): number {

@@ -1,5 +1,5 @@
 import { addHistograms } from '@spillway/contracts';
-import type { Entries } from '../storage/entries';
+import type { Cell } from '../storage/cell';
 import { minuteOf } from '../storage/layout';
 import * as t from '../storage/tally';
 
@@ -29,7 +29,7 @@ export class Gist {
     return this.summedMinutes + (later?.length ?? 0);
   }
 
-  add(cell: Entries): void {
+  add(cell: Cell): void {
     const tally = cell.addTo(t.clearTally(cellTally));
     this.calls += t.decisionsOf(tally);
     this.rejected += t.refusedOf(tally);

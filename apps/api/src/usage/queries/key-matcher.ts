@@ -1,20 +1,40 @@
+import { MAX_KEY_LENGTH } from '@spillway/contracts';
+import { toStoredText } from '../../platform';
 import type { CatalogState } from '../../policies';
+import type { KeyFilter } from '../storage/history-queries';
 
-export interface KeyMatcher {
+/** The same choice of keys, as a function and for the database. */
+export interface KeyMatcher extends KeyFilter {
   matches(key: string, policy: string): boolean;
-  /** 2 for the whole key, 1 for its start, and 0 for any other part. */
-  closeness(key: string, policy: string): number;
 }
 
-/** Finds part of a key in any letter case, and a whole key that is stored hashed or shortened. */
-export function keyMatcher(text: string, catalog: CatalogState, policies: string[]): KeyMatcher {
+/** Finds text in a key, in any letter case, and a whole key that is stored hashed or shortened. */
+export function keyMatcher(
+  text: string,
+  catalog: CatalogState,
+  policies: string[],
+  where: 'anywhere' | 'start' | 'whole' = 'anywhere',
+): KeyMatcher {
   const part = text.toLowerCase();
   const whole = new Map(policies.map((policy) => [policy, catalog.storedKey(policy, text)]));
+  const hasPart = {
+    anywhere: (key: string) => key.includes(part),
+    start: (key: string) => key.startsWith(part),
+    whole: (key: string) => key === part,
+  }[where];
+  const [start, end] = [where === 'anywhere' ? '' : '^', where === 'whole' ? '$' : ''];
   return {
-    matches: (key, policy) => key.toLowerCase().includes(part) || key === whole.get(policy),
-    closeness: (key, policy) =>
-      key === whole.get(policy) || key.toLowerCase() === part
-        ? 2
-        : Number(key.toLowerCase().startsWith(part)),
+    matches: (key, policy) => hasPart(key.toLowerCase()) || key === whole.get(policy),
+    pattern: text.length <= MAX_KEY_LENGTH ? start + inAnyCase(text) + end : undefined,
+    also: [...whole].filter(([, key]) => key !== text).map(([policy, key]) => ({ policy, key })),
   };
+}
+
+/** A regular expression for PostgreSQL, whose own idea of letter case depends on its locale. */
+function inAnyCase(text: string): string {
+  const literal = (form: string): string => toStoredText(form).replace(/[ -/:-@[-`{-~]/g, '\\$&');
+  return Array.from(text, (character) => {
+    const forms = new Set([character, character.toLowerCase(), character.toUpperCase()]);
+    return `(?:${[...forms].map(literal).join('|')})`;
+  }).join('');
 }

@@ -1,68 +1,39 @@
 import { Injectable } from '@nestjs/common';
 import {
-  type Folded,
   type Heatmap,
   type HeatmapQuery,
   type KeyPage,
   type KeyRow,
-  type KeySort,
   type PolicyKeysQuery,
   type Sparkline,
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { pageOf, Problem, visitAll } from '../../platform';
-import { compareText, firstInOrder } from '../best';
 import { ByPolicy } from '../maps';
+import type { KeyScore } from '../storage/history-queries';
 import * as t from '../storage/tally';
 import type { Viewer } from '../visible-policies';
 import { causesOf, shownTo } from './causes';
 import { figuresOf } from './figures';
 import { limitNowOf } from './limit-now';
 import { keyMatcher } from './key-matcher';
+import { EXHAUSTED, KeyRanking, SORTS, type Score } from './key-ranking';
 import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
-import { addToLine, selectionOf, UsageReader, type KeyId, type Score } from './usage-reader';
-
-export const EXHAUSTED: Score = { of: t.exhaustedOf, limitedOnly: true };
-
-type Ranked = KeyId & { value: { score: number } };
-
-/** A key that scores 0 is not listed, so the least that a cell scores is too little to change the order. */
-const listingAll = (of: (cell: t.Tally) => number, peak?: boolean): Score => ({
-  of: (cell) => of(cell) || 1e-9,
-  peak,
-});
-
-const SORTS: Record<KeySort, Score> = {
-  calls: listingAll(t.callsOf),
-  limited: listingAll(t.limitedOf),
-  exhausted: listingAll(t.exhaustedOf),
-  rejected: listingAll(t.rejectedOf),
-  waited: listingAll((cell) => cell[t.WAITED]!),
-  peakUsed: listingAll((cell) => cell[t.PEAK_USED]!, true),
-  key: listingAll(() => 0, true),
-};
-
-function byRank(a: Ranked, b: Ranked): number {
-  return (
-    Math.round(b.value.score) - Math.round(a.value.score) ||
-    compareText(a.key, b.key) ||
-    compareText(a.policy, b.policy)
-  );
-}
+import { addToLine, selectionOf, UsageReader, type KeyId } from './usage-reader';
 
 const cursorSchema = z.tuple([z.number(), z.string(), z.string()]);
 
-function toCursor({ value, policy, key }: Ranked): string {
-  return Buffer.from(JSON.stringify([value.score, policy, key])).toString('base64url');
+function toCursor({ score, policy, key }: KeyScore): string {
+  return Buffer.from(JSON.stringify([score, policy, key])).toString('base64url');
 }
 
-function fromCursor(cursor: string): Ranked {
+function fromCursor(cursor: string): KeyScore {
   try {
     const [score, policy, key] = cursorSchema.parse(
       JSON.parse(Buffer.from(cursor, 'base64url').toString()),
     );
-    return { policy, key, value: { score } };
+    return { policy, key, score };
   } catch {
     throw Problem.invalidField('cursor', 'must be the "nextCursor" of an earlier page');
   }
@@ -76,6 +47,7 @@ export class KeysService {
   constructor(
     private readonly ranges: TimeRanges,
     private readonly reader: UsageReader,
+    private readonly ranking: KeyRanking,
   ) {}
 
   exhausted(viewer: Viewer, policies: string[], query: ListQuery): Promise<KeyPage> {
@@ -88,7 +60,13 @@ export class KeysService {
 
   async heatmap(policies: string[], query: HeatmapQuery): Promise<Heatmap> {
     const range = await this.ranges.of(query, query.points);
-    const { first, total, folded } = await this.rank(policies, range, EXHAUSTED, query.limit);
+    const { first, total } = await this.ranking.rank({
+      policies,
+      range,
+      score: EXHAUSTED,
+      count: query.limit,
+    });
+    const folded = await this.reader.folded(policies, range.whole());
     const lines = await this.exhaustedLines(first, range);
     const rows = first.map(({ policy, key }) => ({ policy, key, cells: lines.at(policy, key) }));
     const max = Math.max(0, ...rows.map(({ cells }) => Math.max(...cells.map(Number))));
@@ -102,12 +80,18 @@ export class KeysService {
     query: ListQuery,
   ): Promise<KeyPage> {
     const after = query.cursor ? fromCursor(query.cursor) : undefined;
-    const matches = query.search ? keyMatcher(query.search, catalog, policies).matches : undefined;
+    const matcher = query.search ? keyMatcher(query.search, catalog, policies) : undefined;
     const range = await this.ranges.of(query, query.points);
-    const { first, total, folded } = await this.rank(policies, range, score, query.limit + 1, {
+    const count = query.limit + 1;
+    const { first, total } = await this.ranking.rank({
+      policies,
+      range,
+      score,
+      count,
       after,
-      matches,
+      matcher,
     });
+    const folded = await this.reader.folded(policies, range.whole());
     const { items: shown, nextCursor } = pageOf(first, query.limit, toCursor);
     const summaries = await this.reader.keySummaries(shown, range);
     const lines = await this.exhaustedLines(shown, range);
@@ -126,23 +110,6 @@ export class KeysService {
       });
     });
     return { ...range.stepped, items, nextCursor, total, folded };
-  }
-
-  private async rank(
-    policies: string[],
-    range: TimeRange,
-    score: Score,
-    count: number,
-    { after, matches }: { after?: Ranked; matches?: (key: string, policy: string) => boolean } = {},
-  ): Promise<{ first: Ranked[]; total: number; folded: Folded }> {
-    const { scores, folded } = await this.reader.scores(
-      { policies },
-      range.whole(),
-      score,
-      matches,
-    );
-    const first = await firstInOrder<Ranked>(scores, count, byRank, after);
-    return { first, total: scores.size, folded };
   }
 
   private async exhaustedLines(ids: KeyId[], range: TimeRange): Promise<ByPolicy<Sparkline>> {

@@ -38,7 +38,7 @@ export class SeriesService {
     const { series, total } = await this.sumOf(policies, range);
     const counted = new Set(policies);
     series.revise((tally) => countOnce(tally, counted));
-    const blank = await this.reader.blankLines(policies, range);
+    const blank = await this.reader.blankLines(policies, range, true);
     return {
       ...range.stepped,
       totals: figuresOf(countOnce(total, counted)),
@@ -107,10 +107,15 @@ export class SeriesService {
   ): Promise<{ series: Series; total: t.Tally }> {
     const series = new Series(range);
     const summaries = new Map<string, Summary>();
-    await this.reader.totals(policies, range.byStep(), (cell, policy) => {
-      getOrAdd(summaries, policy, newSummary).add(cell);
-      series.add(cell);
-    });
+    await this.reader.totals(
+      policies,
+      range.byStep(),
+      (cell, policy) => {
+        getOrAdd(summaries, policy, newSummary).add(cell);
+        series.add(cell);
+      },
+      true,
+    );
     const total = t.newNotedTally();
     await visitAll(summaries.values(), ({ tally }) => t.addTally(total, tally));
     return { series, total };
@@ -128,7 +133,7 @@ export class SeriesService {
       totals: figuresOf(total),
       series: series.points([blank(policy)]),
       causes: series.causes(),
-      folded: await this.reader.folded(policy, range.whole()),
+      folded: await this.reader.folded([policy], range.whole()),
     };
   }
 }

@@ -1,6 +1,6 @@
 import type { Sparkline, Usage, UsagePoint } from '@spillway/contracts';
 import { getOrAdd } from '../maps';
-import type { Entries } from '../storage/entries';
+import type { Cell } from '../storage/cell';
 import * as t from '../storage/tally';
 import { causesOf, mostCallsFirst } from './causes';
 import {
@@ -32,7 +32,7 @@ export class Series {
 
   constructor(private readonly range: TimeRange) {}
 
-  add(cell: Entries): void {
+  add(cell: Cell): void {
     cell.addTo(getOrAdd(this.tallies, this.range.stepAt(cell.second), t.newNotedTally));
   }
 

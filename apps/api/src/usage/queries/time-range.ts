@@ -132,17 +132,22 @@ export class TimeRange {
 
   /** Blocks whose cells each lie within one step. */
   byStep(): Cover {
-    return this.cover(BY_SECOND, (start, length) => this.isInOneStep(start, length));
+    const cover = this.cover(BY_SECOND, (start, length) => this.isInOneStep(start, length));
+    return { ...cover, slots: this.slots };
   }
 
   /** The same, but in whole minutes at least, even where they reach outside the range. */
   byStepOrMinute(): Cover {
     const { spans } = this.cover(MINUTE, (start, length) => this.isInOneStep(start, length));
-    return { spans, fromSecond: 0, toSecond: Infinity };
+    return { spans, fromSecond: 0, toSecond: Infinity, slots: this.slots };
   }
 
   bySecond(): Cover {
     return this.cover(BY_SECOND, () => false);
+  }
+
+  private get slots(): Cover['slots'] {
+    return { from: this.from, seconds: this.step };
   }
 
   private isInOneStep(start: number, length: number): boolean {

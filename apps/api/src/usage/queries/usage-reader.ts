@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import type { Folded, Sparkline } from '@spillway/contracts';
 import { ByPolicy, getOrAdd } from '../maps';
-import type { Entries } from '../storage/entries';
-import { History, type Cover } from '../storage/history';
+import type { Cell, CellVisitor } from '../storage/cell';
+import { History, type Cover, type ScanOptions } from '../storage/history';
 import { KEYS, MINUTE, OTHER_KEY, roundDown, TOTALS } from '../storage/layout';
 import type { Selection } from '../storage/pages.store';
 import { newSummary, type Summary } from '../storage/summary';
-import { clearTally, newTally, type Tally } from '../storage/tally';
+import { newTally } from '../storage/tally';
 import { UsageSettings } from '../usage-settings';
 import { foldedOf } from './figures';
 import type { TimeRange } from './time-range';
@@ -19,17 +19,6 @@ export interface KeyId {
   key: string;
 }
 
-/** A key's one number, for ranking keys without keeping all their figures. */
-export interface Score {
-  of(cell: Tally): number;
-  /** Whether the largest cell counts. Otherwise cells add up. */
-  peak?: boolean;
-  /** Whether it is 0 for keys that were never limited, so that those need not be read. */
-  limitedOnly?: boolean;
-}
-
-export type CellVisitor = (cell: Entries, policy: string, key: string) => void;
-
 /** The ways of reading stored usage that the queries share. */
 @Injectable()
 export class UsageReader {
@@ -38,32 +27,23 @@ export class UsageReader {
     private readonly settings: UsageSettings,
   ) {}
 
-  /** Visits the cells of exactly the selected keys. */
   cells(
     selection: Selection,
     cover: Cover,
     visit: CellVisitor,
-    afterBatch?: (progress: number) => Promise<void>,
+    options?: ScanOptions,
   ): Promise<void> {
-    const keys = selection.keys && new Set(selection.keys);
-    return this.history.scan(
-      selection,
-      cover,
-      (entry, policy) => {
-        const key = entry.key();
-        if (!keys || keys.has(key)) while (entry.nextCell()) visit(entry, policy, key);
-      },
-      afterBatch,
-    );
+    return this.history.scan(selection, cover, visit, options);
   }
 
-  /** The same for the totals of some policies. */
+  /** Visits the totals of some policies. `together`, several may come under the name of one. */
   totals(
     policies: readonly string[],
     cover: Cover,
-    visit: (cell: Entries, policy: string) => void,
+    visit: (cell: Cell, policy: string) => void,
+    together = false,
   ): Promise<void> {
-    return this.cells({ sheet: TOTALS, keys: policies }, cover, (cell, _, policy) =>
+    return this.cells({ sheet: TOTALS, keys: policies, together }, cover, (cell, _, policy) =>
       visit(cell, policy),
     );
   }
@@ -80,34 +60,11 @@ export class UsageReader {
     return ids.length > 0 ? this.summaries(selectionOf(ids), range) : new ByPolicy(newSummary);
   }
 
-  /** Every key that `matches` and scores above 0, and what was folded. */
-  async scores(
-    { policies, keys }: Pick<Selection, 'policies' | 'keys'>,
-    cover: Cover,
-    score: Score,
-    matches: (key: string, policy: string) => boolean = () => true,
-  ): Promise<{ scores: ByPolicy<{ score: number }>; folded: Folded }> {
-    const scores = new ByPolicy(() => ({ score: 0 }));
+  async folded(policies: string[], cover: Cover): Promise<Folded> {
     const other = newTally();
-    const tally = newTally();
-    await this.cells(
-      { sheet: KEYS, policies, keys, limitedOnly: score.limitedOnly },
-      cover,
-      (cell, policy, key) => {
-        if (key === OTHER_KEY) return void cell.addTo(other);
-        if (!matches(key, policy)) return;
-        const more = score.of(cell.addTo(clearTally(tally)));
-        if (more === 0) return;
-        const scored = scores.at(policy, key);
-        scored.score = score.peak ? Math.max(scored.score, more) : scored.score + more;
-      },
-    );
-    return { scores, folded: foldedOf(other, this.settings.keyCap) };
-  }
-
-  async folded(policy: string, cover: Cover): Promise<Folded> {
-    const selected = { policies: [policy], keys: [OTHER_KEY] };
-    return (await this.scores(selected, cover, { of: () => 0, limitedOnly: true })).folded;
+    const selection = { sheet: KEYS, policies, keys: [OTHER_KEY], limitedOnly: true } as const;
+    await this.cells(selection, cover, (cell) => cell.addTo(other));
+    return foldedOf(other, this.settings.keyCap);
   }
 
   /**
@@ -117,19 +74,25 @@ export class UsageReader {
   async blankLines(
     policies: readonly string[],
     range: TimeRange,
+    together = false,
   ): Promise<(policy: string) => Sparkline> {
     const lines = new Map<string, Sparkline>();
     const unknown = (): Sparkline => Array<null>(range.steps).fill(null);
     const last = range.live ? range.to - REPORT_LAG_SECONDS - 1 : range.to - 1;
-    await this.totals(policies, range.byStepOrMinute(), ({ second }, policy) => {
-      const start = roundDown(second, MINUTE);
-      if (start > last || start + MINUTE <= range.from) return;
-      getOrAdd(lines, policy, unknown).fill(
-        0,
-        range.stepAt(start),
-        range.stepAt(Math.min(start + MINUTE - 1, last)) + 1,
-      );
-    });
+    await this.totals(
+      policies,
+      range.byStepOrMinute(),
+      ({ second }, policy) => {
+        const start = roundDown(second, MINUTE);
+        if (start > last || start + MINUTE <= range.from) return;
+        getOrAdd(lines, policy, unknown).fill(
+          0,
+          range.stepAt(start),
+          range.stepAt(Math.min(start + MINUTE - 1, last)) + 1,
+        );
+      },
+      together,
+    );
     return (policy) => lines.get(policy)?.slice() ?? unknown();
   }
 }

@@ -1,4 +1,5 @@
 import { ByteReader, type ByteWriter } from './bytes';
+import type { Cell } from './cell';
 import { notesToStore } from './notes';
 import { addNote, addValue, COLUMNS, exhaustedOf, type Tally } from './tally';
 
@@ -69,7 +70,7 @@ function skipValues(reader: ByteReader): void {
 }
 
 /** Steps through entries, and through each one's cells, decoding only what is asked for. */
-export class Entries {
+export class Entries implements Cell {
   /** Where the current entry's bytes lie. */
   start = 0;
   end = 0;
@@ -77,7 +78,6 @@ export class Entries {
   second = 0;
   exhausted = false;
   valuesAt = 0;
-  /** Whether cells are sums over a block's span. Otherwise each is a second. */
   summed = false;
   /** Cells outside these seconds are passed over. */
   fromSecond = 0;
@@ -136,7 +136,6 @@ export class Entries {
     return true;
   }
 
-  /** Whether the cell only says that an instance was connected. */
   get empty(): boolean {
     return this.reader.bytes[this.valuesAt] === 0;
   }

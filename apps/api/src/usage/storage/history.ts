@@ -1,7 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import { nextSlice, sliceIsOver } from '../../platform';
+import { Database, nextSlice, sliceIsOver, visitAll } from '../../platform';
+import type { Cell, CellVisitor } from './cell';
 import type { Entries } from './entries';
 import { unpack } from './format';
+import { readSums, spansWithRows, type Slots } from './history-queries';
 import { sectionsOf } from './journal';
 import { endMinuteOf, MINUTE, type Span } from './layout';
 import { entriesOf } from './pages';
@@ -12,38 +14,55 @@ export interface Cover {
   spans: Span[];
   fromSecond: number;
   toSecond: number;
+  /** How finely the reader tells times apart. Left out, it only sums. */
+  slots?: Slots;
 }
 
-/** Called once for each entry. A key has many: one in each block, and any number in the journal. */
-export type EntryVisitor = (entry: Entries, policy: string) => void;
+export interface ScanOptions {
+  /** Called when all before some moment has been visited. */
+  afterBatch?(progress: number): Promise<void>;
+  /** Leaves out what has reached the history table. */
+  packedOnly?: boolean;
+}
 
 /** Each keeps a statement short, since every other query waits for it on the embedded database. */
 const STATEMENT_BYTES = 256 * 1024;
-const SPANS_PER_STATEMENT = 120;
+const SPANS_PER_STATEMENT = 200;
+const ALL_TIME: Slots = { from: 0, seconds: 1e12 };
 
 /** Reads stored usage. It has all that any replica has acknowledged. */
 @Injectable()
 export class History {
-  constructor(private readonly store: PagesStore) {}
+  constructor(
+    private readonly database: Database,
+    private readonly store: PagesStore,
+  ) {}
 
-  /** Works through time in order, and calls `afterBatch` when all before some moment has been visited. */
+  /** Visits the cells of exactly the selected keys, working through time in order. A key has many. */
   async scan(
     selection: Selection,
     cover: Cover,
-    visit: EntryVisitor,
-    afterBatch?: (progress: number) => Promise<void>,
+    visit: CellVisitor,
+    { afterBatch, packedOnly }: ScanOptions = {},
   ): Promise<void> {
     const policies = selection.policies && new Set(selection.policies);
+    const keys = selection.keys && new Set(selection.keys);
     let spansDone = 0;
     for await (const spans of this.batches(selection, cover.spans)) {
       const fromSecond = Math.max(cover.fromSecond, spans[0]!.minute * MINUTE);
       const toSecond = Math.min(cover.toSecond, endMinuteOf(spans.at(-1)!) * MINUTE);
-      for (const row of await this.store.withJournal(selection, spans)) {
+      const inTable = packedOnly ? [] : spansWithRows(spans);
+      const { packed, cells } = await this.read(selection, spans, inTable, cover.slots);
+      await visitAll(cells, (found) => visit(...found));
+      for (const row of packed) {
         for (const { policy, entries } of partsOf(row)) {
           if (policies && !policies.has(policy)) continue;
           entries.fromSecond = fromSecond;
           entries.toSecond = toSecond;
-          while (entries.next()) visit(entries, policy);
+          while (entries.next()) {
+            const key = entries.key();
+            if (!keys || keys.has(key)) while (entries.nextCell()) visit(entries, policy, key);
+          }
           if (sliceIsOver()) await nextSlice();
         }
       }
@@ -52,7 +71,7 @@ export class History {
     }
   }
 
-  /** Cuts spans into runs that one statement can read. */
+  /** Cuts spans into runs whose pages one statement can read. */
   async *batches(selection: Selection, spans: Span[]): AsyncGenerator<Span[]> {
     for (let first = 0; first < spans.length; first += SPANS_PER_STATEMENT) {
       const some = spans.slice(first, first + SPANS_PER_STATEMENT);
@@ -69,6 +88,22 @@ export class History {
       }
       if (batch.length > 0) yield batch;
     }
+  }
+
+  /** From one snapshot, so that an hour which is moving into the table is seen exactly once. */
+  private async read(
+    selection: Selection,
+    spans: Span[],
+    inTable: Span[],
+    slots = ALL_TIME,
+  ): Promise<{ packed: PageOrJournalRow[]; cells: Iterable<[Cell, string, string]> }> {
+    if (inTable.length === 0)
+      return { packed: await this.store.withJournal(this.database, selection, spans), cells: [] };
+    return this.database.sqlTransaction(async (sql) => {
+      await sql.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY');
+      const packed = await this.store.withJournal(sql, selection, spans);
+      return { packed, cells: await readSums(sql, selection, inTable, slots) };
+    });
   }
 }
 

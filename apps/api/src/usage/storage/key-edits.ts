@@ -65,10 +65,14 @@ export async function withKeysRenamed(
   if (!isRenamed) return undefined;
   if (step === BY_SECOND) return [...(await writers[0]!.pages()), ...(await writers[1]!.pages())];
   const fresh = { byKey: sums.byKey, bytes: sums.out.view() };
-  return rewriteSums(block, [], fresh, { cap: Infinity, isOverridden: () => false });
+  return rewriteSums(block, [], fresh, {
+    cap: Infinity,
+    isOverridden: () => false,
+    isAlwaysKept: () => false,
+  });
 }
 
-class CellEditor {
+export class CellEditor {
   hasChanged = false;
   private readonly tally = newNotedTally();
   private readonly names = new Map<string, string>();
@@ -83,7 +87,10 @@ class CellEditor {
 
   /** Valid until the next call. */
   read(cell: Entries): Tally {
-    const tally = cell.addTo(clearTally(this.tally));
+    return this.edited(cell.addTo(clearTally(this.tally)));
+  }
+
+  edited(tally: Tally): Tally {
     for (const [name, count] of [...tally.notes!]) {
       const edited = this.names.get(name) ?? nameOfNote(this.edit(noteNamed(name)));
       this.names.set(name, edited);

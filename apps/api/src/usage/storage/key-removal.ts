@@ -1,16 +1,37 @@
 import { Injectable } from '@nestjs/common';
-import { hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
-import { nextSlice, sliceIsOver } from '../../platform';
+import { HASHED_KEY, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
+import { batchesOf, nextSlice, sliceIsOver } from '../../platform';
 import { PolicyHooks } from '../../policies';
 import { UsageIntake } from '../intake/usage-intake';
 import { getOrAdd } from '../maps';
+import { UsageSettings } from '../usage-settings';
+import type { CellVisitor } from './cell';
 import { History } from './history';
-import { withKeysRenamed, withNotesEdited, withoutKey, type NoteEdit } from './key-edits';
-import { BY_SECOND, DAY, KEYS, MINUTE, roundDown, SUMMED_STEPS, TOTALS } from './layout';
-import type { Span } from './layout';
+import { HistoryRowsStore } from './history-rows.store';
+import {
+  CellEditor,
+  withKeysRenamed,
+  withNotesEdited,
+  withoutKey,
+  type NoteEdit,
+} from './key-edits';
+import {
+  BY_SECOND,
+  DAY,
+  keptFrom,
+  KEYS,
+  MINUTE,
+  minuteOf,
+  nowSecond,
+  PACKED_STEPS,
+  roundDown,
+  TOTALS,
+  type Span,
+} from './layout';
 import type { Page } from './pages';
 import { PagesStore, type Selection, type StoredPage } from './pages.store';
 import { Rollup } from './rollup';
+import { RowChanges } from './row-changes';
 import { clearTally, newTally, REJECTED_ELSEWHERE } from './tally';
 
 const SPANS_PER_LOOKUP = 500;
@@ -20,12 +41,17 @@ const hashed = (key: string): string => (isHashedKey(key) ? key : hashSecretKey(
 const withoutPrefix: NoteEdit = (note) =>
   note.kind === 'limit' ? { ...note, limit: { ...note.limit, prefix: undefined } } : note;
 
-/** Takes the text of keys out of every page: one that is erased, or all that have become secret. */
+/**
+ * Takes the text of keys out of stored usage: one that is erased, or all that have become secret.
+ * Pages come before rows, since the archiver may meanwhile move a key from the first to the second.
+ */
 @Injectable()
 export class KeyRemoval {
   constructor(
     private readonly store: PagesStore,
+    private readonly rows: HistoryRowsStore,
     private readonly history: History,
+    private readonly settings: UsageSettings,
     private readonly rollup: Rollup,
     private readonly intake: UsageIntake,
     hooks: PolicyHooks,
@@ -39,6 +65,9 @@ export class KeyRemoval {
     await this.emptyJournal();
     await this.editPages({ sheet: KEYS, policies: [policy], keys: [key] }, (page) =>
       withoutKey(page, key),
+    );
+    await this.rollup.rewriting(({ version }) =>
+      this.store.commit(version, (sql) => this.rows.deleteKey(sql, policy, key)),
     );
     await this.editRefusers(policy, (refuser) => (refuser === key ? undefined : refuser));
   }
@@ -58,6 +87,12 @@ export class KeyRemoval {
       const replaced = rewritten.map((pages) => pages[0]!);
       await this.store.rewrite(version, { journalIds: [], replaced, pages: rewritten.flat() });
     });
+    await this.editRows(
+      policy,
+      { keys: `key <> '' AND key !~ '${HASHED_KEY.source}'` },
+      withoutPrefix,
+      hashed,
+    );
     await this.editRefusers(policy, hashed);
   }
 
@@ -73,11 +108,8 @@ export class KeyRemoval {
   ): Promise<void> {
     const refused = new Set<string>();
     const tally = newTally();
-    const days = await this.spansOf(DAY);
-    const cover = { spans: days, fromSecond: 0, toSecond: Infinity };
-    await this.history.scan({ sheet: TOTALS, limitedOnly: true }, cover, (entry) => {
-      if (entry.nextCell() && entry.addTo(clearTally(tally))[REJECTED_ELSEWHERE])
-        refused.add(entry.key());
+    await this.scanDays({ sheet: TOTALS, limitedOnly: true }, (cell, _, name) => {
+      if (cell.addTo(clearTally(tally))[REJECTED_ELSEWHERE]) refused.add(name);
     });
     const edit: NoteEdit = (note) =>
       note.kind === 'refuser' && note.policy === policy && note.key !== undefined
@@ -86,6 +118,47 @@ export class KeyRemoval {
     await this.editPages({ sheet: KEYS, policies: [...refused], limitedOnly: true }, (page) =>
       withNotesEdited(page, edit),
     );
+    const wasRefused = 'rejected_elsewhere IS NOT NULL';
+    const namesPolicy = `strpos(details::text, '"${policy}\\"') > 0`;
+    for (const name of refused)
+      await this.editRows(
+        name,
+        { totals: wasRefused, keys: `${wasRefused} AND ${namesPolicy}` },
+        edit,
+      );
+  }
+
+  /** `where` has conditions in SQL: on the policy's totals in a block, and on its keys' rows. */
+  private async editRows(
+    policy: string,
+    where: { totals?: string; keys: string },
+    edit: NoteEdit,
+    rename = (key: string): string => key,
+  ): Promise<void> {
+    for (const block of await this.rows.blocksOf(KEYS, policy, where.totals)) {
+      for (const ids of batchesOf(await this.rows.idsIn(block, where.keys))) {
+        await this.rollup.rewriting(async ({ version }) => {
+          const changes = new RowChanges(this.rows);
+          for (const row of (await this.rows.read(ids)).values()) {
+            const editor = new CellEditor(edit);
+            editor.edited(row.tally);
+            const key = rename(row.key);
+            if (editor.hasChanged || key !== row.key) changes.move(row, key);
+          }
+          await this.store.commit(version, await changes.prepare());
+        });
+      }
+    }
+  }
+
+  private scanDays(selection: Selection, visit: CellVisitor): Promise<void> {
+    const spans: Span[] = [];
+    // Retention may not yet have deleted the day before the first.
+    const from = keptFrom(this.settings.retentionDays) - DAY;
+    for (let day = from; day < nowSecond() + DAY; day += DAY)
+      spans.push({ step: DAY, minute: minuteOf(day) });
+    const slots = { from, seconds: DAY };
+    return this.history.scan(selection, { spans, fromSecond: 0, toSecond: Infinity, slots }, visit);
   }
 
   private editPages(selection: Selection, edit: (page: Page) => Buffer | undefined): Promise<void> {
@@ -105,12 +178,14 @@ export class KeyRemoval {
     selection: Selection,
     rewrite: (stored: StoredPage[], readAtVersion: number) => Promise<void>,
   ): Promise<void> {
-    const { policies } = selection;
-    const daysInUse = await this.store.sizes({ sheet: KEYS, policies }, await this.spansOf(DAY));
+    const daysInUse = new Set<number>();
+    await this.scanDays({ sheet: TOTALS, keys: selection.policies }, ({ second }) =>
+      daysInUse.add(roundDown(second, DAY)),
+    );
     if (daysInUse.size === 0) return;
-    for (const step of [BY_SECOND, ...SUMMED_STEPS]) {
+    for (const step of [BY_SECOND, ...PACKED_STEPS]) {
       const spans = (await this.spansOf(step)).filter(({ minute }) =>
-        daysInUse.has(roundDown(minute, DAY / MINUTE)),
+        daysInUse.has(roundDown(minute * MINUTE, DAY)),
       );
       for await (const batch of this.history.batches(selection, spans)) {
         await this.rollup.rewriting(async ({ version }) =>

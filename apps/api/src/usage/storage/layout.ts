@@ -1,10 +1,13 @@
 /*
- * A row per key and second would be more than the embedded database can write, so usage is packed.
+ * A row per key and second would be more than the embedded database can write, so recent usage is packed.
  *
  * A report first goes into the journal, which makes it safe. The rollup moves it from there into
  * blocks: one sheet's usage of one policy in one span of time. A block of step 1 lists a minute
  * second by second, and only grows. A block of any other step sums its span, and is rewritten.
  * Every step has all that the journal has not, so a reader adds the journal to whichever blocks fit.
+ *
+ * Once an hour has ended, the archiver moves its block into ordinary rows of `usage_history`, which
+ * has hours, six hours and days. So a reader of those adds the hours that are still packed.
  *
  * A block is cut into pages by the hash of the key, so that one key is cheap to read, and by whether
  * the key was limited (a call rejected, delayed or shadow-rejected), so that those are cheap to list.
@@ -29,6 +32,8 @@ export const DAY = 86_400;
 export const BY_SECOND = 1;
 /** In seconds. Each divides the next. */
 export const SUMMED_STEPS = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY];
+export const PACKED_STEPS = SUMMED_STEPS.filter((step) => step <= HOUR);
+export const TABLE_STEPS = SUMMED_STEPS.filter((step) => step >= HOUR);
 
 /** Each leaves room for a round window (24 hours, 2 days, a week) to be widened to a whole step. */
 const FINE_STEPS_KEPT: Record<number, number> = {

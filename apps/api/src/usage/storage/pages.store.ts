@@ -3,7 +3,17 @@ import { batchesOf, Database, type Sql } from '../../platform';
 import { columnsOf, packedData } from './bulk';
 import { FORMAT, type Packed } from './format';
 import { Overtaken } from './journal.store';
-import { BY_SECOND, endMinuteOf, type BlockId, type Sheet, type Span } from './layout';
+import {
+  BY_SECOND,
+  endMinuteOf,
+  HOUR,
+  KEYS,
+  SOURCES,
+  TOTALS,
+  type BlockId,
+  type Sheet,
+  type Span,
+} from './layout';
 import { hashOf, type Page } from './pages';
 
 /** Which of a sheet's pages to read. A page may hold more keys than were asked for. */
@@ -13,6 +23,8 @@ export interface Selection {
   policies?: readonly string[];
   keys?: readonly string[];
   limitedOnly?: boolean;
+  /** For totals: the reader only sums them, so several policies' may come as one of them. */
+  together?: boolean;
 }
 
 export interface StoredPage extends Page {
@@ -38,10 +50,14 @@ export interface Rewrite {
 /** What a row takes besides its data: header, other columns and index entry. */
 const ROW_OVERHEAD_BYTES = 130;
 
-/** OFFSET 0 makes it an index lookup for each span, also before the table has statistics. */
-const SELECTED_PAGES = `unnest($1::int[], $2::int[]) AS span(step, minute), LATERAL (
-  SELECT policy, limited, part, parts, version, format, data FROM usage_pages
-  WHERE sheet = $3 AND step = span.step AND minute = span.minute
+/**
+ * A span of over an hour has the pages of the hours within it. OFFSET 0 makes it an index lookup for
+ * each span, also before the table has statistics.
+ */
+const SELECTED_PAGES = `unnest($1::int[], $2::int[]) AS span(length, start), LATERAL (
+  SELECT step, minute, policy, limited, part, parts, version, format, data FROM usage_pages
+  WHERE sheet = $3 AND step = least(span.length, ${HOUR})
+    AND minute >= span.start AND minute < span.start + greatest(span.length / 60, 1)
     AND ($4::text[] IS NULL OR policy = ANY($4)) AND (limited OR NOT $5)
     AND ($6::bigint[] IS NULL OR EXISTS (SELECT FROM unnest($6) AS hash WHERE hash % parts = part))
   OFFSET 0) AS page`;
@@ -78,16 +94,16 @@ export class PagesStore {
   /** The bytes that reading each span would take, by the span's minute. */
   async sizes(selection: Selection, spans: Span[]): Promise<Map<number, number>> {
     const rows = await this.database.query<{ minute: number; bytes: number }>(
-      `SELECT minute, sum(octet_length(data) + ${ROW_OVERHEAD_BYTES})::float8 AS bytes
-       FROM ${SELECTED_PAGES} GROUP BY minute`,
+      `SELECT start AS minute, sum(octet_length(data) + ${ROW_OVERHEAD_BYTES})::float8 AS bytes
+       FROM ${SELECTED_PAGES} GROUP BY start`,
       selecting(selection, spans),
     );
     return new Map(rows.map(({ minute, bytes }) => [minute, bytes]));
   }
 
   /** One statement, so that usage which a rollup is moving is seen exactly once. Spans are in order. */
-  withJournal(selection: Selection, spans: Span[]): Promise<PageOrJournalRow[]> {
-    return this.database.query(
+  withJournal(sql: Sql, selection: Selection, spans: Span[]): Promise<PageOrJournalRow[]> {
+    return sql.query(
       `SELECT step, minute, policy, format, data FROM ${SELECTED_PAGES}
        UNION ALL
        SELECT 0, first_minute, '', format, data FROM usage_journal
@@ -98,7 +114,7 @@ export class PagesStore {
 
   pages(selection: Selection, spans: Span[]): Promise<StoredPage[]> {
     return this.database.query(
-      `SELECT $3::smallint AS sheet, * FROM ${SELECTED_PAGES}`,
+      `SELECT $3::smallint AS sheet, page.* FROM ${SELECTED_PAGES}`,
       selecting(selection, spans),
     );
   }
@@ -110,6 +126,29 @@ export class PagesStore {
          SELECT limited, part, parts, format, data FROM usage_pages
          WHERE ${IN_BLOCK} AND (limited OR step <> ${BY_SECOND}) OFFSET 0) AS page`,
       blockColumns(blocks),
+    );
+  }
+
+  /** The oldest pages of hours that start before `minute`, up to about `bytes`. */
+  hoursBefore(minute: number, bytes: number): Promise<StoredPage[]> {
+    return this.database.query(
+      `SELECT * FROM (
+         SELECT page.*, sum(octet_length(data)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(data) AS before
+         FROM unnest($1::smallint[]) AS wanted, LATERAL (
+           SELECT * FROM usage_pages WHERE sheet = wanted AND step = ${HOUR} AND minute < $2
+           ORDER BY minute LIMIT 200) AS page
+       ) AS pages WHERE before < $3`,
+      [[TOTALS, SOURCES, KEYS], minute, bytes],
+    );
+  }
+
+  async delete(sql: Sql, pages: StoredPage[]): Promise<void> {
+    await sql.query(
+      `DELETE FROM usage_pages WHERE ctid = ANY(ARRAY(
+         SELECT old.ctid FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[])
+           AS block(sheet, step, minute, policy, limited, part), LATERAL (
+           SELECT ctid FROM usage_pages WHERE ${IN_BLOCK} AND limited = block.limited AND part = block.part OFFSET 0) AS old))`,
+      [...blockColumns(pages), ...columnsOf(pages, 'limited', 'part')],
     );
   }
 
@@ -127,7 +166,7 @@ export class PagesStore {
   }
 
   rewrite(readAtVersion: number, { journalIds, replaced, pages }: Rewrite): Promise<void> {
-    return this.afterVersion(readAtVersion, async (sql) => {
+    return this.commit(readAtVersion, async (sql) => {
       await sql.query('DELETE FROM usage_journal WHERE id = ANY($1)', [journalIds]);
       for (const blocks of batchesOf(replaced)) await deleteBlocks(sql, blocks);
       for (const some of batchesOf(pages)) await insertPages(sql, some, readAtVersion + 1);
@@ -135,7 +174,7 @@ export class PagesStore {
   }
 
   replaceData(readAtVersion: number, pages: StoredPage[]): Promise<void> {
-    return this.afterVersion(readAtVersion, (sql) =>
+    return this.commit(readAtVersion, (sql) =>
       sql.query(
         `UPDATE usage_pages AS stored SET format = ${FORMAT}, data = substring($8::bytea FROM start FOR length)
          FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::bigint[], $9::int[], $10::int[])
@@ -152,7 +191,7 @@ export class PagesStore {
   }
 
   /** Writers work out their pages outside any transaction, and only the first to finish succeeds. */
-  private afterVersion(version: number, write: (sql: Sql) => Promise<unknown>): Promise<void> {
+  commit(version: number, write: (sql: Sql) => Promise<unknown>): Promise<void> {
     return this.database.sqlTransaction(async (sql) => {
       const won = await sql.query(
         `INSERT INTO usage_state AS stored (version) VALUES ($1::bigint + 1)

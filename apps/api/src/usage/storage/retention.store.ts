@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../platform';
-import { KEYS, SOURCES, TOTALS } from './layout';
+import { HOUR, KEYS, SOURCES, TOTALS } from './layout';
 
 const PAGES_PER_STATEMENT = 500;
 
@@ -45,9 +45,20 @@ export class RetentionStore {
     return deleted.length === PAGES_PER_STATEMENT;
   }
 
-  async diskBytes(): Promise<{ all: number; demand: number }> {
-    const [sizes] = await this.database.query<{ all: number; demand: number }>(
-      `SELECT (pg_total_relation_size('usage_pages') + pg_total_relation_size('usage_journal'))::float8 AS "all",
+  /** Pages of hours before `minute` that have yet to become rows. */
+  async pagesToArchive(minute: number): Promise<number> {
+    const [row] = await this.database.query<{ pages: number }>(
+      `SELECT count(*)::int AS pages FROM usage_pages WHERE sheet = ANY($1) AND step = ${HOUR} AND minute < $2`,
+      [[TOTALS, SOURCES, KEYS], minute],
+    );
+    return row!.pages;
+  }
+
+  async diskBytes(): Promise<Record<'all' | 'demand' | 'history', number>> {
+    const [sizes] = await this.database.query<Record<'all' | 'demand' | 'history', number>>(
+      `SELECT (pg_total_relation_size('usage_pages') + pg_total_relation_size('usage_journal')
+               + pg_total_relation_size('usage_history'))::float8 AS "all",
+              pg_total_relation_size('usage_history')::float8 AS history,
               (SELECT coalesce(sum(bytes), 0)::float8 FROM usage_minutes) AS demand`,
     );
     return sizes!;

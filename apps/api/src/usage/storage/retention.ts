@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Jobs } from '../../platform';
 import { MAX_RETENTION_DAYS, UsageSettings } from '../usage-settings';
+import { HistoryRowsStore } from './history-rows.store';
 import { JournalStore } from './journal.store';
-import { BY_SECOND, DAY, firstMinuteKept, SUMMED_STEPS } from './layout';
+import { BY_SECOND, DAY, firstMinuteKept, keptFrom, PACKED_STEPS } from './layout';
 import { RetentionStore } from './retention.store';
 
 const RETENTION_MS = 60_000;
@@ -13,6 +14,7 @@ const FORGET_INSTANCES_MS = 60 * 60_000;
 export class Retention {
   constructor(
     private readonly store: RetentionStore,
+    private readonly rows: HistoryRowsStore,
     private readonly settings: UsageSettings,
     journal: JournalStore,
     jobs: Jobs,
@@ -35,9 +37,11 @@ export class Retention {
     const secondsFrom = await this.store.giveUpSecondsBefore(
       Math.max(withinCap, firstMinuteOf(BY_SECOND)),
     );
-    for (const step of [BY_SECOND, ...SUMMED_STEPS]) {
+    for (const step of [BY_SECOND, ...PACKED_STEPS]) {
       const before = step === BY_SECOND ? secondsFrom : firstMinuteOf(step);
       while (!signal.aborted && (await this.store.deleteSomePages(step, before)));
     }
+    const historyFrom = keptFrom(this.settings.retentionDays);
+    while (!signal.aborted && (await this.rows.deleteSomeBefore(historyFrom)));
   }
 }

@@ -8,19 +8,17 @@ import { FreshMinute, MAX_BATCH_BYTES, nameOf } from './fresh-minute';
 import { JournalStore, Overtaken, type Backlog } from './journal.store';
 import {
   firstMinuteKept,
-  KEYS,
   MINUTE,
   minuteOf,
   nowSecond,
   roundDown,
-  SUMMED_STEPS,
-  TOTALS,
+  PACKED_STEPS,
   type BlockId,
   type Span,
 } from './layout';
 import type { Page } from './pages';
 import { PagesStore, type Rewrite, type UsageState } from './pages.store';
-import { rewriteSums, type KeyLimit } from './summed-block';
+import { rewriteSums } from './summed-block';
 
 const CHECK_MS = 1000;
 /** Every query reads the journal, and every rollup rewrites whole blocks: these balance the two. */
@@ -28,8 +26,6 @@ const DUE_BYTES = 4 * 2 ** 20;
 const DUE_SECONDS = 30;
 const LATE_MINUTES = 2;
 const BATCH_BYTES = MAX_BATCH_BYTES / 2;
-/** Instances of one policy that a block names. Past it, the least busy are summed as one. */
-const SOURCE_CAP = 20_000;
 
 function isDue({ bytes, ageSeconds, firstMinute }: Backlog): boolean {
   const late = firstMinute < minuteOf(nowSecond()) - LATE_MINUTES;
@@ -98,7 +94,7 @@ export class Rollup {
       if (isKept(minute.block)) pages.push(...bySecond);
     }
 
-    for (const step of SUMMED_STEPS) {
+    for (const step of PACKED_STEPS) {
       const targets = new Map<string, { id: BlockId; minutes: FreshMinute[] }>();
       for (const minute of minutes) {
         const id = { ...minute.block, step, minute: roundDown(minute.block.minute, step / MINUTE) };
@@ -110,17 +106,11 @@ export class Rollup {
       const stored = await this.storedPages([...targets.values()].map(({ id }) => id));
       for (const { id, minutes: within } of targets.values()) {
         const fresh = { byKey: await FreshMinute.sumsOf(within), bytes: sums.view() };
-        pages.push(...(await rewriteSums(id, stored(id), fresh, this.keyLimitOf(id))));
+        pages.push(...(await rewriteSums(id, stored(id), fresh, this.keptKeys.limitOf(id))));
         replaced.push(id);
       }
     }
     return { pages, replaced };
-  }
-
-  private keyLimitOf({ sheet, policy }: BlockId): KeyLimit {
-    if (sheet === KEYS)
-      return { cap: 2 * this.settings.keyCap, isOverridden: this.keptKeys.overriddenIn(policy) };
-    return { cap: sheet === TOTALS ? Infinity : SOURCE_CAP, isOverridden: () => false };
   }
 
   private async storedPages(blocks: BlockId[]): Promise<(block: BlockId) => Page[]> {

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { Jobs } from '../../platform';
+import { firstOpenMinute } from './archiver';
 import { JournalStore } from './journal.store';
 import { RetentionStore } from './retention.store';
 
@@ -13,7 +14,7 @@ export class StorageMetrics {
     const registers = [registry];
     const disk = new Gauge({
       name: 'spillway_usage_disk_bytes',
-      help: 'Disk that stored usage takes: all of it, and second-by-second demand.',
+      help: 'Disk that stored usage takes: all of it, second-by-second demand, and the history table.',
       labelNames: ['part'],
       registers,
       // A scrape must not wait for the database, least of all when that is what is wrong.
@@ -29,8 +30,14 @@ export class StorageMetrics {
       help: 'How long the oldest of that usage has waited.',
       registers,
     });
+    const unarchived = new Gauge({
+      name: 'spillway_usage_unarchived_pages',
+      help: 'Packed pages of past hours that wait to be moved into the history table.',
+      registers,
+    });
     const refresh = jobs.every('usage-metrics', REFRESH_MS, async () => {
       const backlog = await journal.backlog();
+      unarchived.set(await retention.pagesToArchive(firstOpenMinute()));
       bytes.set(backlog.bytes);
       age.set(backlog.ageSeconds);
       for (const [part, size] of Object.entries(await retention.diskBytes()))

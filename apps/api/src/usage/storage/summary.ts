@@ -1,4 +1,4 @@
-import type { Entries } from './entries';
+import type { Cell } from './cell';
 import { minuteOf } from './layout';
 import {
   addValue,
@@ -35,7 +35,7 @@ export class Summary {
   private exhaustedSeconds: Set<number> | undefined;
   private summedFrom = Infinity;
 
-  add(cell: Entries): void {
+  add(cell: Cell): void {
     const { sums } = this;
     const seenBefore = sums[LAST_SEEN]!;
     cell.addTo(sums);

@@ -13,6 +13,8 @@ const ACTIVE_WEIGHT = t.OVERRIDDEN_WEIGHT / 2;
 export interface KeyLimit {
   cap: number;
   isOverridden(key: string): boolean;
+  /** Such keys do not count towards the cap. */
+  isAlwaysKept(key: string): boolean;
 }
 
 /** Sums to add to a block: each key's places are those of values in `bytes`. */
@@ -29,17 +31,22 @@ export async function rewriteSums(
   id: BlockId,
   stored: Page[],
   fresh: FreshSums,
-  { cap, isOverridden }: KeyLimit,
+  { cap, isOverridden, isAlwaysKept }: KeyLimit,
 ): Promise<Page[]> {
   const limited = { writer: new PageWriter(id, true), weights: [] as number[] };
   const rest = { writer: new PageWriter(id, false), weights: [] as number[] };
   const other = t.newTally();
+  let room = cap;
   await merge(stored, fresh, (key, label, tally, active) => {
     if (key === OTHER_KEY) return void t.addTally(other, tally);
     const limitedCalls = t.limitedOf(tally);
     const { writer, weights } = limitedCalls > 0 ? limited : rest;
     writeEntry(writer.out, key, label, tally);
     writer.wrote(key);
+    if (isAlwaysKept(key)) {
+      room++;
+      return void weights.push(Infinity);
+    }
     weights.push(
       t.weightOf(limitedCalls, tally[t.ADMITTED]!) +
         (active ? ACTIVE_WEIGHT : 0) +
@@ -47,8 +54,8 @@ export async function rewriteSums(
     );
   });
 
-  if (limited.weights.length + rest.weights.length > cap) {
-    const isHeavy = amongHighest(new Float64Array(limited.weights.concat(rest.weights)), cap);
+  if (limited.weights.length + rest.weights.length > room) {
+    const isHeavy = amongHighest(new Float64Array(limited.weights.concat(rest.weights)), room);
     for (const { writer, weights } of [limited, rest]) {
       const entry = new Entries(writer.out.view()).open(0, writer.out.length);
       await visitAll(weights.keys(), (at) => {

@@ -150,6 +150,11 @@ export function limitedOf(tally: Tally): number {
   return rejectedOf(tally) + tally[WAITED]! + tally[SHADOW_REJECTED]!;
 }
 
+/** What admitted calls cost in the end. A refund for an earlier time can make it negative. */
+export function settledTokensOf(tally: Tally): number {
+  return tally[ADMITTED_TOKENS]! + tally[CHARGED_TOKENS]! - tally[REFUNDED_TOKENS]!;
+}
+
 /** Whether some call cost other than one token. */
 export function hasCosts(tally: Tally): boolean {
   const settled = tally[CHARGED_TOKENS]! > 0;

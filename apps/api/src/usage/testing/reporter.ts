@@ -2,6 +2,8 @@ import type { KeyUsage, Report, UsageFrame } from '@spillway/contracts';
 import { randomUUID } from 'node:crypto';
 import type { TestApi } from '../../testing/test-api';
 import { UsageIntake } from '../intake/usage-intake';
+import { Archiver } from '../storage/archiver';
+import { unpack, type Packed } from '../storage/format';
 import { Rollup } from '../storage/rollup';
 
 export function row(
@@ -69,9 +71,29 @@ export async function newPolicy(api: TestApi, fields: object = {}) {
   return name;
 }
 
-/** The answers must be the same while usage is in the journal and once it is in blocks. */
+/** The answers must be the same while usage is in the journal, in packed blocks, and in the history table. */
 export async function beforeAndAfterRollup(api: TestApi, check: () => Promise<void>) {
   await check();
   await api.provider(Rollup).drain();
   await check();
+  await api.provider(Archiver).drain();
+  await check();
+}
+
+/** Stores all that has been reported where it will stay. */
+export async function settle(api: TestApi) {
+  await api.provider(Rollup).drain();
+  await api.provider(Archiver).drain();
+}
+
+/** Whether this ASCII text is anywhere in stored usage. */
+export async function isStored(api: TestApi, text: string) {
+  const packed = await api.database.query<Packed>(
+    'SELECT format, data FROM usage_pages UNION ALL SELECT format, data FROM usage_journal',
+  );
+  const rows = await api.database.query(
+    'SELECT FROM usage_history AS row WHERE strpos(row::text, $1) > 0 LIMIT 1',
+    [text],
+  );
+  return rows.length > 0 || packed.some((one) => unpack(one).includes(text));
 }

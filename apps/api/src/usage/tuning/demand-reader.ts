@@ -58,10 +58,12 @@ export class DemandReader {
         // An instance that sent one second in two reports is still one instance.
         demand.instances = Math.min(demand.instances, instances);
       },
-      async (done) => {
-        await visitAll(batch, ([key, seconds]) => visit(key, seconds));
-        batch.clear();
-        progress?.(done);
+      {
+        afterBatch: async (done) => {
+          await visitAll(batch, ([key, seconds]) => visit(key, seconds));
+          batch.clear();
+          progress?.(done);
+        },
       },
     );
     return { recorded, folded };

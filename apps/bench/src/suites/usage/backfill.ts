@@ -39,9 +39,11 @@ export async function backfill(
 
 /** Call it after a backfill that ends over three minutes ago: such usage is rolled up without delay. */
 export async function untilRolledUp(server: RunningServer): Promise<void> {
-  const bytes = (): Promise<number> => metric(server, 'spillway_usage_journal_bytes');
+  const waiting = async (): Promise<number> =>
+    (await metric(server, 'spillway_usage_journal_bytes')) +
+    (await metric(server, 'spillway_usage_unarchived_pages'));
   // A scrape has the figure that the scrape before it asked for.
-  const isEmpty = async (): Promise<boolean> => (await bytes()) === 0 && ++emptyScrapes > 1;
+  const isEmpty = async (): Promise<boolean> => (await waiting()) === 0 && ++emptyScrapes > 1;
   let emptyScrapes = 0;
   await until('the rollup', isEmpty, { timeoutMs: 30 * 60_000, intervalMs: 500 });
 }

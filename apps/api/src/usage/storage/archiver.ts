@@ -1,0 +1,119 @@
+import { Injectable } from '@nestjs/common';
+import { batchesOf, Jobs, nextSlice, sliceIsOver } from '../../platform';
+import { KeptKeys } from '../intake/kept-keys';
+import { HistoryRowsStore, type RowBlock } from './history-rows.store';
+import {
+  HOUR,
+  MINUTE,
+  minuteOf,
+  nowSecond,
+  OTHER_KEY,
+  roundDown,
+  TABLE_STEPS,
+  TOTALS,
+} from './layout';
+import { entriesOf } from './pages';
+import { PagesStore } from './pages.store';
+import { Rollup } from './rollup';
+import { RowChanges } from './row-changes';
+import { clearTally, newNotedTally } from './tally';
+
+const CHECK_MS = 5000;
+/** Late reports mostly come within this time, and replicas' clocks differ by less. */
+const SETTLING_SECONDS = 2 * MINUTE;
+/** Compressed: about a thousand keys, whose rows are written in a fraction of a second. */
+const BATCH_BYTES = 12 * 1024;
+
+/** The first hour that stays packed, as a minute since 1970. */
+export function firstOpenMinute(): number {
+  return minuteOf(roundDown(nowSecond() - SETTLING_SECONDS, HOUR));
+}
+
+/**
+ * Moves each hour that has ended from its packed pages into the history table, adding it to the
+ * rows of its hour, its six hours and its day. A late report packs its hour anew, and is moved in turn.
+ */
+@Injectable()
+export class Archiver {
+  /** Blocks of rows that have grown since they were last held to their cap. */
+  private readonly grown = new Map<string, RowBlock>();
+
+  constructor(
+    private readonly pages: PagesStore,
+    private readonly rows: HistoryRowsStore,
+    private readonly rollup: Rollup,
+    private readonly keptKeys: KeptKeys,
+    jobs: Jobs,
+  ) {
+    jobs.everyOnOneReplica('usage-archive', CHECK_MS, (signal) => this.drain(signal));
+  }
+
+  async drain(signal?: AbortSignal): Promise<void> {
+    for (let more = true; more && !signal?.aborted;) {
+      await this.rollup.rewriting(
+        async ({ version }) => void (more = await this.moveSome(version)),
+      );
+    }
+    await this.holdToCaps(signal);
+  }
+
+  private async moveSome(version: number): Promise<boolean> {
+    const due = await this.pages.hoursBefore(firstOpenMinute(), BATCH_BYTES);
+    if (due.length === 0) return false;
+    // Totals go first: they are how the blocks of a policy's keys are found.
+    const pages = due.filter(({ sheet }) => sheet === due[0]!.sheet);
+    const changes = new RowChanges(this.rows);
+    const tally = newNotedTally();
+    for (const page of pages) {
+      const { sheet, policy } = page;
+      const blocks = TABLE_STEPS.map((step) => {
+        return { sheet, policy, step, start: roundDown(page.minute * MINUTE, step) };
+      });
+      for (const entry = entriesOf(page); entry.next() && entry.nextCell();) {
+        const [key, label] = [entry.key(), entry.label()];
+        entry.addTo(clearTally(tally));
+        for (const block of blocks) changes.add({ ...block, key }, label, tally);
+        if (sliceIsOver()) await nextSlice();
+      }
+      if (sheet !== TOTALS)
+        for (const block of blocks) this.grown.set(JSON.stringify(block), block);
+    }
+    const write = await changes.prepare();
+    await this.pages.commit(version, async (sql) => {
+      await this.pages.delete(sql, pages);
+      await write(sql);
+    });
+    return true;
+  }
+
+  /** An hour's keys are bounded, but a day's could be 24 times as many. */
+  private async holdToCaps(signal?: AbortSignal): Promise<void> {
+    for (const batch of batchesOf(this.grown, 50)) {
+      if (signal?.aborted) return;
+      const sizes = await this.rows.sizes(batch.map(([, block]) => block));
+      for (const [at, [name, block]] of batch.entries()) {
+        if (sizes[at]! > this.keptKeys.limitOf(block).cap) await this.foldLightest(block);
+        this.grown.delete(name);
+      }
+    }
+  }
+
+  private async foldLightest(block: RowBlock): Promise<void> {
+    const { cap, isOverridden, isAlwaysKept } = this.keptKeys.limitOf(block);
+    const ids = (await this.rows.idsIn(block, `key <> ''`)).filter(({ key }) => !isAlwaysKept(key));
+    const lightestFirst = [
+      ...ids.filter(({ key }) => !isOverridden(key)),
+      ...ids.filter(({ key }) => isOverridden(key)),
+    ];
+    for (const some of batchesOf(lightestFirst.slice(0, Math.max(0, ids.length - cap)))) {
+      await this.rollup.rewriting(async ({ version }) => {
+        const changes = new RowChanges(this.rows);
+        for (const row of (await this.rows.read(some)).values()) {
+          row.tally.notes!.clear();
+          changes.move({ ...row, label: '' }, OTHER_KEY);
+        }
+        await this.pages.commit(version, await changes.prepare());
+      });
+    }
+  }
+}
