@@ -23,7 +23,6 @@ export interface EnvoyAnswer {
 
 export interface EnvoyClient {
   readonly channel: Client;
-  readonly service: ServiceDefinition;
   ask(question: EnvoyQuestion, signal?: AbortSignal): Promise<EnvoyAnswer>;
 }
 
@@ -33,12 +32,16 @@ export function descriptorOf(text: string): EnvoyQuestion['descriptors'][number]
   return { entries: pairs.map(([key, value]) => ({ key: key!, value: value! })) };
 }
 
+export async function loadEnvoyService(): Promise<ServiceDefinition> {
+  const { load } = await import('@grpc/proto-loader');
+  const file = join(REPOSITORY_ROOT, 'libs/testbed/src/envoy.proto');
+  const definitions = await load(file, { enums: String, longs: Number, defaults: true });
+  return definitions['envoy.service.ratelimit.v3.RateLimitService'] as ServiceDefinition;
+}
+
 /** Asks as Envoy's rate-limit filter does. Close its `channel` afterwards. */
 export async function connectAsEnvoy(port: number, token?: string): Promise<EnvoyClient> {
-  const [grpc, loader] = await Promise.all([import('@grpc/grpc-js'), import('@grpc/proto-loader')]);
-  const file = join(REPOSITORY_ROOT, 'libs/testbed/src/envoy.proto');
-  const definitions = await loader.load(file, { enums: String, longs: Number, defaults: true });
-  const service = definitions['envoy.service.ratelimit.v3.RateLimitService'] as ServiceDefinition;
+  const [grpc, service] = await Promise.all([import('@grpc/grpc-js'), loadEnvoyService()]);
   const { path, requestSerialize, responseDeserialize } = service['ShouldRateLimit']!;
   const channel = new grpc.Client(`${LOOPBACK}:${port}`, grpc.credentials.createInsecure());
   const metadata = new grpc.Metadata();
@@ -55,5 +58,5 @@ export async function connectAsEnvoy(port: number, token?: string): Promise<Envo
       );
       signal?.addEventListener('abort', () => call.cancel());
     });
-  return { channel, service, ask };
+  return { channel, ask };
 }
