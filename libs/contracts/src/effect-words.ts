@@ -1,5 +1,5 @@
 import type { LimitEffect, LimitPhase, LimitSchedule } from './http/policies';
-import { limitInBrief, perMsOf, type LimitFields } from './limit-words';
+import { limitInBrief, perMsOf, plural, type LimitFields } from './limit-words';
 import { UNTIL_LIFTED } from './policy';
 
 /** Whether two limits refill equally fast, however each is stated. */
@@ -14,12 +14,12 @@ export function sameLimit(a: LimitFields, b: LimitFields): boolean {
 }
 
 /** `"acme"`, `the plan "pro"`. */
-export function subjectInWords({ subject, name }: Pick<LimitEffect, 'subject' | 'name'>): string {
+export function subjectInWords({ subject, name, customerName, customers }: LimitEffect): string {
   const quoted = JSON.stringify(name);
   return {
-    key: quoted,
+    key: customerName ? `${quoted} (${customerName})` : quoted,
     prefix: `the prefix ${quoted}`,
-    plan: `the plan ${quoted}`,
+    plan: `the plan ${quoted}${customers === undefined ? '' : ` (${plural(customers, 'customer')})`}`,
     policy: 'keys with no override or plan',
   }[subject];
 }

@@ -1,4 +1,4 @@
-import { limitInWords, resolveTerms } from '@spillway/contracts';
+import { choiceOf, limitInWords, resolveTerms } from '@spillway/contracts';
 import type { PolicyCatalog } from '../policies';
 import type { TrackedAlert } from './tracked-alert';
 
@@ -6,9 +6,9 @@ import type { TrackedAlert } from './tracked-alert';
 export function limitInForce(catalog: PolicyCatalog, alert: TrackedAlert): string | null {
   const state = alert.policy === null ? undefined : catalog.state.get(alert.policy);
   if (!state || alert.instance || alert.absence || alert.resolution) return null;
-  const override = alert.key === null ? undefined : state.overrides.find(alert.key, Date.now());
-  return limitInWords(
-    resolveTerms(state.policy, override, alert.plan),
-    catalog.unitOf(state.policy),
-  );
+  const { override, plan } =
+    alert.key === null
+      ? { override: undefined, plan: alert.plan }
+      : choiceOf(state, alert.key, alert.plan, Date.now());
+  return limitInWords(resolveTerms(state.policy, override, plan), catalog.unitOf(state.policy));
 }

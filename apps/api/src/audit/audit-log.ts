@@ -52,6 +52,11 @@ export interface AuditRecord {
   at?: Date;
 }
 
+interface AuditFilter extends AuditQuery {
+  /** Only entries about customers, or about one of these policies. */
+  customerPolicies?: string[];
+}
+
 /** Who changed what, when and why, for every feature. */
 @Injectable()
 export class AuditLog {
@@ -73,7 +78,7 @@ export class AuditLog {
 
   /** `sharedChanges` count as changes to the query's `key`, though their entries do not name it. */
   async list(
-    query: AuditQuery,
+    query: AuditFilter,
     reader: Actor,
     sharedChanges: { version: number; policy: string }[] = [],
   ): Promise<Page<AuditEntry>> {
@@ -117,10 +122,14 @@ export class AuditLog {
     return deleted > 0;
   }
 
-  /** Keeps who acted and when. The reason goes too, since people name customers in it. */
-  async eraseKey(policy: string, key: string): Promise<void> {
+  /** Keeps who acted and when. The reason goes too, since people name customers in it. A customer has no `policy`. */
+  async eraseKey(policy: string | null, key: string): Promise<void> {
     await this.database.prisma.auditEntry.updateMany({
-      where: { policy, key: toStoredText(key) },
+      where: {
+        policy,
+        key: toStoredText(key),
+        ...(policy === null && { subjectType: 'customer' }),
+      },
       data: {
         key: null,
         subject: ERASED_SUBJECT,
@@ -152,7 +161,18 @@ export class AuditLog {
 }
 
 function filterOf(
-  { id, policy, key, actor, subjectType, action, version, from, to }: Partial<AuditQuery>,
+  {
+    id,
+    policy,
+    key,
+    actor,
+    subjectType,
+    action,
+    version,
+    from,
+    to,
+    customerPolicies,
+  }: Partial<AuditFilter>,
   reader: Actor,
   shared: { version: number; policy: string }[],
 ): Prisma.Sql {
@@ -162,8 +182,9 @@ function filterOf(
     reader.policies && sql`policy = ANY (${reader.policies})`,
     id !== undefined && sql`id = ${id}`,
     policy && sql`policy = ${policy}`,
+    customerPolicies && sql`(subject_type = 'customer' OR policy = ANY (${customerPolicies}))`,
     key &&
-      sql`(key = ${stored(key)} OR version = ANY (${versions}) AND (version, policy) IN (
+      sql`(key = ${stored(key)} OR version = ANY (${versions}) AND (version, coalesce(policy, '')) IN (
         SELECT * FROM unnest(${versions}::bigint[], ${shared.map((change) => change.policy)}::text[])))`,
     actor && sql`${stored(actor)} IN (actor_name, actor_id)`,
     subjectType && sql`subject_type = ANY (${toStoredText(subjectType).split(',')})`,

@@ -17,6 +17,7 @@ import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
 import { FleetRoster } from './instances/roster';
 import { RosterStore } from './instances/roster.store';
+import { CustomerLimitsController } from './ledger/customer-limits.controller';
 import { EntriesService } from './ledger/entries.service';
 import { FullPolicies } from './ledger/full-policies';
 import { Ledger } from './ledger/ledger';
@@ -29,7 +30,7 @@ import { StoreOpener } from './ledger/store-opener';
 
 @Module({
   imports: [UsageModule],
-  controllers: [CheckController, EnvoyController, FleetController],
+  controllers: [CheckController, CustomerLimitsController, EnvoyController, FleetController],
   providers: [
     Subscriptions,
     CheckReporter,

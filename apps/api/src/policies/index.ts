@@ -6,3 +6,6 @@ export { PoliciesModule } from './policies.module';
 export { PolicyHooks, type ConfigSection } from './policy-hooks';
 export { assertUnchanged, Requester, withEtag, type ChangeRequest } from './changes/change-request';
 export { searchOverrides } from './overrides/override-search';
+export { requireCustomer } from './customers/customers.service';
+export { CallerPlans } from './effects/caller-plans';
+export { limitLayersOf, phasesOf } from './effects/limit-layers';

@@ -9,6 +9,10 @@ import { ConfigController } from './config/config.controller';
 import { ConfigService } from './config/config.service';
 import { CsvController } from './csv/csv.controller';
 import { CsvService } from './csv/csv.service';
+import { CustomersController } from './customers/customers.controller';
+import { CustomersService } from './customers/customers.service';
+import { PlansController } from './customers/plans.controller';
+import { PlansService } from './customers/plans.service';
 import { PoliciesController } from './definitions/policies.controller';
 import { PoliciesService } from './definitions/policies.service';
 import { PolicyDeclarations } from './definitions/policy-declarations';
@@ -35,6 +39,8 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     OverridesController,
     CsvController,
     KeysController,
+    CustomersController,
+    PlansController,
     ConfigController,
     HistoryController,
   ],
@@ -47,6 +53,7 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     CheckpointStore,
     ConfigService,
     CsvService,
+    CustomersService,
     Effects,
     ExpirySweeper,
     HistoryPruner,
@@ -57,11 +64,12 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     KeysService,
     OverridesService,
     PlainHistoryStore,
+    PlansService,
     PoliciesService,
     PolicyCatalog,
     PolicyDeclarations,
     PolicyHooks,
   ],
-  exports: [PolicyCatalog, PolicyDeclarations, PolicyHooks],
+  exports: [CallerPlans, PolicyCatalog, PolicyDeclarations, PolicyHooks],
 })
 export class PoliciesModule {}

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
-import { contentsOf, newPolicy } from './testing/calls';
+import { contentsOf, newPolicy, PLANS } from './testing/calls';
 import { configCases } from './testing/config-cases';
+import { customerCases } from './testing/customer-cases';
 import { effectCases } from './testing/effect-cases';
 import { fileCases } from './testing/file-cases';
 import { layerCases } from './testing/layer-cases';
@@ -23,11 +24,16 @@ describeOnEachDatabase('Policy management', (kind) => {
   importCases(api);
   fileCases(api);
   configCases(api);
+  customerCases(api);
   historyCases(api);
   if (kind === 'postgres') replicaCases(api);
 
   it('starts again with all of the above, from the checkpoint and the log after it', async () => {
+    await newPolicy(api, { perCustomer: true, ...PLANS });
+    const billingAnchor = '2026-01-31T09:30:00Z';
+    await api.put('/customers/nul%00', { name: 'a\0', plan: 'pro', billingAnchor, note: '\ud800' });
     await api.runJob('checkpoint');
+    await api.put('/customers/late', { plan: 'free' });
     const { path } = await newPolicy(api);
     await api.post(`${path}/overrides`, { key: 'late', capacity: 1 });
     const before = contentsOf(api);

@@ -48,6 +48,7 @@ export class PolicyHooks {
   readonly vetoes: Veto[] = [];
   readonly refillers: KeyHook[] = [];
   readonly erasers: KeyHook[] = [];
+  readonly customerErasers: ((id: string) => unknown)[] = [];
   readonly hashers: PolicyHook[] = [];
   readonly sections: ConfigSection[] = [];
   rollout: RolloutSource | undefined;
@@ -73,6 +74,11 @@ export class PolicyHooks {
    */
   onKeysSecret(hook: PolicyHook): void {
     this.hashers.push(hook);
+  }
+
+  /** Runs once, after `onErase` has run for each `perCustomer` policy. It must be safe to repeat. */
+  onEraseCustomer(hook: (id: string) => unknown): void {
+    this.customerErasers.push(hook);
   }
 
   provideCallerPlans(source: CallerPlanSource): void {

@@ -12,6 +12,7 @@ const LABELS = new Map(
     onOutage: 'When the server is out of reach',
     keyedBy: 'A key is a',
     secretKeys: 'Keys are credentials',
+    perCustomer: 'Keys are customers’ ids',
     expiresAt: 'Ends',
     expiresIn: 'Expires',
     startsAt: 'Start',

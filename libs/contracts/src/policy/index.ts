@@ -1,3 +1,4 @@
+export * from './customer';
 export * from './envoy';
 export * from './faults';
 export * from './fields';

@@ -57,6 +57,8 @@ export const policyFieldsSchema = z.strictObject({
   parent: z.strictObject({ policy: policyNameSchema, key: keySchema }).optional(),
   maxConcurrent: z.number().int().min(1).optional(),
   secretKeys: z.boolean().default(false),
+  /** Its keys are customers' ids, so a customer's plan and billing anchor apply. */
+  perCustomer: z.boolean().default(false),
   /** Only the server reads it, so instances are not sent it. */
   envoy: envoyMatchSchema.optional(),
 });
@@ -66,6 +68,9 @@ export const policySchema = policyFieldsSchema
   .superRefine((policy, context) => {
     const refuse = (path: string[], message: string): void =>
       context.addIssue({ code: 'custom', path, message });
+    if (policy.perCustomer && policy.secretKeys) {
+      refuse(['perCustomer'], 'cannot be set together with "secretKeys": an id is no credential');
+    }
     if (policy.refill === undefined && policy.resets === undefined) {
       refuse(['refill'], 'is required, unless "resets" is set');
     }

@@ -1,5 +1,11 @@
 import { z } from 'zod';
-import { keySchema, overrideRuleSchema, policyNameSchema, policySchema } from '../policy';
+import {
+  customerRuleSchema,
+  keySchema,
+  overrideRuleSchema,
+  policyNameSchema,
+  policySchema,
+} from '../policy';
 import { holderMessageSchema, ledgerMessageSchema } from './lease';
 import { reportSchema } from './report';
 
@@ -81,6 +87,12 @@ export const editSchema = z.discriminatedUnion('op', [
     remove: z.array(
       z.object({ key: keySchema, match: z.enum(['exact', 'prefix']), temporary: z.boolean() }),
     ),
+  }),
+  /** For every `perCustomer` policy. A customer with no plan and no anchor is not sent. */
+  z.object({
+    op: z.literal('customers'),
+    set: z.array(customerRuleSchema),
+    remove: z.array(keySchema),
   }),
   /** Fill this key's bucket now. In `fleet` scope: forget what is known of it. */
   z.object({ op: z.literal('refill'), policy: policyNameSchema, key: keySchema }),

@@ -1,6 +1,7 @@
 import { toMicroseconds } from '@spillway/bucket';
 import {
   durationMs,
+  type CustomerLookup,
   type OverrideIdentity,
   type OverrideIndex,
   type OverrideRule,
@@ -28,6 +29,7 @@ const PROMPT_SWEEP_SLOTS = 1000;
 export interface PolicyDefinition {
   readonly policy: Policy;
   readonly overrides: OverrideIndex;
+  readonly customers?: CustomerLookup | undefined;
 }
 
 /** What all policies of one engine share. */
@@ -82,7 +84,7 @@ export class LivePolicy {
 
   /** `declared` is the code's version. A policy that comes from elsewhere has none. */
   constructor(
-    { policy, overrides }: PolicyDefinition,
+    { policy, overrides, customers }: PolicyDefinition,
     public declared: Policy | undefined,
     private readonly options: PolicyOptions,
     onActivity: () => void,
@@ -91,7 +93,7 @@ export class LivePolicy {
     this.name = policy.name;
     this.clock = clock;
     this.keys = new Keys(policy.name, options.digests);
-    this.rules = new Rules(policy, overrides, clock.calendar);
+    this.rules = new Rules(policy, overrides, customers, clock.calendar);
     this.meter = new Meter(policy.name, options.onFrame, onActivity);
     this.pauses = options.pauses.of(policy.name);
     this.table = new BucketTable(this.rules, options.maxKeys, (nowUs) =>
@@ -140,14 +142,8 @@ export class LivePolicy {
   editOverrides(set: OverrideRule[], remove: OverrideIdentity[], nowUs: number): void {
     const edited = [...set, ...remove];
     const editsPrefixes = edited.some(({ match }) => match === 'prefix');
-    const refreshKeys = (): void => {
-      for (const { key, match } of edited) {
-        if (match === 'prefix') continue;
-        this.table.refresh(key, nowUs);
-        this.leased?.refresh(key, nowUs);
-      }
-    };
-    refreshKeys();
+    const keys = edited.flatMap(({ key, match }) => (match === 'exact' ? key : []));
+    this.refreshKeys(keys, nowUs);
     // Buckets that have yet to catch up must still meet the prefixes that they missed.
     const mustFork =
       editsPrefixes && this.rules.hasHistory && this.sweep(PROMPT_SWEEP_SLOTS, nowUs);
@@ -155,7 +151,15 @@ export class LivePolicy {
     for (const identity of remove) overrides.delete(identity);
     for (const rule of set) overrides.set(rule);
     if (editsPrefixes) this.revise(this.current, overrides, nowUs);
-    else refreshKeys();
+    else this.refreshKeys(keys, nowUs);
+  }
+
+  /** Call it before an edit in place that concerns only these keys, and again after it. */
+  refreshKeys(keys: readonly string[], nowUs: number): void {
+    for (const key of keys) {
+      this.table.refresh(key, nowUs);
+      this.leased?.refresh(key, nowUs);
+    }
   }
 
   refill(key: string, nowUs: number): void {

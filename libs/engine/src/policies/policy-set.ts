@@ -1,4 +1,10 @@
-import { OverrideIndex, parentFault, type Edit, type Policy } from '@spillway/contracts';
+import {
+  OverrideIndex,
+  parentFault,
+  type CustomerRule,
+  type Edit,
+  type Policy,
+} from '@spillway/contracts';
 import { InvalidCall, quoted } from '../rules/invalid-call';
 import { LivePolicy, type PolicyDefinition, type PolicyOptions } from './live-policy';
 import type { Snapshot } from './snapshot';
@@ -22,6 +28,8 @@ export class PolicySet {
   private readonly byName = new Map<string, LivePolicy>();
   /** Most services call one policy over and over, and a comparison is cheaper than a lookup. */
   private lastUsed: LivePolicy | undefined = undefined;
+  /** Those that edits and snapshots have brought, for all policies together. A catalog has its own. */
+  private customers = new Map<string, CustomerRule>();
 
   constructor(
     private readonly options: PolicySetOptions,
@@ -62,6 +70,10 @@ export class PolicySet {
     const nowUs = this.options.clock.nowUs();
     const edited = new Set<LivePolicy>();
     for (const edit of edits) {
+      if (edit.op === 'customers') {
+        for (const policy of this.editCustomers(edit.set, edit.remove, nowUs)) edited.add(policy);
+        continue;
+      }
       const policy = edit.op === 'policy' ? this.adopt(edit.policy) : this.byName.get(edit.policy);
       if (!policy) continue;
       if (edit.op === 'policy') policy.change(edit.policy, policy.overrides, nowUs);
@@ -76,8 +88,13 @@ export class PolicySet {
   /** Replaces the policies that a snapshot holds. */
   replace(snapshot: Snapshot): void {
     const nowUs = this.options.clock.nowUs();
+    const hasCustomers = this.customers.size + snapshot.customers.size > 0;
+    if (hasCustomers) this.customers = snapshot.customers;
     for (const { policy, overrides } of snapshot.policies.values()) {
-      this.adopt(policy).change(policy, overrides, nowUs);
+      const live = this.adopt(policy);
+      live.rules.customers = this.customers;
+      if (hasCustomers && policy.perCustomer) live.revise(policy, overrides, nowUs);
+      else live.change(policy, overrides, nowUs);
     }
     this.announce(this.all());
   }
@@ -88,6 +105,7 @@ export class PolicySet {
     const inUse = names.flatMap((name) => this.byName.get(name) ?? []);
     for (const policy of inUse) {
       const definition = this.options.catalog?.(policy.name);
+      policy.rules.customers = definition?.customers;
       if (definition) policy.revise(definition.policy, definition.overrides, nowUs);
       else retire(policy, nowUs);
     }
@@ -96,10 +114,12 @@ export class PolicySet {
 
   /** The edits that would make a snapshot of what is in force. */
   toEdits(): Edit[] {
-    return this.all().flatMap(({ name, current, overrides }): Edit[] => [
+    const ofPolicies = this.all().flatMap(({ name, current, overrides }): Edit[] => [
       { op: 'policy', policy: current },
       { op: 'overrides', policy: name, set: [...overrides.rules()], remove: [] },
     ]);
+    const set = [...this.customers.values()];
+    return set.length > 0 ? [...ofPolicies, { op: 'customers', set, remove: [] }] : ofPolicies;
   }
 
   /** Temporary overrides end at a time of day, which is now another reading of the clock. */
@@ -121,6 +141,17 @@ export class PolicySet {
     for (const { meter } of this.byName.values()) meter.close(byUs);
   }
 
+  /** Returns the policies that it bears on. */
+  private editCustomers(set: CustomerRule[], remove: string[], nowUs: number): LivePolicy[] {
+    const policies = this.all().filter(({ current }) => current.perCustomer);
+    const ids = [...set.map(({ id }) => id), ...remove];
+    for (const policy of policies) policy.refreshKeys(ids, nowUs);
+    for (const id of remove) this.customers.delete(id);
+    for (const customer of set) this.customers.set(customer.id, customer);
+    for (const policy of policies) policy.refreshKeys(ids, nowUs);
+    return policies;
+  }
+
   private findDeclared(name: string): LivePolicy {
     const policy = this.byName.get(name);
     if (policy?.declared) return (this.lastUsed = policy);
@@ -133,7 +164,12 @@ export class PolicySet {
   }
 
   private add(definition: PolicyDefinition, declared: Policy | undefined): LivePolicy {
-    const policy = new LivePolicy(definition, declared, this.options, () => this.listener.used());
+    const policy = new LivePolicy(
+      { customers: this.customers, ...definition },
+      declared,
+      this.options,
+      () => this.listener.used(),
+    );
     this.byName.set(policy.name, policy);
     return policy;
   }

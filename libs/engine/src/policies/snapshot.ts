@@ -1,9 +1,10 @@
-import { OverrideIndex, type Edit } from '@spillway/contracts';
+import { OverrideIndex, type CustomerRule, type Edit } from '@spillway/contracts';
 import type { PolicyDefinition } from './live-policy';
 
 /** A snapshot as its parts come in. It is indexed part by part, and takes effect whole. */
 export class Snapshot {
   readonly policies = new Map<string, PolicyDefinition>();
+  readonly customers = new Map<string, CustomerRule>();
 
   add(edits: readonly Edit[]): this {
     for (const edit of edits) {
@@ -13,6 +14,8 @@ export class Snapshot {
       } else if (edit.op === 'overrides') {
         const overrides = this.policies.get(edit.policy)?.overrides;
         for (const rule of edit.set) overrides?.set(rule);
+      } else if (edit.op === 'customers') {
+        for (const customer of edit.set) this.customers.set(customer.id, customer);
       }
     }
     return this;

@@ -2,15 +2,18 @@ import { compileLimit, toMicroseconds, type Calendar, type Limit } from '@spillw
 import {
   MAX_PLANS,
   UNTIL_LIFTED,
+  customerPlanIn,
   labelSchema,
   planOf,
   resolveTerms,
+  type CustomerLookup,
+  type CustomerRule,
   type OverrideIndex,
   type OverrideRule,
   type Policy,
 } from '@spillway/contracts';
 
-/** The limit of a key, and where it came from. All keys with the same override and plan share one. */
+/** The limit of a key, and where it came from. All keys with the same override and plans share one. */
 export interface Terms {
   readonly limit: Limit;
   readonly policy: Policy;
@@ -18,6 +21,8 @@ export interface Terms {
   readonly override: OverrideRule | undefined;
   /** The plan that the caller named, which the policy may lack. */
   readonly plan: string | undefined;
+  /** Of the key's customer, if they apply. Its plan comes before the caller's. */
+  readonly customer: Omit<CustomerRule, 'id'> | undefined;
   /** When the temporary override behind it ends, on the clock; otherwise Infinity. */
   readonly endsAtUs: number;
   /** The same in epoch µs, which stays true when the calendar moves; otherwise unset. */
@@ -30,11 +35,15 @@ type TermsByPlan = Map<string | undefined, Terms>;
 export class PolicyLimits {
   private readonly withoutOverride: TermsByPlan = new Map();
   private readonly byOverride = new WeakMap<OverrideRule, TermsByPlan>();
+  private readonly byCustomerPlan = new Map<string, TermsByPlan>();
+  /** A customer with a month of its own shares its terms with no other, so only its latest are kept. */
+  private readonly byAnchoredCustomer = new WeakMap<CustomerRule, Terms>();
 
-  /** `overrides` is only read, so it can be shared with whoever keeps it. */
+  /** `overrides` and `customers` are only read, so they can be shared with whoever keeps them. */
   constructor(
     readonly policy: Policy,
     readonly overrides: OverrideIndex,
+    readonly customers: CustomerLookup | undefined,
     private readonly calendar: Calendar,
     private readonly revision = 0,
   ) {}
@@ -42,36 +51,72 @@ export class PolicyLimits {
   of(key: string, plan: string | undefined, atUs: number): Terms {
     const epochMs = Math.floor((atUs + this.calendar.epochOffsetUs) / 1000);
     const override = this.overrides.find(key, epochMs);
-    let byPlan = override ? this.byOverride.get(override) : this.withoutOverride;
-    if (!byPlan) this.byOverride.set(override!, (byPlan = new Map()));
-    return byPlan.get(plan) ?? this.compile(byPlan, override, plan);
+    const customer = this.policy.perCustomer ? this.customers?.get(key) : undefined;
+    return customer ? this.ofCustomer(customer, override, plan) : this.shared(override, plan);
   }
 
-  private compile(
-    byPlan: TermsByPlan,
+  private shared(override: OverrideRule | undefined, plan: string | undefined): Terms {
+    let byPlan = override ? this.byOverride.get(override) : this.withoutOverride;
+    if (!byPlan) this.byOverride.set(override!, (byPlan = new Map()));
+    return byPlan.get(plan) ?? this.remember(byPlan, override, plan, undefined);
+  }
+
+  private ofCustomer(
+    customer: CustomerRule,
     override: OverrideRule | undefined,
     plan: string | undefined,
   ): Terms {
-    const { policy, calendar, revision } = this;
+    const ownPlan = override ? undefined : customerPlanIn(this.policy, customer);
+    const { billingAnchor } = customer;
+    if (billingAnchor !== undefined && this.policy.resets === 'month') {
+      // The shared terms say whether the caller's plan is worth keeping.
+      const named = this.shared(override, plan).plan;
+      let terms = this.byAnchoredCustomer.get(customer);
+      if (!terms || terms.override !== override || terms.plan !== named) {
+        terms = this.compile(override, named, { plan: ownPlan, billingAnchor });
+        this.byAnchoredCustomer.set(customer, terms);
+      }
+      return terms;
+    }
+    if (ownPlan === undefined) return this.shared(override, plan);
+    let byPlan = this.byCustomerPlan.get(ownPlan);
+    if (!byPlan) this.byCustomerPlan.set(ownPlan, (byPlan = new Map()));
+    return byPlan.get(plan) ?? this.remember(byPlan, undefined, plan, { plan: ownPlan });
+  }
+
+  private remember(
+    byPlan: TermsByPlan,
+    override: OverrideRule | undefined,
+    plan: string | undefined,
+    customer: Terms['customer'],
+  ): Terms {
     // A plan may come straight from a request, so names that the policy lacks are bounded.
     const isWorthKeeping =
       plan === undefined ||
-      planOf(policy, plan) !== undefined ||
+      planOf(this.policy, plan) !== undefined ||
       (byPlan.size < MAX_PLANS && labelSchema.safeParse(plan).success);
-    if (!isWorthKeeping) return byPlan.get(undefined) ?? this.compile(byPlan, override, undefined);
+    const kept = isWorthKeeping ? plan : undefined;
+    if (!byPlan.has(kept)) byPlan.set(kept, this.compile(override, kept, customer));
+    return byPlan.get(kept)!;
+  }
 
+  private compile(
+    override: OverrideRule | undefined,
+    plan: string | undefined,
+    customer: Terms['customer'],
+  ): Terms {
+    const { policy, calendar, revision } = this;
     const expiresAt = override?.expiresAt ?? UNTIL_LIFTED;
     const untilUs = expiresAt === UNTIL_LIFTED ? undefined : toMicroseconds(Date.parse(expiresAt));
-    const terms: Terms = {
-      limit: compileLimit(resolveTerms(policy, override, plan), calendar),
+    return {
+      limit: compileLimit(resolveTerms(policy, override, customer?.plan ?? plan), calendar),
       policy,
       revision,
       override,
       plan,
+      customer,
       endsAtUs: (untilUs ?? Infinity) - calendar.epochOffsetUs,
       untilUs,
     };
-    byPlan.set(plan, terms);
-    return terms;
   }
 }

@@ -1,5 +1,5 @@
 import type { Calendar } from '@spillway/bucket';
-import type { OverrideIndex, Policy } from '@spillway/contracts';
+import type { CustomerLookup, OverrideIndex, Policy } from '@spillway/contracts';
 import { PolicyLimits, type Terms } from './policy-limits';
 
 interface Revision {
@@ -21,9 +21,11 @@ export class Rules {
   constructor(
     policy: Policy,
     overrides: OverrideIndex,
+    /** Others that take their place count from the next revision on. */
+    public customers: CustomerLookup | undefined,
     private readonly calendar: Calendar,
   ) {
-    this.limits = new PolicyLimits(policy, overrides, calendar);
+    this.limits = new PolicyLimits(policy, overrides, customers, calendar);
     this.history = [{ limits: this.limits, sinceUs: -Infinity }];
   }
 
@@ -33,7 +35,13 @@ export class Rules {
 
   /** Makes every `Terms` handed out so far stale. */
   revise(policy: Policy, overrides: OverrideIndex, sinceUs: number): void {
-    this.limits = new PolicyLimits(policy, overrides, this.calendar, ++this.revision);
+    this.limits = new PolicyLimits(
+      policy,
+      overrides,
+      this.customers,
+      this.calendar,
+      ++this.revision,
+    );
     this.history.push({ limits: this.limits, sinceUs });
   }
 

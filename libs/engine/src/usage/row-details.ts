@@ -42,9 +42,9 @@ export function appliedLimitOf(terms: Terms): AppliedLimit {
   let applied = appliedLimits.get(terms);
   if (applied) return applied;
   const { policy, override } = terms;
-  const plan = override ? override.plan : terms.plan;
+  const plan = override ? override.plan : (terms.customer?.plan ?? terms.plan);
   applied = {
-    ...resolveTerms(policy, override, terms.plan),
+    ...resolveTerms(policy, override, plan),
     maxConcurrent: policy.maxConcurrent,
     plan: planOf(policy, plan) && plan,
     override: override && {

@@ -9,9 +9,12 @@ import {
 import { z } from 'zod';
 import type { Logger } from '../types/limiter';
 
+/** An edit of customers names no policy, and concerns each that is `perCustomer`. */
 const aboutSchema = z.object({
   op: z.string(),
-  policy: z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)]),
+  policy: z
+    .union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])
+    .optional(),
 });
 
 /**
@@ -21,6 +24,7 @@ const aboutSchema = z.object({
 export class EditReader {
   /** By `op` and policy. */
   private readonly gaps = new Map<string, Unapplied>();
+  private readonly perCustomer = new Set<string>();
   private readonly logged = new Set<string>();
 
   constructor(private readonly logger: Logger) {}
@@ -32,22 +36,27 @@ export class EditReader {
   /** A snapshot replaces all that came before it. */
   reset(): void {
     this.gaps.clear();
+    this.perCustomer.clear();
   }
 
   /** An edit that cannot be read at all is left out, and what it would have replaced stays in force. */
   read(input: unknown): Edit[] {
     const { op, policy } = aboutSchema.parse(input);
-    const id = `${op} ${policy}`;
-    if (op === 'policy') this.gaps.delete(id);
+    if (op === 'policy') this.gaps.delete(`${op} ${policy}`);
+    const note = (reason: string): void => {
+      for (const name of policy ? [policy] : this.perCustomer)
+        this.note(`${op} ${name}`, name, reason);
+    };
     const edit = readKnownPart(editSchema, input);
     if (edit.fault !== undefined) {
-      this.note(id, policy, `its SDK cannot read the server's ${op} edit (${edit.fault})`);
+      note(`its SDK cannot read the server's ${op} edit (${edit.fault})`);
       return [];
     }
     if (edit.unknownFields.length > 0) {
       const fields = new Set(edit.unknownFields.map((path) => path.split('.').at(-1)));
-      this.note(id, policy, `its SDK does not know ${[...fields].join(', ')}`);
+      note(`its SDK does not know ${[...fields].join(', ')}`);
     }
+    if (edit.value.op === 'policy' && edit.value.policy.perCustomer) this.perCustomer.add(policy!);
     return [edit.value];
   }
 

@@ -1,4 +1,9 @@
-import { overrideRuleSchema, policySchema, type Edit } from '@spillway/contracts';
+import {
+  customerRuleSchema,
+  overrideRuleSchema,
+  policySchema,
+  type Edit,
+} from '@spillway/contracts';
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
@@ -20,6 +25,11 @@ const fileSchema = z.object({
         op: z.literal('overrides'),
         policy: z.string(),
         set: z.array(overrideRuleSchema.strip()),
+        remove: z.tuple([]),
+      }),
+      z.object({
+        op: z.literal('customers'),
+        set: z.array(customerRuleSchema.strip()),
         remove: z.tuple([]),
       }),
     ]),
@@ -95,9 +105,9 @@ function* linesOf(edits: Edit[]): Generator<string> {
 }
 
 function split(edit: Edit): Edit[] {
-  if (edit.op !== 'overrides') return [edit];
+  if (!('set' in edit)) return [edit];
   return Array.from({ length: Math.ceil(edit.set.length / OVERRIDES_PER_EDIT) }, (_, part) => ({
     ...edit,
     set: edit.set.slice(part * OVERRIDES_PER_EDIT, (part + 1) * OVERRIDES_PER_EDIT),
-  }));
+  })) as Edit[];
 }

@@ -44,6 +44,8 @@ export interface PolicyDeclaration {
   maxConcurrent?: number | undefined;
   /** Keys are credentials: hash them before they leave the process. */
   secretKeys?: boolean | undefined;
+  /** Keys are customers' ids, so the plan that the server has for a customer applies. */
+  perCustomer?: boolean | undefined;
 }
 
 /** A limit for one key, or for every key with a prefix. */

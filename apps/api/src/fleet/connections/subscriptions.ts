@@ -97,6 +97,7 @@ export class Subscriptions {
     const { before, after } = change;
     const reshapes = (name: string): boolean =>
       !after.get(name) ||
+      before.get(name)?.policy.perCustomer !== after.get(name)!.policy.perCustomer ||
       before.get(name)?.policy.parent?.policy !== after.get(name)!.policy.parent?.policy;
     const shared = new Map<string, SyncFrames>();
     for (const [session, policies] of this.followersOf(change.policies)) {

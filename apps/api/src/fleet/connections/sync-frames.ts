@@ -63,8 +63,5 @@ export class Snapshots {
 }
 
 export function framesOfChange(change: CatalogChange, policies: string[]): SyncFrames {
-  function* edits(): Generator<Edit> {
-    for (const policy of policies) yield* change.edits(policy);
-  }
-  return new SyncFrames('change', change.version, edits());
+  return new SyncFrames('change', change.version, change.edits(...policies));
 }

@@ -10,7 +10,7 @@ export class PolicyLimits extends CompiledLimits {
     readonly state: PolicyState,
     calendar: Calendar,
   ) {
-    super(state.policy, state.overrides, calendar);
+    super(state.policy, state.overrides, state.customers, calendar);
     this.stamp = { version: state.changedVersion, atMs: state.changedAtMs };
   }
 }

@@ -1,7 +1,8 @@
-import { identityOf, type Edit, type Policy } from '@spillway/contracts';
+import { identityOf, type CustomerChange, type Edit, type Policy } from '@spillway/contracts';
 import { fitKey, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
 import { batchesOf, nextSlice, Problem, sliceIsOver, visitAll } from '../../platform';
-import { decodeParts, sameFields, type LoggedChange } from './logged-change';
+import { CustomerTree, ruleOfCustomer } from './customer-tree';
+import { decodeParts, keyOf, sameFields, type LoggedChange } from './logged-change';
 import { OverrideTree } from './override-tree';
 import { stamped, toRule, type Stamp, type StoredOverride } from './stored-override';
 
@@ -9,7 +10,9 @@ import { stamped, toRule, type Stamp, type StoredOverride } from './stored-overr
 export interface PolicyState extends Readonly<Stamp> {
   readonly policy: Policy;
   readonly overrides: OverrideTree<StoredOverride>;
-  /** The last change that touched the policy, its overrides or one of its buckets. */
+  /** Every customer, if the policy is `perCustomer`. */
+  readonly customers?: CustomerTree | undefined;
+  /** The last change that touched the policy, its overrides, its customers or one of its buckets. */
   readonly changedVersion: number;
   readonly changedAtMs: number;
 }
@@ -19,13 +22,15 @@ export function storedKeyOf(policy: Policy, key: string): string {
   return policy.secretKeys && !isHashedKey(key) ? hashSecretKey(key) : fitKey(key);
 }
 
-/** Every policy and override at one version. It never changes, so it can be read at any pace. */
+/** Every policy, override and customer at one version. It never changes, so it can be read at any pace. */
 export class CatalogState {
   private sorted: readonly PolicyState[] | undefined;
+  private ofCustomers: readonly PolicyState[] | undefined;
 
   constructor(
     readonly version: number,
     private readonly policies: ReadonlyMap<string, PolicyState>,
+    readonly customers = new CustomerTree(),
   ) {}
 
   get size(): number {
@@ -47,6 +52,13 @@ export class CatalogState {
     return (this.sorted ??= [...this.policies.keys()]
       .sort()
       .map((name) => this.policies.get(name)!));
+  }
+
+  /** The `perCustomer` policies, by name. */
+  perCustomer(): readonly PolicyState[] {
+    return (this.ofCustomers ??= [...this.policies.values()]
+      .filter(({ policy }) => policy.perCustomer)
+      .sort((a, b) => (a.policy.name < b.policy.name ? -1 : 1)));
   }
 
   /** The names of the policies that have each policy as their parent. */
@@ -77,20 +89,35 @@ export class CatalogState {
 
   /** What a limiter needs to use these policies, with at most a batch of overrides in each edit. */
   *snapshot(names: Iterable<string>): Generator<Edit> {
-    for (const name of this.withParents(names)) {
-      const { policy, overrides } = this.require(name);
+    const states = this.withParents(names).map((name) => this.require(name));
+    for (const { policy, overrides } of states) {
+      const { name } = policy;
       yield { op: 'policy', policy };
       for (const batch of batchesOf(overrides.rules())) {
         const set = batch.filter(({ noteOnly }) => !noteOnly).map(toRule);
         yield { op: 'overrides', policy: name, set, remove: [] };
       }
     }
+    if (!states.some(({ policy }) => policy.perCustomer)) return;
+    for (const batch of batchesOf(this.customers.inOrder()))
+      yield { op: 'customers', set: batch.flatMap((one) => ruleOfCustomer(one) ?? []), remove: [] };
   }
 
   /** The state after a change. Applying one that is already partly or wholly in this state is harmless. */
   async after(change: LoggedChange): Promise<CatalogState> {
     const policies = new Map(this.policies);
     const stamp = { version: change.version, updatedAt: change.at };
+    const changed = { changedVersion: change.version, changedAtMs: Date.parse(change.at) };
+    let { customers } = this;
+    if (change.customerParts.length > 0) {
+      customers = new CustomerTree(customers);
+      await visitAll(decodeParts<CustomerChange>(change.customerParts), (customer) => {
+        if (customer.after) customers.set(customer.after, stamp);
+        else customers.delete(keyOf(customer));
+      });
+      for (const state of this.perCustomer())
+        policies.set(state.policy.name, { ...state, customers, ...changed });
+    }
     for (const { name, before, after, parts } of change.policies) {
       if (sliceIsOver()) await nextSlice();
       if (!after) {
@@ -107,10 +134,10 @@ export class CatalogState {
       policies.set(name, {
         ...(earlier && sameFields(before, after) ? earlier : { ...stamp, policy: after }),
         overrides,
-        changedVersion: change.version,
-        changedAtMs: Date.parse(change.at),
+        customers: after.perCustomer ? customers : undefined,
+        ...changed,
       });
     }
-    return new CatalogState(change.version, policies);
+    return new CatalogState(change.version, policies, customers);
   }
 }

@@ -8,7 +8,8 @@ import {
   visitAll,
   type Sql,
 } from '../../platform';
-import type { LoggedChange, LoggedPolicyChange } from './logged-change';
+import { OF_CUSTOMERS, type LoggedChange, type LoggedPolicyChange } from './logged-change';
+import { withLaterDefaults } from './stored-policy';
 
 /** Keeps each statement to a few milliseconds, since the embedded database runs one at a time. */
 const PARTS_PER_READ = 4;
@@ -18,9 +19,10 @@ const CHANGES_PER_READ = 100;
 
 export const WAS_APPENDED = Prisma.sql`EXISTS (SELECT FROM head)`;
 
-/** A committed change without its overrides. */
-export interface ChangeHeader extends Omit<LoggedChange, 'policies'> {
+/** A committed change without its overrides and customers. */
+export interface ChangeHeader extends Omit<LoggedChange, 'policies' | 'customerParts'> {
   id: string;
+  customerPartCount: number;
   policies: (Omit<LoggedPolicyChange, 'parts'> & { partCount: number })[];
 }
 
@@ -40,8 +42,15 @@ interface ChangeRow {
 }
 
 function toHeader(row: ChangeRow): ChangeHeader {
+  const { customerPartCount = 0, policies, items } = JSON.parse(row.content) as ChangeHeader;
   return {
-    ...(JSON.parse(row.content) as Pick<ChangeHeader, 'policies' | 'items'>),
+    policies: policies.map(({ before, after, ...share }) => ({
+      ...share,
+      before: before && withLaterDefaults(before),
+      after: after && withLaterDefaults(after),
+    })),
+    items,
+    customerPartCount,
     version: Number(row.version),
     id: row.id,
     at: row.at.toISOString(),
@@ -80,7 +89,7 @@ export class ChangeLogStore {
     await visitAll(change.policies, ({ name, before, after, parts }) =>
       policies.push(JSON.stringify({ name, before, after, partCount: parts.length })),
     );
-    const content = `{"policies":[${policies.join()}],"items":${JSON.stringify(change.items)}}`;
+    const content = `{"policies":[${policies.join()}],"items":${JSON.stringify(change.items)},"customerPartCount":${change.customerParts.length}}`;
     const refilledKey = change.refilledKey === undefined ? null : toStoredText(change.refilledKey);
     const { text, values } = Prisma.sql`
       WITH head AS (
@@ -174,17 +183,20 @@ export class ChangeLogStore {
     return rows.map((row) => row.overrides);
   }
 
-  async withParts(header: ChangeHeader): Promise<LoggedChange> {
+  async withParts({ customerPartCount, ...header }: ChangeHeader): Promise<LoggedChange> {
     const policies: LoggedPolicyChange[] = [];
-    for (const { partCount, ...policy } of header.policies) {
-      const parts: string[] = [];
-      for (let from = 0; from < partCount; from += PARTS_PER_READ) {
-        parts.push(...(await this.parts(header.id, policy.name, from, PARTS_PER_READ)));
-      }
-      if (parts.length < partCount) throw noLongerKept();
-      policies.push({ ...policy, parts });
-    }
-    return { ...header, policies };
+    for (const { partCount, ...policy } of header.policies)
+      policies.push({ ...policy, parts: await this.allParts(header.id, policy.name, partCount) });
+    const customerParts = await this.allParts(header.id, OF_CUSTOMERS, customerPartCount);
+    return { ...header, policies, customerParts };
+  }
+
+  private async allParts(id: string, policy: string, count: number): Promise<string[]> {
+    const parts: string[] = [];
+    for (let from = 0; from < count; from += PARTS_PER_READ)
+      parts.push(...(await this.parts(id, policy, from, PARTS_PER_READ)));
+    if (parts.length < count) throw noLongerKept();
+    return parts;
   }
 
   async hasErasedPart(id: string, policy: string): Promise<boolean> {

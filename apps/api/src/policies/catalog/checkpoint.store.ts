@@ -12,9 +12,12 @@ import {
 } from '../../platform';
 import { CatalogState, type PolicyState } from './catalog-state';
 import { ChangeLogStore, type ChangeHeader } from './change-log.store';
-import { decodePart, sameFields } from './logged-change';
+import { loadCustomers, writeCustomers } from './customer-rows';
+import type { CustomerTree } from './customer-tree';
+import { decodePart, OF_CUSTOMERS, sameFields } from './logged-change';
 import { OverrideTree } from './override-tree';
 import { stamped, type Stamp, type StoredOverride } from './stored-override';
+import { withLaterDefaults } from './stored-policy';
 
 const POLICIES_PER_WRITE = 200;
 
@@ -35,7 +38,7 @@ interface OverrideRow {
 }
 
 /**
- * The tables `policies` and `overrides`, from which a server starts without reading the whole log.
+ * The tables `policies`, `overrides` and `customers`, from which a server starts without reading the whole log.
  * They follow the log in brief steps, so a large import never holds the database for long.
  */
 @Injectable()
@@ -55,9 +58,12 @@ export class CheckpointStore {
     const policies = new Map<string, PolicyState>();
     const rows = await this.database.prisma.policy.findMany();
     const overrides = await this.loadOverrides();
+    const customers = await this.loadCustomers();
     for (const row of rows) {
+      const policy = withLaterDefaults(fromStoredJson<Policy>(row.fields));
       policies.set(row.name, {
-        policy: fromStoredJson<Policy>(row.fields),
+        policy,
+        customers: policy.perCustomer ? customers : undefined,
         overrides: overrides.get(row.name) ?? new OverrideTree(),
         version: Number(row.version),
         updatedAt: row.updatedAt.toISOString(),
@@ -65,7 +71,11 @@ export class CheckpointStore {
         changedAtMs: row.changedAt.getTime(),
       });
     }
-    return new CatalogState(Number(checkpoint?.version ?? 0), policies);
+    return new CatalogState(Number(checkpoint?.version ?? 0), policies, customers);
+  }
+
+  loadCustomers(): Promise<CustomerTree> {
+    return this.database.sqlTransaction(loadCustomers);
   }
 
   /** By policy. Through a cursor, since paging by key is quadratic until the planner has statistics. */
@@ -117,7 +127,8 @@ export class CheckpointStore {
 
     if (this.underWay?.change.version !== version + 1) {
       const change = await this.log.at(version + 1, sql);
-      const parts = change.policies.flatMap(({ name, partCount }) =>
+      const ofCustomers = { name: OF_CUSTOMERS, partCount: change.customerPartCount };
+      const parts = [...change.policies, ofCustomers].flatMap(({ name, partCount }) =>
         Array.from({ length: partCount }, (_, position) => ({ name, position })),
       );
       this.underWay = { change, parts };
@@ -126,7 +137,8 @@ export class CheckpointStore {
     const next = parts[partsDone];
     if (next) {
       const [part] = await this.log.parts(change.id, next.name, next.position, 1, sql);
-      await writeOverrides(sql, next.name, part!, change);
+      if (next.name === OF_CUSTOMERS) await writeCustomers(sql, part!, change);
+      else await writeOverrides(sql, next.name, part!, change);
     }
     if (partsDone + 1 < parts.length) {
       await sql.query('UPDATE checkpoint SET parts = parts + 1');

@@ -1,12 +1,17 @@
 import {
   identityOf,
+  type CustomerChange,
   type Edit,
   type Override,
   type OverrideChange,
   type Policy,
 } from '@spillway/contracts';
 import { crc32 } from 'node:zlib';
+import { ruleOfCustomer } from './customer-tree';
 import { toRule } from './stored-override';
+
+/** The `policy` of the parts that hold customers, who belong to no one policy. */
+export const OF_CUSTOMERS = '';
 
 /** One policy's share of a change. `before` and `after` are equal if only its overrides changed. */
 export interface LoggedPolicyChange {
@@ -30,6 +35,8 @@ export interface LoggedChange {
   at: string;
   policies: LoggedPolicyChange[];
   items: ItemChange[];
+  /** Each is the JSON of up to a batch of CustomerChanges. */
+  customerParts: string[];
   /** A key of its only policy, whose bucket was filled. */
   refilledKey?: string;
 }
@@ -44,12 +51,18 @@ export function keyHashOf(key: string): number {
   return crc32(key) | 0;
 }
 
-export function decodePart(part: string): OverrideChange[] {
-  return JSON.parse(part) as OverrideChange[];
+/** The key of an override, or the id of a customer. */
+export function keyOf({ before, after }: OverrideChange | CustomerChange): string {
+  const side = (after ?? before)!;
+  return 'key' in side ? side.key : side.id;
 }
 
-export function* decodeParts(parts: string[]): Generator<OverrideChange> {
-  for (const part of parts) yield* decodePart(part);
+export function decodePart<Change = OverrideChange>(part: string): Change[] {
+  return JSON.parse(part) as Change[];
+}
+
+export function* decodeParts<Change = OverrideChange>(parts: string[]): Generator<Change> {
+  for (const part of parts) yield* decodePart<Change>(part);
 }
 
 /** Equality as JSON sees it, where a field that is `undefined` is not there. */
@@ -83,5 +96,19 @@ export function* editsOf(change: LoggedChange, policies: LoggedPolicyChange[]): 
     }
     if (change.refilledKey !== undefined)
       yield { op: 'refill', policy: name, key: change.refilledKey };
+  }
+}
+
+/** What limiters of `perCustomer` policies must do. A new name or note is nothing to them. */
+export function* customerEditsOf({ customerParts }: LoggedChange): Generator<Edit> {
+  for (const part of customerParts) {
+    const edit: Edit = { op: 'customers', set: [], remove: [] };
+    for (const change of decodePart<CustomerChange>(part)) {
+      const rule = ruleOfCustomer(change.after);
+      if (sameFields(ruleOfCustomer(change.before), rule)) continue;
+      if (rule) edit.set.push(rule);
+      else edit.remove.push(keyOf(change));
+    }
+    if (edit.set.length + edit.remove.length > 0) yield edit;
   }
 }

@@ -2,6 +2,7 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import {
   identityOf,
   unitOf,
+  type CustomerChange,
   type Edit,
   type OverrideChange,
   type Policy,
@@ -23,7 +24,14 @@ import {
 import { CatalogState } from './catalog-state';
 import { ChangeLogStore, type ChangeHeader } from './change-log.store';
 import { CheckpointStore } from './checkpoint.store';
-import { editsOf, type LoggedChange, type LoggedPolicyChange } from './logged-change';
+import { fieldsOfCustomer } from './customer-tree';
+import {
+  customerEditsOf,
+  editsOf,
+  OF_CUSTOMERS,
+  type LoggedChange,
+  type LoggedPolicyChange,
+} from './logged-change';
 import { unstamped } from './stored-override';
 
 const POLL_MS = 1000;
@@ -34,12 +42,12 @@ const committed = new Topic<number>('policies');
 /** One step from a version to the next. */
 export interface CatalogChange {
   version: number;
-  /** The names of the policies that it touched. */
+  /** The names of the policies that it touched. A change to customers touches every `perCustomer` one. */
   policies: string[];
   before: CatalogState;
   after: CatalogState;
-  /** For one policy or for all. Each edit is made when it is asked for, and holds at most a batch. */
-  edits(policy?: string): Iterable<Edit>;
+  /** For these policies, or with none named for all. Each edit is made when it is asked for, and holds at most a batch. */
+  edits(...policies: string[]): Iterable<Edit>;
 }
 
 /** This replica's copy of every policy and override. It follows the change log, version by version. */
@@ -91,6 +99,7 @@ export class PolicyCatalog implements OnModuleInit {
       () => checkpoint.knownVersion,
     );
     gauge('spillway_policies', 'Policies.', () => this.current.size);
+    gauge('spillway_customers', 'Customers.', () => this.current.customers.size);
     gauge('spillway_overrides', 'Overrides of all policies.', () =>
       this.current.all().reduce((total, { overrides }) => total + overrides.size, 0),
     );
@@ -103,11 +112,11 @@ export class PolicyCatalog implements OnModuleInit {
     await this.catchUp();
   }
 
-  /** At once. A change made through another replica may take a moment to arrive. */
   /** What a policy's limits count, for wording them. */
   readonly unitOf = (policy: Policy): Unit =>
     this.withVaryingCosts.has(policy.name) ? 'token' : unitOf(policy);
 
+  /** At once. A change made through another replica may take a moment to arrive. */
   get state(): CatalogState {
     return this.current;
   }
@@ -180,6 +189,8 @@ export class PolicyCatalog implements OnModuleInit {
         policy.parts.length > 0 && (await this.log.hasErasedPart(header.id, policy.name));
       if (isIncomplete) await this.recoverErased(policy, before);
     }
+    if (change.customerParts.length > 0 && (await this.log.hasErasedPart(header.id, OF_CUSTOMERS)))
+      await this.recoverErasedCustomers(change, before);
     return change;
   }
 
@@ -199,6 +210,16 @@ export class PolicyCatalog implements OnModuleInit {
       .concat(change.parts);
   }
 
+  private async recoverErasedCustomers(change: LoggedChange, before: CatalogState): Promise<void> {
+    const remaining = await this.checkpoint.loadCustomers();
+    const deleted: CustomerChange[] = [];
+    await visitAll(before.customers.inOrder(), (customer) => {
+      if (!remaining.get(customer.id))
+        deleted.push({ before: fieldsOfCustomer(customer), after: null });
+    });
+    change.customerParts.unshift(...[...batchesOf(deleted)].map((batch) => JSON.stringify(batch)));
+  }
+
   private install(id: string, change: LoggedChange, after: CatalogState): void {
     const before = this.current;
     // The writer and the poll may both arrive with the same version.
@@ -206,13 +227,23 @@ export class PolicyCatalog implements OnModuleInit {
     this.current = after;
     this.currentId = id;
     const byName = new Map(change.policies.map((policy) => [policy.name, [policy]]));
+    const ofCustomers = change.customerParts.length > 0 ? after.perCustomer() : [];
+    const policies = [
+      ...new Set([...byName.keys(), ...ofCustomers.map(({ policy }) => policy.name)]),
+    ];
     const announced: CatalogChange = {
       version: change.version,
-      policies: [...byName.keys()],
+      policies,
       before,
       after,
-      edits: (name) =>
-        editsOf(change, name === undefined ? change.policies : (byName.get(name) ?? [])),
+      *edits(...named) {
+        const names = named.length > 0 ? named : policies;
+        yield* editsOf(
+          change,
+          names.flatMap((name) => byName.get(name) ?? []),
+        );
+        if (names.some((name) => after.get(name)?.customers)) yield* customerEditsOf(change);
+      },
     };
     for (const listener of this.listeners) {
       try {

@@ -1,6 +1,6 @@
 import { plural, type OverrideChange } from '@spillway/contracts';
 import { ERASED_SUBJECT, type AuditRecord } from '../../audit';
-import { overrideOf } from '../catalog/logged-change';
+import { keyOf, overrideOf } from '../catalog/logged-change';
 import { asLayerChange } from '../catalog/override-stack';
 import type { Draft, PolicyDraft } from './draft';
 
@@ -11,8 +11,28 @@ function plainVerb({ before, after }: { before: object | null; after: object | n
   return after ? 'update' : 'delete';
 }
 
-/** How one policy's share of a change reads in the audit log. */
-export function describeForAudit({ verb, keyAction }: Draft, share: PolicyDraft): Description {
+/** How a change reads in the audit log: an entry for its customers, and one for each policy. */
+export function describeForAudit(draft: Draft): Description[] {
+  return [
+    ...describeCustomers(draft),
+    ...draft.policies.map((share) => describePolicy(draft, share)),
+  ];
+}
+
+function describeCustomers({ verb, keyAction, customers }: Draft): Description[] {
+  if (customers && keyAction) return [{ action: 'customer.erase', subject: '(erased customer)' }];
+  const [first, second] = customers?.all ?? [];
+  if (!first) return [];
+  const entry = {
+    action: `customer.${verb ?? plainVerb(first)}`,
+    overrides: customers!.counts,
+    reversible: true,
+  } as const;
+  if (second) return [{ ...entry, subject: plural(customers!.all.length, 'customer') }];
+  return [{ ...entry, ...first, subject: keyOf(first), key: keyOf(first) }];
+}
+
+function describePolicy({ verb, keyAction }: Draft, share: PolicyDraft): Description {
   const { name, before, after, overrides, counts } = share;
   const entry = {
     policy: name,

@@ -10,7 +10,7 @@ import { PolicyHooks } from '../policy-hooks';
 import { oweHashing } from '../secrets/key-hasher';
 import { describeForAudit } from './audit-records';
 import type { ChangeRequest } from './change-request';
-import type { Draft, PolicyDraft } from './draft';
+import type { Draft } from './draft';
 import { Staging } from './staging';
 
 const ENTRIES_PER_INSERT = 100;
@@ -33,8 +33,12 @@ export interface Committed {
 /** Whoever overtook a change has already done all that it was to do. */
 class NothingLeftToDo extends Error {}
 
-export function changesAnything({ change }: PreparedChange): boolean {
-  return change.policies.length > 0 || change.items.length > 0;
+export function changesAnything({ change, effective }: PreparedChange): boolean {
+  const { policies, customerParts, items } = change;
+  return (
+    policies.length + customerParts.length + items.length > 0 ||
+    effective.keyAction?.verb === 'erase'
+  );
 }
 
 /** Puts changes in the log, one version after another, and hands each to the catalog. */
@@ -93,7 +97,7 @@ export class ChangeCommitter {
     const { change, effective } = prepared;
     if (change.items.length > 0 || change.policies.length > ENTRIES_PER_INSERT) return undefined;
     if (effective.policies.some(({ startsHashing }) => startsHashing)) return undefined;
-    const records = auditRecordsOf(request, prepared, effective.policies);
+    const records = auditRecordsOf(request, prepared);
     const entries = this.audit.insertion(records, WAS_APPENDED);
     const [first] = await this.log.append<{ id: string }>(this.database, change, staging, entries);
     return first && { auditId: Number(first.id) };
@@ -113,8 +117,8 @@ export class ChangeCommitter {
       await oweHashing(tx, prepared.effective);
 
       let auditId: number | null = null;
-      for (const policies of batchesOf(prepared.effective.policies, ENTRIES_PER_INSERT)) {
-        const id = await this.audit.record(tx, ...auditRecordsOf(request, prepared, policies));
+      for (const records of batchesOf(auditRecordsOf(request, prepared), ENTRIES_PER_INSERT)) {
+        const id = await this.audit.record(tx, ...records);
         auditId ??= id;
       }
       const { actor, reason } = request;
@@ -128,8 +132,7 @@ export class ChangeCommitter {
 function auditRecordsOf(
   { actor, reason }: ChangeRequest,
   { effective, change }: PreparedChange,
-  policies: PolicyDraft[],
 ): AuditRecord[] {
   const common = { actor, reason, version: change.version, at: new Date(change.at) };
-  return policies.map((policy) => ({ ...describeForAudit(effective, policy), ...common }));
+  return describeForAudit(effective).map((description) => ({ ...description, ...common }));
 }

@@ -13,6 +13,7 @@ import { assertMayUsePolicy, type Actor } from '../../access';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { CatalogState, PolicyState } from '../catalog/catalog-state';
 import { mayUseItem, PolicyHooks } from '../policy-hooks';
+import { customerConflicts } from './customer-rules';
 import type { Draft, PolicyDraft } from './draft';
 import { envoyConflictsIn } from './envoy-conflicts';
 
@@ -26,8 +27,7 @@ export class ChangeRules {
   async assertAllowed(draft: Draft, after: CatalogState, actor: Actor): Promise<void> {
     const invalid: FieldError[] = [];
     const conflicts: FieldError[] = [];
-    const namesPolicies =
-      draft.verb === 'apply' || draft.verb === 'rollback' || draft.verb === 'declare';
+    const namesPolicies = ['apply', 'rollback', 'declare', 'update'].includes(draft.verb ?? '');
     const under = (name: string, errors: FieldError[]): FieldError[] =>
       errors.map(({ field, message }) => ({
         field: namesPolicies ? `policies.${name}${field && '.'}${field}` : field || 'name',
@@ -72,6 +72,7 @@ export class ChangeRules {
         `An installation holds at most ${plural(MAX_POLICIES, 'policy', 'policies')}`,
       );
     }
+    conflicts.push(...customerConflicts(draft, after));
     invalid.push(...(await this.itemFaults(draft, after, actor)));
     if (invalid.length > 0) throw Problem.invalid(invalid);
     if (conflicts.length > 0) throw Problem.conflict(Problem.invalid(conflicts).message, conflicts);

@@ -70,7 +70,8 @@ export class ChangeWriter {
     before: CatalogState,
   ): Promise<Prepared<Plan>> {
     const draft = await plan(before);
-    const needsNoEdit = draft.keyAction?.verb === 'refill' || draft.keyAction?.verb === 'erase';
+    const verb = draft.keyAction?.verb;
+    const needsNoEdit = verb === 'refill' || (verb === 'erase' && !draft.customers);
     const effective = {
       ...draft,
       policies: draft.policies.filter((policy) => needsNoEdit || !policy.isEmpty),
@@ -94,7 +95,7 @@ export class ChangeWriter {
     { draft, effective, before, after, fingerprint }: Prepared<Plan>,
     committed: Committed | null,
   ): Promise<Outcome<Plan>> {
-    const rollout = committed && (await this.rolloutOf(effective, request.waitMs));
+    const rollout = committed && (await this.rolloutOf(effective, after, request.waitMs));
     const isRead = request.waitMs !== undefined;
     const { warnings, ...effects } = await this.effects.of(
       isRead ? draft : { policies: [] },
@@ -128,17 +129,15 @@ export class ChangeWriter {
 
   /** The change is committed by now, so a failure here must not look like a failure to save. */
   private async rolloutOf(
-    { policies }: Draft,
+    { policies, customers }: Draft,
+    after: CatalogState,
     waitMs: number | undefined,
   ): Promise<Rollout | null> {
     if (waitMs === undefined) return null;
+    const names = new Set(policies.map(({ name }) => name));
+    if (customers) for (const { policy } of after.perCustomer()) names.add(policy.name);
     try {
-      return (
-        (await this.hooks.rollout?.(
-          policies.map(({ name }) => name),
-          waitMs,
-        )) ?? null
-      );
+      return (await this.hooks.rollout?.([...names], waitMs)) ?? null;
     } catch (err) {
       this.logger.warn({ err }, 'Could not tell how far a change has spread');
       return null;

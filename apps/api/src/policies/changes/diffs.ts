@@ -40,5 +40,9 @@ export function changeDiffOf(
     ...item,
     name: (item.after ?? item.before)!.name,
   }));
-  return { items: [...policies, ...items], kept, fingerprint, change: receipt };
+  const customers = draft.customers && {
+    ...draft.customers.counts,
+    changes: draft.customers.toShow,
+  };
+  return { items: [...policies, ...items], customers, kept, fingerprint, change: receipt };
 }

@@ -5,7 +5,6 @@ import {
   type FieldError,
   type Override,
   type OverrideChange,
-  type OverrideCounts,
   type PartialLimit,
   type Policy,
 } from '@spillway/contracts';
@@ -24,14 +23,17 @@ import {
 import { OverrideTree } from '../catalog/override-tree';
 import { sameOverride, unstamped } from '../catalog/stored-override';
 import { underHash } from '../secrets/under-hash';
+import { ChangeList } from './change-list';
+import type { CustomerDraft } from './customer-draft';
 
 /** What a change would do, worked out from one CatalogState. */
 export interface Draft {
   policies: PolicyDraft[];
+  customers?: CustomerDraft;
   items?: ItemChange[];
   /** Names the change in the audit log. Unset, it is create, update or delete, whichever fits. */
-  verb?: 'declare' | 'apply' | 'rollback' | 'bulk' | 'import' | 'expire';
-  /** In place of `verb`, for an action on one key of its only policy. */
+  verb?: 'declare' | 'apply' | 'rollback' | 'bulk' | 'import' | 'expire' | 'update';
+  /** In place of `verb`, for an action on one key of its only policy, or the erasure of a customer. */
   keyAction?: { verb: 'block' | 'unblock' | 'refill' | 'erase'; key: string };
   warnings?: FieldError[];
   /** `If-Match` holds the version of the one thing that it saves, and the planner has checked it. */
@@ -44,8 +46,9 @@ export interface Draft {
 export class PolicyDraft {
   readonly before: Policy | null;
   readonly editsPolicy: boolean;
-  readonly overrides: OverrideChange[] = [];
-  readonly counts: OverrideCounts = { created: 0, updated: 0, deleted: 0 };
+  private readonly changes = new ChangeList<OverrideChange>();
+  readonly overrides = this.changes.all;
+  readonly counts = this.changes.counts;
   unchanged = 0;
   /** Permanent overrides that a `merge` did not list, and was asked to count. */
   unlisted = 0;
@@ -53,11 +56,6 @@ export class PolicyDraft {
   readonly beneathTemporary: OverrideChange[] = [];
   /** Whether `merge` leaves an override's note as it is. */
   keepsNotes = false;
-  private readonly firstChanges: Record<keyof OverrideCounts, OverrideChange[]> = {
-    created: [],
-    updated: [],
-    deleted: [],
-  };
 
   constructor(
     readonly name: string,
@@ -87,25 +85,19 @@ export class PolicyDraft {
     return Boolean(this.after?.secretKeys) && !this.before?.secretKeys;
   }
 
-  /** Deletions and updates come first, and neither crowds the other out. */
   get changesToShow(): OverrideChange[] {
-    const { deleted, updated, created } = this.firstChanges;
-    const roomForDeleted = Math.max(MAX_CHANGES_SHOWN / 2, MAX_CHANGES_SHOWN - updated.length);
-    return [...deleted.slice(0, roomForDeleted), ...updated, ...created].slice(
-      0,
-      MAX_CHANGES_SHOWN,
-    );
+    return this.changes.toShow;
   }
 
   /** Each override may be set or removed once in a draft. It is logged as it is, so it has no other fields. */
   set(override: Override, existing = this.current?.overrides.get(identityOf(override))): void {
     if (sameOverride(existing, override)) return void this.unchanged++;
     const before = existing ? unstamped(existing) : null;
-    this.record(existing ? 'updated' : 'created', { before, after: override });
+    this.record({ before, after: override });
   }
 
   remove(existing: Override): void {
-    this.record('deleted', { before: unstamped(existing), after: null });
+    this.record({ before: unstamped(existing), after: null });
   }
 
   /**
@@ -172,9 +164,8 @@ export class PolicyDraft {
     return stackOf([...listed, ...kept])!;
   }
 
-  private record(kind: keyof OverrideCounts, change: OverrideChange): void {
-    this.overrides.push(change);
-    if (this.counts[kind]++ < MAX_CHANGES_SHOWN) this.firstChanges[kind].push(change);
+  private record(change: OverrideChange): void {
+    this.changes.add(change);
     const overrides = this.current?.overrides;
     if (!overrides?.temporaryCount || this.beneathTemporary.length >= MAX_CHANGES_SHOWN) return;
     const { key, match, expiresAt } = overrideOf(change);

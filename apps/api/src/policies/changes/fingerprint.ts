@@ -18,7 +18,7 @@ export async function fingerprintOf({
   await visitAll(policies, (policy) =>
     hash.update(JSON.stringify({ ...policy, parts: policy.parts.length })),
   );
-  for (const part of policies.flatMap(({ parts }) => parts)) {
+  for (const part of [...policies.flatMap(({ parts }) => parts), ...change.customerParts]) {
     hash.update(
       durationsByEnd?.size ? part.replace(END, (end) => durationsByEnd.get(end) ?? end) : part,
     );

@@ -15,9 +15,12 @@ const AS_JSON = /^json:"(?:[^"\\\p{Cc}]|[\x7f-\x9f]|\\["\\bfnrt]|\\u[\da-f]{4})*
 const HALF_A_PAIR = /\p{Surrogate}/u;
 
 export function toCell(text: string): string {
-  const encodable =
-    HALF_A_PAIR.test(text) || AS_JSON.test(text) ? JSON_MARK + JSON.stringify(text) : text;
-  return encodable.replace(NEEDS_APOSTROPHE, "'");
+  if (HALF_A_PAIR.test(text) || AS_JSON.test(text)) return toJsonCell(text);
+  return text.replace(NEEDS_APOSTROPHE, "'");
+}
+
+export function toJsonCell(text: string): string {
+  return (JSON_MARK + JSON.stringify(text)).replace(NEEDS_APOSTROPHE, "'");
 }
 
 export function fromCell(cell: string): string {

@@ -1,4 +1,3 @@
-import { OVERRIDE_COLUMNS, type OverrideColumn } from '@spillway/contracts';
 import { CsvError, parse } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
 import { pipeline } from 'node:stream/promises';
@@ -13,49 +12,71 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const LINE_BREAKS = ['\r\n', '\n', '\r'];
 const LINE_BREAK = /\r\n|\n|\r/g;
 
-const COLUMN_BY_NAME = new Map<string, OverrideColumn>([
-  ...OVERRIDE_COLUMNS.map((column) => [column.toLowerCase(), column] as const),
-  ['expires', 'expiresAt'],
-  ['expiry', 'expiresAt'],
-  ['notes', 'note'],
-]);
-
 const QUOTE_HELP = 'Put a cell that holds a quote in quotes, and double the ones inside it';
 const SYNTAX_FAULTS: Partial<Record<CsvError['code'], string>> = {
   CSV_QUOTE_NOT_CLOSED: `has a quote that is never closed. ${QUOTE_HELP}`,
   CSV_MAX_RECORD_SIZE: `is longer than ${MAX_ROW_BYTES / 1024} KiB, or has a quote that is never closed`,
 };
 
-export interface Header {
+/** The columns of one kind of file. */
+export interface Table<Column extends string = string> {
+  /** What a row is, as in "an override". */
+  noun: string;
+  /** The first is required, and holds the key. */
+  columns: readonly Column[];
+  /** Other names for them, in lower case and without spaces. */
+  aliases: ReadonlyMap<string, Column>;
+  /** The one that holds dates. */
+  dateColumn: Column;
+}
+
+export interface Header<Column extends string = string> {
+  table: Table<Column>;
   line: number;
   delimiter: string;
   /** As they are written. */
   names: string[];
-  columns: (OverrideColumn | undefined)[];
+  columns: (Column | undefined)[];
 }
 
-export function columnNamed(name: string): OverrideColumn | undefined {
-  return COLUMN_BY_NAME.get(name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, ''));
+export function columnNamed<Column extends string>(
+  table: Table<Column>,
+  name: string,
+): Column | undefined {
+  const plain = name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+  return table.columns.find((column) => column.toLowerCase() === plain) ?? table.aliases.get(plain);
 }
 
-/** The header is the line near the top that names `key` and the most other columns. It also tells the delimiter. */
-export function findHeader(bytes: Buffer, encoding: string): Header {
+/** The header is the line near the top that names the key and the most other columns. It also tells the delimiter. */
+export function findHeader<Column extends string>(
+  bytes: Buffer,
+  encoding: string,
+  table: Table<Column>,
+): Header<Column> {
+  const keyColumn = table.columns[0]!;
   const start = new TextDecoder(encoding).decode(bytes.subarray(0, MAX_BYTES_TO_HEADER), {
     stream: true,
   });
   const lines = start.split(LINE_BREAK, MAX_LINES_ABOVE_HEADER + 1);
   const known = (header: Header): number => header.columns.filter(Boolean).length;
-  let best: Header | undefined;
+  let best: Header<Column> | undefined;
   for (const [index, text] of lines.entries()) {
-    if (text.length > MAX_HEADER_LENGTH || !/key/i.test(text)) continue;
+    if (text.length > MAX_HEADER_LENGTH || !text.toLowerCase().includes(keyColumn)) continue;
     for (const delimiter of DELIMITERS) {
       const [names = []] = parseText(text, {
         delimiter,
         relax_quotes: true,
         skip_records_with_error: true,
       });
-      const header = { line: index + 1, delimiter, names, columns: names.map(columnNamed) };
-      if (header.columns.includes('key') && (!best || known(header) > known(best))) best = header;
+      const header = {
+        table,
+        line: index + 1,
+        delimiter,
+        names,
+        columns: names.map((name) => columnNamed(table, name)),
+      };
+      if (header.columns.includes(keyColumn) && (!best || known(header) > known(best)))
+        best = header;
     }
     // Below a header that is plainly one, a row of data may be anything.
     if (best && known(best) > 1) break;
@@ -65,8 +86,8 @@ export function findHeader(bytes: Buffer, encoding: string): Header {
     throw Problem.invalidField('file', 'is a workbook or a zip archive. Save the sheet as CSV');
   if (start.trim() === '') throw Problem.invalidField('file', 'is empty');
   throw Problem.invalidField(
-    'key',
-    `no header row has this column. The columns are ${OVERRIDE_COLUMNS.join(', ')}`,
+    keyColumn,
+    `no header row has this column. The columns are ${table.columns.join(', ')}`,
   );
 }
 

@@ -1,17 +1,25 @@
 import { Injectable } from '@nestjs/common';
-import type { ImportQuery, OverrideFilter, OverridesDiff } from '@spillway/contracts';
+import type {
+  CustomerFilter,
+  CustomersDiff,
+  ImportQuery,
+  OverrideFilter,
+  OverridesDiff,
+} from '@spillway/contracts';
 import { Readable } from 'node:stream';
 import pLimit from 'p-limit';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
+import { customerPlansOf } from '../changes/customer-rules';
 import { overridesDiffOf } from '../changes/diffs';
 import { PolicyDraft } from '../changes/draft';
 import { searchOverrides } from '../overrides/override-search';
 import type { WantedOverrides } from '../overrides/wanted-overrides';
 import { NumericKeys } from './numeric-keys';
 import { readOverrides } from './read-overrides';
-import { writeOverrides } from './write-overrides';
+import { readCustomers, type WantedCustomers } from './read-customers';
+import { writeCustomers, writeOverrides } from './write-table';
 
 const ROWS_PER_WRITE = 500;
 
@@ -36,6 +44,26 @@ export class CsvService {
     return this.inTurn(() => this.importNow(name, file, request));
   }
 
+  async exportCustomers(filter: CustomerFilter): Promise<Readable> {
+    const { customers } = await this.catalog.fresh();
+    const batches = customers.search(filter, { batchSize: ROWS_PER_WRITE });
+    return Readable.from(writeCustomers(batches), { objectMode: false });
+  }
+
+  importCustomers(file: Buffer, request: ChangeRequest & ImportQuery): Promise<CustomersDiff> {
+    return this.inTurn(async () => {
+      let wanted: WantedCustomers | undefined;
+      const { draft, fingerprint, receipt } = await this.writer.write(request, async (state) => {
+        // It is read once. If a plan goes meanwhile, the rules of every change refuse it.
+        wanted ??= await readCustomers(file, state.customers, customerPlansOf(state), request);
+        const customers = await wanted.toDraft(state.customers, request.prune);
+        return { verb: 'import', policies: [], customers, warnings: wanted.warnings };
+      });
+      const { counts, unchanged, toShow } = draft.customers;
+      return { ...counts, unchanged, changes: toShow, fingerprint, change: receipt };
+    });
+  }
+
   private async importNow(
     name: string,
     file: Buffer,
@@ -46,13 +74,15 @@ export class CsvService {
     const outcome = await this.writer.write(request, async (state) => {
       const current = state.require(name);
       if (wanted?.policy !== current.policy) {
-        numericKeys = request.prune ? new NumericKeys(current) : undefined;
+        numericKeys = request.prune
+          ? new NumericKeys('key', (key) => current.overrides.ofKey(key).length > 0)
+          : undefined;
         wanted = await readOverrides(file, current.policy, request, numericKeys);
       }
       const share = PolicyDraft.within(current);
       share.keepsNotes = wanted.keepsNotes;
       await share.merge(wanted.tree, request.prune ? 'remove' : undefined);
-      await numericKeys?.assertPrunesNoRealKey(share);
+      await numericKeys?.assertPrunesNoRealKey(share.overrides, share.counts.deleted);
       return { verb: 'import', policies: [share], warnings: wanted.warnings };
     });
     return overridesDiffOf(outcome, wanted?.endedCount);

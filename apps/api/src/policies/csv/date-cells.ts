@@ -59,7 +59,7 @@ export class DateCells {
         .replace(/[\s,./-]+/g, ' ');
       for (const format of SPELLED_FORMATS) {
         const day = DateTime.fromFormatParser(words, format, { zone: 'utc', locale: 'en-US' });
-        // An end is in the future, so a year of two digits is in this century.
+        // Ends and anchors are not long past, so a year of two digits is in this century.
         if (day.isValid)
           return words.includes(String(day.year))
             ? day
@@ -125,3 +125,8 @@ export class DateCells {
     );
   }
 }
+
+const DATE_LIKE =
+  /^(?:\d{1,4}[\s./-]+\w{1,9}[\s.,/-]+\d|\d{5,13}$|[a-z]{3,9}[\s.,]+(?:\w{1,9}[\s,]+){1,2}\d{2})/i;
+
+export const looksLikeDate = (text: string): boolean => DATE_LIKE.test(text);

@@ -1,11 +1,15 @@
-import { MAX_ERRORS_LISTED, type FieldError } from '@spillway/contracts';
+import {
+  MAX_ERRORS_LISTED,
+  type CustomerChange,
+  type FieldError,
+  type OverrideChange,
+} from '@spillway/contracts';
 import { Problem, visitAll } from '../../platform';
-import type { PolicyState } from '../catalog/catalog-state';
-import type { PolicyDraft } from '../changes/draft';
+import { keyOf } from '../catalog/logged-change';
 
 const DIGITS = /^\d+$/;
 const SIGNIFICANT_DIGITS = 15;
-const ADVICE = 'Open the file with the key column as text';
+const ADVICE = 'Open the file with that column as text';
 
 export const isRoundedNumber = (key: string): boolean => /^\d(?:[.,]\d+)?E\+\d\d+$/i.test(key);
 
@@ -20,26 +24,32 @@ export class NumericKeys {
   private readonly rounded: FieldError[] = [];
   private readonly linesOfNew = new Map<string, number>();
 
-  constructor(private readonly current: PolicyState) {}
+  constructor(
+    private readonly column: string,
+    private readonly exists: (key: string) => boolean,
+  ) {}
 
   note(key: string, line: number): void {
     if (DIGITS.test(key)) {
-      if (this.current.overrides.size > 0 && this.current.overrides.ofKey(key).length === 0)
-        this.linesOfNew.set(key, line);
+      if (!this.exists(key)) this.linesOfNew.set(key, line);
     } else if (this.rounded.length < MAX_ERRORS_LISTED && isRoundedNumber(key)) {
-      const message = `looks like a long number that a spreadsheet has rounded, so pruning could delete the real key's override. ${ADVICE}`;
-      this.rounded.push({ line, field: 'key', message });
+      const message = `looks like a long number that a spreadsheet has rounded, so pruning could delete the real one. ${ADVICE}`;
+      this.rounded.push({ line, field: this.column, message });
     }
   }
 
-  async assertPrunesNoRealKey({ counts, overrides }: PolicyDraft): Promise<void> {
-    if (counts.deleted === 0) return;
+  async assertPrunesNoRealKey(
+    changes: (OverrideChange | CustomerChange)[],
+    deleted: number,
+  ): Promise<void> {
+    if (deleted === 0) return;
     const errors = [...this.rounded];
-    await visitAll(this.linesOfNew.size > 0 ? overrides : [], ({ before, after }) => {
-      if (after || !DIGITS.test(before!.key) || errors.length >= MAX_ERRORS_LISTED) return;
-      const line = this.linesOfNew.get(asSpreadsheetSaves(before!.key));
-      const message = `looks like what a spreadsheet makes of "${before!.key}", whose override pruning would delete. ${ADVICE}, or remove that override first`;
-      if (line !== undefined) errors.push({ line, field: 'key', message });
+    await visitAll(this.linesOfNew.size > 0 ? changes : [], (change) => {
+      const key = keyOf(change);
+      if (change.after || !DIGITS.test(key) || errors.length >= MAX_ERRORS_LISTED) return;
+      const line = this.linesOfNew.get(asSpreadsheetSaves(key));
+      const message = `looks like what a spreadsheet makes of "${key}", which pruning would delete. ${ADVICE}, or remove that one first`;
+      if (line !== undefined) errors.push({ line, field: this.column, message });
     });
     if (errors.length > 0) throw Problem.invalid(errors);
   }

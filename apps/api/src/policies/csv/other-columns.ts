@@ -1,44 +1,36 @@
-import { OVERRIDE_COLUMNS, type OverrideColumn } from '@spillway/contracts';
-import type { WantedOverrides } from '../overrides/wanted-overrides';
+import type { Findings } from '../changes/findings';
 import { CellFault, quoted } from './cell-fault';
 import type { Header } from './csv-table';
 
-const NUMBER = /^\+?\d[\d\s.,'’_]*(?:e\+?\d+)?$/i;
-const PERIOD = /^[\d.:\s]*(?:m?s|m|h|d|w|(?:sec|second|min|minute|hr|hour|day|week|month)s?)?$/i;
-const DATE =
-  /^(?:\d{1,4}[\s./-]+\w{1,9}[\s.,/-]+\d|\d{5,13}$|[a-z]{3,9}[\s.,]+(?:\w{1,9}[\s,]+){1,2}\d{2})/i;
+/** A column, and whether a cell could be one of its own. */
+export type Lookalike = [column: string, couldHold: (text: string) => boolean];
 
 /**
- * Columns that are no field of an override. One of customers' names does no harm and is left out.
+ * Columns that are no field of the table. One of addresses does no harm and is left out.
  * One whose cells could be those of a missing field may be that field, misspelt, and is refused.
  */
 export class OtherColumns {
-  private readonly missing: [OverrideColumn, (text: string) => boolean][];
+  private readonly missing: Lookalike[];
   private readonly refused = new Set<number>();
 
   constructor(
     private readonly header: Header,
-    private readonly wanted: WantedOverrides,
+    private readonly findings: Findings,
+    lookalikes: Lookalike[],
     private readonly ignoreAll: boolean,
   ) {
-    const plans = new Set(Object.keys(wanted.policy.plans).map((plan) => plan.toLowerCase()));
-    const lookalikes: typeof this.missing = [
-      ['match', (text) => text.toLowerCase() === 'prefix'],
-      ['plan', (text) => plans.has(text.toLowerCase())],
-      ['capacity', (text) => NUMBER.test(text)],
-      ['refill', (text) => NUMBER.test(text)],
-      ['per', (text) => PERIOD.test(text)],
-      ['expiresAt', (text) => DATE.test(text)],
-    ];
     this.missing = lookalikes.filter(([column]) => !header.columns.includes(column));
 
     const { names, columns, line } = header;
     for (const [index, column] of columns.entries()) {
       const field = names[index]!.trim();
       if (column && columns.indexOf(column) < index)
-        wanted.refuse(line, { field, message: 'is in the header twice' });
+        findings.refuse(line, { field, message: 'is in the header twice' });
       if (!column && field && !ignoreAll)
-        wanted.warn(line, { field, message: 'is no field of an override, and was left out' });
+        findings.warn(line, {
+          field,
+          message: `is no field of ${header.table.noun}, and was left out`,
+        });
     }
   }
 
@@ -57,8 +49,8 @@ export class OtherColumns {
     const [column] = this.missing.find(([, couldHold]) => couldHold(text)) ?? [];
     if (!column) return undefined;
     this.refused.add(index);
-    const fix = `Name it one of ${OVERRIDE_COLUMNS.join(', ')}, or set ignoreUnknownColumns`;
-    this.wanted.refuse(this.header.line, {
+    const fix = `Name it one of ${this.header.table.columns.join(', ')}, or set ignoreUnknownColumns`;
+    this.findings.refuse(this.header.line, {
       field,
       message: `is not a column, but ${quoted(text)} on line ${line} could be meant as ${column}. ${fix}`,
     });

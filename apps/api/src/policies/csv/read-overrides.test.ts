@@ -7,7 +7,7 @@ import { Problem } from '../../platform';
 import { unstamped } from '../catalog/stored-override';
 import { readOverrides } from './read-overrides';
 import type { CsvOptions } from './row-reader';
-import { writeOverrides } from './write-overrides';
+import { writeOverrides } from './write-table';
 
 const policy = policySchema.parse({
   name: 'api',

@@ -1,15 +1,48 @@
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { MAX_OVERRIDES_PER_POLICY, type Policy } from '@spillway/contracts';
-import { isUtf8 } from 'node:buffer';
-import { nextSlice, Problem, sliceIsOver } from '../../platform';
+import {
+  durationSchema,
+  MAX_NOTE_LENGTH,
+  OVERRIDE_COLUMNS,
+  type Override,
+  type OverrideColumn,
+  type Policy,
+} from '@spillway/contracts';
 import { WantedOverrides } from '../overrides/wanted-overrides';
-import { findHeader, readRows } from './csv-table';
+import { CellFault, quoted } from './cell-fault';
+import type { Table } from './csv-table';
+import { looksLikeDate } from './date-cells';
 import type { NumericKeys } from './numeric-keys';
-import { RowReader, type CsvOptions } from './row-reader';
+import type { Lookalike } from './other-columns';
+import { readTable } from './read-table';
+import {
+  NO_VALUE,
+  RowReader,
+  TOTAL,
+  type CsvOptions,
+  type FileFacts,
+  type Row,
+} from './row-reader';
 
-/** What Excel's plain "CSV" is in Western Europe and the Americas. */
-const LEGACY_ENCODING = 'windows-1252';
-const MAX_LINES = MAX_OVERRIDES_PER_POLICY + 100_000;
+export const OVERRIDE_TABLE: Table<OverrideColumn> = {
+  noun: 'an override',
+  columns: OVERRIDE_COLUMNS,
+  aliases: new Map([
+    ['expires', 'expiresAt'],
+    ['expiry', 'expiresAt'],
+    ['notes', 'note'],
+  ]),
+  dateColumn: 'expiresAt',
+};
+
+const NEVER = /^never$/i;
+const NUMBER = /^\+?\d[\d\s.,'’_]*(?:e\+?\d+)?$/i;
+const PERIOD = /^[\d.:\s]*(?:m?s|m|h|d|w|(?:sec|second|min|minute|hr|hour|day|week|month)s?)?$/i;
+const LOOKALIKES: Lookalike[] = [
+  ['match', (text) => text.toLowerCase() === 'prefix'],
+  ['capacity', (text) => NUMBER.test(text)],
+  ['refill', (text) => NUMBER.test(text)],
+  ['per', (text) => PERIOD.test(text)],
+  ['expiresAt', looksLikeDate],
+];
 
 /** Reads a file of overrides for one policy, or throws the Problem that lists its bad rows. */
 export async function readOverrides(
@@ -18,60 +51,64 @@ export async function readOverrides(
   options: CsvOptions = {},
   numericKeys?: NumericKeys,
 ): Promise<WantedOverrides> {
-  const known =
-    getBOMEncoding(bytes) ??
-    statedEncoding(options.encoding) ??
-    (isUtf8(bytes) ? 'utf-8' : undefined);
-  const encoding = known ?? LEGACY_ENCODING;
-  const header = findHeader(bytes, encoding);
   const wanted = new WantedOverrides(policy, 'skip');
-  wanted.keepsNotes = !header.columns.includes('note');
-  if (!known)
-    wanted.warn('', {
-      field: 'encoding',
-      message: `The file is not UTF-8, and was read as ${LEGACY_ENCODING}`,
-    });
-
-  const rows = new RowReader(header, wanted, options, !known, numericKeys);
-  const ambiguous: { cells: string[]; line: number }[] = [];
-  const syntaxFault = await readRows(bytes, encoding, header, (cells, line) => {
-    if (line > MAX_LINES) {
-      wanted.refuse(line, {
-        field: 'file',
-        message: `has more than ${MAX_LINES.toLocaleString('en')} lines`,
-      });
-      return false;
-    }
-    if (cells.every((cell) => cell.trim() === '')) return true;
-    if (!rows.read(cells, line, 'put off')) ambiguous.push({ cells, line });
-    return !wanted.hasEnoughErrors;
+  await readTable(bytes, OVERRIDE_TABLE, options, wanted, (file) => {
+    wanted.keepsNotes = !file.header.columns.includes('note');
+    return new OverrideRows({ ...file, numericKeys }, wanted);
   });
-  if (syntaxFault) wanted.refuse(syntaxFault.line, { field: 'row', message: syntaxFault.message });
-
-  rows.numbers.decimal.settle();
-  rows.dates.order.settle();
-  for (const { cells, line } of ambiguous) {
-    if (!rows.read(cells, line, 'refuse') || wanted.hasEnoughErrors) break;
-    if (sliceIsOver()) await nextSlice();
-  }
-  wanted.errors.sort((a, b) => a.line! - b.line!);
-  wanted.assertValid();
-  if (rows.dates.assumedUtc) {
-    wanted.warn('', {
-      field: 'expiresAt',
-      message: 'Dates that name no zone were read as UTC. Set timeZone for another',
-    });
-  }
   return wanted;
 }
 
-function statedEncoding(label: string | undefined): string | undefined {
-  try {
-    return label && new TextDecoder(label).encoding;
-  } catch {
-    throw Problem.invalidField(
-      'encoding',
-      'must be the name of an encoding, such as "windows-1250" or "shift_jis"',
-    );
+const setsSomething = (row: Row<OverrideColumn>): boolean =>
+  (row.match ?? row.capacity ?? row.refill ?? row.per ?? row.plan ?? row.expiresAt) !== undefined;
+
+class OverrideRows extends RowReader<OverrideColumn> {
+  private readonly periods = new Map<string, string>();
+
+  constructor(
+    file: FileFacts<OverrideColumn>,
+    private readonly wanted: WantedOverrides,
+  ) {
+    super(file, wanted, new Set(Object.keys(wanted.policy.plans)), LOOKALIKES);
+  }
+
+  protected cellOf(column: OverrideColumn, cell: string): unknown {
+    if (column === 'note') return this.textOf(cell, MAX_NOTE_LENGTH);
+    if (column === 'plan') return this.planOf(cell);
+    const text = cell.trim();
+    if (text === '' || NO_VALUE.test(text)) return undefined;
+    if (column === 'match') {
+      const match = (['exact', 'prefix'] as const).find((known) => known === text.toLowerCase());
+      return match ?? new CellFault(`${quoted(text)} is neither "exact" nor "prefix"`);
+    }
+    if (column === 'per') return this.periodOf(text);
+    if (column === 'expiresAt') return NEVER.test(text) ? undefined : this.dates.read(text);
+    return this.numbers.read(text);
+  }
+
+  protected faultOf(row: Row<OverrideColumn>): string | undefined {
+    if (!setsSomething(row) && row.note === undefined) return 'has a key, but no limit and no plan';
+    if (row.match === undefined && TOTAL.test(row.key as string))
+      return 'looks like a row of totals. Delete it, or if it is a key, give it a match';
+    return undefined;
+  }
+
+  protected accept(row: Row<OverrideColumn>, line: number): boolean {
+    const override = setsSomething(row) ? row : { ...row, noteOnly: true };
+    override.match ??= 'exact';
+    return this.wanted.add(override as Override, line) !== undefined;
+  }
+
+  private periodOf(text: string): string | CellFault {
+    const known = this.periods.get(text);
+    if (known) return known;
+    const clock = /^(\d+):([0-5]\d):([0-5]\d)$/.exec(text)?.slice(1);
+    const spelled = clock
+      ? `${clock.reduce((total, part) => total * 60 + Number(part), 0)}s`
+      : text.replace(/^(?=[a-z])/i, '1 ');
+    const period = durationSchema.safeParse(spelled);
+    if (!period.success) return new CellFault(`${quoted(text)} ${period.error.issues[0]!.message}`);
+    this.periods.set(text, period.data);
+    return period.data;
   }
 }

@@ -1,123 +1,126 @@
-import {
-  durationSchema,
-  MAX_NOTE_LENGTH,
-  pastedKeySchema,
-  planOf,
-  type ImportQuery,
-  type Override,
-  type OverrideColumn,
-} from '@spillway/contracts';
-import type { WantedOverrides } from '../overrides/wanted-overrides';
-import { CellFault, quoted } from './cell-fault';
+import { pastedKeySchema, type ImportQuery } from '@spillway/contracts';
+import type { Findings } from '../changes/findings';
+import { CellFault } from './cell-fault';
 import { fromCell } from './cell-text';
 import { columnNamed, type Header } from './csv-table';
 import { DateCells } from './date-cells';
 import { NumberCells } from './number-cells';
 import { isRoundedNumber, type NumericKeys } from './numeric-keys';
-import { OtherColumns } from './other-columns';
+import { OtherColumns, type Lookalike } from './other-columns';
 
 export type CsvOptions = Partial<
   Pick<ImportQuery, 'dateOrder' | 'decimal' | 'timeZone' | 'encoding' | 'ignoreUnknownColumns'>
 >;
 
-const NO_VALUE = /^(?:-|–|—|n\/?a|null|none|\\N)$/i;
-const TOTAL = /^(?:grand |sub-?)?(?:total|sum)s?:?$/i;
-const NEVER = /^never$/i;
+/** What is known of a file before its first row. */
+export interface FileFacts<Column extends string> {
+  header: Header<Column>;
+  options: CsvOptions;
+  isEncodingAssumed: boolean;
+  /** Set if the import prunes. */
+  numericKeys?: NumericKeys | undefined;
+}
+
+export type Row<Column extends string> = Partial<Record<Column, unknown>>;
+
+export const NO_VALUE = /^(?:-|–|—|n\/?a|null|none|\\N)$/i;
+export const TOTAL = /^(?:grand |sub-?)?(?:total|sum)s?:?$/i;
 const MAX_KEY_CELL_LENGTH = pastedKeySchema.maxLength!;
 
-/** Turns the cells of a row into an override. */
-export class RowReader {
+/** Reads the cells of each row, by the rules that every kind of file shares. */
+export abstract class RowReader<Column extends string> {
   readonly numbers: NumberCells;
   readonly dates: DateCells;
   private readonly others: OtherColumns;
-  private readonly periods = new Map<string, string>();
+  private readonly emptyRow: Row<Column>;
 
   constructor(
-    private readonly header: Header,
-    private readonly wanted: WantedOverrides,
-    options: CsvOptions,
-    private readonly isEncodingAssumed: boolean,
-    private readonly numericKeys?: NumericKeys,
+    private readonly file: FileFacts<Column>,
+    private readonly findings: Findings,
+    private readonly plans: ReadonlySet<string>,
+    lookalikes: Lookalike[],
   ) {
+    const { header, options } = file;
+    const lowerCased = new Set([...plans].map((plan) => plan.toLowerCase()));
+    const ofPlans: Lookalike = ['plan', (text) => lowerCased.has(text.toLowerCase())];
     this.numbers = new NumberCells(options.decimal, header.delimiter);
     this.dates = new DateCells(options);
-    this.others = new OtherColumns(header, wanted, options.ignoreUnknownColumns ?? false);
+    this.others = new OtherColumns(
+      header,
+      findings,
+      [ofPlans, ...lookalikes],
+      options.ignoreUnknownColumns ?? false,
+    );
+    this.emptyRow = Object.fromEntries(
+      header.table.columns.map((column) => [column, undefined]),
+    ) as Row<Column>;
   }
 
   /** Returns false for a row that was put off, to be read again once the whole file has been seen. */
   read(cells: string[], line: number, ifAmbiguous: 'put off' | 'refuse'): boolean {
-    const { columns } = this.header;
-    const override: Partial<Record<OverrideColumn, unknown>> = {
-      key: undefined,
-      match: undefined,
-      capacity: undefined,
-      refill: undefined,
-      per: undefined,
-      plan: undefined,
-      expiresAt: undefined,
-      note: undefined,
-    };
+    const { columns, table } = this.file.header;
+    const keyColumn = table.columns[0]!;
+    if (this.repeatsHeader(cells)) return true;
+    const row = { ...this.emptyRow };
     const faults: [string, CellFault][] = [];
-    let setsSomething = false;
     for (const [index, cell] of cells.entries()) {
       if (cell === '') continue;
       const column = columns[index];
-      const value = column ? this.valueOf(column, cell) : this.others.check(cell, index, line);
-      if (value === undefined) continue;
+      const value = !column
+        ? this.others.check(cell, index, line)
+        : column === keyColumn
+          ? this.keyOf(cell)
+          : this.cellOf(column, cell);
       if (value instanceof CellFault) faults.push([column ?? 'row', value]);
-      if (column) override[column] = value;
-      setsSomething ||= column !== 'key' && column !== 'note';
+      if (column) row[column] = value;
     }
-    if (override.key === undefined) faults.push(['key', new CellFault('is empty')]);
-    else if (!setsSomething && override.note === undefined)
-      faults.push(['row', new CellFault('has a key, but no limit and no plan')]);
-    else if (override.match === undefined && TOTAL.test(override.key as string)) {
-      faults.push([
-        'row',
-        new CellFault('looks like a row of totals. Delete it, or if it is a key, give it a match'),
-      ]);
-    }
+    const fault = row[keyColumn] === undefined ? 'is empty' : this.faultOf(row, cells);
+    if (fault)
+      faults.push([row[keyColumn] === undefined ? keyColumn : 'row', new CellFault(fault)]);
 
     if (faults.length === 0) {
-      override.match ??= 'exact';
-      const fields = setsSomething ? override : { ...override, noteOnly: true };
-      const added = this.wanted.add(fields as Override, line);
-      if (added) this.warnOfSuspectKey(override.key as string, line);
+      if (this.accept(row, line)) this.warnOfSuspectKey(keyColumn, row[keyColumn] as string, line);
       return true;
     }
-    const isRepeatedHeader = cells.every((cell, index) => columnNamed(cell) === columns[index]);
-    if (isRepeatedHeader) return true;
-    if (ifAmbiguous === 'put off' && faults.some(([, fault]) => fault.isAmbiguous)) return false;
-    for (const [field, { message }] of faults) this.wanted.refuse(line, { field, message });
+    if (ifAmbiguous === 'put off' && faults.some(([, { isAmbiguous }]) => isAmbiguous))
+      return false;
+    for (const [field, { message }] of faults) this.findings.refuse(line, { field, message });
     return true;
   }
 
-  private valueOf(column: OverrideColumn, cell: string): unknown {
-    if (column === 'key') return this.keyOf(cell);
-    if (column === 'note') {
-      const note = fromCell(cell);
-      return note.length > MAX_NOTE_LENGTH
-        ? new CellFault(`must be at most ${MAX_NOTE_LENGTH} characters`)
-        : note;
-    }
-    if (column === 'plan' && planOf(this.wanted.policy, cell)) return cell;
+  /** A cell's value, its CellFault, or undefined if it has none. */
+  protected abstract cellOf(column: Column, cell: string): unknown;
+  /** What is wrong with a row as a whole, as with a footer. */
+  protected abstract faultOf(row: Row<Column>, cells: string[]): string | undefined;
+  /** Returns whether the row was kept. */
+  protected abstract accept(row: Row<Column>, line: number): boolean;
+
+  protected textOf(cell: string, maxLength: number): string | CellFault {
+    const text = fromCell(cell);
+    return text.length > maxLength
+      ? new CellFault(`must be at most ${maxLength} characters`)
+      : text;
+  }
+
+  /** An unknown plan is passed on, to be refused with the list of those that there are. */
+  protected planOf(cell: string): string | undefined {
+    if (this.plans.has(cell)) return cell;
     const text = cell.trim();
-    if (column === 'plan') return this.planLike(text);
-    if (text === '' || NO_VALUE.test(text)) return undefined;
-    if (column === 'match') {
-      const match = (['exact', 'prefix'] as const).find((known) => known === text.toLowerCase());
-      return match ?? new CellFault(`${quoted(text)} is neither "exact" nor "prefix"`);
-    }
-    if (column === 'per') return this.periodOf(text);
-    if (column === 'expiresAt') return NEVER.test(text) ? undefined : this.dates.read(text);
-    return this.numbers.read(text);
+    const alike = [...this.plans].filter((plan) => plan.toLowerCase() === text.toLowerCase());
+    if (alike.length === 1) return alike[0];
+    return alike.length === 0 && (text === '' || NO_VALUE.test(text)) ? undefined : text;
+  }
+
+  private repeatsHeader(cells: string[]): boolean {
+    const { names, columns, table } = this.file.header;
+    // In a file of one column, "id" may as well be an id.
+    if (cells.length < 2 || cells[0]!.trim().length !== names[0]!.trim().length) return false;
+    return cells.every((cell, index) => columnNamed(table, cell) === columns[index]);
   }
 
   private keyOf(cell: string): string | CellFault {
-    const key = fromCell(cell);
-    if (key.length > MAX_KEY_CELL_LENGTH)
-      return new CellFault(`must be at most ${MAX_KEY_CELL_LENGTH} characters`);
-    if (this.isEncodingAssumed && /\P{ASCII}/u.test(key)) {
+    const key = this.textOf(cell, MAX_KEY_CELL_LENGTH);
+    if (typeof key === 'string' && this.file.isEncodingAssumed && /\P{ASCII}/u.test(key)) {
       return new CellFault(
         'is not UTF-8, and a key is never guessed. Save the file as "CSV UTF-8", or set encoding, such as "windows-1252"',
       );
@@ -126,41 +129,19 @@ export class RowReader {
   }
 
   /** A key is taken as it is written, but these two are more often accidents than keys. */
-  private warnOfSuspectKey(key: string, line: number): void {
-    this.numericKeys?.note(key, line);
+  private warnOfSuspectKey(field: string, key: string, line: number): void {
+    this.file.numericKeys?.note(key, line);
     if (key !== key.trim())
-      this.wanted.warn(line, {
-        field: 'key',
+      this.findings.warn(line, {
+        field,
         message: 'starts or ends with a space, which is part of the key',
       });
     if (isRoundedNumber(key)) {
-      this.wanted.warn(line, {
-        field: 'key',
+      this.findings.warn(line, {
+        field,
         message:
           'looks like a long number that a spreadsheet has rounded. Format the column as text',
       });
     }
-  }
-
-  /** An unknown plan is passed on, to be refused with the list of those that there are. */
-  private planLike(text: string): string | undefined {
-    const alike = Object.keys(this.wanted.policy.plans).filter(
-      (plan) => plan.toLowerCase() === text.toLowerCase(),
-    );
-    if (alike.length === 1) return alike[0];
-    return alike.length === 0 && (text === '' || NO_VALUE.test(text)) ? undefined : text;
-  }
-
-  private periodOf(text: string): string | CellFault {
-    const known = this.periods.get(text);
-    if (known) return known;
-    const clock = /^(\d+):([0-5]\d):([0-5]\d)$/.exec(text)?.slice(1);
-    const spelled = clock
-      ? `${clock.reduce((total, part) => total * 60 + Number(part), 0)}s`
-      : text.replace(/^(?=[a-z])/i, '1 ');
-    const period = durationSchema.safeParse(spelled);
-    if (!period.success) return new CellFault(`${quoted(text)} ${period.error.issues[0]!.message}`);
-    this.periods.set(text, period.data);
-    return period.data;
   }
 }

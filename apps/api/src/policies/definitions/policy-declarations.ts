@@ -37,7 +37,9 @@ function toSave(state: CatalogState, declared: Policy): Policy | undefined {
   const current = state.get(declared.name);
   if (!current) return declared;
   if (!declared.secretKeys || current.policy.secretKeys) return undefined;
-  // Prefixes have no hash to move to, and the service must still be able to connect.
+  // Prefixes and customers have no hash to move to, and the service must still be able to connect.
   const hasPrefixes = !current.overrides.inOrder({ match: 'prefix' }).next().done;
-  return hasPrefixes ? undefined : { ...current.policy, secretKeys: true };
+  return hasPrefixes || current.policy.perCustomer
+    ? undefined
+    : { ...current.policy, secretKeys: true };
 }

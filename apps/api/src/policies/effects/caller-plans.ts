@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { customerPlanIn } from '@spillway/contracts';
 import { Logger } from '../../platform';
 import { storedKeyOf, type PolicyState } from '../catalog/catalog-state';
 import { PolicyHooks } from '../policy-hooks';
@@ -11,12 +12,13 @@ export class CallerPlans {
     private readonly logger: Logger,
   ) {}
 
-  /** By key, as it was given. Usage is not read for a key that a permanent override decides. */
+  /** By key, as it was given. Usage is not read for a key that a permanent override or its customer's plan decides. */
   async of(states: PolicyState[], keys: string[]): Promise<Map<string, string | undefined>> {
     const nowMs = Date.now();
     const open = keys.filter((key) =>
       states.some(
-        ({ policy, overrides }) =>
+        ({ policy, overrides, customers }) =>
+          !customerPlanIn(policy, customers?.get(key)) &&
           Object.keys(policy.plans).length > 0 &&
           overrides.matching(storedKeyOf(policy, key), nowMs).every(({ expiresAt }) => expiresAt),
       ),

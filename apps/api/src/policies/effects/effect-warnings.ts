@@ -44,6 +44,8 @@ export function effectWarnings(draft: Draft, assessments: Assessment[]): FieldEr
 
 function maskIn({ masks, after }: LimitEffect): string | undefined {
   if (masks.includes('block')) return 'stays blocked, so this has no effect until the block ends';
+  if (masks.includes('override'))
+    return `has an override of ${limitInBrief(after!.phases.at(-1)!.limit)}, which comes before the customer's plan`;
   if (!masks.includes('temporary')) return undefined;
   const limit = limitInBrief(after!.phases[0]!.limit);
   return `keeps its temporary override of ${limit}, so this has no effect until that ends`;

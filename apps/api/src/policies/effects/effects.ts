@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import {
   changesPeriod,
+  customerPlanIn,
   MAX_CHANGES_SHOWN,
   sameLimit,
   type ChangeReceipt,
@@ -8,7 +9,7 @@ import {
 } from '@spillway/contracts';
 import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { storedKeyOf, type CatalogState, type PolicyState } from '../catalog/catalog-state';
-import type { Draft } from '../changes/draft';
+import { PolicyDraft, type Draft } from '../changes/draft';
 import { CallerPlans } from './caller-plans';
 import { effectWarnings, type Assessment } from './effect-warnings';
 import { limitLayersOf, phasesOf, reachable, type Layer, type Subject } from './limit-layers';
@@ -35,11 +36,12 @@ export class Effects {
     const room = isPreview || restatesRate ? MAX_CHANGES_SHOWN : MAX_EFFECTS_OF_A_SAVE;
     const assessments: Assessment[] = [];
     let effectsLeftOut = 0;
-    for (const share of draft.policies) {
+    for (const share of sharesOf(draft, states.before)) {
       if (sliceIsOver()) await nextSlice();
       const sides = { before: states.before.get(share.name), after: states.after.get(share.name) };
       const touched = new TouchedSubjects(share, room - assessments.length);
-      await touched.find(sides.after);
+      await touched.find(sides.after, states.after.customers);
+      if (draft.customers && sides.after?.customers) touched.addCustomers(draft.customers);
       if (draft.keyAction) touched.add({ subject: 'key', name: draft.keyAction.key });
       effectsLeftOut += touched.leftOut;
       const nowMs = Date.now();
@@ -65,6 +67,15 @@ export class Effects {
   }
 }
 
+/** A change to customers touches each `perCustomer` policy, though it edits none. */
+function sharesOf({ policies, customers }: Draft, before: CatalogState): PolicyDraft[] {
+  const edited = new Set(policies.map(({ name }) => name));
+  const others = customers
+    ? before.perCustomer().filter(({ policy }) => !edited.has(policy.name))
+    : [];
+  return [...policies, ...others.map((state) => PolicyDraft.within(state))];
+}
+
 function assess(
   policy: string,
   asked: Subject,
@@ -82,9 +93,21 @@ function assess(
     policy,
     subject,
     name: subject === 'key' && saved ? storedKeyOf(saved, name) : name,
+    customerName:
+      subject === 'key'
+        ? (states.after?.customers?.get(name) ?? states.before?.customers?.get(name))?.name
+        : undefined,
+    customers:
+      subject === 'plan' && saved?.perCustomer
+        ? (states.after!.customers!.planUse.get(name) ?? 0)
+        : undefined,
     before: scheduleOf(states.before, before),
     after: scheduleOf(states.after, after),
-    masks: [...coverOf(before, after), ...(saved && saved.mode !== 'enforce' ? [saved.mode] : [])],
+    masks: [
+      ...coverOf(before, after),
+      ...(isOverruled(asked, states, after) ? (['override'] as const) : []),
+      ...(saved && saved.mode !== 'enforce' ? [saved.mode] : []),
+    ],
   };
   return { effect, before, after };
 }
@@ -95,6 +118,18 @@ function sameLayer(a: Layer, b: Layer | undefined): boolean {
     a.override?.expiresAt === b.override?.expiresAt &&
     sameLimit(a.limit, b.limit)
   );
+}
+
+/** Whether a customer's plan changes beneath a permanent override, which it never gets past. */
+function isOverruled(
+  { subject, name }: Subject,
+  states: Sides<PolicyState | undefined>,
+  after: Layer[],
+): boolean {
+  const [was, now] = [states.before, states.after].map(
+    (state) => state && customerPlanIn(state.policy, state.customers?.get(name)),
+  );
+  return subject === 'key' && was !== now && after.at(-1)?.override !== undefined;
 }
 
 /** A layer that the change leaves in force, above all that it changes. */

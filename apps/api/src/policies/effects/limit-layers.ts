@@ -1,4 +1,5 @@
 import {
+  customerPlanIn,
   ownLimit,
   planOf,
   resolveTerms,
@@ -41,6 +42,10 @@ export function limitLayersOf(state: PolicyState, asked: Subject, epochMs: numbe
     plan: override.plan ?? null,
     limit: limitOf(policy, override),
   }));
+  const customer = asked.subject === 'key' ? state.customers?.get(asked.name) : undefined;
+  const ownPlan = customerPlanIn(policy, customer);
+  if (ownPlan)
+    layers.push({ source: 'customer', plan: ownPlan, limit: limitOf(policy, undefined, ownPlan) });
   const plan = asked.subject === 'plan' ? asked.name : asked.callerPlan;
   if (planOf(policy, plan))
     layers.push({ source: 'plan', plan: plan!, limit: limitOf(policy, undefined, plan) });

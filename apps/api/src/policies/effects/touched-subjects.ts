@@ -8,8 +8,10 @@ import {
 import { nextSlice, sliceIsOver } from '../../platform';
 import { storedKeyOf, type PolicyState } from '../catalog/catalog-state';
 import { shapeOf, SHAPES } from '../catalog/limit-shapes';
-import { overrideOf } from '../catalog/logged-change';
+import { ruleOfCustomer, type CustomerTree } from '../catalog/customer-tree';
+import { keyOf, overrideOf, sameFields } from '../catalog/logged-change';
 import { layersOf } from '../catalog/override-stack';
+import type { CustomerDraft } from '../changes/customer-draft';
 import type { PolicyDraft } from '../changes/draft';
 import { subjectOf, type Subject } from './limit-layers';
 
@@ -30,7 +32,7 @@ export class TouchedSubjects {
   }
 
   /** `saved` is the policy after the change. A deleted one is touched as a whole. */
-  async find(saved: PolicyState | undefined): Promise<void> {
+  async find(saved: PolicyState | undefined, customers: CustomerTree): Promise<void> {
     const { name, before, editsPolicy } = this.share;
     const after = saved?.policy;
     if (!before || !after || before.mode !== after.mode || differs(before, after, {}))
@@ -40,6 +42,17 @@ export class TouchedSubjects {
     for (const plan of plans) this.add({ subject: 'plan', name: plan });
     this.addEdited();
     if (before && editsPolicy) await this.addFollowers(before, saved, new Set(plans));
+    if (before && before.perCustomer !== after.perCustomer)
+      await this.addCustomersOnPlans(customers, after);
+  }
+
+  /** A new name or note is no matter for limits. */
+  addCustomers({ all, toShow }: CustomerDraft): void {
+    for (const change of toShow) {
+      if (!sameFields(ruleOfCustomer(change.before), ruleOfCustomer(change.after)))
+        this.add({ subject: 'key', name: keyOf(change) });
+    }
+    this.leftOut += all.length - toShow.length;
   }
 
   /** A key whose override moves to its hash is one subject, under the name by which it came first. */
@@ -49,6 +62,18 @@ export class TouchedSubjects {
     if (this.found.has(id)) return;
     if (this.found.size < this.room) this.found.set(id, touched);
     else this.leftOut++;
+  }
+
+  /** When a policy starts or ceases to follow customers' plans. */
+  private async addCustomersOnPlans(customers: CustomerTree, policy: Policy): Promise<void> {
+    for (const plan of Object.keys(policy.plans)) {
+      const batchSize = this.room - this.found.size;
+      const first =
+        batchSize > 0 ? await customers.search({ plan }, { batchSize }).next() : undefined;
+      const listed = first && !first.done ? first.value : [];
+      for (const { id } of listed) this.add({ subject: 'key', name: id });
+      this.leftOut += (customers.planUse.get(plan) ?? 0) - listed.length;
+    }
   }
 
   private addEdited(): void {

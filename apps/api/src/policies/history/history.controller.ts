@@ -6,6 +6,7 @@ import {
   auditOverridesQuerySchema,
   auditQuerySchema,
   changeDiffSchema,
+  customerChangeSchema,
   overrideChangeSchema,
   pageSchema,
   rollbackQuerySchema,
@@ -14,6 +15,7 @@ import {
   type AuditOverridesQuery,
   type AuditQuery,
   type ChangeDiff,
+  type CustomerChange,
   type OverrideChange,
   type Page,
   type RollbackQuery,
@@ -67,6 +69,17 @@ export class HistoryController {
     @CurrentActor() actor: Actor,
   ): Promise<Page<OverrideChange>> {
     return this.history.overridesOf(id, query, actor);
+  }
+
+  @Get(':id/customers')
+  @Allow('viewer')
+  @Documented('List the customers that a change touched', pageSchema(customerChangeSchema))
+  customers(
+    @Param('id', { schema: auditIdSchema }) id: number,
+    @Query({ schema: auditOverridesQuerySchema }) query: AuditOverridesQuery,
+    @CurrentActor() actor: Actor,
+  ): Promise<Page<CustomerChange>> {
+    return this.history.customersOf(id, query, actor);
   }
 
   @Post(':id/rollback')

@@ -4,8 +4,10 @@ import type {
   AuditOverridesQuery,
   AuditQuery,
   ChangeDiff,
+  CustomerChange,
   OverrideChange,
   Page,
+  PageQuery,
   RollbackQuery,
 } from '@spillway/contracts';
 import { assertMayUsePolicy, type Actor } from '../../access';
@@ -14,11 +16,13 @@ import { pageOf, Problem } from '../../platform';
 import { ChangeLogStore } from '../catalog/change-log.store';
 import {
   decodePart,
-  overrideOf,
+  keyOf,
+  OF_CUSTOMERS,
   type ItemChange,
   type LoggedChange,
 } from '../catalog/logged-change';
 import { asLayerChange } from '../catalog/override-stack';
+import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
 import { changeDiffOf } from '../changes/diffs';
@@ -32,6 +36,7 @@ const CURSOR = /^(\d{1,6})\.(\d{1,6})$/;
 export class HistoryService {
   constructor(
     private readonly audit: AuditLog,
+    private readonly catalog: PolicyCatalog,
     private readonly log: ChangeLogStore,
     private readonly store: HistoryStore,
     private readonly writer: ChangeWriter,
@@ -49,45 +54,76 @@ export class HistoryService {
     return this.audit.get(id, actor);
   }
 
+  /** A customer's own changes, and those to its key in every `perCustomer` policy. */
+  async ofCustomer(id: string, query: PageQuery, actor: Actor): Promise<Page<AuditEntry>> {
+    const policies = (await this.catalog.fresh()).perCustomer().map(({ policy }) => policy.name);
+    const shared = await Promise.all(
+      [OF_CUSTOMERS, ...policies].map((policy) => this.store.partsWithKey(id, policy)),
+    );
+    return this.audit.list({ ...query, key: id, customerPolicies: policies }, actor, shared.flat());
+  }
+
   /** Each override that an audit entry's change touched. */
   async overridesOf(
     id: number,
-    { limit, key, cursor = '0.0' }: AuditOverridesQuery,
+    query: AuditOverridesQuery,
     actor: Actor,
   ): Promise<Page<OverrideChange>> {
     const { version, policy } = await this.audit.get(id, actor);
+    const page = await this.changesIn<OverrideChange>(version, policy, query);
+    return { ...page, items: page.items.map(asLayerChange) };
+  }
+
+  async customersOf(
+    id: number,
+    query: AuditOverridesQuery,
+    actor: Actor,
+  ): Promise<Page<CustomerChange>> {
+    const { version, subjectType } = await this.audit.get(id, actor);
+    return this.changesIn(version, subjectType === 'customer' ? OF_CUSTOMERS : null, query);
+  }
+
+  private async changesIn<Change extends OverrideChange | CustomerChange>(
+    version: number | null,
+    policy: string | null,
+    { limit, key, cursor = '0.0' }: AuditOverridesQuery,
+  ): Promise<Page<Change>> {
     const [firstPart, firstIndex] = CURSOR.exec(cursor)?.slice(1).map(Number) ?? [];
     if (firstPart === undefined)
       throw Problem.invalidField('cursor', 'must be the nextCursor of an earlier page');
     if (version === null || policy === null) return { items: [], nextCursor: null };
 
     const header = await this.log.at(version);
-    const { partCount } = header.policies.find(({ name }) => name === policy)!;
+    const partCount =
+      policy === OF_CUSTOMERS
+        ? header.customerPartCount
+        : header.policies.find(({ name }) => name === policy)!.partCount;
     const positions =
       key === undefined
         ? Array.from({ length: partCount }, (_, position) => position)
         : (await this.store.partsWithKey(key, policy, version)).map(({ position }) => position);
-    const found: { change: OverrideChange; next: string }[] = [];
+    const found: { change: Change; next: string }[] = [];
     for (const position of positions) {
       if (position < firstPart || found.length > limit) continue;
       const [part = '[]'] = await this.log.parts(header.id, policy, position, 1);
-      for (const [index, change] of decodePart(part).entries()) {
+      for (const [index, change] of decodePart<Change>(part).entries()) {
         if (position === firstPart && index < firstIndex!) continue;
-        if (key === undefined || overrideOf(change).key === key)
+        if (key === undefined || keyOf(change) === key)
           found.push({ change, next: `${position}.${index + 1}` });
       }
     }
     const { items, nextCursor } = pageOf(found, limit, ({ next }) => next);
-    return { items: items.map(({ change }) => asLayerChange(change)), nextCursor };
+    return { items: items.map(({ change }) => change), nextCursor };
   }
 
   async rollBack(id: number, request: ChangeRequest & RollbackQuery): Promise<ChangeDiff> {
-    const { version, policies, items } = await this.changeOf(id, request.actor);
+    const { version, policies, customerParts, items } = await this.changeOf(id, request.actor);
     for (const { name } of policies) assertMayUsePolicy(request.actor, name);
     const reason = request.reason || `Rolls back audit entry ${id}`;
     const outcome = await this.writer.write({ ...request, reason }, async (state) => {
       const rollback = new Rollback(state, version);
       for (const policy of policies) await rollback.undoPolicy(policy);
+      await rollback.undoCustomers(customerParts);
       for (const item of items.toReversed())
         await rollback.undoItem(this.hooks.section(item.section), item);
       return rollback.draft(request.force);
@@ -98,7 +134,9 @@ export class HistoryService {
   private async changeOf(
     id: number,
     actor: Actor,
-  ): Promise<Pick<LoggedChange, 'policies' | 'items'> & { version: number | null }> {
+  ): Promise<
+    Pick<LoggedChange, 'policies' | 'customerParts' | 'items'> & { version: number | null }
+  > {
     const entry = await this.audit.get(id, actor);
     if (entry.canRollBack && entry.version !== null)
       return this.log.withParts(await this.log.at(entry.version));
@@ -109,6 +147,6 @@ export class HistoryService {
     if (!entry.canRollBack || !section)
       throw Problem.conflict(`This ${entry.action} cannot be rolled back`);
     const item = { section: section.name, before: entry.before, after: entry.after } as ItemChange;
-    return { version: null, policies: [], items: [item] };
+    return { version: null, policies: [], customerParts: [], items: [item] };
   }
 }

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { OverrideChange } from '@spillway/contracts';
+import type { CustomerChange, OverrideChange } from '@spillway/contracts';
 import { BATCH_LENGTH, Database, toStoredText } from '../../platform';
-import { decodePart, keyHashOf, overrideOf } from '../catalog/logged-change';
+import { decodePart, keyHashOf, keyOf, OF_CUSTOMERS } from '../catalog/logged-change';
 
 /** Where a part is in the log. */
 export interface PartPlace {
@@ -16,7 +16,7 @@ export interface PartPlace {
 export class HistoryStore {
   constructor(private readonly database: Database) {}
 
-  /** The committed parts that hold an override with this key, oldest first. */
+  /** The committed parts that hold an override with this key, or a customer with this id, oldest first. */
   partsWithKey(key: string, policy?: string, version?: number): Promise<PartPlace[]> {
     // The CASE keeps the text, which is large and compressed, from being read unless a hash matches.
     return this.database.query(
@@ -25,8 +25,22 @@ export class HistoryStore {
        WHERE ($3::text IS NULL OR p.policy = $3) AND ($4::bigint IS NULL OR c.version = $4)
          AND CASE WHEN $1 <> ALL (p.key_hashes) THEN false ELSE strpos(p.overrides, $2) > 0 END
        ORDER BY c.version, p.position`,
-      [keyHashOf(key), `"key":${JSON.stringify(key)}`, policy, version],
+      [
+        keyHashOf(key),
+        `"${policy === OF_CUSTOMERS ? 'id' : 'key'}":${JSON.stringify(key)}`,
+        policy,
+        version,
+      ],
     );
+  }
+
+  /** The policies that were `perCustomer` when they were deleted. */
+  async deletedPerCustomer(): Promise<string[]> {
+    const rows = await this.database.query<{ policy: string }>(
+      `SELECT DISTINCT policy FROM audit_entries
+       WHERE subject_type = 'policy' AND before ->> 'perCustomer' = 'true' AND after IS NULL`,
+    );
+    return rows.map(({ policy }) => policy);
   }
 
   /** Removes a key from every change up to `version`, which the checkpoint must have reached. */
@@ -37,9 +51,10 @@ export class HistoryStore {
     );
     for (const part of await this.partsWithKey(key, policy)) {
       if (part.version > version) continue;
-      await this.rewritePart(part.id, (change) => {
-        const override = overrideOf(change);
-        return override.key === key && override.match === 'exact' ? undefined : change;
+      await this.rewritePart<OverrideChange | CustomerChange>(part.id, (change) => {
+        const side = (change.after ?? change.before)!;
+        const isPrefix = 'match' in side && side.match === 'prefix';
+        return keyOf(change) === key && !isPrefix ? undefined : change;
       });
     }
   }
@@ -63,9 +78,9 @@ export class HistoryStore {
   }
 
   /** Replaces each change of a part, or drops it. The checkpoint must be past the part. */
-  rewritePart(
+  rewritePart<Change extends OverrideChange | CustomerChange = OverrideChange>(
     id: string,
-    rewrite: (change: OverrideChange) => OverrideChange | undefined,
+    rewrite: (change: Change) => Change | undefined,
   ): Promise<void> {
     return this.database.sqlTransaction(async (sql) => {
       const [part] = await sql.query<{ overrides: string }>(
@@ -73,12 +88,12 @@ export class HistoryStore {
         [id],
       );
       if (!part) return;
-      const rest = decodePart(part.overrides).flatMap((change) => rewrite(change) ?? []);
+      const rest = decodePart<Change>(part.overrides).flatMap((change) => rewrite(change) ?? []);
       const text = JSON.stringify(rest);
       if (text === part.overrides) return;
       await sql.query(
         'UPDATE change_parts SET overrides = $2, key_hashes = $3, erased = true WHERE id = $1',
-        [id, text, rest.map((change) => keyHashOf(overrideOf(change).key))],
+        [id, text, rest.map((change) => keyHashOf(keyOf(change)))],
       );
     });
   }

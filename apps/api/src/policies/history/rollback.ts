@@ -1,16 +1,26 @@
-import { identityOf, MAX_ERRORS_LISTED, policySchema, type FieldError } from '@spillway/contracts';
+import {
+  identityOf,
+  MAX_ERRORS_LISTED,
+  policySchema,
+  type Customer,
+  type CustomerChange,
+  type FieldError,
+} from '@spillway/contracts';
 import type { z } from 'zod';
 import { fieldErrorsOf, Problem, visitAll } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import {
   decodeParts,
+  keyOf,
   overrideOf,
   sameFields,
   type ItemChange,
   type LoggedPolicyChange,
 } from '../catalog/logged-change';
 import { remainingOf } from '../catalog/override-stack';
+import { fieldsOfCustomer } from '../catalog/customer-tree';
 import { sameOverride } from '../catalog/stored-override';
+import { CustomerDraft } from '../changes/customer-draft';
 import { PolicyDraft, type Draft } from '../changes/draft';
 import { revert } from '../definitions/json-merge';
 import type { ConfigSection } from '../policy-hooks';
@@ -22,6 +32,7 @@ const asJson = (value: object | null): unknown => JSON.parse(JSON.stringify(valu
 /** Works out the change that undoes an earlier one, and where that would overwrite a later one. */
 export class Rollback {
   private readonly policies: PolicyDraft[] = [];
+  private customers: CustomerDraft | undefined;
   private readonly items: ItemChange[] = [];
   private readonly conflicts: FieldError[] = [];
 
@@ -73,6 +84,19 @@ export class Rollback {
     this.policies.push(share);
   }
 
+  /** Field by field, so that undoing a change of plan keeps a later change of name. */
+  async undoCustomers(parts: string[]): Promise<void> {
+    if (parts.length === 0) return;
+    const share = (this.customers = new CustomerDraft(this.state.customers));
+    await visitAll(decodeParts<CustomerChange>(parts), (change) => {
+      const existing = this.state.customers.get(keyOf(change));
+      const current = existing ? fieldsOfCustomer(existing) : null;
+      const restored = this.undoFields(`customers.${keyOf(change)}`, { ...change, current });
+      if (restored) share.set(restored as Customer);
+      else if (existing) share.remove(existing);
+    });
+  }
+
   async undoItem(
     section: ConfigSection,
     { before, after }: Omit<ItemChange, 'section'>,
@@ -91,7 +115,12 @@ export class Rollback {
       const detail = `${Problem.invalid(this.conflicts).message}. Nothing was rolled back. Set force to do it all the same`;
       throw Problem.conflict(detail, this.conflicts);
     }
-    return { verb: 'rollback', policies: this.policies, items: this.items };
+    return {
+      verb: 'rollback',
+      policies: this.policies,
+      customers: this.customers,
+      items: this.items,
+    };
   }
 
   private undoFields(

@@ -3,11 +3,14 @@ import { policyNameSchema, type ChangeReceipt, type ChangeReply } from '@spillwa
 import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
 import { AuditLog } from '../../audit';
 import { Database, Problem } from '../../platform';
+import type { PolicyState } from '../catalog/catalog-state';
+import { OF_CUSTOMERS } from '../catalog/logged-change';
 import { CheckpointStore } from '../catalog/checkpoint.store';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import { describeErasure } from '../changes/audit-records';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
+import { CustomerDraft } from '../changes/customer-draft';
 import { PolicyDraft } from '../changes/draft';
 import { HistoryStore } from '../history/history.store';
 import { PolicyHooks } from '../policy-hooks';
@@ -35,12 +38,35 @@ export class KeyEraser {
     if (request.dryRun) return { change: receipt };
 
     await this.checkpoint.advanceTo(receipt.version);
-    for (const form of forms) {
-      await this.history.eraseKey(name, form, receipt.version);
-      await this.audit.eraseKey(name, form);
-      for (const erase of this.hooks.erasers) await erase(name, form);
-    }
+    for (const form of forms) await this.erasePast(name, form, receipt.version);
     return { change: receipt };
+  }
+
+  /** The customer, and its key in every policy that is `perCustomer`, or was when it was deleted. */
+  async eraseCustomer(id: string, request: ChangeRequest): Promise<ChangeReply> {
+    const { after, receipt } = await this.writer.write(request, (state) => {
+      const customers = new CustomerDraft(state.customers);
+      const existing = state.customers.get(id);
+      if (existing) customers.remove(existing);
+      const policies = state.perCustomer().map((current) => withoutKeys(current, [id]));
+      return { policies, customers, keyAction: { verb: 'erase', key: id } };
+    });
+    if (request.dryRun) return { change: receipt };
+
+    await this.checkpoint.advanceTo(receipt.version);
+    await this.history.eraseKey(OF_CUSTOMERS, id, receipt.version);
+    await this.audit.eraseKey(null, id);
+    const deleted = (await this.history.deletedPerCustomer()).filter((name) => !after.get(name));
+    for (const name of [...after.perCustomer().map(({ policy }) => policy.name), ...deleted])
+      await this.erasePast(name, id, receipt.version);
+    for (const erase of this.hooks.customerErasers) await erase(id);
+    return { change: receipt };
+  }
+
+  private async erasePast(policy: string, key: string, version: number): Promise<void> {
+    await this.history.eraseKey(policy, key, version);
+    await this.audit.eraseKey(policy, key);
+    for (const erase of this.hooks.erasers) await erase(policy, key);
   }
 
   private async deleteOverrides(
@@ -50,10 +76,7 @@ export class KeyEraser {
     request: ChangeRequest,
   ): Promise<ChangeReceipt> {
     const { receipt } = await this.writer.write(request, (state) => {
-      const current = state.require(name);
-      const share = PolicyDraft.within(current);
-      for (const override of forms.flatMap((form) => current.overrides.ofKey(form)))
-        share.remove(override);
+      const share = withoutKeys(state.require(name), forms);
       return { policies: [share], keyAction: { verb: 'erase', key: state.storedKey(name, key) } };
     });
     return receipt;
@@ -84,4 +107,11 @@ export class KeyEraser {
       warnings: [],
     };
   }
+}
+
+function withoutKeys(current: PolicyState, keys: string[]): PolicyDraft {
+  const share = PolicyDraft.within(current);
+  for (const override of keys.flatMap((key) => current.overrides.ofKey(key)))
+    share.remove(override);
+  return share;
 }

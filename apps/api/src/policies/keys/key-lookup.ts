@@ -1,4 +1,5 @@
 import {
+  choiceOf,
   limitInWords,
   planOf,
   UNTIL_LIFTED,
@@ -41,10 +42,11 @@ export function lookUpKey(
   for (let link = policy.parent; link && mayUsePolicy(reader, link.policy);) {
     const parent = state.require(link.policy);
     const parentKey = storedKeyOf(parent.policy, link.key);
+    const choice = choiceOf(parent, parentKey, undefined, nowMs);
     parents.push({
       policy: link.policy,
       key: parentKey,
-      limit: limitOf(parent.policy, parent.overrides.find(parentKey, nowMs)),
+      limit: limitOf(parent.policy, choice.override, choice.plan),
     });
     link = parent.policy.parent;
   }
@@ -55,6 +57,7 @@ export function lookUpKey(
     policy: name,
     key,
     ...inForce,
+    customer: current.customers?.get(key) ?? null,
     blocked: inForce.limit.capacity === 0,
     explanation,
     noted: noted ? viewOfLayer(current, noted) : null,
@@ -65,6 +68,7 @@ export function lookUpKey(
 
 function sourceInWords({ source, override, plan }: LimitLayer): string {
   if (source === 'policy') return "the policy's own limit, since no override matches";
+  if (source === 'customer') return `the customer's plan "${plan}"`;
   if (!override) return `the plan "${plan}", which the caller names`;
   const target =
     override.match === 'exact'
@@ -83,8 +87,10 @@ function explain(
   const sentences = [`${limitInWords(layer.limit, unit)}, by ${sourceInWords(layer)}.`];
   if (callerPlan !== undefined && !planOf(policy, callerPlan)) {
     sentences.push(`The caller names the plan "${callerPlan}", which this policy does not have.`);
-  } else if (callerPlan !== undefined && layer.override) {
-    sentences.push(`An override comes before the caller's plan "${callerPlan}".`);
+  } else if (callerPlan !== undefined && layer.source !== 'plan') {
+    sentences.push(
+      `${layer.override ? 'An override' : 'That'} comes before the caller's plan "${callerPlan}".`,
+    );
   }
   if (policy.mode === 'shadow')
     sentences.push('The policy is in shadow mode, so the limit is recorded and not enforced.');

@@ -1,20 +1,18 @@
 import {
   capacityWarnings,
   hasEnded,
-  MAX_ERRORS_LISTED,
   MAX_KEY_LENGTH,
   MAX_TEMPORARY_LAYERS,
   overrideFault,
-  plural,
   type FieldError,
   type Override,
   type Policy,
 } from '@spillway/contracts';
-import { Problem } from '../../platform';
 import { storedKeyOf } from '../catalog/catalog-state';
 import { layersOf, placeOf, stackOf } from '../catalog/override-stack';
 import { OverrideTree } from '../catalog/override-tree';
 import { namesLimit, sameOverride } from '../catalog/stored-override';
+import { Findings, type Origin } from '../changes/findings';
 
 /** Exports hold overrides with no fields of their own, so in a file a note beside one cannot mean less. */
 const NOTE_PINS = {
@@ -23,22 +21,17 @@ const NOTE_PINS = {
     "has no limit beside it, so the key gets the policy's own, whatever its plan or prefix. For a note alone, set noteOnly, or in CSV leave match empty",
 };
 
-/** Where an override was written: a line of a file, or a path in a JSON body. */
-export type Origin = number | string;
 /** A symbol, so that it stays out of the override's JSON with no need for a copy. */
 const ORIGIN = Symbol('origin');
 type Wanted = Override & { [ORIGIN]: Origin };
 
 /** Gathers the overrides that a caller sent for one policy, in stored form, with all that is wrong with them. */
-export class WantedOverrides {
+export class WantedOverrides extends Findings {
   readonly tree = new OverrideTree<Wanted>();
-  readonly errors: FieldError[] = [];
   /** How many were left out because they have ended. */
   endedCount = 0;
   /** The caller had no way to give notes, so those that the overrides have should stay. */
   keepsNotes = false;
-  private readonly listedWarnings: FieldError[] = [];
-  private readonly warningCounts = new Map<string, number>();
   private readonly nowMs = Date.now();
   private readonly hasCosts: boolean;
 
@@ -47,21 +40,8 @@ export class WantedOverrides {
     readonly policy: Policy,
     private readonly ended: 'refuse' | 'skip',
   ) {
+    super();
     this.hasCosts = Object.keys(policy.costs).length > 0;
-  }
-
-  get hasEnoughErrors(): boolean {
-    return this.errors.length >= MAX_ERRORS_LISTED;
-  }
-
-  /** Each kind has room of its own, so that a common one hides no other. */
-  get warnings(): FieldError[] {
-    const unlisted = [...this.warningCounts].flatMap(([kind, count]) =>
-      count > MAX_ERRORS_LISTED
-        ? { field: '', message: `In ${plural(count - MAX_ERRORS_LISTED, 'more row')}, ${kind}` }
-        : [],
-    );
-    return [...this.listedWarnings, ...unlisted];
   }
 
   add(
@@ -107,21 +87,6 @@ export class WantedOverrides {
     return wanted;
   }
 
-  refuse(origin: Origin, error: FieldError): void {
-    if (!this.hasEnoughErrors) this.errors.push(located(origin, error));
-  }
-
-  warn(origin: Origin, warning: FieldError): void {
-    const kind = `${warning.field} ${warning.message}`;
-    const count = (this.warningCounts.get(kind) ?? 0) + 1;
-    this.warningCounts.set(kind, count);
-    if (count <= MAX_ERRORS_LISTED) this.listedWarnings.push(located(origin, warning));
-  }
-
-  assertValid(): void {
-    if (this.errors.length > 0) throw Problem.invalid(this.errors);
-  }
-
   /** Temporary overrides of one key lie above each other, if their ends differ. */
   private addBeside(others: Wanted, wanted: Wanted): FieldError | undefined {
     const layers = layersOf(others);
@@ -155,9 +120,4 @@ export class WantedOverrides {
     }
     return overrideFault(this.policy, override);
   }
-}
-
-function located(origin: Origin, { field, message }: FieldError): FieldError {
-  if (typeof origin === 'number') return { line: origin, field, message };
-  return { field: origin ? `${origin}.${field}` : field, message };
 }

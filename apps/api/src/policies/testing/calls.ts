@@ -58,8 +58,8 @@ export function contentsOf(api: TestApi) {
   const { state } = api.provider(PolicyCatalog);
   const policies = state
     .all()
-    .map(({ overrides, ...rest }) => ({ ...rest, overrides: [...overrides.inOrder()] }));
-  return { version: state.version, policies };
+    .map(({ overrides, customers, ...rest }) => ({ ...rest, overrides: [...overrides.inOrder()] }));
+  return { version: state.version, policies, customers: [...state.customers.inOrder()] };
 }
 
 export function csvOfCustomers(count: number, capacity: number, first = 0) {

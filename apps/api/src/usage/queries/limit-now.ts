@@ -1,13 +1,16 @@
-import { planOf, resolveTerms, type KeyRow } from '@spillway/contracts';
+import { choiceOf, resolveTerms, type KeyRow } from '@spillway/contracts';
 import type { PolicyState } from '../../policies';
 
 /** The limit that applies now to a key whose callers name this plan. */
 export function limitNowOf(
-  { policy, overrides }: PolicyState,
+  state: PolicyState,
   key: string,
-  plan: string | undefined,
+  callerPlan: string | undefined,
 ): KeyRow['limit'] {
-  const override = overrides.find(key, Date.now());
-  const source = override ? 'override' : planOf(policy, plan) ? 'plan' : 'policy';
-  return { ...resolveTerms(policy, override, plan), source };
+  const { override, plan, source } = choiceOf(state, key, callerPlan, Date.now());
+  // A row does not tell whose plan it is.
+  return {
+    ...resolveTerms(state.policy, override, plan),
+    source: source === 'customer' ? 'plan' : source,
+  };
 }

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import {
+  choiceOf,
   planOf,
   type Diagnosis,
   type DiagnosisQuery,
@@ -92,17 +93,18 @@ export class DiagnosisService {
 
 /** Each key under the limit that it has today. */
 async function examineAll(
-  { policy, overrides }: PolicyState,
+  state: PolicyState,
   demands: Map<string, Demand[]>,
   summaryOf: (key: string) => Summary,
   share: number,
 ): Promise<Map<string, Examined>> {
   const examined = new Map<string, Examined>();
+  const { policy } = state;
   const keyTerms = new KeyTerms(policy);
   const nowMs = Date.now();
   for (const [key, seconds] of demands) {
-    const { tally: recorded, label: plan } = summaryOf(key);
-    const override = overrides.find(key, nowMs);
+    const { tally: recorded, label } = summaryOf(key);
+    const { override, plan } = choiceOf(state, key, label, nowMs);
     const terms = keyTerms.of(override, plan);
     const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
     const examination = await examine(terms, behaviourOf(policy), seconds, share);

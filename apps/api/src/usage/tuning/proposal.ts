@@ -1,8 +1,10 @@
 import {
+  customerPlanIn,
   keepingRate,
   overrideFault,
   policySchema,
   withRatesKept,
+  type CustomerLookup,
   type OverrideIndex,
   type FieldError,
   type OverrideRule,
@@ -18,11 +20,13 @@ export class Proposal {
   readonly after: Policy;
   readonly override: OverrideRule | undefined;
   private readonly overrides: Pick<OverrideIndex, 'find'>;
+  private readonly customers: CustomerLookup;
   private readonly keepsRates: boolean;
   private readonly nowMs = Date.now();
 
   constructor(catalog: CatalogState, name: string, { change, override, keepRates }: WhatIfRequest) {
     this.keepsRates = keepRates;
+    this.customers = catalog.customers;
     ({ policy: this.before, overrides: this.overrides } = catalog.require(name));
     const changed = policySchema.safeParse({
       ...(mergePatch(this.before, change) as object),
@@ -45,6 +49,13 @@ export class Proposal {
       !override ||
       (override.match === 'exact' ? key === override.key : key.startsWith(override.key))
     );
+  }
+
+  /** The plan of the key's customer, which comes before the one that its callers name. */
+  customerPlansOf(key: string): Record<'before' | 'after', string | undefined> {
+    const planIn = (policy: Policy): string | undefined =>
+      policy.perCustomer ? customerPlanIn(policy, this.customers.get(key)) : undefined;
+    return { before: planIn(this.before), after: planIn(this.after) };
   }
 
   /** For a key that it concerns. The override on trial yields only to one that matches more closely. */

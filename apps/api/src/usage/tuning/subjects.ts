@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { planOf, type Diagnosis } from '@spillway/contracts';
+import { choiceOf, planOf, type Diagnosis } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import type { PolicyState } from '../../policies';
 import { firstInOrder } from '../best';
@@ -33,7 +33,8 @@ export interface Subjects {
 export class SubjectFinder {
   constructor(private readonly reader: UsageReader) {}
 
-  async find({ policy, overrides }: PolicyState, range: TimeRange): Promise<Subjects> {
+  async find(state: PolicyState, range: TimeRange): Promise<Subjects> {
+    const { policy } = state;
     const seen = new Map<string, { calls: number; limited: number; plan: string; at: number }>();
     const tally = t.newTally();
     const selection = { sheet: KEYS, policies: [policy.name] } as const;
@@ -48,8 +49,8 @@ export class SubjectFinder {
     const groups = new Map<string, KeyGroup>();
     const nowMs = Date.now();
     const groupOf = (key: string, callerPlan: string): KeyGroup => {
-      const override = overrides.find(key, nowMs);
-      const named = override ? override.plan : callerPlan;
+      const { override, plan: chosen } = choiceOf(state, key, callerPlan, nowMs);
+      const named = override ? override.plan : chosen;
       const plan = planOf(policy, named) && named;
       const source = plan ? 'plan' : override ? 'override' : 'policy';
       const newGroup = (): KeyGroup => ({ source, plan, keys: [], untroubledCalls: 0 });

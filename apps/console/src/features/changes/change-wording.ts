@@ -5,6 +5,9 @@ import { describeCounts, ownFields } from './override-changes';
 const PHRASES: Record<string, string> = {
   'policy.declare': 'declared policy',
   'policy.apply': 'applied a file to policy',
+  'customer.import': 'imported',
+  'customer.rollback': 'rolled back',
+  'customer.erase': 'erased a customer',
   'key.block': 'blocked',
   'key.unblock': 'unblocked',
   'key.refill': 'refilled',
@@ -77,7 +80,7 @@ export function actionInWords(entry: AuditEntry): string {
 }
 
 export const subjectOf = (entry: AuditEntry): string =>
-  entry.key ??
+  (entry.action === 'customer.erase' ? '' : entry.key) ??
   (['override', 'key'].includes(entry.subjectType) ? entry.policy : null) ??
   entry.subject;
 

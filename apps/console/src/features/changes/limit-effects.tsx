@@ -10,13 +10,14 @@ import clsx from 'clsx';
 import type { ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import { ShowMore } from '../../ui/data-table';
-import { formatCount, formatTime } from '../../ui/format';
+import { formatCount, formatTime, plural } from '../../ui/format';
 import { KeyText } from '../../ui/key-text';
 import { useShown } from './use-shown';
 
 const MASKS: Record<LimitEffect['masks'][number], string> = {
   block: 'stays blocked',
   temporary: 'no effect yet',
+  override: 'overridden',
   shadow: 'not enforced',
   off: 'not enforced',
 };
@@ -37,7 +38,7 @@ export function LimitEffects({ change }: { change: ChangeReceipt }): ReactNode {
       <table className="w-full table-fixed text-left wrap-anywhere">
         <thead className="sticky top-0 bg-canvas text-xs text-muted">
           <tr className="*:px-3 *:py-1 *:font-medium">
-            <th className="w-[28%]">Limit of</th>
+            <th className="w-1/4">Limit of</th>
             <th>Before</th>
             <th>After</th>
           </tr>
@@ -76,13 +77,27 @@ export function LimitEffects({ change }: { change: ChangeReceipt }): ReactNode {
   );
 }
 
-function Subject({ effect: { subject, name } }: { effect: LimitEffect }): ReactNode {
+function Subject({
+  effect: { subject, name, customerName, customers },
+}: {
+  effect: LimitEffect;
+}): ReactNode {
   if (subject === 'policy') return 'Keys with no override or plan';
-  if (subject === 'plan') return `Plan ${name}`;
+  if (subject === 'plan') {
+    return (
+      <>
+        Plan {name}{' '}
+        {customers !== undefined && (
+          <p className="text-xs font-normal text-muted">{plural(customers, 'customer')}</p>
+        )}
+      </>
+    );
+  }
   return (
     <>
       <KeyText value={name} />
-      {subject === 'prefix' && '…'}
+      {subject === 'prefix' && '…'}{' '}
+      {customerName && <p className="text-xs font-normal text-muted">{customerName}</p>}
     </>
   );
 }

@@ -9,6 +9,7 @@ export function PolicyBadges({ policy }: { policy: Policy }): ReactNode {
       {policy.mode !== 'enforce' && <Badge tone="warn">{policy.mode}</Badge>}
       {policy.scope === 'instance' && <Badge>per instance</Badge>}
       {policy.whenEmpty === 'wait' && <Badge>waits</Badge>}
+      {policy.perCustomer && <Badge>per customer</Badge>}
       {policy.secretKeys && <Badge>secret keys</Badge>}
     </>
   );

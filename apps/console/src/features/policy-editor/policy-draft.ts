@@ -17,7 +17,17 @@ export type CostRow = { name: string; tokens: string };
 export interface PolicyDraft
   extends
     TypedLimit,
-    Pick<Policy, 'name' | 'scope' | 'mode' | 'whenEmpty' | 'maxWait' | 'onOutage' | 'secretKeys'> {
+    Pick<
+      Policy,
+      | 'name'
+      | 'scope'
+      | 'mode'
+      | 'whenEmpty'
+      | 'maxWait'
+      | 'onOutage'
+      | 'secretKeys'
+      | 'perCustomer'
+    > {
   resets: NonNullable<Policy['resets']> | '';
   keyedBy: string;
   protects: string;
@@ -37,9 +47,9 @@ export function policyOf(view: PolicyView): Policy {
 }
 
 export function draftOfPolicy(policy: Policy): PolicyDraft {
-  const { name, scope, mode, whenEmpty, maxWait, onOutage, secretKeys } = policy;
+  const { name, scope, mode, whenEmpty, maxWait, onOutage, secretKeys, perCustomer } = policy;
   return {
-    ...{ name, scope, mode, whenEmpty, maxWait, onOutage, secretKeys },
+    ...{ name, scope, mode, whenEmpty, maxWait, onOutage, secretKeys, perCustomer },
     ...typedLimit(policy),
     resets: policy.resets ?? '',
     keyedBy: policy.keyedBy ?? '',

@@ -125,6 +125,12 @@ export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean })
           </Field>
         </Pair>
         <Checkbox
+          checked={draft.values.perCustomer}
+          onChange={({ target }) => draft.set({ perCustomer: target.checked })}
+        >
+          Keys are customers’ ids: each customer’s plan applies
+        </Checkbox>
+        <Checkbox
           checked={secretKeys}
           onChange={({ target }) => draft.set({ secretKeys: target.checked })}
         >

@@ -51,6 +51,7 @@ export const auditEntrySchema = z.object({
   /**
    * `<subject type>.<verb>`. Of policies: policy.{create,update,delete,declare,apply,rollback},
    * override.{create,update,delete,bulk,import,expire,apply,rollback}, key.{block,unblock,refill,erase}.
+   * Of customers: customer.{create,update,delete,import,rollback,erase}, with the id as `key`.
    */
   action: z.string(),
   subjectType: z.string(),
@@ -62,6 +63,7 @@ export const auditEntrySchema = z.object({
   /** The subject's fields; `null` where it did not exist, or where the subject is many overrides. */
   before: z.unknown(),
   after: z.unknown(),
+  /** How many overrides it changed, or in a change to customers, how many of those. */
   overrides: overrideCountsSchema.nullable(),
   /** The version that it made, if it changed policies. Entries of one `apply` share it. */
   version: z.number().nullable(),

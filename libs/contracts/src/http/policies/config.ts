@@ -6,6 +6,7 @@ import {
   previewQuerySchema,
   queryFlagSchema,
 } from './change';
+import { customerChangesSchema } from './customers';
 import { overrideChangeSchema, writtenOverrideSchema } from './overrides';
 
 export const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
@@ -60,6 +61,8 @@ export type ItemDiff = z.output<typeof itemDiffSchema>;
 
 export const changeDiffSchema = z.object({
   items: z.array(itemDiffSchema),
+  /** Of the rollback of a change to customers. */
+  customers: customerChangesSchema.optional(),
   /** What `prune` would have deleted. For overrides, `name` is their policy. */
   kept: z.array(z.object({ section: z.string(), name: z.string(), count: z.number() })),
   /** Of a dry run; see PreviewQuery. */

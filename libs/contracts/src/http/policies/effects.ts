@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { policyFieldsSchema, resetsSchema } from '../../policy';
+import { limitSourceSchema, policyFieldsSchema, resetsSchema } from '../../policy';
 
 export const effectiveLimitSchema = z.object({
   capacity: z.number(),
@@ -9,13 +9,11 @@ export const effectiveLimitSchema = z.object({
 });
 export type EffectiveLimit = z.output<typeof effectiveLimitSchema>;
 
-export const limitSourceSchema = z.enum(['override', 'plan', 'policy']);
-
 /** A limit, for as long as it is in force. */
 export const limitPhaseSchema = z.object({
   limit: effectiveLimitSchema,
   source: limitSourceSchema,
-  /** The plan that the override or the caller names. */
+  /** The plan that the override, the customer or the caller names. */
   plan: z.string().nullable(),
   /** Set if it comes from an override of this prefix. */
   prefix: z.string().nullable(),
@@ -40,10 +38,14 @@ export const limitEffectSchema = z.object({
    */
   subject: z.enum(['key', 'prefix', 'plan', 'policy']),
   name: z.string(),
+  /** For a key: its customer's name. */
+  customerName: z.string().optional(),
+  /** For a plan of a `perCustomer` policy: how many customers are on it. */
+  customers: z.number().optional(),
   /** `null` where the policy does not exist. */
   before: limitScheduleSchema.nullable(),
   after: limitScheduleSchema.nullable(),
   /** Why callers will not notice the change for now. */
-  masks: z.array(z.enum(['block', 'temporary', 'shadow', 'off'])),
+  masks: z.array(z.enum(['block', 'temporary', 'override', 'shadow', 'off'])),
 });
 export type LimitEffect = z.output<typeof limitEffectSchema>;

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { durationSchema } from '../../duration';
-import { MAX_NAME_LENGTH, pastedKeySchema } from '../../policy';
+import { limitSourceSchema, MAX_NAME_LENGTH, pastedKeySchema } from '../../policy';
 import { changeReceiptSchema } from './change';
-import { effectiveLimitSchema, limitSourceSchema } from './effects';
+import { customerViewSchema } from './customers';
+import { effectiveLimitSchema } from './effects';
 import { overrideSchema, overrideViewSchema } from './overrides';
 
 /**
@@ -52,6 +53,8 @@ export const keyLookupSchema = limitLayerSchema.extend({
   policy: z.string(),
   /** As it is stored and reported. Use this one in links and other calls. */
   key: z.string(),
+  /** In a `perCustomer` policy, the customer whose id it is. */
+  customer: customerViewSchema.nullable(),
   blocked: z.boolean(),
   explanation: z.string(),
   /** The note of a key that has one and no permanent limit of its own. */

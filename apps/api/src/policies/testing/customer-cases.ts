@@ -1,0 +1,255 @@
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { PolicyCatalog, PolicyHooks } from '..';
+import type { TestApi } from '../../testing';
+import {
+  AWKWARD_KEYS,
+  effectsOf,
+  listAll,
+  newPolicy,
+  PLANS,
+  refusal,
+  tablesHolding,
+  warningsOf,
+} from './calls';
+
+const at = (id: string) => `/customers/${encodeURIComponent(id)}`;
+
+export function customerCases(api: TestApi) {
+  describe('customers', () => {
+    const perCustomer = (fields: object = PLANS) =>
+      newPolicy(api, { perCustomer: true, ...fields });
+    const capacityOf = async (policy: string, key: string, plan?: string) =>
+      (await api.post('/check', { policy, key, plan, cost: 0 })).limit;
+    const idsOf = async (query: string) =>
+      (await listAll(api, `/customers?${query}`)).map(({ id }) => id);
+
+    // They belong to the whole installation, which the other cases share.
+    afterEach(async () => {
+      await api.post('/customers/import?prune=true', 'id,name');
+      for (const { name } of (await api.get('/plans')).policies)
+        await api.delete(`/policies/${name}`);
+    });
+
+    it('moves to a plan in every perCustomer policy by one change, which can be repeated and rolled back', async () => {
+      const [first, second] = [
+        await perCustomer(),
+        await perCustomer({ plans: { pro: { capacity: 77 } } }),
+      ];
+      const [lacking, ofUsers] = [await perCustomer({}), await newPolicy(api, PLANS)];
+      const capacities = () =>
+        Promise.all([first, second, lacking, ofUsers].map(({ name }) => capacityOf(name, '42')));
+      const created = await api.request('PUT', at('42'), {
+        body: { name: 'Acme Corp', plan: 'free' },
+      });
+      expect([created.status, await capacities()]).toEqual([201, [5, 40, 40, 40]]);
+
+      const pushed: unknown[] = [];
+      const stop = api
+        .provider(PolicyCatalog)
+        .subscribe((change) => pushed.push(...change.edits()));
+      const upgraded = await api.patch(at('42'), { plan: 'pro' });
+      expect((await api.patch(at('42'), { plan: 'pro' })).change.changed).toBe(false);
+      await api.patch(at('42'), { name: 'Acme Inc', note: 'Renamed' });
+      stop();
+      expect(pushed).toEqual([{ op: 'customers', set: [{ id: '42', plan: 'pro' }], remove: [] }]);
+      expect(await capacities()).toEqual([400, 77, 40, 40]);
+      expect(effectsOf(upgraded)).toEqual([
+        '42: 20/s, burst 5 → 200/s, burst 400',
+        '42: 20/s, burst 40 → 20/s, burst 77',
+        '42: 20/s, burst 40 → 20/s, burst 40',
+      ]);
+
+      await api.post(`/audit/${upgraded.change.auditId}/rollback`);
+      expect(await api.get(at('42'))).toMatchObject({ name: 'Acme Inc', plan: 'free' });
+      expect(await capacities()).toEqual([5, 40, 40, 40]);
+    });
+
+    it('comes after overrides and before the plan that the caller names, and the reply says so', async () => {
+      const { name, path } = await perCustomer();
+      await api.put(at('eu:acme'), { plan: 'free' });
+      expect([
+        await capacityOf(name, 'eu:acme', 'pro'),
+        await capacityOf(name, 'other', 'pro'),
+      ]).toEqual([5, 400]);
+      await api.post(`${path}/overrides`, { key: 'eu:', match: 'prefix', capacity: 9 });
+      const reply = await api.patch(at('eu:acme'), { plan: 'pro' });
+      expect([await capacityOf(name, 'eu:acme'), ...warningsOf(reply)]).toEqual([
+        9,
+        expect.stringContaining("before the customer's plan"),
+      ]);
+      const lookup = await api.post(`${path}/keys/lookup`, { key: 'eu:acme', plan: 'free' });
+      expect([lookup, ...lookup.beneath].map(({ source }) => source)).toEqual([
+        'override',
+        'customer',
+        'plan',
+        'policy',
+      ]);
+    });
+
+    it('refuses what would leave a customer on no plan, or overwrite a change unseen', async () => {
+      const { path } = await perCustomer();
+      await newPolicy(api, { plans: { gold: {} } });
+      expect(await refusal(api, 'PUT', at('a'), { plan: 'gold' })).toEqual([400, 'plan']);
+      expect(await refusal(api, 'PUT', at('a'), { id: 'b' })).toEqual([400, 'id']);
+      expect(await refusal(api, 'PATCH', at('a'), { plan: 'pro' })).toEqual([404]);
+      const read = await api.patch(`${at('a')}?create=true`, { plan: 'pro' });
+      await api.patch(at('a'), { note: 'Theirs' });
+      expect(await refusal(api, 'PUT', at('a'), read)).toEqual([412]);
+      for (const patch of [{ plans: { pro: null } }, { perCustomer: false }])
+        expect(await refusal(api, 'PATCH', path, patch)).toEqual([409, 'plans.pro']);
+      expect(await refusal(api, 'DELETE', path)).toEqual([409, 'plans.pro']);
+      expect(await refusal(api, 'PATCH', path, { secretKeys: true })).toEqual([400, 'perCustomer']);
+    });
+
+    it('is found by part of its id or name, and by plan', async () => {
+      await perCustomer();
+      await api.post(
+        '/customers/import',
+        'id,name,plan,note\n007,Müller GmbH,pro,\n7,Acme Corp,free,müller\ncus_ACME,,pro,',
+      );
+      expect(await idsOf('limit=1')).toEqual(['007', '7', 'cus_ACME']);
+      expect(await idsOf('limit=1&search=acme')).toEqual(['7', 'cus_ACME']);
+      expect(await idsOf('search=M%C3%9CLLER')).toEqual(['007']);
+      expect(await idsOf('search=acme&plan=pro')).toEqual(['cus_ACME']);
+    });
+
+    it('lists its limits with what is left, and charges nothing for that', async () => {
+      const quota = await perCustomer({
+        refill: undefined,
+        resets: 'month',
+        plans: { pro: { capacity: 1000 } },
+      });
+      const local = await perCustomer({ scope: 'instance' });
+      await api.put(at('acme'), { plan: 'pro' });
+      await api.post('/check', { policy: quota.name, key: 'acme', cost: 30 });
+      await api.post(`${local.path}/overrides`, { key: 'acme', capacity: 3, expiresIn: '1h' });
+      const billing = await api.as('billing');
+      const now = new Date();
+      const resetsAt = new Date(
+        Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1),
+      ).toISOString();
+      for (const _ of [1, 2]) {
+        await expect
+          .poll(async () => (await billing.get(`${at('acme')}/limits`)).items, { timeout: 20_000 })
+          .toMatchObject([
+            {
+              policy: quota.name,
+              limit: 1000,
+              remaining: 970,
+              resetsAt,
+              source: 'customer',
+              plan: 'pro',
+            },
+            { policy: local.name, limit: 3, remaining: null, resetsAt: null, source: 'override' },
+          ]);
+      }
+    });
+
+    it('imports a file as one change, keeps the columns that it lacks, and imports its export as no change', async () => {
+      await perCustomer();
+      const file =
+        'Customers, May\r\nCustomer ID;Name;PLAN;Billing anchor\r\na;"Acme; Inc";Pro;31.01.2026\r\nb;;n/a;\r\n';
+      const first = await api.post('/customers/import', file);
+      expect(first.changes.map(({ after }: any) => after)).toEqual([
+        { id: 'a', name: 'Acme; Inc', plan: 'pro', billingAnchor: '2026-01-31T00:00:00.000Z' },
+        { id: 'b' },
+      ]);
+      await api.post('/customers/import', 'id,plan\na,free');
+      expect(await api.get(at('a'))).toMatchObject({ name: 'Acme; Inc', plan: 'free' });
+
+      const { body } = await api.request('POST', '/customers/import', {
+        body: 'id,plan\nc,gold\nd,pro\nd,free\nExported on 3 May,',
+      });
+      expect(body.errors.map(({ line, field }: any) => [line, field])).toEqual([
+        [2, 'plan'],
+        [4, 'id'],
+        [5, 'row'],
+      ]);
+      expect(
+        await refusal(api, 'POST', '/customers/import?prune=true', 'id,plan\n1.58292E+18,pro'),
+      ).toEqual([400, 'id']);
+
+      const ids = [...AWKWARD_KEYS, 'Total', 'two words', 'id'];
+      const quoted = (text: string) => `"${`json:${JSON.stringify(text)}`.replaceAll('"', '""')}"`;
+      await api.post(
+        '/customers/import',
+        ['id,name', ...ids.map((id) => `${quoted(id)},`)].join('\n'),
+      );
+      const exported = (await api.request('GET', '/customers/export')).body;
+      expect(await api.post('/customers/import?prune=true', exported)).toMatchObject({
+        unchanged: ids.length + 2,
+        change: { changed: false },
+      });
+      expect(await idsOf('limit=2')).toEqual([...ids, 'a', 'b'].sort());
+      expect((await api.get(`/audit/${first.change.auditId}/customers`)).items).toEqual(
+        first.changes,
+      );
+    });
+
+    it('edits the table of plans as one change, and says how many customers each edit touches', async () => {
+      const [first, second] = [await perCustomer(), await perCustomer({})];
+      await api.post('/customers/import', 'id,plan\na,pro\nb,pro\nc,free\nd,');
+      const edits = [first, second].map(({ name }) => ({
+        policy: name,
+        plan: 'pro',
+        fields: { capacity: 900 },
+      }));
+      const { change } = await api.patch('/plans', { edits });
+      expect(change.effects).toMatchObject(
+        [first, second].map(({ name }) => ({ policy: name, name: 'pro', customers: 2 })),
+      );
+      expect(await api.get('/plans')).toMatchObject({
+        plans: [
+          { name: 'free', customers: 1 },
+          {
+            name: 'pro',
+            customers: 2,
+            limits: [{ limit: { capacity: 900 } }, { limit: { capacity: 900 } }],
+          },
+        ],
+        customersWithoutPlan: 1,
+      });
+      expect(
+        await refusal(api, 'PATCH', '/plans', {
+          edits: [{ policy: first.name, plan: 'free', fields: null }],
+        }),
+      ).toEqual([409, 'plans.free']);
+      await api.post(`/audit/${change.auditId}/rollback`);
+      expect([await capacityOf(first.name, 'a'), await capacityOf(second.name, 'a')]).toEqual([
+        400, 40,
+      ]);
+    });
+
+    it('has one history across policies, and is erased from all of them but those of other keys', async () => {
+      const [kept, deleted, ofUsers] = [
+        await perCustomer(),
+        await perCustomer(),
+        await newPolicy(api),
+      ];
+      const id = `cus_${kept.name}`;
+      const name = `Name of ${kept.name}`;
+      await api.post('/customers/import', `id,name\n${id},${name}\nstays,`);
+      await api.patch(`${at(id)}?reason=for ${name}`, { plan: 'pro' });
+      for (const { path } of [kept, deleted]) await api.post(`${path}/keys/block`, { key: id });
+      const { id: overrideId } = await api.post(`${ofUsers.path}/overrides`, {
+        key: id,
+        capacity: 1,
+      });
+      expect((await api.get(`${at(id)}/history`)).items.map(({ action }: any) => action)).toEqual([
+        'key.block',
+        'key.block',
+        'customer.update',
+        'customer.import',
+      ]);
+      await api.delete(deleted.path);
+
+      const onErase = vi.fn();
+      api.provider(PolicyHooks).onEraseCustomer(onErase);
+      await api.post(`${at(id)}/erase`);
+      expect([await idsOf(''), onErase.mock.calls]).toEqual([['stays'], [[id]]]);
+      expect((await api.get(`${ofUsers.path}/overrides/${overrideId}`)).key).toBe(id);
+      await api.post(`${ofUsers.path}/keys/erase`, { key: id });
+      expect([await tablesHolding(api, id), await tablesHolding(api, name)]).toEqual([[], []]);
+    });
+  });
+}
