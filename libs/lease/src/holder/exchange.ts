@@ -47,7 +47,8 @@ export function composeAsk(
 }
 
 function addReport(ask: Ask, state: KeyState, nowUs: number): void {
-  state.lease?.report(ask, state.limit, nowUs);
+  if (state.lease?.unreported) state.lease.enterWindow(state.limit, nowUs);
+  state.lease?.report(ask);
   if (state.unreportedDraws > 0) ask.drawn = state.unreportedDraws;
   if (ask.spent || ask.drawn) ask.spentAgoUs = Math.max(0, atShortest(nowUs - state.lastSpendUs));
   state.adjustments?.report(ask, state.limit, nowUs);
@@ -112,7 +113,7 @@ export function adoptAnswer(
   if (answer.held) state.lease ??= new Lease();
   const { lease } = state;
   if (lease) {
-    lease.renew(ask, answer, limit, sentAtUs, nowUs);
+    lease.renew(ask, answer, sentAtUs);
     // At half, or sooner if half would not cover an expensive call.
     const largestCost = Math.ceil(state.demand?.largestCost ?? 0);
     lease.lowWater = ask.flooded ? -1 : Math.max(Math.floor(lease.tokens / 2), largestCost - 1);

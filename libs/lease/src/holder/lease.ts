@@ -1,6 +1,5 @@
-import type { Limit } from '@spillway/bucket';
+import { nextResetEpochUs, type Limit } from '@spillway/bucket';
 import type { Answer, Ask } from '@spillway/contracts';
-import { atShortest } from '../safety';
 
 /** Tokens that the ledger has set aside for this instance. */
 export class Lease {
@@ -11,8 +10,10 @@ export class Lease {
   unreported = 0;
   /** The ledger wants it back. */
   isRecalled = false;
-  /** For a quota: the reset, in epoch µs, up to which its tokens are spent. */
-  windowEndsUs = Infinity;
+  /** For a quota: the reset, in epoch µs, that ends the window of `unreported`. */
+  private windowEndsUs = 0;
+  /** Spent since the last ask, but before a reset, and so not owed. */
+  private forgiven = 0;
 
   covers(cost: number, nowUs: number): boolean {
     return cost <= this.tokens && nowUs < this.usableUntilUs;
@@ -22,29 +23,29 @@ export class Lease {
     this.usableUntilUs = -Infinity;
   }
 
-  /** Spending from before a quota's reset is not owed after it. */
-  report(ask: Ask, limit: Limit, nowUs: number): void {
-    if (this.unreported > 0 && nowUs + limit.calendar.epochOffsetUs < this.windowEndsUs) {
+  /** Call before spending, so that `unreported` belongs to one window. */
+  enterWindow(limit: Limit, nowUs: number): void {
+    const epochUs = nowUs + limit.calendar.epochOffsetUs;
+    if (epochUs < this.windowEndsUs) return;
+    this.forgiven += this.unreported;
+    this.unreported = 0;
+    this.windowEndsUs = nextResetEpochUs(limit, epochUs);
+  }
+
+  report(ask: Ask): void {
+    if (this.unreported > 0) {
       ask.spent = this.unreported;
       if (this.windowEndsUs < Infinity) ask.windowEndsUs = this.windowEndsUs;
     }
-    this.unreported = 0;
+    this.unreported = this.forgiven = this.windowEndsUs = 0;
   }
 
   /** Its life counts from the sending of the ask, so that it ends here before it does at the ledger. */
-  renew(ask: Ask, answer: Answer, limit: Limit, sentAtUs: number, nowUs: number): void {
+  renew(ask: Ask, answer: Answer, sentAtUs: number): void {
     const held = answer.held ?? 0;
-    this.tokens = Math.max(0, held - this.unreported);
+    this.tokens = Math.max(0, held - this.unreported - this.forgiven);
     if (held === 0) this.end();
     else if (ask.lifetimeUs) this.usableUntilUs = sentAtUs + ask.lifetimeUs;
     if (answer.recalled) this.isRecalled = true;
-
-    const epochUs = nowUs + limit.calendar.epochOffsetUs;
-    if (epochUs >= this.windowEndsUs) this.unreported = 0;
-    this.windowEndsUs = (limit.resets && answer.carry) || Infinity;
-    this.usableUntilUs = Math.min(
-      this.usableUntilUs,
-      nowUs + atShortest(this.windowEndsUs - epochUs),
-    );
   }
 }

@@ -201,7 +201,7 @@ export class SimulatedInstance {
     const unsent = this.unsent.get(id) ?? { draws: 0, lease: 0, all: [] };
     const onLease = isQuota(limit) ? (lease?.unreported ?? 0) : 0;
     const isDrawn = unreportedDraws > unsent.draws;
-    if (isDrawn || onLease > unsent.lease) {
+    if (isDrawn || (onLease > 0 && onLease !== unsent.lease)) {
       const unsecured: Unsecured = {
         source: isDrawn ? 'allowance' : 'lease',
         dueAtUs: isDrawn ? this.rightEndsAtUs : this.trueTime(lease!.usableUntilUs) + leaseReturnUs,
