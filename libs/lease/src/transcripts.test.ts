@@ -79,9 +79,7 @@ it('closes a key for a burst that needs what is kept back, and opens it when it 
     a ← notice balances [spent 60 closed]
     b ← notice balances [spent 60 closed]
     b → confirm
-    a → ask calls [21 × 1]
     a → confirm
-    a ← answer withheld 20 recalling closed spent 60
     a → ask calls [21 × 1]
     a ← answer served 20 closed spent 80
     # 80 pass
@@ -143,11 +141,9 @@ it('leases a quota to a busy instance, and recalls it for a call that needs it',
     b → ask calls [97]
     a ← recall
     b ← answer withheld 4 recalling spent 3
-    b → ask calls [97]
     a → ask
-    b ← answer withheld 4 recalling spent 3
-    a ← answer spent 3
     b → ask calls [97]
+    a ← answer spent 3
     b ← answer served 1 spent 100
     # 1 passes
     "
@@ -169,8 +165,8 @@ it('settles a quota after the link was lost for longer than the lease', () => {
     "
     # cut off, a admits 2 calls from its lease of 4
     # the lease has lapsed, and 2 are charged
-    a → ask spent 2
-    a ← answer spent 4
+    a → ask spent 2 want 3
+    a ← answer held 3 spent 4
     # 4 are charged
     "
   `);

@@ -19,11 +19,11 @@ export const TUNING = {
   gapSmoothing: 0.25,
   /** The most expensive recent cost fades slowly, so that one cheap call does not shrink the lease. */
   costDecay: 0.9,
-  /** Older calls earn no lease, so a key that went quiet stops causing traffic. */
-  demandLifetimeUs: 1.5e6,
 
   // Reports and batches.
   promptReportUs: 10_000,
+  /** A bucket that refills in less than this many of those is reported at once. */
+  reportsPerRefill: 20,
   /** Keys that are spent again and again wait longer: this much for each of them, between two bounds. */
   reportPaceUs: 1000,
   pacedReportUs: 100_000,
@@ -33,9 +33,8 @@ export const TUNING = {
   backgroundBatchSize: 250,
   /** From this many asks on, two batches let this process work on one and the server on the other. */
   splitFromAsks: 32,
-  /** A recall usually takes one round trip, so the first polls for it go at once. */
-  promptPolls: 3,
-  pollUs: 2000,
+  /** How soon calls that wait for a recall ask again. */
+  pollUs: 1000,
   /** After the ledger has failed to answer for a key, it is left alone for this long. */
   failurePauseUs: 500_000,
 
@@ -46,18 +45,14 @@ export const TUNING = {
   withheldBelievedUs: 100_000,
 
   // Floods.
+  /** A flood ends once a third of the bucket is to spare, and this many calls' worth. */
+  plentyCalls: 4,
   /** A pause this long between calls ends a flood, and calls must keep coming this long to be one. */
   floodPauseUs: 100_000,
   floodMeanGapUs: 25_000,
-  /** With fewer calls than this while the bucket refills, tokens left for a later call would spill. */
-  floodCallsPerRefill: 15,
   /** Calls closer together than this count once: tokens fetched for the next burst would lie idle. */
   floodMomentUs: 200,
   floodRefusals: 4,
-  /** What one flooded instance holds, the others go without: one part in this many of the capacity. */
-  floodLeaseParts: 8,
-  /** In a flood, a lease whose holder has said nothing for this long is recalled. */
-  idleLeaseUs: 100_000,
   /** A key that has refused no call for this long is no longer short of tokens. */
   shortageLifetimeUs: 1e6,
 

@@ -51,7 +51,7 @@ export const askSchema = z.object({
   want: whole.optional(),
   unit: whole.optional(),
   lifetimeUs: whole.max(MAX_LEASE_LIFETIME_US).optional(),
-  /** It is rejecting a flood, so leases that lie idle elsewhere should be recalled. */
+  /** It is rejecting a flood, so it may be lent all that is free. */
   flooded: z.boolean().optional(),
 
   /** Costs of the calls that wait for this answer, oldest first. */

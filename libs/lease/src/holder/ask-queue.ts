@@ -67,8 +67,6 @@ export class AskQueue {
 
   /** Asks again for calls that wait for a recall. */
   poll(state: KeyState, nowUs: number): void {
-    if (!state.callers || ++state.callers.polls <= TUNING.promptPolls)
-      return this.now(state, nowUs);
     this.polls.add(state, nowUs);
     this.alarm.set(this.polls.dueUs, nowUs);
   }

@@ -91,7 +91,7 @@ export function setRetry(state: KeyState, cost: number, nowUs: number): void {
 
 /** Records the refusal of a call that will not wait. */
 export function reject(state: KeyState, cost: number, nowUs: number): void {
-  const shortage = (state.shortage ??= new Shortage(state.limit, nowUs));
+  const shortage = (state.shortage ??= new Shortage(nowUs));
   shortage.noteRefusal(nowUs);
   if (nowUs < readyByCopyUs(state, cost)) shortage.knownEmptyAtUs = nowUs;
   setRetry(state, cost, nowUs);

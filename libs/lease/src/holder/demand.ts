@@ -11,8 +11,6 @@ export interface Forecast {
 
 /** The calls on one key that its allowance did not cover, from which its lease is sized. */
 export class Demand {
-  /** The most expensive recent cost. */
-  largestCost = 0;
   /** A caller that cannot wait found nothing in hand. */
   isPrefetching = false;
   /** Since the last forecast. */
@@ -21,6 +19,8 @@ export class Demand {
   private sinceUs = -Infinity;
   /** The usual gap between calls. It is negative until there is one. */
   private meanGapUs = -1;
+  /** The most expensive recent cost. */
+  private largestCost = 0;
   private lastSize = 0;
 
   constructor(public lastCallUs: number) {}
@@ -63,8 +63,7 @@ export class Demand {
     const gapUs = spanUs / Math.max(1, calls);
     if (this.meanGapUs < 0) this.meanGapUs = gapUs;
     else this.meanGapUs += TUNING.gapSmoothing * (gapUs - this.meanGapUs);
-    const isRare = this.meanGapUs > SAFETY.longestLeaseUs / 2;
-    if (isRare || nowUs - this.lastCallUs > TUNING.demandLifetimeUs) return undefined;
+    if (this.meanGapUs > SAFETY.longestLeaseUs / 2) return undefined;
 
     const over = (horizonUs: number): number =>
       Math.ceil(tokens * Math.min(TUNING.leaseGrowth, horizonUs / Math.max(1, spanUs)));

@@ -17,8 +17,6 @@ export interface Exchange {
 }
 
 const NO_CLAIMS: readonly PendingClaim[] = [];
-/** A bucket with a third of its capacity to spare, and this many calls' worth, is not short. */
-const PLENTY_CALLS = 4;
 
 /** Turns all that the key has to say into an ask. Unless it `mayLease`, it gives its lease back. */
 export function composeAsk(
@@ -99,7 +97,7 @@ function wantedLease(ask: Ask, state: KeyState, nowUs: number): number {
   // A lease for a key that was just refused would take the last tokens from other instances.
   if (!state.shortage.isFlood(nowUs)) return isPrefetching ? Math.min(tokens, usualCost) : 0;
   ask.flooded = true;
-  const floodTokens = Math.ceil(Math.min(tokens / 2, limit.capacity / TUNING.floodLeaseParts));
+  const floodTokens = Math.ceil(tokens / 2);
   return ask.calls ? floodTokens : Math.max(floodTokens, usualCost);
 }
 
@@ -114,9 +112,7 @@ export function adoptAnswer(
   const { lease } = state;
   if (lease) {
     lease.renew(ask, answer, sentAtUs);
-    // At half, or sooner if half would not cover an expensive call.
-    const largestCost = Math.ceil(state.demand?.largestCost ?? 0);
-    lease.lowWater = ask.flooded ? -1 : Math.max(Math.floor(lease.tokens / 2), largestCost - 1);
+    lease.lowWater = ask.flooded ? -1 : Math.floor(lease.tokens / 2);
   }
   // A flood's own rejections would otherwise keep it going while the bucket fills up.
   if (state.shortage && hasPlenty(limit, ask, answer)) state.shortage = undefined;
@@ -126,7 +122,7 @@ export function adoptAnswer(
 
 function hasPlenty({ capacity }: Limit, ask: Ask, answer: Answer): boolean {
   const spare = capacity - (answer.spent ?? 0) - (answer.held ?? 0) - (answer.withheld ?? 0);
-  return spare > Math.max(capacity / 3, PLENTY_CALLS * (ask.unit ?? 1));
+  return spare > Math.max(capacity / 3, TUNING.plentyCalls * (ask.unit ?? 1));
 }
 
 function sampleShare(state: KeyState, ask: Ask, answer: Answer, nowUs: number): void {

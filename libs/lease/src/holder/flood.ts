@@ -13,11 +13,8 @@ export class Shortage {
   private lastRefusalUs: number;
   private moments = 1;
   private refusals = 0;
-  private readonly mostMeanGapUs: number;
 
-  constructor(limit: Limit, nowUs: number) {
-    const refillUs = accrualTimeUs(limit, limit.capacity);
-    this.mostMeanGapUs = Math.min(TUNING.floodMeanGapUs, refillUs / TUNING.floodCallsPerRefill);
+  constructor(nowUs: number) {
     this.firstUs = this.lastCallUs = this.lastRefusalUs = nowUs;
   }
 
@@ -45,7 +42,7 @@ export class Shortage {
     return (
       nowUs - this.lastCallUs < TUNING.floodPauseUs &&
       spanUs >= TUNING.floodPauseUs &&
-      spanUs <= this.moments * this.mostMeanGapUs &&
+      spanUs <= this.moments * TUNING.floodMeanGapUs &&
       this.refusals >= TUNING.floodRefusals
     );
   }

@@ -1,4 +1,4 @@
-import { charge } from '@spillway/bucket';
+import { accrualTimeUs, charge } from '@spillway/bucket';
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
@@ -83,12 +83,20 @@ export class LocalDecisions {
     const tolerated = limit.capacity / (2 * SAFETY.remainingParts * state.policy.fleetSize.told);
     if (isLow) this.queue.now(state, nowUs);
     else if (unreported + cost > tolerated) {
-      if (unreported <= tolerated) this.queue.reportSoon(state, false, nowUs);
+      if (unreported <= tolerated) this.reportPromptly(state, nowUs);
     } else if (unreported === 0) {
       const isRepeat = nowUs - state.lastSpendUs < TUNING.slowestReportUs;
       this.queue.reportSoon(state, isRepeat, nowUs);
     }
     state.lastSpendUs = nowUs;
     charge(state.known, 0, limit, cost, nowUs);
+  }
+
+  /** Unreported spending holds the refill back, which a bucket that refills in moments cannot bear. */
+  private reportPromptly(state: KeyState, nowUs: number): void {
+    const { limit } = state;
+    const refillUs = accrualTimeUs(limit, limit.capacity);
+    if (refillUs < TUNING.reportsPerRefill * TUNING.promptReportUs) this.queue.now(state, nowUs);
+    else this.queue.reportSoon(state, false, nowUs);
   }
 }

@@ -61,8 +61,6 @@ export class Callers {
   tokens = 0;
   /** Those for the next ask, in the order in which the ledger is to serve them. */
   waiting: PendingClaim[] | undefined = undefined;
-  /** Asks in a row that found a recall under way. */
-  polls = 0;
   /** This instance has a place in the fleet's line for the key. */
   isInLine = false;
 }

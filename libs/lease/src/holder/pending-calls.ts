@@ -85,7 +85,6 @@ export class PendingCalls {
     const obtainable =
       state.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
     if (served === claims.length && served > 0) callers.isInLine = false;
-    if (!answer.recalling) callers.polls = 0;
     // A reservation starts once the bucket has paid for it and all before it.
     let chargedLater = ask.horizonUs
       ? claims.slice(0, served).reduce((sum, { cost }) => sum + cost, 0)

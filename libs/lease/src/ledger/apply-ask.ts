@@ -33,7 +33,7 @@ export function applyAsk(
   entry.plan = ask.plan;
   const isRetry = context.seq === countedSeq;
   bookReport(entry, ask, context, isRetry);
-  if (!isRetry && serveCalls(result, ask, context)) topUp(result, ask, context);
+  if (!isRetry && serveCalls(result, ask, context)) topUp(entry, ask, context);
   closeIfLow(entry, keptBack(entry, context), context);
   describe(result, ask, context, stored !== undefined);
   return result;
@@ -92,7 +92,8 @@ function handleShortfall(
   if (kept > 0) close(entry, nowUs);
 
   if (recallHelps) {
-    recall(result, context, Infinity);
+    const recalled = recallHolds(entry, nowUs, holder);
+    if (recalled.length > 0) result.recalls = [...result.recalls, ...recalled];
     if (awaitsRecall(entry, nowUs) || (kept > 0 && awaitsClosure(entry, nowUs))) {
       answer.recalling = true;
       // The place keeps what comes back from being leased out again before this instance returns.
@@ -129,9 +130,8 @@ function reserve(
 }
 
 /** Lends half of what is free at most, so that the next to ask finds some too. A flood takes all. */
-function topUp(result: AskResult, ask: Ask, context: AskContext): void {
+function topUp(entry: LedgerEntry, ask: Ask, context: AskContext): void {
   if (!ask.want) return;
-  const { entry } = result;
   const hold = findHold(entry, context.holder);
   if (hold?.recalledAtUs !== undefined) return;
   const inHand = Math.min(ask.keep ?? 0, hold?.tokens ?? 0);
@@ -140,9 +140,6 @@ function topUp(result: AskResult, ask: Ask, context: AskContext): void {
   const offered = ask.flooded ? free : Math.min(free, Math.max(least, Math.ceil(free / 2)));
   const tokens = Math.min(ask.want - inHand, offered);
   if (tokens > 0 && tokens >= least) holdOf(entry, context).tokens += tokens;
-  if (ask.flooded && tokens < ask.want - inHand) {
-    recall(result, context, context.nowUs - TUNING.idleLeaseUs);
-  }
 }
 
 function describe(result: AskResult, ask: Ask, context: AskContext, hasHistory: boolean): void {
@@ -168,9 +165,4 @@ function chargeCalls(entry: LedgerEntry, tokens: number, context: AskContext): v
   charge(bucket, 0, limit, tokens, context.nowUs);
   entry.total += tokens;
   if (isQuota(limit)) holdOf(entry, context).charged = [tokens, carryOf(bucket, 0)];
-}
-
-function recall(result: AskResult, { holder, nowUs }: AskContext, idleSinceUs: number): void {
-  const recalled = recallHolds(result.entry, nowUs, idleSinceUs, holder);
-  if (recalled.length > 0) result.recalls = [...result.recalls, ...recalled];
 }

@@ -82,7 +82,7 @@ export function followLimit(entry: LedgerEntry, inForce: LimitInForce): readonly
   entry.limit = limit;
   entry.line = entry.spill = undefined;
   for (const hold of entry.holds ?? []) hold.outdated = true;
-  return recallHolds(entry, nowUs, Infinity);
+  return recallHolds(entry, nowUs);
 }
 
 /** Brings an entry up to date when no instance is asking. Returns the holders to recall. */

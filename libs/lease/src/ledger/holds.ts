@@ -99,16 +99,11 @@ export function lapseHolds(entry: LedgerEntry, nowUs: number): void {
   else entry.holds = entry.formerLimit = undefined;
 }
 
-/** Recalls the leases whose holders last asked before `idleSinceUs`, and returns whom to tell. */
-export function recallHolds(
-  entry: LedgerEntry,
-  nowUs: number,
-  idleSinceUs: number,
-  except?: string,
-): string[] {
+/** Recalls the leases, and returns whom to tell. */
+export function recallHolds(entry: LedgerEntry, nowUs: number, except?: string): string[] {
   const holders: string[] = [];
   for (const hold of entry.holds ?? []) {
-    if (hold.tokens === 0 || hold.askedAtUs >= idleSinceUs || hold.holder === except) continue;
+    if (hold.tokens === 0 || hold.holder === except) continue;
     if (hold.recalledAtUs !== undefined && nowUs < hold.remindAtUs!) continue;
     hold.recalledAtUs ??= nowUs;
     hold.remindAtUs = nowUs + TUNING.recallAgainUs;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import type { Call } from './instance';
-import { steadyAllowance, worstOvershoot } from './overshoot';
+import { steadySupply, worstOvershoot } from './overshoot';
 
 it('agrees with trying every span', () => {
   const call = fc.record({
@@ -20,8 +20,8 @@ it('agrees with trying every span', () => {
           worst = Math.max(worst, tokens - 5 - (endUs - startUs) / 1000);
         }
       }
-      const allowance = steadyAllowance({ capacity: 5, refill: 1, perMs: 1 });
-      expect(worstOvershoot(calls as unknown as Call[], allowance)).toBeCloseTo(worst, 5);
+      const supply = steadySupply({ capacity: 5, refill: 1, perMs: 1 });
+      expect(worstOvershoot(calls as unknown as Call[], supply)).toBeCloseTo(worst, 5);
     }),
     { seed: 1, numRuns: 200 },
   );

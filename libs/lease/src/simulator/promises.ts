@@ -39,7 +39,7 @@ export class Findings {
 
 /** Calls that ended this recently are in flight: gathered for a report or a push, or on their way. */
 const GATHERING_US = 30_000;
-export const QUIET_GAP_US = 250_000;
+const QUIET_GAP_US = 250_000;
 /** A fleet is quiet up to this many calls a second. */
 const QUIET_CALLS_PER_SECOND = 20;
 
@@ -131,13 +131,14 @@ export function checkRemaining(fleet: SimulatedFleet, findings: Findings): void 
   let [worst, inexact] = [-Infinity, 0];
   for (const calls of byKey(admitted)) {
     const [heard, least, most] = [new Truth(terms), new Truth(terms), new Truth(terms)];
-    let quietSince = 0;
     calls.forEach((call, at) => {
       const { endUs = 0, remaining = 0, isInformed } = call;
       const heardLeft = heard.left(calls, endUs - inFlightUs, endUs);
       if (isInformed) worst = Math.max(worst, remaining - heardLeft);
-      if (at > 0 && endUs - calls[at - 1]!.endUs! < QUIET_GAP_US) quietSince = at + 1;
-      if (!isQuiet || !isInformed || at < quietSince) return;
+      const isAlone = [calls[at - 1], calls[at + 1]].every(
+        (other) => !other || Math.abs(endUs - other.endUs!) >= QUIET_GAP_US,
+      );
+      if (!isQuiet || !isInformed || !isAlone) return;
       // The refill is dated to within the time that a report takes.
       const [low, high] = [
         least.left(calls, endUs, endUs),

@@ -63,7 +63,10 @@ export function scenarioOf(seed: number, random: Random): Scenario {
   const pressure = random.pick(willWait ? [0.5, 0.9] : [0.3, 0.6, 0.9, 1.2, 2, flood, flood]);
   const callsPerSecond = sustainable * pressure;
   const wanted = (CAPACITIES_PER_RUN * limit.capacity * callsPerSecond) / tokensPerSecond(limit);
-  const calls = Math.min(Math.max(MOST_CALLS, (pressure < 3 ? 30 : 60) * limit.capacity), Math.max(FEWEST_CALLS, wanted));
+  const calls = Math.min(
+    Math.max(MOST_CALLS, (pressure < 3 ? 30 : 60) * limit.capacity),
+    Math.max(FEWEST_CALLS, wanted),
+  );
   const keys = !willWait && random.chance(0.25) ? random.pick([10, 1000]) : 1;
   const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
   const spanUs = Math.min(longestUs, (calls / callsPerSecond / weightOf(keys)) * 1e6);
