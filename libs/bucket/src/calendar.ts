@@ -53,8 +53,7 @@ export function periodAt(schedule: Schedule, epochMs: number): Period {
 }
 
 /** The first reset after `epochUs`. */
-export function nextResetEpochUs(schedule: Schedule | Resets, epochUs: number): number {
-  if (typeof schedule === 'string') schedule = { resets: schedule };
+export function nextResetEpochUs(schedule: Schedule, epochUs: number): number {
   return periodAt(schedule, Math.floor(epochUs / 1000)).endMs * 1000;
 }
 

@@ -1,12 +1,22 @@
 import type { LimitEffect, LimitPhase, LimitSchedule } from './http/policies';
-import { limitInBrief, perMsOf, plural, type LimitFields } from './limit-words';
+import {
+  formatCount,
+  limitInBrief,
+  perMsOf,
+  quotaPeriodInWords,
+  plural,
+  type LimitFields,
+} from './limit-words';
 import { UNTIL_LIFTED } from './policy';
+
+const sameCalendar = (a: LimitFields, b: LimitFields): boolean =>
+  (a.timeZone ?? 'UTC') === (b.timeZone ?? 'UTC') && a.billingAnchor === b.billingAnchor;
 
 /** Whether two limits refill equally fast, however each is stated. */
 export function sameRate(a: LimitFields, b: LimitFields): boolean {
   const crossed = (one: LimitFields, other: LimitFields): bigint =>
     BigInt(one.refill ?? 0) * BigInt(perMsOf(other));
-  return a.resets === b.resets && crossed(a, b) === crossed(b, a);
+  return a.resets === b.resets && sameCalendar(a, b) && crossed(a, b) === crossed(b, a);
 }
 
 export function sameLimit(a: LimitFields, b: LimitFields): boolean {
@@ -24,9 +34,17 @@ export function subjectInWords({ subject, name, customerName, customers }: Limit
   }[subject];
 }
 
+/** In brief, but so that a change of zone or anchor shows. */
+export function limitWithCalendar(limit: LimitFields): string {
+  const isPlain = limit.capacity === 0 || sameCalendar(limit, { capacity: 0, perMs: 0 });
+  return isPlain
+    ? limitInBrief(limit)
+    : `${formatCount(limit.capacity)} per ${quotaPeriodInWords(limit)}`;
+}
+
 function phaseInWords({ limit, plan, until }: LimitPhase): string {
   const end = until === UNTIL_LIFTED ? 'lifted' : until?.replace(/\.\d+Z$/, 'Z');
-  return `${limitInBrief(limit)}${plan ? ` (plan ${plan})` : ''}${end ? ` until ${end}` : ''}`;
+  return `${limitWithCalendar(limit)}${plan ? ` (plan ${plan})` : ''}${end ? ` until ${end}` : ''}`;
 }
 
 /** "Blocked until lifted, then 20/s, burst 40". */

@@ -2,9 +2,13 @@ import { durationMs } from './duration';
 import type { Policy } from './policy';
 
 /** A limit as the API states it (`per`) or as it is resolved (`perMs`). */
-export type LimitFields = { capacity: number; refill?: number; resets?: string } & (
-  { per: string } | { perMs: number }
-);
+export type LimitFields = {
+  capacity: number;
+  refill?: number;
+  resets?: string;
+  timeZone?: string;
+  billingAnchor?: string;
+} & ({ per: string } | { perMs: number });
 
 export const perMsOf = (limit: LimitFields): number =>
   'perMs' in limit ? limit.perMs : durationMs(limit.per);
@@ -57,11 +61,24 @@ export function limitInBrief(limit: LimitFields): string {
   return `${formatCount(limit.refill)}${period}, burst ${capacity}`;
 }
 
+/** "calendar week (UTC)", "billing month (from day 31, 09:30 Europe/Berlin)". */
+export function quotaPeriodInWords({
+  resets,
+  timeZone = 'UTC',
+  billingAnchor,
+}: LimitFields): string {
+  if (billingAnchor === undefined) return `calendar ${resets} (${timeZone})`;
+  const anchor = new Date(billingAnchor);
+  const day = anchor.toLocaleDateString('en', { timeZone, day: 'numeric' });
+  const time = anchor.toLocaleTimeString('en-GB', { timeZone, timeStyle: 'short' });
+  return `billing month (from day ${day}, ${time} ${timeZone})`;
+}
+
 /** "20 requests a second, bursts of up to 40". */
 export function limitInWords(limit: LimitFields, unit = 'request'): string {
   const { capacity, refill, resets } = limit;
   if (capacity === 0) return 'Every call is blocked';
-  if (resets) return `${plural(capacity, unit)} per calendar ${resets} (UTC)`;
+  if (resets) return `${plural(capacity, unit)} per ${quotaPeriodInWords(limit)}`;
   if (!refill) return `${plural(capacity, unit)} in all, never refilled`;
   const rate = `${plural(refill, unit)} ${periodInWords(perMsOf(limit))}`;
   return `${rate}, bursts of up to ${formatCount(capacity)}`;

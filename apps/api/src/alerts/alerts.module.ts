@@ -19,6 +19,9 @@ import { Evaluator } from './evaluation/evaluator';
 import { Observer } from './evaluation/observer';
 import { Notifier } from './notices/notifier';
 import { ThreadsStore } from './notices/threads.store';
+import { AnnouncementsStore } from './quotas/announcements.store';
+import { QuotaAnnouncer } from './quotas/quota-announcer';
+import { QuotaWatch } from './quotas/quota-watch';
 import { RuleWriter } from './rules/rule-writer';
 import { RulesSection } from './rules/rules-section';
 import { RulesController } from './rules/rules.controller';
@@ -60,6 +63,9 @@ import { AlertUpkeep } from './upkeep';
     Observer,
     Adviser,
     Notifier,
+    QuotaAnnouncer,
+    QuotaWatch,
+    AnnouncementsStore,
     ThreadsStore,
     DeliveriesService,
     Courier,

@@ -10,7 +10,7 @@ import {
 import { assertMayUsePolicy, type Actor } from '../access';
 import { PolicyCatalog } from '../policies';
 import { AlertsStore } from './alerts.store';
-import { limitInForce } from './limit-in-force';
+import { customerNameOf, limitInForce } from './limit-in-force';
 import { SilencesStore } from './silences/silences.store';
 import { toAlert, type TrackedAlert } from './tracked-alert';
 
@@ -36,7 +36,11 @@ export class AlertsService {
   async listHistory(query: AlertHistoryQuery, actor: Actor): Promise<Page<Alert>> {
     const page = await this.store.listHistory(this.checked(query, actor), actor.policies);
     const items = page.items.map((alert) =>
-      toAlert(alert, { limit: null, silenced: !alert.audible }),
+      toAlert(alert, {
+        name: customerNameOf(this.catalog, alert),
+        limit: null,
+        silenced: !alert.audible,
+      }),
     );
     return { ...page, items };
   }
@@ -56,6 +60,7 @@ export class AlertsService {
     const silences = await this.silences.inForce(new Date());
     return (alert) =>
       toAlert(alert, {
+        name: customerNameOf(this.catalog, alert),
         limit: limitInForce(this.catalog, alert),
         silenced: silences.cover(alert),
       });

@@ -1,14 +1,27 @@
-import { choiceOf, limitInWords, resolveTerms } from '@spillway/contracts';
-import type { PolicyCatalog } from '../policies';
-import type { TrackedAlert } from './tracked-alert';
+import { choiceOf, limitInWords, resolveTerms, type ResolvedTerms } from '@spillway/contracts';
+import type { PolicyCatalog, PolicyState } from '../policies';
+import type { Subject, TrackedAlert } from './tracked-alert';
+
+/** Of a key whose callers name this plan, or with no key, of the policy itself. */
+export function termsInForce(
+  state: PolicyState,
+  key: string | null,
+  callerPlan: string | undefined,
+): ResolvedTerms {
+  if (key === null) return resolveTerms(state.policy, undefined, callerPlan);
+  const { override, plan, customer } = choiceOf(state, key, callerPlan, Date.now());
+  return resolveTerms(state.policy, override, plan, customer);
+}
 
 /** The limit that applies to an open alert's key or policy now, in words. */
 export function limitInForce(catalog: PolicyCatalog, alert: TrackedAlert): string | null {
   const state = alert.policy === null ? undefined : catalog.state.get(alert.policy);
   if (!state || alert.instance || alert.absence || alert.resolution) return null;
-  const { override, plan } =
-    alert.key === null
-      ? { override: undefined, plan: alert.plan }
-      : choiceOf(state, alert.key, alert.plan, Date.now());
-  return limitInWords(resolveTerms(state.policy, override, plan), catalog.unitOf(state.policy));
+  return limitInWords(termsInForce(state, alert.key, alert.plan), catalog.unitOf(state.policy));
+}
+
+/** Looked up each time, so that no alert stores a name that is later changed or erased. */
+export function customerNameOf(catalog: PolicyCatalog, { policy, key }: Subject): string | null {
+  if (policy === null || key === null) return null;
+  return catalog.state.get(policy)?.customers?.get(key)?.name ?? null;
 }

@@ -52,7 +52,10 @@ export function consolePathOf({
 
 const iso = (epochMs: number): string => new Date(epochMs).toISOString();
 
-export function toAlert(alert: TrackedAlert, now: Pick<Alert, 'limit' | 'silenced'>): Alert {
+export function toAlert(
+  alert: TrackedAlert,
+  now: Pick<Alert, 'limit' | 'silenced' | 'name'>,
+): Alert {
   const { id, rule, policy, key, state, value, summary, advice, resolution } = alert;
   return {
     id,

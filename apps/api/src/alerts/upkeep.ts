@@ -6,6 +6,7 @@ import { PolicyHooks } from '../policies';
 import { AlertSetup } from './alert-setup';
 import { AlertsStore } from './alerts.store';
 import { OutboxStore } from './delivery/outbox.store';
+import { AnnouncementsStore } from './quotas/announcements.store';
 import { keyOf, RuleWriter } from './rules/rule-writer';
 import { RulesStore } from './rules/rules.store';
 import { SilencesStore } from './silences/silences.store';
@@ -21,6 +22,7 @@ export class AlertUpkeep {
     private readonly alerts: AlertsStore,
     private readonly outbox: OutboxStore,
     private readonly silences: SilencesStore,
+    private readonly announcements: AnnouncementsStore,
     private readonly rules: RulesStore,
     private readonly ruleWriter: RuleWriter,
     private readonly audit: AuditLog,
@@ -33,7 +35,8 @@ export class AlertUpkeep {
 
   private async prune(): Promise<void> {
     const before = new Date(Date.now() - KEPT_FOR_MS);
-    for (const store of [this.alerts, this.outbox, this.silences]) await store.prune(before);
+    for (const store of [this.alerts, this.outbox, this.silences, this.announcements])
+      await store.prune(before);
   }
 
   private async eraseKey(policy: string, key: string): Promise<void> {
@@ -43,7 +46,7 @@ export class AlertUpkeep {
         const isAboutKey = rule.condition.policy === policy && keyOf(rule.condition) === key;
         if (isAboutKey) await this.ruleWriter.delete(tx, rule, { actor: SYSTEM_ACTOR });
       }
-      for (const store of [this.alerts, this.outbox, this.silences])
+      for (const store of [this.alerts, this.outbox, this.silences, this.announcements])
         await store.eraseKey(tx, policy, key);
     });
     // Deleting a rule has just written the key to the audit log again.

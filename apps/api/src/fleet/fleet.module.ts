@@ -56,6 +56,6 @@ import { StoreOpener } from './ledger/store-opener';
     SendScheduler,
     UnmatchedShapes,
   ],
-  exports: [FleetRoster],
+  exports: [EntriesService, FleetRoster],
 })
 export class FleetModule {}

@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { durationSchema } from '../duration';
 import { envoyMatchSchema } from './envoy';
 import { keySchema, labelSchema, policyNameSchema, tokensSchema } from './fields';
+import { timeZoneSchema } from './time-zone';
 
 export const MAX_PLANS = 200;
 export const MAX_COSTS = 500;
 export const MAX_PARENT_DEPTH = 8;
 export const MAX_QUEUE = 1_000_000;
 
-export const resetsSchema = z.enum(['minute', 'hour', 'day', 'month']);
+export const resetsSchema = z.enum(['minute', 'hour', 'day', 'week', 'month']);
 
 /** A plan's or an override's limit. What is left out comes from the policy. */
 export const partialLimitSchema = z.strictObject({
@@ -44,6 +45,8 @@ export const policyFieldsSchema = z.strictObject({
   refill: tokensSchema.optional(),
   per: durationSchema.default('1s'),
   resets: resetsSchema.optional(),
+  /** The calendar on which a quota resets. Unset is UTC. */
+  timeZone: timeZoneSchema.optional(),
   keyedBy: z.string().max(200).optional(),
   protects: z.string().max(200).optional(),
   scope: z.enum(['fleet', 'instance']).default('fleet'),

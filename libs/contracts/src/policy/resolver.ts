@@ -8,6 +8,9 @@ export interface ResolvedTerms {
   readonly refill: number;
   readonly perMs: number;
   readonly resets: Policy['resets'];
+  /** Each is set only where it moves a reset. */
+  readonly timeZone?: string | undefined;
+  readonly billingAnchor?: string | undefined;
 }
 
 /** A plan of the policy. A name that it does not have, such as "constructor", is no plan. */
@@ -29,6 +32,7 @@ export function resolveTerms(
   policy: Policy,
   override?: OverrideRule,
   callerPlan?: string,
+  customer?: { billingAnchor?: string | undefined },
 ): ResolvedTerms {
   const own = ownLimit(policy, override, callerPlan);
   return {
@@ -36,5 +40,7 @@ export function resolveTerms(
     refill: own?.refill ?? policy.refill ?? 0,
     perMs: durationMs(own?.per ?? policy.per),
     resets: policy.resets,
+    timeZone: policy.resets && policy.timeZone,
+    billingAnchor: policy.resets === 'month' ? customer?.billingAnchor : undefined,
   };
 }

@@ -109,7 +109,10 @@ export class PolicyLimits {
     const expiresAt = override?.expiresAt ?? UNTIL_LIFTED;
     const untilUs = expiresAt === UNTIL_LIFTED ? undefined : toMicroseconds(Date.parse(expiresAt));
     return {
-      limit: compileLimit(resolveTerms(policy, override, customer?.plan ?? plan), calendar),
+      limit: compileLimit(
+        resolveTerms(policy, override, customer?.plan ?? plan, customer),
+        calendar,
+      ),
       policy,
       revision,
       override,

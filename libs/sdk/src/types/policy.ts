@@ -16,8 +16,13 @@ export interface PolicyDeclaration {
   refill?: number | undefined;
   /** @default "1s" */
   per?: Duration | undefined;
-  /** In place of `refill`: a quota that becomes full at each UTC boundary. */
-  resets?: 'minute' | 'hour' | 'day' | 'month' | undefined;
+  /** In place of `refill`: a quota that becomes full as each of these begins. Weeks begin on Monday. */
+  resets?: 'minute' | 'hour' | 'day' | 'week' | 'month' | undefined;
+  /**
+   * The calendar of `resets`, such as "Europe/Berlin".
+   * @default "UTC"
+   */
+  timeZone?: string | undefined;
   /** For people: what a key is. */
   keyedBy?: string | undefined;
   /** For people: which resource this guards. */

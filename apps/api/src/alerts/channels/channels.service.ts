@@ -108,7 +108,7 @@ export class ChannelsService {
     const { left, someStay, someJoin } = receiverChangeOf(before, after);
     if (!left && !someJoin) return;
     await this.store.forgetLastAttempt(tx, id);
-    await this.outbox.withdraw(tx, { channelId: id });
+    await this.outbox.withdrawOfThreads(tx, id);
     const threads = (await this.threads.all(tx)).filter(({ channelId }) => channelId === id);
     const formerId = left && threads.length > 0 && (await this.store.splitOff(tx, id, left));
     for (const thread of threads) {

@@ -15,7 +15,7 @@ import { LiveStream } from '../../usage';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { send, SENDERS } from '../channels/senders';
 import { SEND_TIMEOUT_MS, type Outcome } from '../channels/senders/sender';
-import { alertsNamedIn, testNotice, type Notice } from '../notices/notice';
+import { alertsNamedIn, loneNotice, type Notice } from '../notices/notice';
 import { SilencesStore } from '../silences/silences.store';
 import { fateAfter } from './back-off';
 import { OutboxStore, type DueDelivery } from './outbox.store';
@@ -72,7 +72,10 @@ export class Courier {
 
   async sendTest(channel: StoredChannel): Promise<Delivery> {
     const now = new Date();
-    const notice = testNotice(channel.id, this.publicUrl.to('/alerts/'), now);
+    const notice = loneNotice(
+      { event: 'test', group: `test/${channel.id}`, url: this.publicUrl.to('/alerts/') },
+      now,
+    );
     const id = await this.outbox.addTest(channel.id, notice);
     const { result } = await this.attempt(
       { ...channel, disabled: false },

@@ -17,6 +17,7 @@ import {
   toStoredJson,
   toStoredText,
   type Prisma,
+  type Rows,
   type Transaction,
 } from '../../platform';
 import { alertsNamedIn, withAlertsReplaced, type NamedAlert, type Notice } from '../notices/notice';
@@ -29,6 +30,7 @@ const REWRITTEN_AT_ONCE = 50;
 /** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
 const FAREWELL_GOES_FIRST_MS = 15_000;
 
+const WITHDRAWN = { state: 'superseded', nextAttemptAt: null };
 const RETRYING = { nextAttemptAt: { not: null }, attempts: { not: [] } };
 
 export interface DueDelivery {
@@ -105,22 +107,29 @@ export class OutboxStore {
     const thread = { channelId, group: notice.group };
     await tx.alertDelivery.deleteMany({ where: { ...thread, renewal: true } });
     await this.withdraw(tx, thread);
-    return this.insert(tx, channelId, notice, {
-      renewal,
-      state: 'pending',
-      nextAttemptAt: notice.at,
-    });
+    return this.add(tx, channelId, notice, renewal);
+  }
+
+  add(tx: Transaction, channelId: string, notice: Notice, renewal = false): Promise<string> {
+    const waiting = { renewal, state: 'pending', nextAttemptAt: notice.at } as const;
+    return this.insert(tx, channelId, notice, waiting);
   }
 
   /** Takes back messages that still wait. Their threads send what is so in their place. */
   async withdraw(
     tx: Transaction,
-    where: { id: string } | { channelId: string; group?: string },
+    where: { id: string } | { channelId: string; group: string },
   ): Promise<void> {
     await tx.alertDelivery.updateMany({
       where: { ...where, state: 'pending' },
-      data: { state: 'superseded', nextAttemptAt: null },
+      data: WITHDRAWN,
     });
+  }
+
+  /** The same for all that a channel's threads have waiting. */
+  async withdrawOfThreads(tx: Transaction, channelId: string): Promise<void> {
+    const where = { channelId, state: 'pending', threads: { some: {} } };
+    await tx.alertDelivery.updateMany({ where, data: WITHDRAWN });
   }
 
   /** Ends the back-off of a channel's messages. */
@@ -182,10 +191,13 @@ export class OutboxStore {
       },
     });
     if (farewells > 0) return null;
-    const row = await this.database.prisma.alertDelivery.findFirst({
-      where: { channelId, nextAttemptAt: { lte: now } },
-      orderBy: [{ nextAttemptAt: 'asc' }, { id: 'asc' }],
-    });
+    const firstOf = (some: Prisma.AlertDeliveryWhereInput): Promise<Rows.AlertDelivery | null> =>
+      this.database.prisma.alertDelivery.findFirst({
+        where: { ...some, channelId, nextAttemptAt: { lte: now } },
+        orderBy: [{ nextAttemptAt: 'asc' }, { id: 'asc' }],
+      });
+    // An incident does not wait behind a thousand announcements.
+    const row = (await firstOf({ threads: { some: {} } })) ?? (await firstOf({}));
     if (!row) return null;
     const attempts = fromStoredJson<DeliveryAttempt[]>(row.attempts);
     return {
@@ -218,16 +230,17 @@ export class OutboxStore {
     const count = await tx.$executeRaw`
       UPDATE alert_deliveries d SET state = 'pending', next_attempt_at = ${now}
       WHERE id = ${id} AND state IN ('pending', 'failed')
-        AND EXISTS (SELECT FROM alert_threads WHERE message_id = d.id)`;
+        AND (notice->>'event' = 'quota' OR EXISTS (SELECT FROM alert_threads WHERE message_id = d.id))`;
     return count > 0;
   }
 
-  /** Messages stay, and still go out, so that an incident elsewhere is not left open. */
+  /** An incident's messages stay, and still go out, so that an incident elsewhere is not left open. */
   async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
-    const rows = await tx.alertDelivery.findMany({
-      where: { policy, keys: { has: toStoredText(key) } },
-      select: { id: true },
+    const where = { policy, keys: { has: toStoredText(key) } };
+    await tx.alertDelivery.deleteMany({
+      where: { ...where, notice: { path: ['event'], equals: 'quota' } },
     });
+    const rows = await tx.alertDelivery.findMany({ where, select: { id: true } });
     for (const batch of batchesOf(rows, REWRITTEN_AT_ONCE)) {
       await this.rewrite(tx, batch, (alert) => (alert.key === key ? undefined : alert));
     }

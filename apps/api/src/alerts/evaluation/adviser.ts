@@ -10,6 +10,7 @@ import { Logger } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { DiagnosisService } from '../../usage';
 import { WORST_IN_GROUP } from '../alerts.service';
+import { termsInForce } from '../limit-in-force';
 import type { Step } from '../notices/plan';
 import type { TrackedAlert } from '../tracked-alert';
 import type { Round } from './round';
@@ -22,7 +23,7 @@ const TOLERATED_REJECTION_SHARE = 0.01;
 
 /** A replay starts with a full bucket, so a short one understates demand, and most of all a quota's. */
 function replayedWindow(rule: AlertCondition, policy: Policy, key: string | null): string {
-  if (key !== null && (policy.resets === 'day' || policy.resets === 'month')) return '24h';
+  if (key !== null && ['day', 'week', 'month'].includes(policy.resets!)) return '24h';
   return policy.resets === 'hour' || durationMs(rule.window) > durationMs('15m') ? '1h' : '15m';
 }
 
@@ -69,10 +70,11 @@ export class Adviser {
   /** An alert goes out without advice rather than not at all. */
   private async adviceOn(
     rule: AlertCondition,
-    { policy: name, key }: TrackedAlert,
+    { policy: name, key, plan }: TrackedAlert,
   ): Promise<AlertAdvice | null> {
     try {
-      const { policy } = this.catalog.state.require(name!);
+      const state = this.catalog.state.require(name!);
+      const { policy } = state;
       const { verdict, summary, suggestion } = await this.diagnoses.diagnose(policy.name, {
         key: key ?? undefined,
         window: replayedWindow(rule, policy, key),
@@ -82,7 +84,7 @@ export class Adviser {
       if (!suggestion || verdict === 'flood') return { cause: verdict, summary, suggestion: null };
       const { limit } = suggestion;
       const words = limitInWords(
-        { ...policy, ...limit, per: limit.per ?? policy.per },
+        { ...termsInForce(state, key, plan), ...limit, perMs: durationMs(limit.per ?? policy.per) },
         this.catalog.unitOf(policy),
       );
       return { cause: verdict, summary, suggestion: { ...limit, words } };

@@ -9,6 +9,8 @@ import { Courier } from '../delivery/courier';
 import { Notifier, type Audience } from '../notices/notifier';
 import { planMessages } from '../notices/plan';
 import { ThreadsStore } from '../notices/threads.store';
+import { QuotaAnnouncer } from '../quotas/quota-announcer';
+import { QuotaWatch } from '../quotas/quota-watch';
 import { RulesStore, type StoredRule } from '../rules/rules.store';
 import { SilencesStore } from '../silences/silences.store';
 import { subjectId, type TrackedAlert } from '../tracked-alert';
@@ -45,6 +47,8 @@ export class Evaluator {
     private readonly observer: Observer,
     private readonly adviser: Adviser,
     private readonly notifier: Notifier,
+    private readonly quotas: QuotaAnnouncer,
+    private readonly quotaWatch: QuotaWatch,
     private readonly courier: Courier,
     private readonly live: LiveStream,
     private readonly logger: Logger,
@@ -58,6 +62,7 @@ export class Evaluator {
     this.remembered = new Map(
       [...this.remembered].filter(([id]) => rules.some((rule) => rule.id === id)),
     );
+    this.quotaWatch.keepOnly(rules);
     const audience = {
       silences: await this.silences.inForce(new Date()),
       channels: await this.channels.withRetired(),
@@ -92,6 +97,8 @@ export class Evaluator {
     rule: StoredRule,
     { scene, silences, channels, threads, resumed }: Pass,
   ): Promise<boolean> {
+    if (rule.condition.kind === 'quota')
+      return this.quotas.evaluate(rule, rule.condition, { scene, silences });
     const before = await this.openAlertsOf(rule);
     const now = new Date();
     const clock = { nowMs: now.getTime(), resumed: resumed || rule.status?.state === 'error' };

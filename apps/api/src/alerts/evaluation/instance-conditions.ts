@@ -1,16 +1,10 @@
-import {
-  durationMs,
-  plural,
-  windowInWords,
-  type AlertCondition,
-  type UsageCondition,
-} from '@spillway/contracts';
+import { durationMs, plural, windowInWords, type AlertCondition } from '@spillway/contracts';
 import ms from 'ms';
 import type { Member } from '../../fleet';
 import type { Reading } from '../tracked-alert';
 import type { Observation } from './findings';
 
-export type InstanceCondition = Exclude<AlertCondition, UsageCondition>;
+export type InstanceCondition = Exclude<AlertCondition, { per: string }>;
 
 export interface OutageCount {
   instanceId: string;
@@ -38,10 +32,11 @@ function inOutage(
 ): Reading | undefined {
   const lostMs = nowMs - (member.lostAtMs ?? -Infinity);
   if (lostMs < durationMs(rule.window)) {
-    return {
-      value: decisions,
-      summary: `lost its link ${elapsed(lostMs)} ago, and has not come back`,
-    };
+    const summary =
+      member.status === 'refused'
+        ? `was refused by the server ${elapsed(lostMs)} ago: ${member.refusal}`
+        : `lost its link ${elapsed(lostMs)} ago, and has not come back`;
+    return { value: decisions, summary };
   }
   if (decisions === 0) return undefined;
   const summary = `decided ${plural(decisions, 'call')} without the server in ${windowInWords(rule.window)}`;

@@ -3,6 +3,7 @@ import {
   durationMs,
   MAX_ALERTS_PER_RULE,
   type AlertCondition,
+  type QuotaCondition,
   type UsageCondition,
 } from '@spillway/contracts';
 import { FleetRoster, type Member } from '../../fleet';
@@ -79,7 +80,11 @@ export class Observer {
     return { nowMs, measure, catalog, members, lostAtMs, connected, connectedIds, reporting };
   }
 
-  observe(rule: AlertCondition, open: OpenAlerts, scene: Scene): Promise<Findings> {
+  observe(
+    rule: Exclude<AlertCondition, QuotaCondition>,
+    open: OpenAlerts,
+    scene: Scene,
+  ): Promise<Findings> {
     return 'per' in rule ? this.ofUsage(rule, open, scene) : this.ofInstances(rule, scene);
   }
 

@@ -1,10 +1,12 @@
-import type { AlertAdvice, AlertResolution, Delivery } from '@spillway/contracts';
+import type { AlertAdvice, AlertResolution, Delivery, QuotaUse } from '@spillway/contracts';
 import type { Heading, Thread } from './thread';
 
 export const MAX_NAMED_ALERTS = 10;
 
 export interface NamedAlert {
   key: string | null;
+  /** The customer's, where the key is one's id. */
+  name?: string | null;
   /** The service, host and process, in an alert about an instance. */
   instance: string | null;
   value: number;
@@ -12,6 +14,8 @@ export interface NamedAlert {
   limit: string | null;
   advice: AlertAdvice | null;
   resolution: AlertResolution | null;
+  /** Only in an announcement. */
+  quota?: QuotaUse;
   url: string;
 }
 
@@ -45,10 +49,12 @@ export interface Notice {
 
 export const groupOf = ({ ruleId, policy }: Thread): string => `${ruleId}/${policy ?? ''}`;
 
-export function testNotice(channelId: string, url: string, now: Date): Notice {
+/** A message that belongs to no incident. */
+export function loneNotice(
+  fields: Pick<Notice, 'event' | 'group' | 'url'> & Partial<Notice>,
+  now: Date,
+): Notice {
   return {
-    event: 'test',
-    group: `test/${channelId}`,
     at: now.toISOString(),
     since: now.toISOString(),
     rule: null,
@@ -61,7 +67,7 @@ export function testNotice(channelId: string, url: string, now: Date): Notice {
     resolved: 0,
     resolvedAlerts: [],
     recovered: false,
-    url,
+    ...fields,
   };
 }
 

@@ -1,15 +1,16 @@
 import { Injectable } from '@nestjs/common';
+import type { QuotaUse } from '@spillway/contracts';
 import { PublicUrl, type Transaction } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { AlertSetup } from '../alert-setup';
 import { AlertsStore } from '../alerts.store';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { OutboxStore } from '../delivery/outbox.store';
-import { limitInForce } from '../limit-in-force';
+import { customerNameOf, limitInForce } from '../limit-in-force';
 import { RulesStore, type StoredRule } from '../rules/rules.store';
 import type { SilenceSet } from '../silences/silence-set';
 import { consolePathOf, type TrackedAlert } from '../tracked-alert';
-import { groupOf, MAX_NAMED_ALERTS, type NamedAlert, type Notice } from './notice';
+import { groupOf, loneNotice, MAX_NAMED_ALERTS, type NamedAlert, type Notice } from './notice';
 import { planFarewells, type Step } from './plan';
 import type { Thread } from './thread';
 import { ThreadsStore } from './threads.store';
@@ -42,6 +43,25 @@ export class Notifier {
     const notice = await this.noticeOf(tx, step, silences);
     const id = await this.outbox.enqueue(tx, thread.channelId, notice, action === 'renewal');
     return this.threads.save(tx, { ...thread, message: { id, state: 'pending' } });
+  }
+
+  /** Tells each channel, once, that a key has used this much of its quota. */
+  async announce(
+    tx: Transaction,
+    channelIds: string[],
+    alert: TrackedAlert,
+    quota: QuotaUse,
+  ): Promise<void> {
+    const { id, rule, policy, storedAtMs } = alert;
+    const fields = {
+      event: 'quota' as const,
+      group: `${rule.id}/${policy}/${id}`,
+      ...{ rule, policy, firing: 1 },
+      alerts: [{ ...this.named({ ...alert, resolution: null }), quota }],
+      url: this.pageOf(rule.id, 'history'),
+    };
+    const notice = loneNotice(fields, new Date(storedAtMs));
+    for (const channelId of channelIds) await this.outbox.add(tx, channelId, notice);
   }
 
   /** Closes the threads that no rule's evaluation looks after. Returns whether there were any. */
@@ -94,16 +114,21 @@ export class Notifier {
       resolved: ended.length,
       resolvedAlerts: (await this.alerts.find(tx, namedIds)).map((alert) => this.named(alert)),
       recovered: ended.length > 0 && ended.every(({ resolution }) => resolution === 'recovered'),
-      url: this.publicUrl.to(
-        `/alerts/?${new URLSearchParams({ ...(!isOpen && { tab: 'history' }), rule: ruleId })}`,
-      ),
+      url: this.pageOf(ruleId, isOpen ? undefined : 'history'),
     };
+  }
+
+  private pageOf(ruleId: string, tab: string | undefined): string {
+    return this.publicUrl.to(
+      `/alerts/?${new URLSearchParams({ ...(tab && { tab }), rule: ruleId })}`,
+    );
   }
 
   private named(alert: TrackedAlert): NamedAlert {
     const { key, instance, value, summary, advice, resolution } = alert;
     return {
       key,
+      name: customerNameOf(this.catalog, alert),
       instance: instance?.name ?? null,
       value,
       summary,

@@ -76,7 +76,9 @@ export function planFarewells(
   nowMs: number,
 ): Step[] {
   const followers = new Map(
-    rules.map(({ id, condition, channelIds }) => [id, condition.enabled ? channelIds : []]),
+    rules
+      .filter(({ condition }) => condition.enabled && condition.kind !== 'quota')
+      .map(({ id, channelIds }) => [id, channelIds]),
   );
   return threads.flatMap((thread): Step | [] => {
     if (followers.get(thread.ruleId)?.includes(thread.channelId)) return [];

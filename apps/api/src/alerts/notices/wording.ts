@@ -25,9 +25,15 @@ export function quote(text: string): string {
   return `"${clip(spelled, MAX_QUOTED_LENGTH)}"`;
 }
 
-const EVENT_LABELS = { firing: 'Firing', 'no-data': 'No data', resolved: 'Resolved' };
+const EVENT_LABELS = {
+  firing: 'Firing',
+  'no-data': 'No data',
+  resolved: 'Resolved',
+  quota: 'Quota',
+};
 
-function subjectOf({ key, instance }: NamedAlert): string | undefined {
+function subjectOf({ key, name, instance }: NamedAlert): string | undefined {
+  if (key !== null && name) return `customer ${quote(name)} (${quote(key)})`;
   if (key !== null) return `key ${quote(key)}`;
   return instance === null ? undefined : `instance ${quote(instance)}`;
 }
@@ -64,6 +70,7 @@ function describe(notice: Notice, alert: NamedAlert): string {
   const { advice } = alert;
   return [
     `${heading}: ${alert.summary}.`,
+    alert.quota && `It resets at ${alert.quota.resetsAt.replace(/T(.{8}).*/, ' $1 UTC')}.`,
     alert.limit && `Limit: ${alert.limit}.`,
     advice?.summary,
     advice?.suggestion && `Suggested limit: ${advice.suggestion.words}.`,

@@ -5,6 +5,8 @@ import { AuditLog } from '../../audit';
 import { Problem, type Transaction } from '../../platform';
 import { AlertsStore } from '../alerts.store';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
+import { SENDERS } from '../channels/senders';
+import { AnnouncementsStore } from '../quotas/announcements.store';
 import { SilencesStore } from '../silences/silences.store';
 import { RulesStore, type RuleFields, type StoredRule } from './rules.store';
 
@@ -27,6 +29,15 @@ export function toPortable(
 export const keyOf = (condition: AlertCondition): string | undefined =>
   'per' in condition ? condition.key : undefined;
 
+/** Why a channel cannot serve a rule, if it cannot. */
+export function unfitnessOf(
+  { config }: StoredChannel,
+  { kind }: AlertCondition,
+): string | undefined {
+  if (kind !== 'quota' || !SENDERS[config.type].needsEnd) return undefined;
+  return `cannot include "${config.name}": a quota message would open an incident there that nothing ends`;
+}
+
 /** While this stays the same a rule's alerts carry on, so tuning a threshold restarts nothing. */
 function watched(condition: AlertCondition): string {
   const keys = 'per' in condition && [condition.per, condition.key, condition.keyPrefix];
@@ -41,6 +52,7 @@ export class RuleWriter {
     private readonly channels: ChannelsStore,
     private readonly alerts: AlertsStore,
     private readonly silences: SilencesStore,
+    private readonly announcements: AnnouncementsStore,
     private readonly audit: AuditLog,
   ) {}
 
@@ -65,6 +77,7 @@ export class RuleWriter {
     await this.rules.interruptEvaluation(tx, before.id);
     if (watched(before.condition) !== watched(fields.condition))
       await this.alerts.closeAllOf(tx, before.id, new Date());
+    await this.announcements.renameRule(tx, before.condition.name, fields.condition.name);
     await this.record(tx, 'update', before, fields, by);
     return this.rules.update(tx, before.id, fields);
   }
@@ -86,9 +99,13 @@ export class RuleWriter {
       ]);
     }
     const channels = await this.channels.all(tx);
-    const unknown = fields.channelIds.findIndex((id) => !channels.some((each) => each.id === id));
-    if (unknown >= 0)
-      throw Problem.invalidField(`channelIds.${unknown}`, 'names a channel that does not exist');
+    for (const [index, id] of fields.channelIds.entries()) {
+      const channel = channels.find((each) => each.id === id);
+      const fault = channel
+        ? unfitnessOf(channel, fields.condition)
+        : 'names a channel that does not exist';
+      if (fault) throw Problem.invalidField(`channelIds.${index}`, fault);
+    }
   }
 
   private async record(

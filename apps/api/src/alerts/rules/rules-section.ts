@@ -8,18 +8,18 @@ import { Problem, type Transaction } from '../../platform';
 import { PolicyCatalog, PolicyHooks, type ConfigSection } from '../../policies';
 import { AlertSetup } from '../alert-setup';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
-import { keyOf, RuleWriter, toPortable, type Author } from './rule-writer';
+import { keyOf, RuleWriter, toPortable, unfitnessOf, type Author } from './rule-writer';
 import { RulesStore } from './rules.store';
 
 const idOf = (channels: StoredChannel[], name: string): string | undefined =>
   channels.find(({ config }) => config.name === name)?.id;
 
-function unknownChannels(names: string[], channels: StoredChannel[]): FieldError[] {
-  return names.flatMap((name, index) =>
-    idOf(channels, name)
-      ? []
-      : { field: `channels.${index}`, message: `there is no channel "${name}"` },
-  );
+function channelFaults(rule: PortableAlertRule, channels: StoredChannel[]): FieldError[] {
+  return rule.channels.flatMap((name, index) => {
+    const channel = channels.find(({ config }) => config.name === name);
+    const message = channel ? unfitnessOf(channel, rule) : `there is no channel "${name}"`;
+    return message ? { field: `channels.${index}`, message } : [];
+  });
 }
 
 /** Alert rules in `export`, `diff`, `apply` and rollbacks. */
@@ -50,7 +50,7 @@ export class RulesSection implements ConfigSection<PortableAlertRule> {
   }
 
   async faults(rule: PortableAlertRule): Promise<FieldError[]> {
-    const faults = unknownChannels(rule.channels, await this.channels.all());
+    const faults = channelFaults(rule, await this.channels.all());
     const { state } = this.catalog;
     const key = keyOf(rule);
     const stored = key && state.get(rule.policy!) && state.storedKey(rule.policy!, key);
@@ -71,8 +71,8 @@ export class RulesSection implements ConfigSection<PortableAlertRule> {
 
     const { channels: names, ...condition } = after;
     const channels = await this.channels.all(tx);
-    const unknown = unknownChannels(names, channels);
-    if (unknown.length > 0) throw Problem.invalid(unknown);
+    const faults = channelFaults(after, channels);
+    if (faults.length > 0) throw Problem.invalid(faults);
     const fields = {
       condition,
       channelIds: [...new Set(names)].map((name) => idOf(channels, name)!),

@@ -13,6 +13,7 @@ import { assertUnchanged, PolicyCatalog, type ChangeRequest } from '../../polici
 import { AlertSetup } from '../alert-setup';
 import { NOTHING_OPEN, STALLED_AFTER_MS } from '../evaluation/rule-status';
 import { pageByName } from '../page-by-name';
+import { hasFleetQuota } from '../quotas/quota-watch';
 import { assertReaches, reaches } from '../reach';
 import { storedSelection } from '../stored-selection';
 import { RuleWriter, type Author } from './rule-writer';
@@ -99,10 +100,18 @@ export class RulesService implements OnModuleInit {
   ): Promise<RuleFields> {
     assertReaches(actor, condition.policy);
     const picked = 'per' in condition ? condition : undefined;
-    const key = storedSelection(await this.catalog.fresh(), condition.policy, picked?.key, {
+    const catalog = await this.catalog.fresh();
+    const key = storedSelection(catalog, condition.policy, picked?.key, {
       field: 'keyPrefix',
       text: picked?.keyPrefix,
     });
+    const watched = condition.policy && catalog.require(condition.policy).policy;
+    if (condition.kind === 'quota' && watched && !hasFleetQuota(watched)) {
+      throw Problem.invalidField(
+        'policy',
+        'must be a quota that resets, shared by the whole fleet',
+      );
+    }
     return {
       condition: picked && key !== undefined ? { ...picked, key } : condition,
       channelIds: [...new Set(channelIds)],

@@ -1,5 +1,4 @@
 import { Controller, Get, Param } from '@nestjs/common';
-import { periodAt } from '@spillway/bucket';
 import {
   customerLimitSchema,
   keySchema,
@@ -7,7 +6,6 @@ import {
   type CustomerLimit,
   type CustomerView,
   type Page,
-  type Policy,
 } from '@spillway/contracts';
 import { Allow } from '../../access';
 import { Documented } from '../../platform';
@@ -20,9 +18,6 @@ import {
   type PolicyState,
 } from '../../policies';
 import { EntriesService } from './entries.service';
-
-/** The ledger's clock is read a moment before this one. */
-const READING_SLACK_MS = 5000;
 
 @Controller('customers/:id/limits')
 export class CustomerLimitsController {
@@ -44,43 +39,26 @@ export class CustomerLimitsController {
     return { items, nextCursor: null };
   }
 
-  private async limitIn(
-    state: PolicyState,
-    { id, billingAnchor }: CustomerView,
-  ): Promise<CustomerLimit> {
+  private async limitIn(state: PolicyState, { id }: CustomerView): Promise<CustomerLimit> {
     const { policy } = state;
     const callerPlan = (await this.callerPlans.of([state], [id])).get(id);
-    const { remaining, fullInMs } = await this.entries.balance(policy.name, {
+    const { remaining, fullInMs, resetsAt } = await this.entries.balance(policy.name, {
       key: id,
       plan: callerPlan,
     });
     const nowMs = Date.now();
     const phases = phasesOf(limitLayersOf(state, { subject: 'key', name: id, callerPlan }, nowMs));
     const { limit, source, plan } = phases[0]!;
-    const resetsAtMs = resetOf(policy, billingAnchor, fullInMs, nowMs);
+    const fullAt = fullInMs === null ? null : new Date(nowMs + fullInMs).toISOString();
     return {
       policy: policy.name,
       limit: limit.capacity,
       remaining,
-      resetsAt: resetsAtMs === null ? null : new Date(resetsAtMs).toISOString(),
+      resetsAt: resetsAt ?? fullAt,
       source,
       plan,
       terms: limit,
       schedule: { mode: policy.mode, phases },
     };
   }
-}
-
-function resetOf(
-  policy: Policy,
-  billingAnchor: string | undefined,
-  fullInMs: number | null,
-  nowMs: number,
-): number | null {
-  const { resets } = policy;
-  const fullAtMs = fullInMs === null ? null : nowMs + fullInMs;
-  if (!resets) return fullAtMs;
-  const { endMs } = periodAt({ ...policy, resets, billingAnchor }, nowMs);
-  // After a moved anchor, or in debt, a bucket is full later than the calendar says.
-  return fullAtMs !== null && fullAtMs > endMs + READING_SLACK_MS ? fullAtMs : endMs;
 }

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { balance, bucketTimes, newBucket } from '@spillway/bucket';
+import { balance, bucketTimes, carryOf, newBucket } from '@spillway/bucket';
 import type { Balance, BalanceQuery } from '@spillway/contracts';
 import type { LedgerEntry } from '@spillway/lease';
 import { Jobs, Problem, type Job } from '../../platform';
@@ -46,12 +46,15 @@ export class EntriesService {
         if (stamped) store.bookkeeper.review(stamped, name, key, newTurn(nowUs));
         const limits = store.bookkeeper.limits.ofPolicy(name)!;
         const limit = stamped?.entry.limit ?? limits.of(key, query.plan, nowUs).limit;
-        const known = { policy: name, key, scope, capacity: limit.capacity };
+        const bucket = stamped?.entry.bucket ?? newBucket(limit, nowUs);
+        const remaining = Math.max(0, balance(bucket, 0, limit, nowUs));
+        const resetsAt = limit.resets
+          ? new Date(carryOf(bucket, 0) / 1000).toISOString()
+          : undefined;
+        const known = { policy: name, key, scope, capacity: limit.capacity, resetsAt };
         if (scope === 'instance') {
           return { ...known, remaining: null, leases: [], nextTokenInMs: null, fullInMs: null };
         }
-        const bucket = stamped?.entry.bucket ?? newBucket(limit, nowUs);
-        const remaining = Math.max(0, balance(bucket, 0, limit, nowUs));
         const { nextTokenMs: nextTokenInMs, fullMs: fullInMs } = bucketTimes(bucket, limit);
         return {
           ...known,

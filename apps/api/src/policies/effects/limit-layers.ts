@@ -4,6 +4,7 @@ import {
   planOf,
   resolveTerms,
   UNTIL_LIFTED,
+  type CustomerRule,
   type EffectiveLimit,
   type LimitEffect,
   type LimitPhase,
@@ -28,28 +29,35 @@ export function subjectOf({ key, match }: Pick<Override, 'key' | 'match'>): Subj
   return { subject: match === 'exact' ? 'key' : 'prefix', name: key };
 }
 
-export function limitOf(policy: Policy, override?: Override, plan?: string): EffectiveLimit {
-  const { capacity, refill, resets } = resolveTerms(policy, override, plan);
-  return { capacity, refill, per: ownLimit(policy, override, plan)?.per ?? policy.per, resets };
+export function limitOf(
+  policy: Policy,
+  override?: Override,
+  plan?: string,
+  customer?: CustomerRule,
+): EffectiveLimit {
+  const { perMs, ...terms } = resolveTerms(policy, override, plan, customer);
+  return { ...terms, per: ownLimit(policy, override, plan)?.per ?? policy.per };
 }
 
 /** The layer in force, and then each one beneath it, down to the policy's own limit. */
 export function limitLayersOf(state: PolicyState, asked: Subject, epochMs: number): Layer[] {
   const { policy } = state;
+  const customer = asked.subject === 'key' ? state.customers?.get(asked.name) : undefined;
+  const limitUnder = (override?: Override, plan?: string): EffectiveLimit =>
+    limitOf(policy, override, plan, customer);
   const layers = overridesOf(state, asked, epochMs).map((override): Layer => ({
     source: 'override',
     override,
     plan: override.plan ?? null,
-    limit: limitOf(policy, override),
+    limit: limitUnder(override),
   }));
-  const customer = asked.subject === 'key' ? state.customers?.get(asked.name) : undefined;
   const ownPlan = customerPlanIn(policy, customer);
   if (ownPlan)
-    layers.push({ source: 'customer', plan: ownPlan, limit: limitOf(policy, undefined, ownPlan) });
+    layers.push({ source: 'customer', plan: ownPlan, limit: limitUnder(undefined, ownPlan) });
   const plan = asked.subject === 'plan' ? asked.name : asked.callerPlan;
   if (planOf(policy, plan))
-    layers.push({ source: 'plan', plan: plan!, limit: limitOf(policy, undefined, plan) });
-  layers.push({ source: 'policy', plan: null, limit: limitOf(policy) });
+    layers.push({ source: 'plan', plan: plan!, limit: limitUnder(undefined, plan) });
+  layers.push({ source: 'policy', plan: null, limit: limitUnder() });
   return layers;
 }
 

@@ -46,7 +46,7 @@ export function lookUpKey(
     parents.push({
       policy: link.policy,
       key: parentKey,
-      limit: limitOf(parent.policy, choice.override, choice.plan),
+      limit: limitOf(parent.policy, choice.override, choice.plan, choice.customer),
     });
     link = parent.policy.parent;
   }

@@ -7,10 +7,10 @@ export function limitNowOf(
   key: string,
   callerPlan: string | undefined,
 ): KeyRow['limit'] {
-  const { override, plan, source } = choiceOf(state, key, callerPlan, Date.now());
+  const { override, plan, customer, source } = choiceOf(state, key, callerPlan, Date.now());
   // A row does not tell whose plan it is.
   return {
-    ...resolveTerms(state.policy, override, plan),
+    ...resolveTerms(state.policy, override, plan, customer),
     source: source === 'customer' ? 'plan' : source,
   };
 }

@@ -104,8 +104,8 @@ async function examineAll(
   const nowMs = Date.now();
   for (const [key, seconds] of demands) {
     const { tally: recorded, label } = summaryOf(key);
-    const { override, plan } = choiceOf(state, key, label, nowMs);
-    const terms = keyTerms.of(override, plan);
+    const { override, plan, customer } = choiceOf(state, key, label, nowMs);
+    const terms = keyTerms.of(override, plan, customer);
     const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
     const examination = await examine(terms, behaviourOf(policy), seconds, share);
     examined.set(key, { key, seconds, recorded, terms, per, ...examination });

@@ -1,6 +1,7 @@
 import {
   planOf,
   resolveTerms,
+  type CustomerRule,
   type OverrideRule,
   type Policy,
   type ResolvedTerms,
@@ -9,12 +10,19 @@ import { getOrAdd } from '../maps';
 
 /** Resolves limits under one policy. Equal inputs give the same object, so each is compiled once. */
 export class KeyTerms {
-  private readonly known = new Map<object, ResolvedTerms>();
+  private readonly known = new Map<object, Map<string | undefined, ResolvedTerms>>();
 
   constructor(private readonly policy: Policy) {}
 
-  of(override: OverrideRule | undefined, plan: string | undefined): ResolvedTerms {
+  of(
+    override: OverrideRule | undefined,
+    plan: string | undefined,
+    customer: CustomerRule | undefined,
+  ): ResolvedTerms {
     const source = override ?? planOf(this.policy, plan) ?? this.policy;
-    return getOrAdd(this.known, source, () => resolveTerms(this.policy, override, plan));
+    const byAnchor = getOrAdd(this.known, source, () => new Map());
+    return getOrAdd(byAnchor, customer?.billingAnchor, () =>
+      resolveTerms(this.policy, override, plan, customer),
+    );
   }
 }

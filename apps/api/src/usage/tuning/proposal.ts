@@ -5,6 +5,7 @@ import {
   policySchema,
   withRatesKept,
   type CustomerLookup,
+  type CustomerRule,
   type OverrideIndex,
   type FieldError,
   type OverrideRule,
@@ -53,9 +54,17 @@ export class Proposal {
 
   /** The plan of the key's customer, which comes before the one that its callers name. */
   customerPlansOf(key: string): Record<'before' | 'after', string | undefined> {
-    const planIn = (policy: Policy): string | undefined =>
-      policy.perCustomer ? customerPlanIn(policy, this.customers.get(key)) : undefined;
-    return { before: planIn(this.before), after: planIn(this.after) };
+    const { before, after } = this.customersOf(key);
+    return {
+      before: customerPlanIn(this.before, before),
+      after: customerPlanIn(this.after, after),
+    };
+  }
+
+  customersOf(key: string): Record<'before' | 'after', CustomerRule | undefined> {
+    const under = ({ perCustomer }: Policy): CustomerRule | undefined =>
+      perCustomer ? this.customers.get(key) : undefined;
+    return { before: under(this.before), after: under(this.after) };
   }
 
   /** For a key that it concerns. The override on trial yields only to one that matches more closely. */

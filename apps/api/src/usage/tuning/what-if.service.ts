@@ -84,14 +84,19 @@ export class WhatIfService {
       visit: (key, seconds) => {
         const { before, after, overrides } = trials.get(key)!;
         const plans = proposal.customerPlansOf(key);
+        const customers = proposal.customersOf(key);
         for (const demand of seconds) {
-          const today = terms.before.of(overrides.before, plans.before ?? demand.plan);
+          const today = terms.before.of(
+            overrides.before,
+            plans.before ?? demand.plan,
+            customers.before,
+          );
           const point = series[range.stepAt(demand.second)]!;
           point.calls += demand.calls + demand.rejectedOtherwise;
           point.refusedBefore += before.play(demand, today);
           point.refusedAfter += after.play(
             demand,
-            terms.after.of(overrides.after, plans.after ?? demand.plan),
+            terms.after.of(overrides.after, plans.after ?? demand.plan, customers.after),
           );
         }
       },

@@ -14,7 +14,8 @@ function someOf(names: string[]): string {
 
 function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
   const watching = rules.filter(
-    (rule) => rule.enabled && (!policy || (rule.policy ?? policy) === policy),
+    (rule) =>
+      rule.enabled && rule.kind !== 'quota' && (!policy || (rule.policy ?? policy) === policy),
   );
   if (watching.length === 0) {
     return (

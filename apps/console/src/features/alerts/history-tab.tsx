@@ -20,6 +20,7 @@ const OUTCOMES: Record<AlertResolution, string> = {
   'instance-gone': 'Instance gone',
   'rule-changed': 'Rule changed',
   'policy-deleted': 'Policy deleted',
+  announced: 'Announced',
 };
 
 function Outcome({ resolution }: { resolution: AlertResolution }): ReactNode {
@@ -76,7 +77,8 @@ export function HistoryTab(): ReactNode {
                 header: 'Lasted',
                 numeric: true,
                 hideBelow: 'sm',
-                cell: ({ firedAt, resolvedAt }) =>
+                cell: ({ firedAt, resolvedAt, resolution }) =>
+                  resolution !== 'announced' &&
                   formatDuration(Date.parse(resolvedAt!) - Date.parse(firedAt!)),
               },
               {

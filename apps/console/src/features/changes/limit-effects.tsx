@@ -1,5 +1,5 @@
 import {
-  limitInBrief,
+  limitWithCalendar,
   UNTIL_LIFTED,
   type ChangeReceipt,
   type LimitEffect,
@@ -116,7 +116,7 @@ function Schedule({ schedule, effect }: ScheduleProps): ReactNode {
         <div key={index} className={clsx(index > 0 && 'mt-1')}>
           {index > 0 && <span className="text-muted">then </span>}
           <span className={clsx(index === 0 && schedule === effect.after && 'font-medium')}>
-            {limitInBrief(phase.limit)}
+            {limitWithCalendar(phase.limit)}
           </span>{' '}
           <p className="text-xs text-muted">{termsOf(phase, effect)}</p>
         </div>

@@ -29,6 +29,7 @@ export interface PolicyDraft
       | 'perCustomer'
     > {
   resets: NonNullable<Policy['resets']> | '';
+  timeZone: string;
   keyedBy: string;
   protects: string;
   maxQueue: string;
@@ -52,6 +53,7 @@ export function draftOfPolicy(policy: Policy): PolicyDraft {
     ...{ name, scope, mode, whenEmpty, maxWait, onOutage, secretKeys, perCustomer },
     ...typedLimit(policy),
     resets: policy.resets ?? '',
+    timeZone: policy.timeZone ?? '',
     keyedBy: policy.keyedBy ?? '',
     protects: policy.protects ?? '',
     maxQueue: String(policy.maxQueue),
@@ -95,10 +97,11 @@ function nameFaults(list: 'plans' | 'costs', rows: { name: string }[]): FieldErr
 
 /** A field that is off the screen can be neither seen nor mended, so it stays as it was saved. */
 function withoutHiddenEdits(draft: PolicyDraft, saved: Policy | undefined): PolicyDraft {
-  const { maxWait, maxQueue, onOutage } = saved ? draftOfPolicy(saved) : BLANK_DRAFT;
+  const { maxWait, maxQueue, onOutage, timeZone } = saved ? draftOfPolicy(saved) : BLANK_DRAFT;
   return {
     ...draft,
     ...(draft.whenEmpty !== 'wait' && { maxWait, maxQueue }),
+    ...(draft.resets === '' && { timeZone }),
     ...(draft.scope !== 'fleet' && { onOutage }),
   };
 }
@@ -122,6 +125,7 @@ export function parseDraft(
     // Left blank, it would silently become a second.
     per: isQuota ? undefined : draft.per,
     resets: draft.resets || undefined,
+    timeZone: draft.timeZone.trim() || undefined,
     keyedBy: draft.keyedBy || undefined,
     protects: draft.protects || undefined,
     maxWait: draft.maxWait || undefined,

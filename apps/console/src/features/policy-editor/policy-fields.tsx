@@ -7,6 +7,7 @@ import { LimitInputs, limitFrom, typedLimit } from '../limits/limit-fields';
 import { EnvoyFields } from './envoy-fields';
 import { NamedRows } from './named-rows';
 import type { PolicyDraft } from './policy-draft';
+import { TimeZoneField } from './time-zone-field';
 
 type FieldsProps = { draft: Draft<PolicyDraft> };
 
@@ -14,8 +15,9 @@ const RESETS = optionsOf({
   '': 'Continuously, at a rate',
   minute: 'In full each minute',
   hour: 'In full each hour',
-  day: 'In full each day (UTC)',
-  month: 'In full each month (UTC)',
+  day: 'In full each day',
+  week: 'In full each week, on Monday',
+  month: 'In full each month',
 });
 const MODES = optionsOf({ enforce: 'Enforce', shadow: 'Shadow', off: 'Off' });
 const SCOPES = optionsOf({ fleet: 'The whole fleet', instance: 'Each instance' });
@@ -71,6 +73,7 @@ export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean })
           <Field label="One bucket per key for">
             <Segmented {...draft.choice('scope')} options={SCOPES} />
           </Field>
+          {isQuota && <TimeZoneField draft={draft} />}
         </Pair>
       </Section>
       <Section title="Behaviour" hint="Shadow admits everything and counts what it would reject.">

@@ -18,6 +18,7 @@ export const alertResolutionSchema = z.enum([
   'instance-gone',
   'rule-changed',
   'policy-deleted',
+  'announced',
 ]);
 export type AlertResolution = z.output<typeof alertResolutionSchema>;
 
@@ -36,6 +37,13 @@ export const alertAdviceSchema = z.object({
 });
 export type AlertAdvice = z.output<typeof alertAdviceSchema>;
 
+/** What a quota rule announces of a key. */
+export interface QuotaUse {
+  used: number;
+  capacity: number;
+  resetsAt: string;
+}
+
 export const alertSchema = z.object({
   id: z.uuid(),
   ruleId: z.uuid(),
@@ -45,6 +53,8 @@ export const alertSchema = z.object({
   /** Null only for an instance, under a rule that names no policy. */
   policy: z.string().nullable(),
   key: z.string().nullable(),
+  /** The customer's, where the key is one's id. */
+  name: z.string().nullable(),
   instance: z.object({ id: z.string(), name: z.string() }).nullable(),
   state: alertStateSchema,
   /** The last measure that met the condition, in the unit of the rule's threshold, and in words. */

@@ -26,7 +26,7 @@ export const deliverySchema = z.object({
   channelName: z.string(),
   channelType: z.enum(CHANNEL_TYPES),
   ruleId: z.uuid().nullable(),
-  event: z.enum(['firing', 'no-data', 'resolved', 'test']),
+  event: z.enum(['firing', 'no-data', 'resolved', 'quota', 'test']),
   title: z.string(),
   state: deliveryStateSchema,
   attempts: z.array(deliveryAttemptSchema),

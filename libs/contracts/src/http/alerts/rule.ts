@@ -12,6 +12,7 @@ export const ALERT_KINDS = [
   'rejection-share',
   'wait',
   'near-limit',
+  'quota',
   'jump-after-change',
   'instance-behind',
   'instance-outage',
@@ -97,6 +98,16 @@ const ruleOfEachKind = <Extra extends z.ZodRawShape>(extra: Extra) => {
       }),
       /** At least this share of a bucket's capacity was spent at some moment. */
       z.strictObject({ ...usage, kind: z.literal('near-limit'), threshold: share }),
+      /**
+       * A key has used this share of its quota. It is announced once in each period, and never
+       * fires. Keys are looked at for a `window` after their calls.
+       */
+      z.strictObject({
+        ...usage,
+        kind: z.literal('quota'),
+        threshold: share,
+        per: z.literal('key', 'must be "key" in a quota rule').default('key'),
+      }),
       /** Within a window of a change, the share rejected is `threshold` times what it was before. */
       z.strictObject({
         ...usage,
@@ -127,7 +138,8 @@ const ruleOfEachKind = <Extra extends z.ZodRawShape>(extra: Extra) => {
 
 /** What a rule watches and when it fires, apart from whom it tells. */
 export type AlertCondition = z.output<ReturnType<typeof ruleOfEachKind<Record<never, never>>>>;
-export type UsageCondition = Extract<AlertCondition, { per: string }>;
+export type QuotaCondition = Extract<AlertCondition, { kind: 'quota' }>;
+export type UsageCondition = Exclude<Extract<AlertCondition, { per: string }>, QuotaCondition>;
 
 function checkAcrossFields(rule: AlertCondition, context: z.RefinementCtx): void {
   const refuse = (field: string, message: string): void =>
@@ -141,6 +153,16 @@ function checkAcrossFields(rule: AlertCondition, context: z.RefinementCtx): void
   }
   if (rule.key !== undefined && rule.policy === undefined) {
     refuse('policy', 'is required in a rule about one key');
+  }
+  if (rule.kind === 'quota') {
+    const unused = {
+      for: rule.for,
+      clearAfter: rule.clearAfter,
+      onNoData: rule.onNoData === 'fire',
+    };
+    for (const [field, isSet] of Object.entries(unused)) {
+      if (isSet) refuse(field, 'cannot be set in a quota rule, which announces and never fires');
+    }
   }
   if (rule.kind !== 'exhausted') return;
   const minutes = durationMs(rule.window) / 60_000;

@@ -1,7 +1,7 @@
 import { durationMs } from '../../duration';
 import { spanInWords } from '../../limit-words';
 import type { AlertResolution } from './alert';
-import type { AlertCondition, UsageCondition } from './rule';
+import type { AlertCondition, QuotaCondition, UsageCondition } from './rule';
 
 export const ALERT_RESOLUTION_WORDS: Record<AlertResolution, string> = {
   recovered: 'Recovered',
@@ -10,6 +10,7 @@ export const ALERT_RESOLUTION_WORDS: Record<AlertResolution, string> = {
   'instance-gone': 'Closed because the instance is gone',
   'rule-changed': 'Closed because its rule was changed or removed',
   'policy-deleted': 'Closed because its policy was deleted',
+  announced: 'Announced, and not again before its quota resets',
 };
 
 export const windowInWords = (window: string): string => spanInWords(durationMs(window));
@@ -23,8 +24,9 @@ export function inMinutesOf(count: number, window: string): string {
 const percents = new Intl.NumberFormat('en', { style: 'percent', maximumSignificantDigits: 3 });
 export const percentInWords = (share: number): string => percents.format(share);
 
-function watched(rule: UsageCondition): string {
-  const policy = rule.policy ?? 'any policy';
+function watched(rule: UsageCondition | QuotaCondition): string {
+  const any = rule.kind === 'quota' ? 'any daily, weekly or monthly quota' : 'any policy';
+  const policy = rule.policy ?? any;
   if (rule.per === 'policy') return `The traffic of ${policy}`;
   if (rule.key !== undefined) return `Key ${JSON.stringify(rule.key)} of ${policy}`;
   if (rule.keyPrefix === undefined) return `A key of ${policy}`;
@@ -46,6 +48,8 @@ export function describeAlertCondition(rule: AlertCondition): string {
       return `${watched(rule)} waits ${rule.threshold.toLocaleString('en')} ms or more at p${rule.percentile} over ${window}`;
     case 'near-limit':
       return `${watched(rule)} uses ${percentInWords(rule.threshold)} or more of a bucket within ${window}`;
+    case 'quota':
+      return `${watched(rule)} has used ${percentInWords(rule.threshold)} of its quota, told once in each period`;
     case 'jump-after-change':
       return `${watched(rule)} is rejected ${rule.threshold} times as often within ${window} of a change`;
     case 'instance-behind':

@@ -26,5 +26,7 @@ export const balanceSchema = z.object({
   /** Until a call of cost 1 would pass, and until the bucket is full. 0 is now; `null` is never. */
   nextTokenInMs: z.number().nullable(),
   fullInMs: z.number().nullable(),
+  /** Only for a quota that resets: when this key's next does. */
+  resetsAt: z.iso.datetime().optional(),
 });
 export type Balance = z.output<typeof balanceSchema>;

@@ -6,6 +6,8 @@ export const effectiveLimitSchema = z.object({
   refill: z.number(),
   per: z.string(),
   resets: resetsSchema.optional(),
+  timeZone: z.string().optional(),
+  billingAnchor: z.string().optional(),
 });
 export type EffectiveLimit = z.output<typeof effectiveLimitSchema>;
 

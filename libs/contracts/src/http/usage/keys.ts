@@ -22,6 +22,8 @@ export const keyRowSchema = keyFiguresSchema.extend({
     refill: z.number(),
     perMs: z.number(),
     resets: z.string().optional(),
+    timeZone: z.string().optional(),
+    billingAnchor: z.string().optional(),
     source: z.enum(['override', 'plan', 'policy']),
   }),
   /** The commonest reason why its calls were limited, with the limit of that time. */

@@ -14,10 +14,10 @@ function postableAlert(notice: Notice, rule: Notice['rule'], hasEnded: boolean):
     labels: {
       alertname: rule?.name ?? 'Spillway test',
       source: 'spillway',
-      environment: notice.environment,
       severity: rule?.severity ?? 'info',
       kind: rule?.kind,
       policy: notice.policy ?? undefined,
+      environment: notice.environment,
     },
     annotations: { summary: titleOf(notice), description: plainTextOf(notice) },
     startsAt: notice.since,
@@ -27,6 +27,7 @@ function postableAlert(notice: Notice, rule: Notice['rule'], hasEnded: boolean):
 }
 
 export const alertmanager: Sender<'alertmanager'> = {
+  needsEnd: true,
   renewEveryMs: RENEW_EVERY_MS,
   send({ url, authorization }, { notice, signal }) {
     const endpoint = new URL(url);

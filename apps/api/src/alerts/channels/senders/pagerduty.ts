@@ -3,7 +3,7 @@ import { plainTextOf, titleOf, wordingOf } from '../../notices/wording';
 import { postJson } from './post-json';
 import type { Sender } from './sender';
 
-/** A title is at most some 300 characters, well within the 1,024 of `summary`. */
+/** A title is at most some 500 characters, well within the 1,024 of `summary`. */
 function trigger(notice: Notice): object {
   return {
     event_action: 'trigger',
@@ -31,6 +31,7 @@ function trigger(notice: Notice): object {
  * It takes about 120 events a minute for a key, and advises 30 s between tries past that.
  */
 export const pagerduty: Sender<'pagerduty'> = {
+  needsEnd: true,
   paceMs: 500,
   send: ({ url, routingKey }, { notice, signal }) =>
     postJson({

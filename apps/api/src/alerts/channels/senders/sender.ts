@@ -29,6 +29,8 @@ export type ConfigOf<Type extends ChannelType> = Extract<ChannelInput, { type: T
 
 export interface Sender<Type extends ChannelType> {
   send(config: ConfigOf<Type>, envelope: Envelope): Promise<Outcome>;
+  /** The receiver holds whatever it is told as an open incident. */
+  needsEnd?: boolean;
   /** The least time between two messages that the receiver allows. */
   paceMs?: number;
   /** For a receiver that forgets an alert unless it is sent again. */

@@ -40,7 +40,7 @@ export function ChannelDialog({
   const draft = useDraft(draftOfChannel(channel));
   const [base, overBase] = useBase(channel, CONFLICT);
   const unheard = (useRules().data?.items ?? []).filter(
-    (rule) => rule.enabled && rule.channelIds.length === 0,
+    (rule) => rule.enabled && rule.kind !== 'quota' && rule.channelIds.length === 0,
   );
 
   async function create(): Promise<void> {

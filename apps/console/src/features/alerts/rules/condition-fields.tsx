@@ -18,8 +18,12 @@ const WATCHES = [
 export function ConditionFields({ draft }: { draft: Draft<RuleDraft> }): ReactNode {
   const { kind, watch } = draft.values;
   const { threshold, floor } = KINDS[kind];
-  const watchFor = (next: RuleDraft['kind']): RuleDraft['watch'] =>
-    next === 'jump-after-change' && watch === 'keys' ? 'policy' : watch;
+  const isQuota = kind === 'quota';
+  const watchFor = (next: RuleDraft['kind']): RuleDraft['watch'] => {
+    if (next === 'quota' && watch === 'policy') return 'keys';
+    return next === 'jump-after-change' && watch === 'keys' ? 'policy' : watch;
+  };
+  const watches = WATCHES.filter(({ value }) => !isQuota || value !== 'policy');
   return (
     <div className="grid grid-cols-2 gap-3 sm:grid-cols-4">
       <Field label="Condition" name="kind" className="col-span-2">
@@ -35,16 +39,18 @@ export function ConditionFields({ draft }: { draft: Draft<RuleDraft> }): ReactNo
       {threshold && (
         <>
           <Field label="Watch" name="per">
-            <Select options={WATCHES} {...draft.choice('watch')} />
+            <Select options={watches} {...draft.choice('watch')} />
           </Field>
           <Field label={threshold.label} name="threshold">
             <Input inputMode="decimal" {...draft.text('threshold')} />
           </Field>
         </>
       )}
-      <Field label="Window" name="window">
-        <Input {...draft.text('window')} />
-      </Field>
+      {!isQuota && (
+        <Field label="Window" name="window">
+          <Input {...draft.text('window')} />
+        </Field>
+      )}
       {kind === 'wait' && (
         <Field label="Percentile" name="percentile">
           <Select options={PERCENTILES} {...draft.choice('percentile')} />

@@ -72,7 +72,7 @@ export function RuleDialog({ rule, onClose }: { rule?: AlertRule; onClose(): voi
           : 'Complete the fields to read the rule in words.'}
       </Notice>
       <ChannelChoice draft={draft} channels={channels} />
-      <TimingFields draft={draft} />
+      {draft.values.kind !== 'quota' && <TimingFields draft={draft} />}
       {base && parsed.success && <Diff before={shown(inputOf(base))} after={shown(parsed.data)} />}
       {base && <ReasonField {...draft.text('reason')} />}
     </FormDialog>

@@ -39,6 +39,11 @@ export const KINDS: Record<AlertKind, KindForm> = {
     window: '5m',
     threshold: { label: 'Bucket used (%)', initial: '80', isShare: true },
   },
+  quota: {
+    label: 'A share of a quota is used',
+    window: '5m',
+    threshold: { label: 'Quota used (%)', initial: '80', isShare: true },
+  },
   'jump-after-change': {
     label: 'Rejections jump after a change',
     window: '5m',
@@ -136,6 +141,15 @@ export function draftOfRule(rule: AlertRule | undefined): RuleDraft {
   };
 }
 
+/** A quota rule has none, and what is left in the hidden fields must not count. */
+const NO_TIMING = {
+  for: undefined,
+  clearAfter: undefined,
+  groupEvery: undefined,
+  repeatEvery: undefined,
+  onNoData: undefined,
+};
+
 function usageFields(draft: RuleDraft): object | undefined {
   const { threshold, floor } = KINDS[draft.kind];
   if (!threshold) return undefined;
@@ -146,6 +160,7 @@ function usageFields(draft: RuleDraft): object | undefined {
     key: draft.watch === 'key' ? draft.key : undefined,
     keyPrefix: draft.watch === 'prefix' ? draft.key : undefined,
     onNoData: draft.onNoData,
+    ...(draft.kind === 'quota' && NO_TIMING),
     ...(floor && { [floor.field]: typedNumber(draft.floor) }),
     ...(draft.kind === 'wait' && { percentile: Number(draft.percentile) }),
   };
