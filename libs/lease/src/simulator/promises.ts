@@ -82,9 +82,11 @@ function checkLoss(lost: Call[], policy: string, supply: Supply, findings: Findi
   }
 }
 
-/** Callers that name different plans are held to the largest. */
 function supplyOf({ limits, adoptions, options }: SimulatedFleet): Supply {
-  if (options.plan || limits.length === 1) return steadySupply(options.plan ?? options.limit);
+  // What the smaller plan cannot hold refills beside the bucket, as in any bucket that is lowered.
+  const { plan, limit } = options;
+  if (plan) return steadySupply({ ...plan, refill: plan.refill + limit.refill });
+  if (limits.length === 1) return steadySupply(limit);
   return {
     // Instances hear of a change one by one, and until then go by the limit that they know.
     capacityAt(atUs) {

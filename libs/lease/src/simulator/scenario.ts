@@ -67,7 +67,7 @@ export function scenarioOf(seed: number, random: Random): Scenario {
     Math.max(MOST_CALLS, (pressure < 3 ? 30 : 60) * limit.capacity),
     Math.max(FEWEST_CALLS, wanted),
   );
-  const keys = !willWait && random.chance(0.25) ? random.pick([10, 1000]) : 1;
+  const keys = !willWait && random.chance(0.25) ? random.pick([10, limit.resets ? 50 : 1000]) : 1;
   const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
   const spanUs = Math.min(longestUs, (calls / callsPerSecond / weightOf(keys)) * 1e6);
   const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / mostCost)));
