@@ -9,3 +9,4 @@ export { searchOverrides } from './overrides/override-search';
 export { requireCustomer } from './customers/customers.service';
 export { CallerPlans } from './effects/caller-plans';
 export { limitLayersOf, phasesOf } from './effects/limit-layers';
+export { writeCsv } from './csv/write-table';

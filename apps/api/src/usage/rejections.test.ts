@@ -166,7 +166,8 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
   it.each([
     ['concurrency', 'concurrency', 'while 2 were already running'],
     ['outage', 'outage', 'could not reach the server'],
-    ['paused', 'not-reproduced', 'as "paused"'],
+    ['paused', 'paused', 'while the key was paused'],
+    ['novel', 'not-reproduced', 'as "novel"'],
   ])('does not call a limit healthy that rejected for %s', async (reason, verdict, words) => {
     const policy = await newPolicy(api);
     const more = { rejected: { [reason]: 6 }, limit: { ...OWN, maxConcurrent: 2 } };

@@ -30,7 +30,7 @@ function lasting(answer: unknown) {
 }
 
 describeOnEachDatabase('Usage that release 0.1.0 stored', (kind) => {
-  it('gives the same answers, from pages and from the journal, and can be added to', async () => {
+  it('gives the same answers, wherever it lies, gives statements their past, and can be added to', async () => {
     vi.useFakeTimers({ toFake: ['Date'], now: recordedAtMs });
     onTestFinished(() => void vi.useRealTimers());
     const environment = await emptyDatabase(kind);
@@ -49,6 +49,23 @@ describeOnEachDatabase('Usage that release 0.1.0 stored', (kind) => {
       for (const [path, answer] of Object.entries(answers))
         expect(lasting(await api.get(path)), path).toMatchObject(lasting(answer));
     });
+
+    await api.patch('/policies/llm', { perCustomer: true });
+    const { items, missing } = await api.get(
+      `/statements?from=${new Date(recordedAtMs - 28 * 86_400_000).toISOString().slice(0, 10)}`,
+    );
+    const keys = await api.get('/policies/llm/usage/keys?window=30d');
+    const billed = ({ key, admitted, admittedTokens, rejected }: any) => [
+      key,
+      [admitted, admittedTokens, rejected],
+    ];
+    expect(items).toHaveLength(7);
+    expect(Object.fromEntries(items.map(billed))).toEqual(
+      Object.fromEntries(keys.items.map(billed)),
+    );
+    expect(missing).toMatchObject([
+      { kind: 'unnamed', counts: { admitted: keys.folded.admitted } },
+    ]);
 
     const usage = () => api.get('/policies/api/usage?window=30d&key=acme');
     const { totals } = await usage();

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { STATEMENT_KEYS_PER_DAY } from '@spillway/contracts';
 import { Settings } from '../platform';
 
 export const MAX_RETENTION_DAYS = 400;
@@ -9,6 +10,7 @@ export class UsageSettings {
   readonly retentionDays: number;
   readonly keyCap: number;
   readonly demandBytes: number;
+  readonly statementKeys: number;
 
   constructor(settings: Settings) {
     this.retentionDays = settings.readWholeNumber('SPILLWAY_USAGE_DAYS', {
@@ -20,6 +22,11 @@ export class UsageSettings {
       min: 10,
       max: 100_000,
       unset: 10_000,
+    });
+    this.statementKeys = settings.readWholeNumber('SPILLWAY_STATEMENT_KEYS', {
+      min: 10,
+      max: 100_000_000,
+      unset: STATEMENT_KEYS_PER_DAY,
     });
     this.demandBytes =
       2 ** 20 *

@@ -1,5 +1,8 @@
 import { Module } from '@nestjs/common';
 import { AccessModule } from '../access/access.module';
+import { CustomerUsageController } from './customers/customer-usage.controller';
+import { CustomerUsageService } from './customers/customer-usage.service';
+import { PlanTrials } from './customers/plan-trials';
 import { IntakeMetrics } from './intake/intake-metrics';
 import { KeptKeys } from './intake/kept-keys';
 import { PolicyUnits } from './intake/policy-units';
@@ -20,9 +23,17 @@ import { SeriesService } from './queries/series.service';
 import { UsageSourcesService } from './queries/sources.service';
 import { TimeRanges } from './queries/time-ranges';
 import { UsageReader } from './queries/usage-reader';
+import { Backfill } from './statements/backfill';
+import { CoverageStore } from './statements/coverage.store';
+import { StatementJournalStore } from './statements/statement-journal.store';
+import { StatementWriter } from './statements/statement-writer';
+import { StatementsController } from './statements/statements.controller';
+import { StatementsService } from './statements/statements.service';
+import { StatementsStore } from './statements/statements.store';
 import { Archiver } from './storage/archiver';
 import { History } from './storage/history';
 import { HistoryRowsStore } from './storage/history-rows.store';
+import { HistoryWriter } from './storage/history-writer';
 import { JournalStore } from './storage/journal.store';
 import { KeyRemoval } from './storage/key-removal';
 import { PagesStore } from './storage/pages.store';
@@ -32,6 +43,7 @@ import { Rollup } from './storage/rollup';
 import { StorageMetrics } from './storage/storage-metrics';
 import { DemandReader } from './tuning/demand-reader';
 import { DiagnosisService } from './tuning/diagnosis.service';
+import { ReplayLimits } from './tuning/replay-limits';
 import { SubjectFinder } from './tuning/subjects';
 import { TuningController } from './tuning/tuning.controller';
 import { WhatIfService } from './tuning/what-if.service';
@@ -39,14 +51,25 @@ import { UsageSettings } from './usage-settings';
 
 @Module({
   imports: [AccessModule],
-  controllers: [FleetUsageController, LiveController, PolicyUsageController, TuningController],
+  controllers: [
+    CustomerUsageController,
+    FleetUsageController,
+    LiveController,
+    PolicyUsageController,
+    StatementsController,
+    TuningController,
+  ],
   providers: [
     Archiver,
+    Backfill,
     CallsSince,
+    CoverageStore,
+    CustomerUsageService,
     DemandReader,
     DiagnosisService,
     History,
     HistoryRowsStore,
+    HistoryWriter,
     IntakeMetrics,
     JournalStore,
     KeptKeys,
@@ -59,11 +82,17 @@ import { UsageSettings } from './usage-settings';
     LiveStream,
     LiveUsage,
     PagesStore,
+    PlanTrials,
     PolicyUnits,
+    ReplayLimits,
     Retention,
     RetentionStore,
     Rollup,
     SeriesService,
+    StatementJournalStore,
+    StatementsService,
+    StatementsStore,
+    StatementWriter,
     StorageMetrics,
     SubjectFinder,
     TimeRanges,

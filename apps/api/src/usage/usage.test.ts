@@ -212,8 +212,8 @@ describeOnEachDatabase('Usage', (kind) => {
     const journal = api.provider(JournalStore);
     const append = journal.append.bind(journal);
     let attempts = 0;
-    const failing = vi.spyOn(journal, 'append').mockImplementation(async (rows, moves) => {
-      if (++attempts > 1) await append(rows, moves);
+    const failing = vi.spyOn(journal, 'append').mockImplementation(async (...args) => {
+      if (++attempts > 1) await append(...args);
       if (attempts <= 2) throw new Error('Connection terminated');
     });
     const stored = [1, 10].map((calls) =>

@@ -38,6 +38,7 @@ const QUICK: Commands = {
     return ['limits.yaml'];
   },
   top: ['--window', '1h'],
+  statement: ['-o', 'statement.csv'],
   history: [],
   rollback: async ({ server }) => {
     const { change } = await server.api.patch('/policies/policy-9', { capacity: 1000 + next() });

@@ -28,11 +28,15 @@ export const OTHER = 0;
 export class Frame {
   /** The start of the second, on the limiter's clock. */
   atUs = 0;
+  /** Set if its keys are billed: its quarter of an hour in UTC, which lies within one day of any zone. */
+  billingSlot: number | undefined = undefined;
   readonly policyCounts: PolicyCounts = {};
   private readonly cells: number[] = [0, 0, 0, 0, Infinity, 0, 0, 0];
   private readonly keys: string[] = [''];
   private readonly terms: (Terms | undefined)[] = [undefined];
   private details: Map<number, RowDetails> | undefined;
+  /** Only for `absorbKeys`. A row that has been drained leaves a stale entry. */
+  private rowsByKey: Map<string, number> | undefined;
 
   constructor(readonly policy: string) {}
 
@@ -142,6 +146,29 @@ export class Frame {
   absorb(earlier: Frame): void {
     this.add(OTHER, earlier.addTotalsTo({}));
     addPolicyCounts(this.policyCounts, earlier.policyCounts);
+  }
+
+  /** Counts a later frame's calls in this one, each under its key. Returns how many rows that added. */
+  absorbKeys(later: Frame): number {
+    const before = this.rows;
+    const rowsByKey = (this.rowsByKey ??= new Map(this.keys.map((key, row) => [key, row])));
+    later.keys.forEach((key, from) => {
+      let row = from === OTHER ? OTHER : rowsByKey.get(key);
+      if (row === undefined || this.keys[row] !== key)
+        rowsByKey.set(key, (row = this.addRow(key, this.atUs)));
+      this.terms[row] = later.terms[from];
+      const [at, fromAt] = [row * ROW_CELLS, from * ROW_CELLS];
+      for (let cell = 0; cell < LOWEST; cell++)
+        this.cells[at + cell]! += later.cells[fromAt + cell]!;
+      this.cells[at + SQUARED_TOKENS]! += later.cells[fromAt + SQUARED_TOKENS]!;
+      this.noteLeft(row, later.cells[fromAt + LOWEST]!);
+      const details = later.details?.get(from);
+      if (!details) return;
+      this.add(row, details.counts);
+      this.detailsOf(row).refusers ??= details.refusers;
+    });
+    addPolicyCounts(this.policyCounts, later.policyCounts);
+    return this.rows - before;
   }
 
   /** Takes up to `most` keys out, for a report. `last` says that the frame has gone with them. */

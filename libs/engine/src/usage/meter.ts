@@ -14,6 +14,9 @@ const FRAME_US = 1e6;
 /** Keys named in one second of one policy; past the first number, only those that ran dry. */
 const MOST_ADMITTED_KEYS = 25_000;
 const MOST_KEYS = 35_000;
+/** Of a per-customer policy, whose statements need every key. */
+const MOST_BILLED_KEYS = 1_000_000;
+const BILLING_SLOT_US = 15 * 60e6;
 
 /** The tag of a key that has no row yet. */
 export const NO_ROW = -1;
@@ -172,8 +175,13 @@ export class Meter {
     if (row === undefined) {
       if (ranDry ? this.isFull : this.isCrowded) return OTHER;
       this.rowsByKey.set(key, (row = this.frame.addRow(key, nowUs)));
-      this.isCrowded = row >= MOST_ADMITTED_KEYS;
-      this.isFull = row >= MOST_KEYS;
+      const isBilled = terms.policy.perCustomer;
+      if (isBilled) {
+        const epochUs = this.frame.atUs + terms.limit.calendar.epochOffsetUs;
+        this.frame.billingSlot = Math.floor(epochUs / BILLING_SLOT_US);
+      }
+      this.isCrowded = row >= (isBilled ? MOST_BILLED_KEYS : MOST_ADMITTED_KEYS);
+      this.isFull = row >= (isBilled ? MOST_BILLED_KEYS : MOST_KEYS);
     }
     this.frame.describeRow(row, terms);
     return row;

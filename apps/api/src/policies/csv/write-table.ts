@@ -26,6 +26,14 @@ async function* writeTable<Item>(
 
 const cellOf = (value: unknown): unknown => (typeof value === 'string' ? toCell(value) : value);
 
+/** Each item's fields of these names, as text that no spreadsheet runs. */
+export function writeCsv<Item>(
+  columns: readonly (keyof Item & string)[],
+  batches: Batches<Item>,
+): AsyncGenerator<string> {
+  return writeTable(columns, batches, (item) => [columns.map((column) => cellOf(item[column]))]);
+}
+
 export function writeOverrides(batches: Batches<Override>): AsyncGenerator<string> {
   return writeTable(OVERRIDE_COLUMNS, batches, (stack) =>
     layersOf(stack).map((override) =>

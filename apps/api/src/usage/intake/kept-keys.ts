@@ -13,6 +13,9 @@ const CAPS_IN_ALL = 20;
 /** Instances of one policy that a block names. Past it, the least busy are summed as one. */
 const SOURCE_CAP = 20_000;
 
+/** A per-customer policy names this many times more keys, and every registered customer besides. */
+const CUSTOMER_CAPS = 10;
+
 const none = (): boolean => false;
 
 /** Which keys of each policy this replica stores by name. */
@@ -34,9 +37,11 @@ export class KeptKeys {
     const tracker = getOrAdd(this.trackers, policy, () => new KeyTracker());
     const { keyCap } = this.settings;
     const left = CAPS_IN_ALL * keyCap - (this.size - tracker.size);
-    const cap = Math.max(Math.ceil(keyCap / 100), Math.min(keyCap, left));
+    const cap = Math.max(Math.ceil(keyCap / 100), Math.min(this.capOf(policy), left));
+    const isCustomer = this.customersIn(policy);
     tracker.isOverridden = this.overriddenIn(policy);
     return (key, weight) => {
+      if (isCustomer(key)) return true;
       this.size -= tracker.size;
       const keeps = tracker.keeps(key, weight, cap);
       this.size += tracker.size;
@@ -54,10 +59,20 @@ export class KeptKeys {
       };
     }
     return {
-      cap: 2 * this.settings.keyCap,
+      cap: 2 * this.capOf(policy),
       isOverridden: this.overriddenIn(policy),
-      isAlwaysKept: none,
+      isAlwaysKept: this.customersIn(policy),
     };
+  }
+
+  capOf(policy: string): number {
+    const isPerCustomer = this.catalog.state.get(policy)?.policy.perCustomer;
+    return this.settings.keyCap * (isPerCustomer ? CUSTOMER_CAPS : 1);
+  }
+
+  private customersIn(policy: string): (key: string) => boolean {
+    const customers = this.catalog.state.get(policy)?.customers;
+    return customers?.size ? (key) => customers.get(key) !== undefined : none;
   }
 
   private overriddenIn(policy: string): (key: string) => boolean {

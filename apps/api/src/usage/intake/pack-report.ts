@@ -1,6 +1,7 @@
 import type { KeyUsage, Report, UsageFrame } from '@spillway/contracts';
 import type { CatalogState } from '../../policies';
 import { getOrAdd } from '../maps';
+import { StatementEntries } from '../statements/statement-entries';
 import { ByteWriter } from '../storage/bytes';
 import { writeEntry } from '../storage/entries';
 import type { Section } from '../storage/journal';
@@ -26,6 +27,8 @@ export interface ReportingInstance {
 export interface PackedReport {
   /** Their seconds are still on the instance's clock. */
   sections: Section[];
+  /** For the statements: every key of the per-customer policies. */
+  stated: Section[];
   totals: Map<string, t.Tally>;
   foldedRows: number;
 }
@@ -42,7 +45,7 @@ export function packReport(
   keptKeys: KeptKeys,
   catalog: CatalogState,
 ): PackedReport {
-  const packed: PackedReport = { sections: [], totals: new Map(), foldedRows: 0 };
+  const packed: PackedReport = { sections: [], stated: [], totals: new Map(), foldedRows: 0 };
   const label = JSON.stringify([instance.service, instance.host]);
   for (const frame of report.frames) {
     const { policy } = frame;
@@ -94,6 +97,8 @@ function packKeys(
   const total = addCounts(t.newNotedTally(), other);
   const folded = addCounts(t.newTally(), other);
   const current = catalog.get(policy)?.policy;
+  const statement = current?.perCustomer ? new StatementEntries() : undefined;
+  statement?.state(policy, second, OTHER_KEY, folded);
   const flush = (out: ByteWriter): void => {
     if (out.length === 0) return;
     packed.sections.push({
@@ -111,12 +116,15 @@ function packKeys(
     // An instance that has yet to hear of `secretKeys` still sends keys as they are.
     const key = current?.secretKeys ? catalog.storedKey(policy, usage.key) : usage.key;
     const limited = limitedCallsOf(usage);
-    if (!keeps(key, t.weightOf(limited, usage.admitted ?? 0))) {
-      addKeyUsage(folded, usage);
+    const isKept = keeps(key, t.weightOf(limited, usage.admitted ?? 0));
+    if (isKept || statement) addKeyUsage(t.clearTally(row), usage);
+    statement?.state(policy, second, key, row);
+    if (!isKept) {
+      if (statement) t.addTally(folded, row);
+      else addKeyUsage(folded, usage);
       packed.foldedRows++;
       continue;
     }
-    addKeyUsage(t.clearTally(row), usage);
     noteForReplays(row, usage, phaseMs);
     if (limited > 0) noteCauses(row, usage, current, catalog);
     const out = limited > 0 ? limitedKeys : otherKeys;
@@ -125,6 +133,7 @@ function packKeys(
   }
   flush(limitedKeys);
   flush(otherKeys);
+  packed.stated.push(...(statement?.sections() ?? []));
   if (t.callsOf(folded) > 0)
     packed.sections.push(sectionOf(KEYS, policy, second, OTHER_KEY, '', folded));
   return total;

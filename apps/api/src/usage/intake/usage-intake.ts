@@ -86,7 +86,7 @@ export class UsageIntake {
     const phaseMs = this.phasesMs.get(instance) ?? phaseMsOf(clockMs, receivedAtMs);
     this.phasesMs.set(instance, phaseMs);
     const packed = packReport(instance, report, phaseMs, this.keptKeys, this.catalog.state);
-    const bytes = packed.sections.reduce(
+    const bytes = [...packed.sections, ...packed.stated].reduce(
       (sum, { entries }) => sum + entries.length + OBJECT_BYTES,
       OBJECT_BYTES,
     );
@@ -166,6 +166,7 @@ export class UsageIntake {
     ]);
     const moves = new Map<string, CursorMove>();
     const sections: Section[] = [];
+    const stated: Section[] = [];
     const fresh: PackedReport[] = [];
     for (const { instanceId, seq, clockMs, receivedAtMs, packed } of group) {
       const cursor = moves.get(instanceId) ?? cursors.get(instanceId);
@@ -177,16 +178,20 @@ export class UsageIntake {
         shiftSeconds,
         firstSeq: moves.get(instanceId)?.firstSeq ?? seq,
       });
-      for (const section of packed.sections) {
-        sections.push({
-          ...section,
-          second: dateSecond(section.second, shiftSeconds, receivedAtMs),
-        });
-      }
+      const dated = (section: Section): Section => ({
+        ...section,
+        second: dateSecond(section.second, shiftSeconds, receivedAtMs),
+      });
+      for (const section of packed.sections) sections.push(dated(section));
+      for (const section of packed.stated) stated.push(dated(section));
       fresh.push(packed);
     }
     if (fresh.length > 0)
-      await this.journal.append(await toJournalRows(sections), [...moves.values()]);
+      await this.journal.append(
+        await toJournalRows(sections),
+        [...moves.values()],
+        await toJournalRows(stated),
+      );
     for (const packed of fresh) {
       this.metrics.countStored(packed);
       this.units.learnFrom(packed);

@@ -19,7 +19,7 @@ export class CallsSince {
   ) {}
 
   async count(id: KeyId, sinceMs: number, limitNow: LimitFields): Promise<Usage['since']> {
-    const range = await this.ranges.since(sinceMs / 1000 - OVERHANG_SECONDS);
+    const range = await this.ranges.between(sinceMs / 1000 - OVERHANG_SECONDS);
     const counts = { admitted: 0, rejected: 0 };
     const tally = t.newNotedTally();
     await this.reader.cells(selectionOf([id]), range.whole(), (cell) => {

@@ -92,10 +92,8 @@ export class FleetUsageController {
     @Query({ schema: heatmapQuerySchema }) query: HeatmapQuery,
     @CurrentActor() actor: Actor,
   ): Promise<Heatmap> {
-    return this.keys.heatmap(
-      visiblePolicies(await this.catalog.fresh(), actor, query.policy),
-      query,
-    );
+    const catalog = await this.catalog.fresh();
+    return this.keys.heatmap(catalog, visiblePolicies(catalog, actor, query.policy), query);
   }
 
   @Post('usage/search')

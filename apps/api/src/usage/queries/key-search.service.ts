@@ -6,6 +6,7 @@ import { ByPolicy } from '../maps';
 import { DAY, nowSecond, roundDown } from '../storage/layout';
 import { callsOf, exhaustedOf } from '../storage/tally';
 import { keyMatcher } from './key-matcher';
+import { keysNamed, nameOfKey } from './key-names';
 import { KeyRanking, SORTS } from './key-ranking';
 import { TimeRange } from './time-range';
 import { UsageReader, type KeyId } from './usage-reader';
@@ -30,10 +31,11 @@ export class KeySearchService {
         ? 2
         : Number(key.toLowerCase().startsWith(part));
 
+    const byName = await keysNamed(q, catalog, policies);
     const found = new ByPolicy((policy, key): KeyId => ({ policy, key }));
     // A closer match that is less busy is found by a narrower search, if the wider one was cut short.
     for (const where of ['anywhere', 'start', 'whole'] as const) {
-      const matcher = keyMatcher(q, catalog, policies, where);
+      const matcher = keyMatcher(q, catalog, policies, where === 'anywhere' ? byName : [], where);
       const query = { policies, range, score: SORTS.calls, count: limit, matcher };
       const { first, total } = await this.ranking.rank(query);
       for (const { policy, key } of first) found.at(policy, key);
@@ -52,6 +54,7 @@ export class KeySearchService {
       .map(({ policy, key }) => ({
         policy,
         key,
+        name: nameOfKey(catalog, { policy, key }),
         calls: callsOf(summaries.at(policy, key).tally),
         exhausted: exhaustedOf(summaries.at(policy, key).tally),
         overridden: catalog.require(policy).overrides.ofKey(key).length > 0,

@@ -8,13 +8,16 @@ import {
   type Sparkline,
 } from '@spillway/contracts';
 import { z } from 'zod';
-import { pageOf, Problem, visitAll } from '../../platform';
+import { pageOf, visitAll } from '../../platform';
+import type { CatalogState } from '../../policies';
+import { fromCursor, toCursor } from '../cursor';
 import { ByPolicy } from '../maps';
 import type { KeyScore } from '../storage/history-queries';
 import * as t from '../storage/tally';
 import type { Viewer } from '../visible-policies';
 import { causesOf, shownTo } from './causes';
 import { figuresOf } from './figures';
+import { keysNamed, nameOfKey } from './key-names';
 import { limitNowOf } from './limit-now';
 import { keyMatcher } from './key-matcher';
 import { EXHAUSTED, KeyRanking, SORTS, type Score } from './key-ranking';
@@ -22,22 +25,11 @@ import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
 import { addToLine, selectionOf, UsageReader, type KeyId } from './usage-reader';
 
-const cursorSchema = z.tuple([z.number(), z.string(), z.string()]);
+const cursorSchema = z
+  .tuple([z.number(), z.string(), z.string()])
+  .transform(([score, policy, key]): KeyScore => ({ score, policy, key }));
 
-function toCursor({ score, policy, key }: KeyScore): string {
-  return Buffer.from(JSON.stringify([score, policy, key])).toString('base64url');
-}
-
-function fromCursor(cursor: string): KeyScore {
-  try {
-    const [score, policy, key] = cursorSchema.parse(
-      JSON.parse(Buffer.from(cursor, 'base64url').toString()),
-    );
-    return { policy, key, score };
-  } catch {
-    throw Problem.invalidField('cursor', 'must be the "nextCursor" of an earlier page');
-  }
-}
+const cursorAt = ({ score, policy, key }: KeyScore): string => toCursor([score, policy, key]);
 
 type ListQuery = Omit<PolicyKeysQuery, 'sort'>;
 
@@ -58,7 +50,7 @@ export class KeysService {
     return this.page(viewer, [policy], SORTS[query.sort], query);
   }
 
-  async heatmap(policies: string[], query: HeatmapQuery): Promise<Heatmap> {
+  async heatmap(catalog: CatalogState, policies: string[], query: HeatmapQuery): Promise<Heatmap> {
     const range = await this.ranges.of(query, query.points);
     const { first, total } = await this.ranking.rank({
       policies,
@@ -68,7 +60,12 @@ export class KeysService {
     });
     const folded = await this.reader.folded(policies, range.whole());
     const lines = await this.exhaustedLines(first, range);
-    const rows = first.map(({ policy, key }) => ({ policy, key, cells: lines.at(policy, key) }));
+    const rows = first.map(({ policy, key }) => ({
+      policy,
+      key,
+      name: nameOfKey(catalog, { policy, key }),
+      cells: lines.at(policy, key),
+    }));
     const max = Math.max(0, ...rows.map(({ cells }) => Math.max(...cells.map(Number))));
     return { ...range.stepped, rows, max, total, folded };
   }
@@ -79,8 +76,15 @@ export class KeysService {
     score: Score,
     query: ListQuery,
   ): Promise<KeyPage> {
-    const after = query.cursor ? fromCursor(query.cursor) : undefined;
-    const matcher = query.search ? keyMatcher(query.search, catalog, policies) : undefined;
+    const after = query.cursor ? fromCursor(cursorSchema, query.cursor) : undefined;
+    const matcher = query.search
+      ? keyMatcher(
+          query.search,
+          catalog,
+          policies,
+          await keysNamed(query.search, catalog, policies),
+        )
+      : undefined;
     const range = await this.ranges.of(query, query.points);
     const count = query.limit + 1;
     const { first, total } = await this.ranking.rank({
@@ -92,7 +96,7 @@ export class KeysService {
       matcher,
     });
     const folded = await this.reader.folded(policies, range.whole());
-    const { items: shown, nextCursor } = pageOf(first, query.limit, toCursor);
+    const { items: shown, nextCursor } = pageOf(first, query.limit, cursorAt);
     const summaries = await this.reader.keySummaries(shown, range);
     const lines = await this.exhaustedLines(shown, range);
     const items: KeyRow[] = [];
@@ -102,6 +106,7 @@ export class KeysService {
       items.push({
         policy,
         key,
+        name: nameOfKey(catalog, { policy, key }),
         plan,
         ...figuresOf(tally),
         limit: limitNowOf(catalog.require(policy), key, plan),

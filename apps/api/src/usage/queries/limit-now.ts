@@ -12,5 +12,6 @@ export function limitNowOf(
   return {
     ...resolveTerms(state.policy, override, plan, customer),
     source: source === 'customer' ? 'plan' : source,
+    plan: override ? override.plan : plan,
   };
 }

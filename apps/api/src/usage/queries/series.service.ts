@@ -16,6 +16,7 @@ import { CallsSince } from './calls-since';
 import { shownTo } from './causes';
 import { countOnce } from './count-once';
 import { figuresOf } from './figures';
+import { nameOfKey } from './key-names';
 import { limitNowOf } from './limit-now';
 import { Series } from './series';
 import type { TimeRange } from './time-range';
@@ -56,6 +57,13 @@ export class SeriesService {
 
   async ofKey(viewer: Viewer, policy: string, key: string, query: UsageQuery): Promise<Usage> {
     const range = await this.ranges.of(query, query.points);
+    const usage = await this.ofKeyIn(viewer, policy, key, range);
+    if (query.since === undefined) return usage;
+    const limit = limitNowOf(viewer.catalog.require(policy), key, usage.plan);
+    return { ...usage, since: await this.callsSince.count({ policy, key }, query.since, limit) };
+  }
+
+  async ofKeyIn(viewer: Viewer, policy: string, key: string, range: TimeRange): Promise<Usage> {
     const series = new Series(range);
     const summary = new Summary();
     await this.reader.cells(selectionOf([{ policy, key }]), range.byStep(), (cell) => {
@@ -63,17 +71,12 @@ export class SeriesService {
       series.add(cell);
     });
     const usage = await this.usageOf(policy, range, series, summary.tally);
-    const plan = summary.label || undefined;
-    const limit = limitNowOf(viewer.catalog.require(policy), key, plan);
     return {
       ...usage,
       key,
-      plan,
+      name: nameOfKey(viewer.catalog, { policy, key }),
+      plan: summary.label || undefined,
       causes: shownTo(viewer.actor, usage.causes),
-      since:
-        query.since === undefined
-          ? undefined
-          : await this.callsSince.count({ policy, key }, query.since, limit),
     };
   }
 

@@ -39,15 +39,13 @@ export class TimeRanges {
     return rangeOf(query, points, secondsFrom, secondsFrom);
   }
 
-  /** From this second until now, widened only where that second is no longer kept by itself. */
-  async since(second: number): Promise<TimeRange> {
+  /** From one second until another, or now. It is widened only where seconds are no longer kept. */
+  async between(fromSecond: number, toSecond?: number): Promise<TimeRange> {
     const now = Date.now() / 1000;
-    const from = Math.min(Math.max(second, this.historyFrom()), now);
-    const step = finestKeptAt(from, now, await this.secondsFrom());
-    return new TimeRange(
-      { from: roundDown(from, step), to: Math.floor(now) + 1, live: true },
-      step,
-    );
+    const start = Math.min(Math.max(fromSecond, this.historyFrom()), now);
+    const step = finestKeptAt(start, now, await this.secondsFrom());
+    const to = toSecond ?? Math.floor(now) + 1;
+    return new TimeRange({ from: roundDown(start, step), to, live: toSecond === undefined }, step);
   }
 
   private historyFrom(): number {

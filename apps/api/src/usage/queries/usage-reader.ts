@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Folded, Sparkline } from '@spillway/contracts';
+import { KeptKeys } from '../intake/kept-keys';
 import { ByPolicy, getOrAdd } from '../maps';
 import type { Cell, CellVisitor } from '../storage/cell';
 import { History, type Cover, type ScanOptions } from '../storage/history';
@@ -7,7 +8,6 @@ import { KEYS, MINUTE, OTHER_KEY, roundDown, TOTALS } from '../storage/layout';
 import type { Selection } from '../storage/pages.store';
 import { newSummary, type Summary } from '../storage/summary';
 import { newTally } from '../storage/tally';
-import { UsageSettings } from '../usage-settings';
 import { foldedOf } from './figures';
 import type { TimeRange } from './time-range';
 
@@ -24,7 +24,7 @@ export interface KeyId {
 export class UsageReader {
   constructor(
     private readonly history: History,
-    private readonly settings: UsageSettings,
+    private readonly keptKeys: KeptKeys,
   ) {}
 
   cells(
@@ -63,8 +63,12 @@ export class UsageReader {
   async folded(policies: string[], cover: Cover): Promise<Folded> {
     const other = newTally();
     const selection = { sheet: KEYS, policies, keys: [OTHER_KEY], limitedOnly: true } as const;
-    await this.cells(selection, cover, (cell) => cell.addTo(other));
-    return foldedOf(other, this.settings.keyCap);
+    let keyCap = Infinity;
+    await this.cells(selection, cover, (cell, policy) => {
+      cell.addTo(other);
+      keyCap = Math.min(keyCap, this.keptKeys.capOf(policy));
+    });
+    return foldedOf(other, keyCap);
   }
 
   /**

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { batchesOf, Jobs, nextSlice, sliceIsOver } from '../../platform';
 import { KeptKeys } from '../intake/kept-keys';
 import { HistoryRowsStore, type RowBlock } from './history-rows.store';
+import { HistoryWriter, type RowChanges } from './history-writer';
 import {
   HOUR,
   MINUTE,
@@ -14,8 +15,6 @@ import {
 } from './layout';
 import { entriesOf } from './pages';
 import { PagesStore } from './pages.store';
-import { Rollup } from './rollup';
-import { RowChanges } from './row-changes';
 import { clearTally, newNotedTally } from './tally';
 
 const CHECK_MS = 5000;
@@ -41,7 +40,7 @@ export class Archiver {
   constructor(
     private readonly pages: PagesStore,
     private readonly rows: HistoryRowsStore,
-    private readonly rollup: Rollup,
+    private readonly writer: HistoryWriter,
     private readonly keptKeys: KeptKeys,
     jobs: Jobs,
   ) {
@@ -49,20 +48,16 @@ export class Archiver {
   }
 
   async drain(signal?: AbortSignal): Promise<void> {
-    for (let more = true; more && !signal?.aborted;) {
-      await this.rollup.rewriting(
-        async ({ version }) => void (more = await this.moveSome(version)),
-      );
-    }
+    for (let more = true; more && !signal?.aborted;)
+      await this.writer.change(async (changes) => (more = await this.moveSome(changes)));
     await this.holdToCaps(signal);
   }
 
-  private async moveSome(version: number): Promise<boolean> {
+  private async moveSome(changes: RowChanges): Promise<boolean> {
     const due = await this.pages.hoursBefore(firstOpenMinute(), BATCH_BYTES);
     if (due.length === 0) return false;
     // Totals go first: they are how the blocks of a policy's keys are found.
     const pages = due.filter(({ sheet }) => sheet === due[0]!.sheet);
-    const changes = new RowChanges(this.rows);
     const tally = newNotedTally();
     for (const page of pages) {
       const { sheet, policy } = page;
@@ -78,11 +73,7 @@ export class Archiver {
       if (sheet !== TOTALS)
         for (const block of blocks) this.grown.set(JSON.stringify(block), block);
     }
-    const write = await changes.prepare();
-    await this.pages.commit(version, async (sql) => {
-      await this.pages.delete(sql, pages);
-      await write(sql);
-    });
+    changes.removedPages = pages;
     return true;
   }
 
@@ -106,13 +97,11 @@ export class Archiver {
       ...ids.filter(({ key }) => isOverridden(key)),
     ];
     for (const some of batchesOf(lightestFirst.slice(0, Math.max(0, ids.length - cap)))) {
-      await this.rollup.rewriting(async ({ version }) => {
-        const changes = new RowChanges(this.rows);
+      await this.writer.change(async (changes) => {
         for (const row of (await this.rows.read(some)).values()) {
           row.tally.notes!.clear();
           changes.move({ ...row, label: '' }, OTHER_KEY);
         }
-        await this.pages.commit(version, await changes.prepare());
       });
     }
   }

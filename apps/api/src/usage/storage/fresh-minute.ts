@@ -28,6 +28,8 @@ import {
   limitedOf,
   newNotedTally,
   SQUARED_EXCESS,
+  STATED_ADMITTED,
+  STATED_REJECTED,
 } from './tally';
 
 /** A cell is noted as one number, which sorts by time: its second in the minute, then its place. */
@@ -106,8 +108,9 @@ export class FreshMinute {
         }
         const kind = Number(key === OTHER_KEY || limitedOf(cell) > 0);
         runs[kind] ||= beginEntry(writers[kind]!.out, key, byKey.labels[index]!);
-        writeCell(writers[kind]!.out, offset, cell);
         addTally(tally, cell);
+        // Only an hour's sum is ever asked what it has in the statements.
+        writeCell(writers[kind]!.out, offset, cell.fill(0, STATED_ADMITTED, STATED_REJECTED + 1));
         if (!empty) addValue(tally, LAST_SEEN, second);
         if (exhaustedOf(cell) > 0) exhausted.push(second);
       }

@@ -1,4 +1,6 @@
+import { cappedCount } from '@spillway/contracts';
 import { fromStoredText, toStoredText } from '../../platform';
+import { markStated, unstatedOf } from '../statements/statement-entries';
 import type { Cell } from './cell';
 import { ALL_POLICIES, HOUR, KEYS, OTHER_KEY, SOURCES, TOTALS, type Sheet } from './layout';
 import { notesToStore } from './notes';
@@ -60,7 +62,7 @@ const BUCKET_COLUMNS = new Map([...BUCKET_NAMES].map(([column, name]) => [name, 
 export const ID_COLUMNS = ['key', 'policy', 'subject', 'hours', 'starts_at'];
 export const FIGURE_COLUMNS = [
   ...['label', 'limited', 'admitted', 'admitted_tokens', 'rejected', 'exhausted'],
-  ...['peak_used', 'capacity', 'details'],
+  ...['peak_used', 'capacity', 'details', 'in_statement'],
   ...[...RARE_SUMS, ...TIMES].map(([name]) => name),
 ];
 
@@ -70,6 +72,7 @@ export const SUMS_OF_GROUP = [
     (name) => `sum(${name}::float8) AS ${name}`,
   ),
   ...TIMES.map(([name]) => `date_part('epoch', max(${name})) AS ${name}`),
+  'bool_and(in_statement)::int AS in_statement',
   'max(peak_used) AS peak_used',
   'max(capacity)::float8 AS capacity',
   'json_agg(details) FILTER (WHERE details IS NOT NULL) AS details',
@@ -83,8 +86,6 @@ export type Sums = Record<string, number | null> & {
 };
 
 const toTime = (second: number): string => new Date(second * 1000).toISOString();
-const capped = (count: number): number =>
-  Math.max(-Number.MAX_SAFE_INTEGER, Math.min(count, Number.MAX_SAFE_INTEGER));
 
 /** The packed sheet of totals has policies for keys. A row has its policy where all others do. */
 export function idFieldsOf({ sheet, step, start, policy, key }: RowId): object {
@@ -107,22 +108,24 @@ export function namesOf(
 }
 
 export function fieldsOf(row: HistoryRow): object {
-  const { tally, sheet, key } = row;
+  const { tally, sheet, step, key } = row;
   const details = Object.fromEntries(notesToStore(tally.notes!));
   for (const [column, name] of BUCKET_NAMES) if (tally[column]) details[name] = tally[column];
   const fields: Record<string, unknown> = {
     ...idFieldsOf(row),
     label: toStoredText(row.label),
     limited: key === OTHER_KEY || t.limitedOf(tally) > 0,
-    admitted: capped(tally[t.ADMITTED]!),
-    admitted_tokens: capped(t.settledTokensOf(tally)),
-    rejected: capped(t.rejectedOf(tally)),
-    exhausted: capped(t.exhaustedOf(tally)),
+    in_statement: sheet === KEYS && step === HOUR && !unstatedOf(tally),
+    admitted: cappedCount(tally[t.ADMITTED]!),
+    admitted_tokens: cappedCount(t.settledTokensOf(tally)),
+    rejected: cappedCount(t.rejectedOf(tally)),
+    exhausted: cappedCount(t.exhaustedOf(tally)),
     peak_used: tally[t.PEAK_USED]! / t.FULLY_USED,
     capacity: sheet === KEYS && tally[t.REPORTERS] ? tally[t.CAPACITY] : undefined,
     details: Object.keys(details).length > 0 ? details : undefined,
   };
-  for (const [name, column] of RARE_SUMS) if (tally[column]) fields[name] = capped(tally[column]);
+  for (const [name, column] of RARE_SUMS)
+    if (tally[column]) fields[name] = cappedCount(tally[column]);
   for (const [name, column] of TIMES) if (tally[column]) fields[name] = toTime(tally[column]);
   return fields;
 }
@@ -143,7 +146,7 @@ export function tallyOf(sums: Sums): t.Tally {
       else tally[column]! += count;
     }
   }
-  return tally;
+  return sums.in_statement ? markStated(tally) : tally;
 }
 
 export function cellOf(second: number, sums: Sums): Cell {

@@ -29,7 +29,7 @@ const jsonOfIds = (ids: RowId[]): string => JSON.stringify(ids.map(idFieldsOf));
 const jsonOfBlocks = (blocks: RowBlock[]): string =>
   jsonOfIds(blocks.map((block) => ({ ...block, key: '' })));
 
-/** Reads and writes single rows of `usage_history`. Writers go through `Rollup.rewriting`. */
+/** Reads and writes single rows of `usage_history`. `HistoryWriter` decides what to write. */
 @Injectable()
 export class HistoryRowsStore {
   constructor(private readonly database: Database) {}

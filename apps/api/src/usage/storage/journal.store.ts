@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../platform';
+import { appendStatements } from '../statements/statement-journal.store';
 import { columnsOf, packedData } from './bulk';
 import { FORMAT, type Packed } from './format';
 import type { JournalRow } from './journal';
@@ -46,8 +47,8 @@ export class JournalStore {
     return new Map(rows.map((row) => [row.instanceId, row]));
   }
 
-  /** Stores the rows and moves the cursors together, unless one of the reports is already counted. */
-  append(rows: JournalRow[], moves: CursorMove[]): Promise<void> {
+  /** Stores the rows, and those for statements, and moves the cursors together, unless one of the reports is already counted. */
+  append(rows: JournalRow[], moves: CursorMove[], stated: JournalRow[] = []): Promise<void> {
     return this.database.sqlTransaction(async (sql) => {
       // In one order, so that two replicas never wait for each other.
       const moved = await sql.query(
@@ -73,6 +74,7 @@ export class JournalStore {
           ...packedData(rows),
         ],
       );
+      await appendStatements(sql, stated);
     });
   }
 

@@ -4,10 +4,12 @@ import { batchesOf, nextSlice, sliceIsOver } from '../../platform';
 import { PolicyHooks } from '../../policies';
 import { UsageIntake } from '../intake/usage-intake';
 import { getOrAdd } from '../maps';
+import { StatementWriter } from '../statements/statement-writer';
 import { UsageSettings } from '../usage-settings';
 import type { CellVisitor } from './cell';
 import { History } from './history';
 import { HistoryRowsStore } from './history-rows.store';
+import { HistoryWriter } from './history-writer';
 import {
   CellEditor,
   withKeysRenamed,
@@ -31,10 +33,7 @@ import {
 import type { Page } from './pages';
 import { PagesStore, type Selection, type StoredPage } from './pages.store';
 import { Rollup } from './rollup';
-import { RowChanges } from './row-changes';
 import { clearTally, newTally, REJECTED_ELSEWHERE } from './tally';
-
-const SPANS_PER_LOOKUP = 500;
 
 const hashed = (key: string): string => (isHashedKey(key) ? key : hashSecretKey(key));
 
@@ -43,13 +42,15 @@ const withoutPrefix: NoteEdit = (note) =>
 
 /**
  * Takes the text of keys out of stored usage: one that is erased, or all that have become secret.
- * Pages come before rows, since the archiver may meanwhile move a key from the first to the second.
+ * It goes from pages to rows to statements, as a key may meanwhile be moving the same way.
  */
 @Injectable()
 export class KeyRemoval {
   constructor(
     private readonly store: PagesStore,
     private readonly rows: HistoryRowsStore,
+    private readonly writer: HistoryWriter,
+    private readonly statements: StatementWriter,
     private readonly history: History,
     private readonly settings: UsageSettings,
     private readonly rollup: Rollup,
@@ -57,6 +58,7 @@ export class KeyRemoval {
     hooks: PolicyHooks,
   ) {
     hooks.onErase((policy, key) => this.erase(policy, key));
+    hooks.onEraseCustomer((id) => this.eraseCustomer(id));
     hooks.onKeysSecret((policy) => this.hashKeys(policy));
   }
 
@@ -70,6 +72,13 @@ export class KeyRemoval {
       this.store.commit(version, (sql) => this.rows.deleteKey(sql, policy, key)),
     );
     await this.editRefusers(policy, (refuser) => (refuser === key ? undefined : refuser));
+    await this.statements.erase(key, policy);
+  }
+
+  /** From the policies that were once per-customer. Those that still are have had `erase`. */
+  private async eraseCustomer(id: string): Promise<void> {
+    await this.statements.catchUp();
+    for (const policy of await this.statements.policiesNaming(id)) await this.erase(policy, id);
   }
 
   /** Each key's history goes on under its hash. */
@@ -94,6 +103,7 @@ export class KeyRemoval {
       hashed,
     );
     await this.editRefusers(policy, hashed);
+    await this.statements.hashKeys(policy);
   }
 
   private async emptyJournal(): Promise<void> {
@@ -137,15 +147,13 @@ export class KeyRemoval {
   ): Promise<void> {
     for (const block of await this.rows.blocksOf(KEYS, policy, where.totals)) {
       for (const ids of batchesOf(await this.rows.idsIn(block, where.keys))) {
-        await this.rollup.rewriting(async ({ version }) => {
-          const changes = new RowChanges(this.rows);
+        await this.writer.change(async (changes) => {
           for (const row of (await this.rows.read(ids)).values()) {
             const editor = new CellEditor(edit);
             editor.edited(row.tally);
             const key = rename(row.key);
             if (editor.hasChanged || key !== row.key) changes.move(row, key);
           }
-          await this.store.commit(version, await changes.prepare());
         });
       }
     }
@@ -169,7 +177,8 @@ export class KeyRemoval {
         if (data) changed.push({ ...page, data });
         if (sliceIsOver()) await nextSlice();
       }
-      if (changed.length > 0) await this.store.replaceData(version, changed);
+      if (changed.length > 0)
+        await this.store.commit(version, (sql) => this.store.replaceData(sql, changed));
     });
   }
 
@@ -184,7 +193,7 @@ export class KeyRemoval {
     );
     if (daysInUse.size === 0) return;
     for (const step of [BY_SECOND, ...PACKED_STEPS]) {
-      const spans = (await this.spansOf(step)).filter(({ minute }) =>
+      const spans = (await this.store.spansOf(KEYS, step)).filter(({ minute }) =>
         daysInUse.has(roundDown(minute * MINUTE, DAY)),
       );
       for await (const batch of this.history.batches(selection, spans)) {
@@ -193,19 +202,5 @@ export class KeyRemoval {
         );
       }
     }
-  }
-
-  private async spansOf(step: number): Promise<Span[]> {
-    const spans: Span[] = [];
-    for (let more = true; more;) {
-      const next = await this.store.spansAfter(
-        KEYS,
-        spans.at(-1) ?? { step, minute: 0 },
-        SPANS_PER_LOOKUP,
-      );
-      spans.push(...next);
-      more = next.length === SPANS_PER_LOOKUP;
-    }
-    return spans;
   }
 }

@@ -143,6 +143,7 @@ export class PagesStore {
   }
 
   async delete(sql: Sql, pages: StoredPage[]): Promise<void> {
+    if (pages.length === 0) return;
     await sql.query(
       `DELETE FROM usage_pages WHERE ctid = ANY(ARRAY(
          SELECT old.ctid FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[])
@@ -152,16 +153,16 @@ export class PagesStore {
     );
   }
 
-  /** The next spans of this step that have any block, each found by one step into the index. */
-  spansAfter(sheet: Sheet, { step, minute }: Span, count: number): Promise<Span[]> {
+  /** The spans of this step that have any block, each found by one step into the index. */
+  spansOf(sheet: Sheet, step: number): Promise<Span[]> {
     return this.database.query(
       `WITH RECURSIVE found(minute) AS (
-         SELECT $3::int
+         SELECT 0
          UNION ALL
          SELECT (SELECT minute FROM usage_pages WHERE sheet = $1 AND step = $2 AND minute > found.minute ORDER BY minute LIMIT 1)
          FROM found WHERE found.minute IS NOT NULL)
-       SELECT $2::int AS step, minute FROM found WHERE minute > $3 LIMIT $4`,
-      [sheet, step, minute, count],
+       SELECT $2::int AS step, minute FROM found WHERE minute > 0`,
+      [sheet, step],
     );
   }
 
@@ -173,20 +174,18 @@ export class PagesStore {
     });
   }
 
-  replaceData(readAtVersion: number, pages: StoredPage[]): Promise<void> {
-    return this.commit(readAtVersion, (sql) =>
-      sql.query(
-        `UPDATE usage_pages AS stored SET format = ${FORMAT}, data = substring($8::bytea FROM start FOR length)
+  async replaceData(sql: Sql, pages: StoredPage[]): Promise<void> {
+    await sql.query(
+      `UPDATE usage_pages AS stored SET format = ${FORMAT}, data = substring($8::bytea FROM start FOR length)
          FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::bigint[], $9::int[], $10::int[])
            AS page(sheet, step, minute, policy, limited, part, version, start, length)
          WHERE (stored.sheet, stored.step, stored.minute, stored.policy, stored.limited, stored.part, stored.version)
              = (page.sheet, page.step, page.minute, page.policy, page.limited, page.part, page.version)`,
-        [
-          ...blockColumns(pages),
-          ...columnsOf(pages, 'limited', 'part', 'version'),
-          ...packedData(pages),
-        ],
-      ),
+      [
+        ...blockColumns(pages),
+        ...columnsOf(pages, 'limited', 'part', 'version'),
+        ...packedData(pages),
+      ],
     );
   }
 

@@ -2,6 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { Database } from '../../platform';
 import { HOUR, KEYS, SOURCES, TOTALS } from './layout';
 
+type DiskPart = 'all' | 'demand' | 'history' | 'statements';
+
 const PAGES_PER_STATEMENT = 500;
 
 @Injectable()
@@ -54,11 +56,12 @@ export class RetentionStore {
     return row!.pages;
   }
 
-  async diskBytes(): Promise<Record<'all' | 'demand' | 'history', number>> {
-    const [sizes] = await this.database.query<Record<'all' | 'demand' | 'history', number>>(
+  async diskBytes(): Promise<Record<DiskPart, number>> {
+    const [sizes] = await this.database.query<Record<DiskPart, number>>(
       `SELECT (pg_total_relation_size('usage_pages') + pg_total_relation_size('usage_journal')
-               + pg_total_relation_size('usage_history'))::float8 AS "all",
+               + pg_total_relation_size('usage_history') + pg_total_relation_size('statements'))::float8 AS "all",
               pg_total_relation_size('usage_history')::float8 AS history,
+              pg_total_relation_size('statements')::float8 AS statements,
               (SELECT coalesce(sum(bytes), 0)::float8 FROM usage_minutes) AS demand`,
     );
     return sizes!;

@@ -14,7 +14,7 @@ export class StorageMetrics {
     const registers = [registry];
     const disk = new Gauge({
       name: 'spillway_usage_disk_bytes',
-      help: 'Disk that stored usage takes: all of it, second-by-second demand, and the history table.',
+      help: 'Disk that stored usage takes: all of it, second-by-second demand, history and statements.',
       labelNames: ['part'],
       registers,
       // A scrape must not wait for the database, least of all when that is what is wrong.

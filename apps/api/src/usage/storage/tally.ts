@@ -57,7 +57,12 @@ export const REJECTED_OTHERWISE = 68;
 /** Calls that another of their limits refused. */
 export const REJECTED_ELSEWHERE = 69;
 export const ELSEWHERE_TOKENS = 70;
-export const COLUMNS = 71;
+/** In keys: how much of their calls is in the statements. statement-entries.ts explains these. */
+export const STATED_ADMITTED = 71;
+export const STATED_TOKENS = 72;
+export const STATED_REFUNDS = 73;
+export const STATED_REJECTED = 74;
+export const COLUMNS = 75;
 
 export const FULLY_USED = 1e6;
 

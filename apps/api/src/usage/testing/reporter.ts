@@ -89,10 +89,11 @@ export async function settle(api: TestApi) {
 /** Whether this ASCII text is anywhere in stored usage. */
 export async function isStored(api: TestApi, text: string) {
   const packed = await api.database.query<Packed>(
-    'SELECT format, data FROM usage_pages UNION ALL SELECT format, data FROM usage_journal',
+    'SELECT format, data FROM usage_pages UNION ALL SELECT format, data FROM usage_journal UNION ALL SELECT format, data FROM statement_journal',
   );
   const rows = await api.database.query(
-    'SELECT FROM usage_history AS row WHERE strpos(row::text, $1) > 0 LIMIT 1',
+    `SELECT FROM usage_history AS row WHERE strpos(row::text, $1) > 0
+     UNION ALL SELECT FROM statements WHERE strpos(key, $1) > 0 LIMIT 1`,
     [text],
   );
   return rows.length > 0 || packed.some((one) => unpack(one).includes(text));

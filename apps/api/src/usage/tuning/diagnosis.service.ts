@@ -8,6 +8,7 @@ import {
   type Policy,
 } from '@spillway/contracts';
 import { PolicyCatalog, type PolicyState } from '../../policies';
+import { nameOfKey } from '../queries/key-names';
 import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
 import type { Summary } from '../storage/summary';
@@ -84,7 +85,12 @@ export class DiagnosisService {
     const listed: Diagnosis['keys'] = [];
     for (const one of [...examined.values()].slice(0, KEYS_LISTED)) {
       const alone = { ...theCase, examined: [one], ignoresFloods: false, mayRaise: false };
-      listed.push({ key: one.key, verdict: (await findingOf(alone)).verdict });
+      const { verdict } = await findingOf(alone);
+      listed.push({
+        key: one.key,
+        name: nameOfKey(catalog, { policy: name, key: one.key }),
+        verdict,
+      });
     }
     const lead = limits[0] ? asPolicyFinding(limits[0]) : await findingOfKeys([]);
     return { ...reply, ...lead, limits, keys: listed };

@@ -77,6 +77,7 @@ function explain(
   }
   if (reason === 'outage')
     return { verdict: reason, because: 'while an instance could not reach the server' };
+  if (reason === 'paused') return { verdict: reason, because: 'while the key was paused' };
   if (!FOR_WANT_OF_TOKENS.includes(reason))
     return { verdict: 'not-reproduced', because: `as "${reason}"` };
   if (limit && !isSameLimit(limit, terms)) {

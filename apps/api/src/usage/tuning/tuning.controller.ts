@@ -14,36 +14,18 @@ import { Allow } from '../../access';
 import { Documented, Lifecycle, Logger, Problem } from '../../platform';
 import { beginStream } from '../streamed-reply';
 import { DiagnosisService } from './diagnosis.service';
+import { ReplayLimits } from './replay-limits';
 import { WhatIfService } from './what-if.service';
 
 const LINES = 'application/x-ndjson';
 const PROGRESS_STEP = 0.01;
 
-/** Runs work unless `most` are running already. Replays hold demand in memory. */
-function atMost(
-  most: number,
-  what: string,
-): <Result>(work: () => Promise<Result>) => Promise<Result> {
-  let running = 0;
-  return async (work) => {
-    if (running >= most) {
-      throw new Problem(429, `${most} ${what} are running already. Try again shortly`, {
-        headers: { 'retry-after': '1' },
-      });
-    }
-    running++;
-    return work().finally(() => running--);
-  };
-}
-
 @Controller('policies/:name')
 export class TuningController {
-  private readonly runWhatIf = atMost(4, 'replays');
-  private readonly runDiagnosis = atMost(16, 'diagnoses');
-
   constructor(
     private readonly whatIfs: WhatIfService,
     private readonly diagnoses: DiagnosisService,
+    private readonly limits: ReplayLimits,
     private readonly lifecycle: Lifecycle,
     private readonly logger: Logger,
   ) {}
@@ -71,7 +53,7 @@ export class TuningController {
       write({ progress: (shown = progress) });
     };
     try {
-      const result = await this.runWhatIf(() => this.whatIfs.run(name, body, showProgress));
+      const result = await this.limits.replaying(() => this.whatIfs.run(name, body, showProgress));
       if (!inLines) return await reply.send(result);
       write({ result });
     } catch (err) {
@@ -97,6 +79,6 @@ export class TuningController {
     @Param('name') name: string,
     @Query({ schema: diagnosisQuerySchema }) query: DiagnosisQuery,
   ): Promise<Diagnosis> {
-    return this.runDiagnosis(() => this.diagnoses.diagnose(name, query));
+    return this.limits.diagnosing(() => this.diagnoses.diagnose(name, query));
   }
 }

@@ -4,6 +4,7 @@ import { visitAll } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { compareText, firstInOrder } from '../best';
 import { callCountsOf, foldedOf } from '../queries/figures';
+import { nameOfKey } from '../queries/key-names';
 import { toIso } from '../queries/time-range';
 import { TimeRanges } from '../queries/time-ranges';
 import { addTally, newTally } from '../storage/tally';
@@ -50,7 +51,8 @@ export class WhatIfService {
     request: WhatIfRequest,
     progress: (done: number) => void,
   ): Promise<WhatIf> {
-    const proposal = new Proposal(await this.catalog.fresh(), name, request);
+    const catalog = await this.catalog.fresh();
+    const proposal = new Proposal(catalog, name, request);
     const range = await this.ranges.ofDemand(request, SERIES_POINTS);
     progress(0);
     const terms = { before: new KeyTerms(proposal.before), after: new KeyTerms(proposal.after) };
@@ -131,6 +133,7 @@ export class WhatIfService {
       recorded: callCountsOf(addTally([...recorded], unchanged)),
       keys: listed.map((trial) => ({
         key: trial.key,
+        name: nameOfKey(catalog, { policy: name, key: trial.key }),
         ...trial.after.counts,
         before: trial.before.counts,
       })),

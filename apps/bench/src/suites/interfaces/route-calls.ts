@@ -35,6 +35,10 @@ const overrides = `/policies/${POLICY}/overrides`;
 const newOverride = (): object => ({ key: `${key}/${next()}`, capacity: 7 });
 const savedOverride = ({ api }: Site): Promise<SavedOverride> =>
   api.post(`${overrides}?waitMs=0`, newOverride());
+const customer = async ({ api }: Site): Promise<Call> => {
+  await api.put(`/customers/${encodeURIComponent(key)}?waitMs=0`, {});
+  return { id: key };
+};
 const idOfNew =
   (path: string, body: (site: Site) => object) =>
   async (site: Site): Promise<Call> => ({
@@ -125,6 +129,10 @@ const usage: Calls = {
   'GET /policies/{name}/diagnosis': hour,
   'GET /policies/{name}/diagnosis of a key': hourOfKey,
   'POST /policies/{name}/what-if': { body: { window: '1h', change: { capacity: 80 } } },
+  'GET /statements': {},
+  'GET /usage/outgrown': {},
+  'GET /customers/{id}/usage': customer,
+  'GET /customers/{id}/plan-fit': customer,
   'GET /live': {},
   'GET /metrics': {},
 };

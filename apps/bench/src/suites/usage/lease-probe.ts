@@ -9,7 +9,7 @@ let limiter: Limiter;
 let probing: Promise<number[]>;
 let stopped = false;
 
-/** A key never seen before, which needs the server. */
+/** A key never seen before, under a limit too small for an allowance, needs the server. */
 async function roundTripMs(): Promise<number> {
   const key = crypto.randomUUID();
   const startMs = performance.now();
@@ -22,11 +22,13 @@ export async function connect({ url, token }: Target): Promise<void> {
     url,
     token,
     timeout: '10s',
-    policies: { probe: { capacity: 10, refill: 10 } },
+    policies: { probe: { capacity: 3, refill: 10 } },
   });
   await limiter.ready();
   if (limiter.status !== 'connected') throw new Error(`The probe is ${limiter.status}`);
   for (let call = 0; call < WARM_UP_CALLS; call++) await roundTripMs();
+  if (limiter.stats().policies[0]!.remoteDecisions < WARM_UP_CALLS)
+    throw new Error('The probe decided calls in process, so it would time no round trip');
 }
 
 export function start(): void {

@@ -37,6 +37,7 @@ const VERDICTS: Record<Verdict, { label: string; tone: Tone }> = {
   elsewhere: { label: 'Another limit', tone: 'warn' },
   concurrency: { label: 'Too many at once', tone: 'warn' },
   outage: { label: 'Outage', tone: 'warn' },
+  paused: { label: 'Paused', tone: 'warn' },
   'not-reproduced': { label: 'Not explained', tone: 'warn' },
 };
 

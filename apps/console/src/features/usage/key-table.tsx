@@ -123,7 +123,7 @@ function Exhaustion({ row }: { row: KeyRow }): ReactNode {
 }
 
 /** Beside figures of the past, the limit that caused them. */
-function KeyLimit({ row: { limit: now, plan: planNow, cause } }: { row: KeyRow }): ReactNode {
+function KeyLimit({ row: { limit: now, cause } }: { row: KeyRow }): ReactNode {
   const then = cause && hasLimitChanged(cause, now) ? cause.limit : undefined;
   const limit = then ?? now;
   return (
@@ -132,7 +132,7 @@ function KeyLimit({ row: { limit: now, plan: planNow, cause } }: { row: KeyRow }
         {then && 'Then '}
         {limitInBrief(limit)}
         {limit.source === 'override' && limit.capacity > 0 && <Badge tone="accent">override</Badge>}
-        {limit.source === 'plan' && <Badge>{then ? then.plan : planNow}</Badge>}
+        {limit.source === 'plan' && <Badge>{limit.plan}</Badge>}
       </span>
       {then && <span className="block text-xs">Now {limitInBrief(now)}</span>}
     </span>

@@ -25,6 +25,8 @@ export const keyRowSchema = keyFiguresSchema.extend({
     timeZone: z.string().optional(),
     billingAnchor: z.string().optional(),
     source: z.enum(['override', 'plan', 'policy']),
+    /** The plan that gives the numbers: the override's, the customer's or the caller's. */
+    plan: z.string().optional(),
   }),
   /** The commonest reason why its calls were limited, with the limit of that time. */
   cause: causeSchema.optional(),

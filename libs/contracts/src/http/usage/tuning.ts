@@ -106,6 +106,7 @@ export const VERDICTS = [
   'elsewhere',
   'concurrency',
   'outage',
+  'paused',
   /** By something else that the replay does not see. */
   'not-reproduced',
 ] as const;

@@ -1,0 +1,184 @@
+import { Injectable } from '@nestjs/common';
+import { periodAt } from '@spillway/bucket';
+import { choiceOf, resolveTerms, type PlanTrial, type ResolvedTerms } from '@spillway/contracts';
+import type { CatalogState, PolicyState } from '../../policies';
+import { compareText } from '../best';
+import { getOrAdd } from '../maps';
+import { admittedTokensOf } from '../queries/figures';
+import { toIso, type TimeRange } from '../queries/time-range';
+import { TimeRanges } from '../queries/time-ranges';
+import { UsageReader } from '../queries/usage-reader';
+import * as t from '../storage/tally';
+import { DemandReader } from '../tuning/demand-reader';
+import { behaviourOf, Replay } from '../tuning/replay';
+
+type Outcome = PlanTrial['policies'][number];
+type TriedLimit = ResolvedTerms & Pick<Outcome['limit'], 'source'>;
+/** `null` is no plan. */
+type PlanName = string | null;
+
+export interface Trials {
+  catalog: CatalogState;
+  policies: PolicyState[];
+  range: TimeRange;
+  ids: string[];
+  share: number;
+}
+
+/** Tries customers' demand under every plan. Overrides are left aside, as they outlast a change of plan. */
+@Injectable()
+export class PlanTrials {
+  constructor(
+    private readonly ranges: TimeRanges,
+    private readonly reader: UsageReader,
+    private readonly demand: DemandReader,
+  ) {}
+
+  /** For each customer: every plan, from the smallest to the largest. */
+  async run(trials: Trials): Promise<Map<string, PlanTrial[]>> {
+    const { catalog, policies, ids } = trials;
+    const plans = plansBySize(policies);
+    const results = new Map(
+      ids.map((id) => {
+        const own = catalog.customers.get(id)?.plan ?? null;
+        const current = plans.includes(own) ? own : null;
+        const trialOf = (plan: PlanName): PlanTrial => ({
+          plan,
+          current: plan === current,
+          fits: true,
+          policies: [],
+        });
+        return [id, plans.map(trialOf)];
+      }),
+    );
+    for (const state of policies) {
+      const isLongQuota = state.policy.resets === 'week' || state.policy.resets === 'month';
+      const outcomes = isLongQuota
+        ? await this.ofQuota(state, plans, trials)
+        : await this.ofReplay(state, plans, trials);
+      for (const [id, byPlan] of outcomes) {
+        for (const [at, trial] of results.get(id)!.entries()) {
+          trial.policies.push(byPlan[at]!);
+          trial.fits &&= byPlan[at]!.fits;
+        }
+      }
+    }
+    return results;
+  }
+
+  private async ofReplay(
+    state: PolicyState,
+    plans: PlanName[],
+    { range, ids, share }: Trials,
+  ): Promise<Map<string, Outcome[]>> {
+    const behaviour = { ...behaviourOf(state.policy), mode: 'enforce' } as const;
+    const played = new Map<
+      string,
+      { calls: number; otherwise: number; replays: Replay[]; limits: TriedLimit[] }
+    >();
+    await this.demand.read({
+      policy: state.policy.name,
+      range,
+      keys: ids,
+      visit: (id, seconds) => {
+        const key = getOrAdd(played, id, () => ({
+          calls: 0,
+          otherwise: 0,
+          replays: plans.map(() => new Replay(behaviour)),
+          limits: plans.map((plan) => limitUnder(state, id, plan, seconds[0]!.plan)),
+        }));
+        for (const demand of seconds) {
+          key.calls += demand.calls;
+          key.otherwise += demand.rejectedOtherwise;
+          key.replays.forEach((replay, at) => replay.play(demand, key.limits[at]!));
+        }
+      },
+    });
+    const outcomes = new Map<string, Outcome[]>();
+    for (const [id, { calls, otherwise, replays, limits }] of played) {
+      if (calls === 0) continue;
+      const outcomeOf = (replay: Replay, at: number): Outcome => {
+        const rejected = replay.rejected - otherwise;
+        return {
+          policy: state.policy.name,
+          limit: limits[at]!,
+          fits: rejected <= share * calls,
+          calls,
+          rejected,
+        };
+      };
+      outcomes.set(id, replays.map(outcomeOf));
+    }
+    return outcomes;
+  }
+
+  /** A day's replay would miss most of a month, so the period's tokens are held against the capacity. */
+  private async ofQuota(
+    state: PolicyState,
+    plans: PlanName[],
+    { range, ids, share }: Trials,
+  ): Promise<Map<string, Outcome[]>> {
+    const policy = state.policy.name;
+    const byStart = new Map<number, string[]>();
+    for (const id of ids) {
+      const { startMs } = periodAt(limitUnder(state, id, null, undefined), (range.to - 1) * 1000);
+      getOrAdd(byStart, startMs / 1000, (): string[] => []).push(id);
+    }
+    const outcomes = new Map<string, Outcome[]>();
+    for (const [start, keys] of byStart) {
+      const period = await this.ranges.between(start, range.live ? undefined : range.to);
+      const used = await this.reader.keySummaries(
+        keys.map((key) => ({ policy, key })),
+        period,
+      );
+      for (const {
+        key: id,
+        value: { tally, label },
+      } of used) {
+        const calls = t.decisionsOf(tally);
+        if (calls === 0) continue;
+        const tokensAsked = admittedTokensOf(tally) + tally[t.REJECTED_TOKENS]!;
+        const outcomeOf = (plan: PlanName): Outcome => {
+          const limit = limitUnder(state, id, plan, label);
+          const lacking = Math.max(0, tokensAsked - limit.capacity);
+          const rejected = lacking && Math.ceil((calls * lacking) / tokensAsked);
+          const quota = { since: toIso(period.from), tokensAsked };
+          return { policy, limit, fits: rejected <= share * calls, calls, rejected, quota };
+        };
+        outcomes.set(id, plans.map(outcomeOf));
+      }
+    }
+    return outcomes;
+  }
+}
+
+/** As if the customer had this plan. Where the policy has no such plan, the caller's still applies. */
+function limitUnder(
+  { policy, customers }: PolicyState,
+  id: string,
+  tried: PlanName,
+  callerPlan: string | undefined,
+): TriedLimit {
+  const customer = { ...customers?.get(id), id, plan: tried ?? undefined };
+  const definition = {
+    policy,
+    overrides: { find: () => undefined },
+    customers: { get: () => customer },
+  };
+  const { plan } = choiceOf(definition, id, callerPlan, 0);
+  return { ...resolveTerms(policy, undefined, plan, customer), source: plan ? 'plan' : 'policy' };
+}
+
+/** Logarithms weigh all policies alike, whatever their units. */
+function plansBySize(policies: PolicyState[]): PlanName[] {
+  const sizeOf = (plan: PlanName): number =>
+    policies.reduce((size, { policy }) => {
+      const { capacity, refill, perMs } = resolveTerms(policy, undefined, plan ?? undefined);
+      return size + Math.log1p(capacity) + Math.log(refill / perMs || 1);
+    }, 0);
+  const names = new Set(policies.flatMap(({ policy }) => Object.keys(policy.plans)));
+  return [null, ...names]
+    .map((plan) => ({ plan, size: sizeOf(plan) }))
+    .sort((a, b) => a.size - b.size || compareText(a.plan ?? '', b.plan ?? ''))
+    .map(({ plan }) => plan);
+}
