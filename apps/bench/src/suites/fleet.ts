@@ -29,6 +29,9 @@ export async function run(bench: Bench): Promise<void> {
       if (Math.round(admitted / decisions) === admittedShare) return perSecond;
       throw new Error(`${measure}: ${admitted} of ${decisions} calls were admitted`);
     };
+    // On a slow machine, one sample is too short to empty the keys.
+    if (traffic === 'flood')
+      while ((await spillway.call('run', traffic, SAMPLE_MS)).admitted > 1000);
     const isCold = traffic.startsWith('cold');
     const samplers = {
       Spillway: () =>

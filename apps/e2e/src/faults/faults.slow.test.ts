@@ -69,7 +69,9 @@ function expectBounds(
     { 'a second': strict.refill, everything: strict.capacity }[forgotten!] ?? 0;
   expect(overshoot(of('strict'), strict)).toBeLessThanOrEqual(forgottenTokens);
   const quotas = 1 + Number(hasMonthTurned);
-  expect(admitted(of('quota')).length).toBeLessThanOrEqual(quotas * quota.capacity);
+  // A lease that lapses in silence is given back, though its instance may have spent it.
+  const lapsed = (SERVICES * quota.capacity) / 20;
+  expect(admitted(of('quota')).length).toBeLessThanOrEqual(quotas * quota.capacity + lapsed);
   // The ledger's bucket; the parts that instances measured, which add up to 1; and 1/N for each
   // instance that measured less, which all but one may have. Rounding gives each a call more.
   const buckets = 1 + 1 + (SERVICES - 1) / SERVICES;
@@ -120,7 +122,7 @@ async function expectChargedWhatWasAdmitted(
   of: (policy: string) => Call[],
 ) {
   for (const policy of ['quota', 'metered'] as const) {
-    const remaining = POLICIES[policy].capacity - admitted(of(policy)).length;
+    const remaining = Math.max(0, POLICIES[policy].capacity - admitted(of(policy)).length);
     await expect
       .poll(() => servers.at(-1)!.api.get(`/policies/${policy}/balance?key=${key}`), PATIENTLY)
       .toMatchObject({ policy, remaining });

@@ -61,6 +61,7 @@ export class PolicyCatalog implements OnModuleInit {
   private readonly listeners = new Set<(change: CatalogChange) => void>();
   private readonly checkpointing: Job;
   private lastCatchUp: Promise<unknown> = Promise.resolve();
+  private hasStarted = false;
   private nextCatchUp: Promise<void> | undefined;
 
   constructor(
@@ -74,7 +75,11 @@ export class PolicyCatalog implements OnModuleInit {
     registry: Registry,
   ) {
     const poll = jobs.every('catalog', POLL_MS, () => this.catchUp());
-    broadcast.subscribe(committed, (version) => version > this.current.version && poll.runNow());
+    // Following the log from version 0 while the checkpoint loads would mix the two.
+    broadcast.subscribe(
+      committed,
+      (version) => this.hasStarted && version > this.current.version && poll.runNow(),
+    );
     this.checkpointing = jobs.everyOnOneReplica('checkpoint', CHECKPOINT_MS, (signal) =>
       checkpoint.advanceTo(this.current.version, signal),
     );
@@ -108,6 +113,7 @@ export class PolicyCatalog implements OnModuleInit {
   async onModuleInit(): Promise<void> {
     const loaded = this.checkpoint.load().then((state) => (this.current = state));
     this.lastCatchUp = loaded;
+    this.hasStarted = true;
     await loaded;
     await this.catchUp();
   }
