@@ -95,7 +95,9 @@ export class Engine {
     this.housekeeping.resume();
   }
 
-  liftPause(policy: string, storedKey: string): void {
+  /** A pause as the server tells of it, where 0 lifts it. */
+  followPause(policy: string, storedKey: string, forMs: number): void {
+    if (forMs > 0) return this.pause(policy, storedKey, forMs);
     if (this.pauses.of(policy).delete(storedKey))
       this.policies.find(policy)?.queueOf(storedKey)?.wake();
   }

@@ -55,12 +55,16 @@ export function inTurn<Place extends Standing>(line: readonly Place[], turns?: T
     .map(({ place }) => place);
 }
 
-/** The counts after `tokens` have gone to one call while `others` wait. */
+/**
+ * The counts after `tokens` have gone to one call while `others` wait. The floor stays `slack` behind
+ * them, for tenants that wait too but are not in this line at the moment.
+ */
 export function afterServing(
   turns: Turns | undefined,
   call: Standing,
   tokens: number,
   others: readonly Standing[],
+  slack = 0,
 ): Turns | undefined {
   // Where nobody names a tenant there is nothing to share.
   if (!turns && [call, ...others].every(({ tenant }) => !tenant)) return undefined;
@@ -75,7 +79,7 @@ export function afterServing(
   });
   const floors = turns?.floors.slice() ?? PRIORITIES.map(() => 0);
   const tenants = all.filter(([name]) => name.startsWith(`${rank}:`)).length;
-  floors[rank] = nextFloor(floors[rank]!, leastServed, tokens, tenants);
+  floors[rank] = nextFloor(floors[rank]!, leastServed - slack, tokens, tenants);
   const aboveFloor = all
     .filter(([name, served]) => served > floors[parseInt(name)]!)
     .sort(([, one], [, other]) => other - one);

@@ -1,5 +1,5 @@
 import { toMicroseconds } from '@spillway/bucket';
-import type { Edit } from '@spillway/contracts';
+import { spanMsSchema, type Edit } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
 import {
   Engine,
@@ -10,6 +10,7 @@ import {
   type PolicySet,
 } from '@spillway/engine';
 import { LeaseHolder } from '@spillway/lease';
+import { SlotHolder, later } from '@spillway/lease/slots';
 import { LeaseTimer } from '@spillway/lease/timer';
 import { checkOptions, checkRequest, checkTakeAllOptions } from './call-options';
 import { Clock } from './clock';
@@ -17,7 +18,7 @@ import { FirstSync } from './link/first-sync';
 import { ServerLink } from './link/server-link';
 import { PendingCalls } from './pending-calls';
 import { hashingOverrides, removingOverride, settingOverrides } from './standalone-edits';
-import { readHorizonUs, readPolicy, readSettings, type Settings } from './settings';
+import { parse, readHorizonUs, readPolicy, readSettings, type Settings } from './settings';
 import type { Decision, Reservation } from './types/decision';
 import type {
   ChargeOptions,
@@ -63,6 +64,8 @@ class EmbeddedLimiter implements Limiter {
         send: (message) => this.link?.send(message),
         wakeAt: (atUs) => alarm.set(atUs),
       });
+    const slots =
+      socketUrl && new SlotHolder({ timeoutMs, later, send: (asks) => this.link?.send(asks) });
     const firstSync = new FirstSync(socketUrl !== undefined, timeoutMs, settings.readyTimeoutMs);
     this.engine = new Engine({
       clock,
@@ -71,6 +74,7 @@ class EmbeddedLimiter implements Limiter {
       declared: settings.policies,
       maxKeys,
       holder,
+      fleetSlots: slots,
       onFrame: reporter?.add.bind(reporter),
       startupHold: firstSync,
     });
@@ -81,12 +85,14 @@ class EmbeddedLimiter implements Limiter {
     this.reporter = reporter;
     this.alarm = alarm;
     this.pending = new PendingCalls(socketUrl !== undefined);
-    if (socketUrl && holder && reporter) {
+    if (socketUrl && holder && slots && reporter) {
       this.link = new ServerLink(socketUrl, {
         settings,
         clock,
         policies,
+        engine: this.engine,
         holder,
+        slots,
         reporter,
         firstSync,
       });
@@ -149,6 +155,14 @@ class EmbeddedLimiter implements Limiter {
     signal?.throwIfAborted();
     const taken = this.engine.takeAll(requests, options);
     return taken instanceof PendingDecision ? this.pending.watch(taken, signal) : taken;
+  }
+
+  async pause(name: string, key: string, duration: number | string): Promise<void> {
+    const storedKey = this.keyOf(name, key);
+    const forMs = parse('the duration of a pause', spanMsSchema, duration);
+    if (forMs === 0) return;
+    this.engine.pause(name, storedKey, forMs);
+    await this.link?.pauses.share(name, storedKey, forMs);
   }
 
   markKeysSecret(name: string): void {

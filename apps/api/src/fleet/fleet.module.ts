@@ -27,10 +27,21 @@ import { QuotaGuard } from './ledger/quotas/quota-guard';
 import { QuotaRows } from './ledger/quotas/quota-rows.store';
 import { RedisSafety } from './ledger/redis/redis-safety';
 import { StoreOpener } from './ledger/store-opener';
+import { PauseController } from './pauses/pause.controller';
+import { Pauses } from './pauses/pauses';
+import { PausesStore } from './pauses/pauses.store';
+import { ServerSlots } from './slots/server-slots';
+import { SlotLedger } from './slots/slot-ledger';
 
 @Module({
   imports: [UsageModule],
-  controllers: [CheckController, CustomerLimitsController, EnvoyController, FleetController],
+  controllers: [
+    CheckController,
+    CustomerLimitsController,
+    EnvoyController,
+    FleetController,
+    PauseController,
+  ],
   providers: [
     Subscriptions,
     CheckReporter,
@@ -46,12 +57,16 @@ import { StoreOpener } from './ledger/store-opener';
     JournalStore,
     Ledger,
     OwnershipStore,
+    Pauses,
+    PausesStore,
     QuotaGuard,
     QuotaRows,
     RedisSafety,
     RolloutService,
     RosterStore,
     ServerLeases,
+    ServerSlots,
+    SlotLedger,
     StoreOpener,
     SendScheduler,
     UnmatchedShapes,

@@ -9,6 +9,7 @@ const LABELS = new Map(
     maxWait: 'Longest wait',
     maxQueue: 'Longest queue',
     maxConcurrent: 'Calls at once',
+    concurrencyScope: 'Calls at once are counted in',
     onOutage: 'When the server is out of reach',
     keyedBy: 'A key is a',
     secretKeys: 'Keys are credentials',

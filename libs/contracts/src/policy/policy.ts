@@ -59,6 +59,8 @@ export const policyFieldsSchema = z.strictObject({
   plans: namedValues(partialLimitSchema, MAX_PLANS).default({}),
   parent: z.strictObject({ policy: policyNameSchema, key: keySchema }).optional(),
   maxConcurrent: z.number().int().min(1).optional(),
+  /** Where `maxConcurrent` is counted. Unset, as `scope`. */
+  concurrencyScope: z.enum(['fleet', 'instance']).optional(),
   secretKeys: z.boolean().default(false),
   /** Its keys are customers' ids, so a customer's plan and billing anchor apply. */
   perCustomer: z.boolean().default(false),

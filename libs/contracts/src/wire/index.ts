@@ -3,3 +3,4 @@ export * from './counts';
 export * from './lease';
 export * from './messages';
 export * from './report';
+export * from './scheduling';

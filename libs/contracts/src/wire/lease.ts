@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_KEY_LENGTH, MAX_NAME_LENGTH } from '../policy/fields';
+import { standingSchema, turnsSchema } from '../scheduling';
 
 export const MAX_ASKS_PER_BATCH = 1000;
 export const MAX_CALLS_PER_BATCH = 10_000;
@@ -56,6 +57,8 @@ export const askSchema = z.object({
 
   /** Costs of the calls that wait for this answer, oldest first. */
   calls: z.array(whole).max(MAX_CALLS_PER_BATCH).optional(),
+  /** The priority and tenant that those calls share, which say where they stand in line. */
+  ...standingSchema.shape,
   /** Lease their tokens instead of charging them, because the calls may yet not go ahead. */
   escrow: z.boolean().optional(),
   /** A caller will wait for tokens: keep this instance's place in line. */
@@ -89,6 +92,8 @@ const answerSchema = z.object({
   withheld: amount.optional(),
   /** Leases or allowances are being recalled for the unserved calls: ask again. */
   recalling: z.boolean().optional(),
+  /** While other instances wait too: the tokens that each tenant has had, across the fleet. */
+  turns: turnsSchema.optional(),
   /** The ledger wants this instance's lease back. */
   recalled: z.boolean().optional(),
   /** The key is closed, so what the ask drew from the allowance is not given again. */

@@ -8,6 +8,7 @@ import {
 } from '../policy';
 import { holderMessageSchema, ledgerMessageSchema } from './lease';
 import { reportSchema } from './report';
+import { pauseRequestSchema, pausesSchema, slotAnswersSchema, slotAsksSchema } from './scheduling';
 
 /** One JSON message per text frame. The token goes in the upgrade's `Authorization` header. */
 export const SOCKET_PATH = '/api/v1/connect';
@@ -72,6 +73,8 @@ export const instanceMessageSchema = z.discriminatedUnion('type', [
    */
   z.object({ type: z.literal('ping'), clockMs: z.number(), sent: whole.optional() }),
   reportSchema,
+  pauseRequestSchema,
+  slotAsksSchema,
   ...holderMessageSchema.options,
 ]);
 export type InstanceMessage = z.output<typeof instanceMessageSchema>;
@@ -128,6 +131,8 @@ export const serverMessageSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('peers'), counts: z.array(z.tuple([z.string(), whole])) }),
   /** Every report up to `seq` is stored. */
   z.object({ type: z.literal('reported'), seq: whole }),
+  pausesSchema,
+  slotAnswersSchema,
   ...ledgerMessageSchema.options,
 ]);
 export type ServerMessage = z.output<typeof serverMessageSchema>;

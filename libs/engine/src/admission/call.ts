@@ -1,5 +1,5 @@
 import { toMicroseconds } from '@spillway/bucket';
-import { durationMs, type Priority } from '@spillway/contracts';
+import { durationMs, type Priority, type Standing } from '@spillway/contracts';
 import type { Timer } from '../host';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Waiter } from '../scheduling/lane';
@@ -60,6 +60,12 @@ export class Call implements Waiter {
   get enforced(): readonly Claim[] {
     const { claims } = this.bill;
     return this.shadowOf || claims.every(isEnforced) ? claims : claims.filter(isEnforced);
+  }
+
+  /** For the ledger, which needs telling only of what is not the default. */
+  get standing(): Standing | undefined {
+    const { priority, tenant } = this;
+    return priority === 'normal' && tenant === '' ? undefined : { priority, tenant };
   }
 
   /** The end of its wait under one policy. */

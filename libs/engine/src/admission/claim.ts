@@ -132,7 +132,8 @@ export class Claim implements Want {
   get slotsAreFull(): boolean {
     const state = this.ticket?.state;
     if (state === 'waiting' || state === 'refused') return true;
-    return this.policy.slots?.areFull(this.key) === true;
+    // In shadow mode the call runs while the server is asked, and must not stand in its own way.
+    return this.slot === undefined && this.policy.slots?.areFull(this.key) === true;
   }
 
   get holdsSlot(): boolean {

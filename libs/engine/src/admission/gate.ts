@@ -119,6 +119,7 @@ export class Gate {
     }
     if (answer.kind === 'withdrawn') return this.attempt(call, nowUs);
     if (answer.kind === 'short') {
+      if (answer.turns) answer.of.queue?.adopt(answer.turns);
       const obstacle = findImpossible(answer.of) ?? judge(call, answer.of, answer);
       return this.meet(call, longestWait(call, obstacle, nowUs), nowUs);
     }

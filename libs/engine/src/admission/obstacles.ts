@@ -140,9 +140,10 @@ function findShortage(
   return { readyAtUs: Math.max(nowUs + 1, turnUs), inOutage: false };
 }
 
-function intentOf(call: Call, { place, policy }: Claim): Intent {
+function intentOf(call: Call, { queue, policy }: Claim): Intent {
   if (call.horizonUs) return 'reserve';
-  return place && policy.waits ? 'wait' : 'take';
+  // What is known of the fleet's line may be for a call that stands elsewhere in it.
+  return policy.waits && (queue || call.standing) ? 'wait' : 'take';
 }
 
 function canReserve({ horizonUs }: Call, claim: Claim, shortage: Shortage, nowUs: number): boolean {

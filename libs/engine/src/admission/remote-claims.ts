@@ -30,7 +30,8 @@ export function takeRemotely(
       ({ slotsAreFull, queue }) => !slotsAreFull && queue?.tokensAhead(call) === undefined,
     );
   const willWait = remote.some(({ place }) => place !== undefined);
-  ask(remote, { willWait, confirm: needsConfirming ? confirm : undefined }, done, nowUs);
+  const { standing } = call;
+  ask(remote, { willWait, standing, confirm: needsConfirming ? confirm : undefined }, done, nowUs);
 }
 
 /** The ledger charges ahead for one key at a time, so a refusal undoes the other keys' charges. */

@@ -211,10 +211,15 @@ export class LivePolicy {
     leased?.follow(policy, this.clock.nowUs());
   }
 
-  private slotsUnder({ maxConcurrent, scope }: Policy): Slots | undefined {
+  private slotsUnder({
+    maxConcurrent,
+    scope,
+    concurrencyScope = scope,
+  }: Policy): Slots | undefined {
     const { ownSlots: slots, options } = this;
     slots.limit = maxConcurrent ?? Infinity;
-    slots.fleet = maxConcurrent !== undefined && scope === 'fleet' ? options.fleetSlots : undefined;
+    slots.fleet =
+      maxConcurrent !== undefined && concurrencyScope === 'fleet' ? options.fleetSlots : undefined;
     const isReleased = this.declared?.maxConcurrent ?? (options.callersRelease && slots.fleet);
     return isReleased ? slots : undefined;
   }

@@ -132,8 +132,10 @@ export class PolicySet {
   /** How many instances share a policy. False if there is no such policy yet. */
   setInstances(name: string, count: number): boolean {
     const policy = this.byName.get(name);
-    policy?.leased?.setInstances(count, this.options.clock.nowUs());
-    return policy !== undefined;
+    if (!policy) return false;
+    policy.instances = Math.max(1, count);
+    policy.leased?.setInstances(count, this.options.clock.nowUs());
+    return true;
   }
 
   /** Hands over each policy's open second of usage, if it ends by `byUs`. */

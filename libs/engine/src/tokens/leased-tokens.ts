@@ -162,7 +162,8 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
       if (outcome === 'withdrawn') return done({ kind: 'withdrawn', askedBecause, inOutage }, atUs);
       if (!refusedBy) return done({ kind: 'charged', askedBecause, inOutage, startsAtUs }, atUs);
       const of = wants[claims.findIndex(({ state }) => state === refusedBy)]!;
-      done({ kind: 'short', askedBecause, inOutage, of, readyAtUs: refusedBy.retryAtUs }, atUs);
+      const { retryAtUs: readyAtUs, callers } = refusedBy;
+      done({ kind: 'short', askedBecause, inOutage, of, readyAtUs, turns: callers?.turns }, atUs);
     };
     this.holder.take(claims, options, answered, nowUs);
   }

@@ -1,11 +1,11 @@
 import type { Cells, Overflow } from '@spillway/bucket';
-import type { AskReason } from '@spillway/contracts';
+import type { AskReason, Standing, Turns } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 
 /** Whether a bucket has the tokens. `unknown`: only the ledger can say. */
 export type Supply = 'enough' | 'short' | 'unknown';
 
-/** What the caller would do about a shortage: give up, wait as the first in its queue, or reserve. */
+/** What the caller would do about a shortage: give up, wait, or reserve. */
 export type Intent = 'take' | 'wait' | 'reserve';
 
 /** One key's bucket. A source has one such object, which stands for the key that it last found. */
@@ -62,6 +62,8 @@ export interface Want {
 export interface AskOptions {
   /** The call is first in its queue. If refused, it gets a place in the fleet's. */
   readonly willWait?: boolean;
+  /** Unset for a normal priority and no tenant. */
+  readonly standing?: Standing | undefined;
   /** Has the last word, once all tokens are in hand. */
   readonly confirm?: (() => boolean) | undefined;
   /** Reserve: charge now if the refill covers the cost within this time. For a single bucket. */
@@ -74,7 +76,12 @@ export type LedgerAnswer<Wanted extends Want> = {
   readonly inOutage: boolean;
 } & (
   | { readonly kind: 'charged'; readonly startsAtUs: number }
-  | { readonly kind: 'short'; readonly of: Wanted; readonly readyAtUs: number }
+  | {
+      readonly kind: 'short';
+      readonly of: Wanted;
+      readonly readyAtUs: number;
+      readonly turns: Turns | undefined;
+    }
   | { readonly kind: 'withdrawn' }
 );
 

@@ -59,8 +59,11 @@ function readyByCopyUs({ known, limit, withheld }: KeyState, cost: number): numb
 }
 
 function believedUntilUs(state: KeyState): number {
-  const isBrief = state.withheld > 0 && !state.callers?.isInLine;
-  return state.heardAtUs + (isBrief ? TUNING.withheldBelievedUs : TUNING.emptyBelievedUs);
+  const { heardAtUs, withheld, callers } = state;
+  if (withheld === 0) return heardAtUs + TUNING.emptyBelievedUs;
+  if (!callers?.isInLine) return heardAtUs + TUNING.withheldBelievedUs;
+  // The copy stops at the capacity, so it never shows that a line longer than that has been served.
+  return Math.min(heardAtUs + TUNING.emptyBelievedUs, callers.turnAtUs);
 }
 
 /** Whether the ledger is known to have too few tokens. */

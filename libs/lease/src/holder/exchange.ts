@@ -1,11 +1,11 @@
-import type { Limit } from '@spillway/bucket';
+import { readyAtUs, type Limit } from '@spillway/bucket';
 import type { Answer, Ask } from '@spillway/contracts';
 import { SAFETY, atShortest } from '../safety';
 import { TUNING } from '../tuning';
 import { adoptAnswered } from './cached-balance';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
-import type { PendingClaim } from './pending-call';
+import { isSameStanding, type PendingClaim } from './pending-call';
 import { TrafficShare } from './traffic-share';
 
 /** One ask, and what is needed to make sense of its answer. */
@@ -54,14 +54,15 @@ function addReport(ask: Ask, state: KeyState, nowUs: number): void {
   state.adjustments = undefined;
 }
 
-/** One ask has one horizon, so it takes the oldest calls for as long as they agree on it. */
+/** One ask has one horizon and one standing, so it takes the oldest calls for as long as they agree on those. */
 function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly PendingClaim[] {
   if (!callers) return NO_CLAIMS;
   const waiting = callers.waiting?.filter(({ call }) => !call.isDecided) ?? [];
-  const horizonUs = waiting[0]?.call.horizonUs;
+  const { horizonUs, standing } = waiting[0]?.call ?? {};
   const calls: number[] = [];
   for (const { call, cost } of waiting) {
     if (call.horizonUs !== horizonUs || calls.length === mostCalls) break;
+    if (!isSameStanding(call.standing, standing)) break;
     calls.push(cost);
     if (call.needsEscrow) ask.escrow = true;
     if (call.willWait) callers.isInLine = true;
@@ -70,6 +71,8 @@ function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly 
   if (callers.isInLine) ask.inLine = true;
   if (calls.length === 0) return NO_CLAIMS;
   ask.calls = calls;
+  callers.standing = standing;
+  if (standing) Object.assign(ask, standing);
   if (horizonUs !== undefined) ask.horizonUs = horizonUs;
   return waiting;
 }
@@ -117,6 +120,13 @@ export function adoptAnswer(
   // A flood's own rejections would otherwise keep it going while the bucket fills up.
   if (state.shortage && hasPlenty(limit, ask, answer)) state.shortage = undefined;
   adoptAnswered(state, answer, sentAtUs, nowUs);
+  if (state.callers) {
+    const cost = ask.calls?.[answer.served ?? 0];
+    const isBehind = cost !== undefined && state.withheld > 0;
+    state.callers.turnAtUs = isBehind
+      ? readyAtUs(state.known, 0, limit, cost + state.withheld)
+      : Infinity;
+  }
   if (answer.bornUs !== undefined) sampleShare(state, ask, answer, nowUs);
 }
 

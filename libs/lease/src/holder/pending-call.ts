@@ -1,4 +1,4 @@
-import type { AskReason } from '@spillway/contracts';
+import type { AskReason, Standing, Turns } from '@spillway/contracts';
 import type { KeyState } from './key-state';
 import type { Outcome } from './outcome';
 
@@ -14,6 +14,8 @@ export interface TakeOptions {
    * keeps by taking again at `retryAtUs` or within `PLACE_RENEWAL_US`, and gives up by `leaveLine`.
    */
   readonly willWait?: boolean;
+  /** Where the call stands among those that wait. Unset for a normal priority and no tenant. */
+  readonly standing?: Standing | undefined;
   /** Reserve: charge now if the refill covers the cost within this time. For a single claim. */
   readonly horizonUs?: number;
   /** Asked once all tokens are in hand. On false nothing is charged, and the call is `withdrawn`. */
@@ -44,6 +46,7 @@ export interface PendingClaim extends Claim {
 export interface PendingCall {
   readonly claims: PendingClaim[];
   readonly willWait: boolean;
+  readonly standing: Standing | undefined;
   readonly horizonUs: number | undefined;
   readonly confirm: (() => boolean) | undefined;
   /** It may yet not go ahead, so the ledger must lend its tokens and not charge them. */
@@ -63,4 +66,14 @@ export class Callers {
   waiting: PendingClaim[] | undefined = undefined;
   /** This instance has a place in the fleet's line for the key. */
   isInLine = false;
+  /** Whose were the calls last asked for. What the ledger withheld from them says nothing for others. */
+  standing: Standing | undefined = undefined;
+  /** When, by the last answer, those ahead in line and the first call here will all have been served. */
+  turnAtUs = Infinity;
+  /** From the last answer: what each tenant has had across the fleet. */
+  turns: Turns | undefined = undefined;
+}
+
+export function isSameStanding(one: Standing | undefined, other: Standing | undefined): boolean {
+  return one?.priority === other?.priority && one?.tenant === other?.tenant;
 }

@@ -11,6 +11,7 @@ import { peekInOutage } from './outage';
 import { Outcome } from './outcome';
 import {
   Callers,
+  isSameStanding,
   type Claim,
   type OnVerdict,
   type PendingCall,
@@ -41,11 +42,12 @@ export class PendingCalls {
     deadlineUs: number,
     nowUs: number,
   ): void {
-    const { willWait = false, horizonUs, confirm } = options;
+    const { willWait = false, standing, horizonUs, confirm } = options;
     const needsEscrow = horizonUs === undefined && (claims.length > 1 || confirm !== undefined);
     const call: PendingCall = {
       claims: [],
       willWait,
+      standing,
       horizonUs,
       confirm,
       needsEscrow,
@@ -84,6 +86,7 @@ export class PendingCalls {
     const served = answer.served ?? 0;
     const obtainable =
       state.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
+    if (ask.calls) callers.turns = answer.turns;
     if (served === claims.length && served > 0) callers.isInLine = false;
     // A reservation starts once the bucket has paid for it and all before it.
     let chargedLater = ask.horizonUs
@@ -153,10 +156,10 @@ export class PendingCalls {
   private peek(claim: PendingClaim, isOutOfTime: boolean, nowUs: number): Outcome {
     const { state, cost, call } = claim;
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
-    // Only the ledger can say whether an empty bucket will refill within a reservation's horizon.
-    const needsLedger =
-      outcome === Outcome.unknown || (outcome === Outcome.empty && call.horizonUs);
-    if (!needsLedger) return outcome;
+    // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
+    // and who is ahead of a call with another standing than the last.
+    const isNews = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
+    if (outcome !== Outcome.unknown && !(outcome === Outcome.empty && isNews)) return outcome;
     if (!isOutOfTime) return Outcome.unknown;
     // On a slow link a recall can outlast the call. That is no outage, and must mint nothing.
     return claim.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);

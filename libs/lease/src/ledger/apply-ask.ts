@@ -7,7 +7,7 @@ import { bookReport } from './book-report';
 import { awaitsClosure, close, closeIfLow, hasAllowances, keptBack } from './closure';
 import { NO_RECALLS, followLimit, newEntry, type AskContext, type LedgerEntry } from './entry';
 import { awaitsRecall, extendHold, findHold, heldTokens, holdOf, recallHolds } from './holds';
-import { leaveLine, standInLine, tokensAhead } from './line';
+import { leaveLine, noteServed, othersInLine, standInLine, tokensAhead, type Asker } from './line';
 
 export interface AskResult {
   /** The entry given, changed in place, or a new one. */
@@ -39,11 +39,10 @@ export function applyAsk(
   return result;
 }
 
-/** Tokens that are neither leased, kept back for allowances, nor due to those ahead of `holder`. */
-function freeTokens(entry: LedgerEntry, holder: string | undefined, context: AskContext): number {
+/** Tokens that are neither leased, kept back for allowances, nor due to those ahead of `asker`. */
+function freeTokens(entry: LedgerEntry, asker: Asker | undefined, context: AskContext): number {
   const { nowUs } = context;
-  const spokenFor =
-    heldTokens(entry) + keptBack(entry, context) + tokensAhead(entry, holder, nowUs);
+  const spokenFor = heldTokens(entry) + keptBack(entry, context) + tokensAhead(entry, asker, nowUs);
   return balance(entry.bucket, 0, entry.limit, nowUs) - spokenFor;
 }
 
@@ -57,7 +56,8 @@ function serveCalls(result: AskResult, ask: Ask, context: AskContext): boolean {
     return true;
   }
 
-  const free = freeTokens(entry, holder, context);
+  const asker = { holder, priority: ask.priority, tenant: ask.tenant };
+  const free = freeTokens(entry, asker, context);
   let served = 0;
   let tokens = 0;
   while (served < calls.length && tokens + calls[served]! <= free) tokens += calls[served++]!;
@@ -65,6 +65,7 @@ function serveCalls(result: AskResult, ask: Ask, context: AskContext): boolean {
     answer.served = served;
     if (ask.escrow) holdOf(entry, context).tokens += tokens;
     else chargeCalls(entry, tokens, context);
+    noteServed(entry, asker, tokens);
     leaveLine(entry, holder);
   }
   if (served < calls.length) handleShortfall(result, ask, calls.slice(served), context);
@@ -81,7 +82,9 @@ function handleShortfall(
   const { bucket, limit } = entry;
   const { holder, nowUs } = context;
   const cost = unserved[0]!;
-  const ahead = tokensAhead(entry, holder, nowUs);
+  const asker = { holder, priority: ask.priority, tenant: ask.tenant };
+  const ahead = tokensAhead(entry, asker, nowUs);
+  if (entry.turns && othersInLine(entry, holder).length > 0) answer.turns = entry.turns;
   const own = findHold(entry, holder)?.tokens ?? 0;
   const kept = keptBack(entry, context);
   const elsewhere = heldTokens(entry) - own + kept;
@@ -101,14 +104,14 @@ function handleShortfall(
         unserved.reduce((sum, each) => sum + each),
         Math.max(0, unclaimed),
       );
-      return standInLine(entry, { holder, tokens, expiresAtUs: nowUs + TUNING.placeGraceUs });
+      return standInLine(entry, { ...asker, tokens, expiresAtUs: nowUs + TUNING.placeGraceUs });
     }
   }
   if (ask.horizonUs) reserve(result, unserved, withheld, nowUs + ask.horizonUs, context);
   if (!ask.inLine) return leaveLine(entry, holder);
   const readyUs = readyAtUs(bucket, 0, limit, cost + withheld);
   const dueUs = Math.min(readyUs, nowUs + SAFETY.placeRenewalUs);
-  standInLine(entry, { holder, tokens: cost, expiresAtUs: dueUs + TUNING.placeGraceUs });
+  standInLine(entry, { ...asker, tokens: cost, expiresAtUs: dueUs + TUNING.placeGraceUs });
 }
 
 /** Charges ahead of the refill. A quota cannot: its reset would wipe the debt out. */

@@ -8,7 +8,7 @@ import {
   type Limit,
   type Overflow,
 } from '@spillway/bucket';
-import { ALLOWANCE_PARTS } from '@spillway/contracts';
+import { ALLOWANCE_PARTS, type Turns } from '@spillway/contracts';
 import { SAFETY } from '../safety';
 import { closeIfLow, keptBack, type Closure } from './closure';
 import { lapseHolds, recallHolds, type Hold } from './holds';
@@ -31,6 +31,7 @@ export interface LedgerEntry {
   toldTotal?: number | undefined;
   holds?: Hold[] | undefined;
   line?: Place[] | undefined;
+  turns?: Turns | undefined;
   closure?: Closure | undefined;
   /** The last report of allowance spending, so that a retry of it is not counted. */
   reporter?: string | undefined;
@@ -80,7 +81,7 @@ export function followLimit(entry: LedgerEntry, inForce: LimitInForce): readonly
   entry.overflow = changeLimit(entry.bucket, 0, entry.limit, limit, changedAtUs, entry.overflow);
   entry.formerLimit = entry.holds || inForce.allowances ? entry.limit : undefined;
   entry.limit = limit;
-  entry.line = entry.spill = undefined;
+  entry.line = entry.turns = entry.spill = undefined;
   for (const hold of entry.holds ?? []) hold.outdated = true;
   return recallHolds(entry, nowUs);
 }

@@ -1,26 +1,48 @@
+import type { Standing } from '@spillway/contracts';
+import { afterServing, inTurn } from '../turns';
 import type { LedgerEntry } from './entry';
 
 /**
  * An instance's claim on the next tokens to accrue. Nothing is sent to it: it comes back for them,
- * or its place lapses, so tokens never sit on an instance that is no longer hungry. The line's
- * order is decided in this file alone.
+ * or its place lapses, so tokens never sit on an instance that is no longer hungry. It stands
+ * for the first call of the instance's queue. The line is kept in order of arrival, and served in turn.
  */
-export interface Place {
+export interface Place extends Standing {
   readonly holder: string;
   tokens: number;
   expiresAtUs: number;
 }
 
-/** Tokens due to those ahead of `holder`: to everyone in line, if it has no place. */
-export function tokensAhead(entry: LedgerEntry, holder: string | undefined, nowUs: number): number {
+/** An instance, and the standing of the calls that it asks for. */
+export type Asker = Standing & { readonly holder: string };
+
+/** Tokens due to those ahead of `asker`, who is last among equals if it has no place. Without one: to all. */
+export function tokensAhead(entry: LedgerEntry, asker: Asker | undefined, nowUs: number): number {
   if (!entry.line) return 0;
   keepPlaces(entry, (place) => nowUs < place.expiresAtUs);
+  const own = asker && { ...asker, tokens: 0, expiresAtUs: nowUs };
+  const line = (entry.line ?? []).map((place) => (place.holder === own?.holder ? own : place));
+  if (own && !line.includes(own)) line.push(own);
   let ahead = 0;
-  for (const place of entry.line ?? []) {
-    if (place.holder === holder) break;
+  for (const place of inTurn(line, entry.turns)) {
+    if (place === own) break;
     ahead += place.tokens;
   }
   return ahead;
+}
+
+export function othersInLine({ line = [] }: LedgerEntry, holder: string): Place[] {
+  return line.filter((place) => place.holder !== holder);
+}
+
+/** Counts tokens towards their tenant's share, where instances compete for them. */
+export function noteServed(entry: LedgerEntry, asker: Asker, tokens: number): void {
+  if (!entry.line) return;
+  const others = othersInLine(entry, asker.holder);
+  if (others.length === 0 && !entry.turns) return;
+  // An instance puts another tenant forward only when it next asks, which may be a whole line later.
+  const slack = 2 * others.reduce((sum, place) => sum + place.tokens, tokens);
+  entry.turns = afterServing(entry.turns, asker, tokens, others, slack);
 }
 
 export function standInLine(entry: LedgerEntry, place: Place): void {

@@ -133,7 +133,9 @@ describe('fleet scope', () => {
   });
 
   it('holds maxConcurrent for calls that are in flight together', async () => {
-    const { one, other } = await fleet({ api: { capacity: 10, ...slow, maxConcurrent: 2 } });
+    const { one, other } = await fleet({
+      api: { capacity: 10, ...slow, maxConcurrent: 2, concurrencyScope: 'instance' },
+    });
     expect(allowed(await times(6, () => one.take('api', 'k')))).toBe(2);
     await one.close();
     expect((await other.take('api', 'k', { cost: 8 })).allowed).toBe(true);

@@ -288,3 +288,44 @@ it.each([
   await expect(limiter.takeAll([{ policy: 'api', key: 'k' }], options)).rejects.toThrow(message);
   await expect(limiter.reserve('api', 'k', options)).rejects.toThrow(/has no option/);
 });
+
+describe('a pause', () => {
+  it('refuses with the true time, ends with the latest, and holds for a parent', async () => {
+    const limit = { capacity: 2, refill: 1 };
+    const limiter = standalone({
+      org: limit,
+      user: { ...limit, parent: { policy: 'org', key: 'all' } },
+    });
+    await limiter.pause('org', 'all', '5s');
+    await limiter.pause('org', 'all', 100);
+    const paused = { reason: 'paused', policy: 'org', retryAfterMs: 5000, remaining: 2 };
+    expect(limiter.takeNow('org', 'all')).toMatchObject(paused);
+    expect(await limiter.take('user', 'ann')).toMatchObject(paused);
+    expect(await limiter.reserve('user', 'ann', { horizon: '1h' })).toMatchObject(paused);
+    await advanceTo(5000);
+    expect(limiter.takeNow('user', 'ann', { cost: 2 })?.allowed).toBe(true);
+    await limiter.pause('org', 'all', 100);
+    expect(limiter.takeNow('org', 'all')).toMatchObject({ reason: 'paused', retryAfterMs: 1000 });
+  });
+
+  it('keeps waiting calls in their places, and takes in those that can outwait it', async () => {
+    const { limiter, ended, call } = drained();
+    const first = watch(call('first'));
+    const hurried = watch(call('hurried', { maxWait: '1s' }));
+    await limiter.pause('api', 'k', '2s');
+    call('later');
+    expect(await call('', { maxWait: '1.5s' })).toMatchObject({
+      reason: 'paused',
+      retryAfterMs: 2000,
+    });
+    await advanceTo(2100);
+    expect(ended.slice(1)).toEqual(['hurried paused', 'first', 'later']);
+    expect([hurried.atMs, first.atMs]).toEqual([1000, 2000]);
+  });
+
+  it.each([-1, NaN, '5', '400d'])('cannot last %s', async (duration) => {
+    await expect(standalone({ api: paced }).pause('api', 'k', duration)).rejects.toThrow(
+      /duration/,
+    );
+  });
+});

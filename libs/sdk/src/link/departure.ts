@@ -36,6 +36,8 @@ export class Departure implements Farewell {
     await this.leasesReturned(startMs);
     // Calls that still wait are decided now, and so counted.
     holder.disconnected(clock.nowUs());
+    this.parts.slots.flush();
+    this.parts.slots.disconnected();
     firstSync.finish();
     await this.usageStored(startMs);
     if (!reporter.drained) settings.logger.warn('closed before the server had stored all usage');
@@ -59,6 +61,7 @@ export class Departure implements Farewell {
     if (!this.link.isConnected) return;
     const { clock, holder, reporter } = this.parts;
     holder.flush(clock.nowUs());
+    this.parts.slots.flush();
     this.parts.policies.closeFrames();
     reporter.sendAll();
   }

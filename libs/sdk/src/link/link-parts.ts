@@ -1,5 +1,6 @@
-import type { PolicySet } from '@spillway/engine';
+import type { Engine, PolicySet } from '@spillway/engine';
 import type { LeaseHolder } from '@spillway/lease';
+import type { SlotHolder } from '@spillway/lease/slots';
 import type { Clock } from '../clock';
 import type { Settings } from '../settings';
 import type { Reporter } from '../usage/reporter';
@@ -10,7 +11,9 @@ export interface LinkParts {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly policies: PolicySet;
+  readonly engine: Pick<Engine, 'followPause' | 'replacePauses'>;
   readonly holder: LeaseHolder;
+  readonly slots: SlotHolder;
   readonly reporter: Reporter;
   readonly firstSync: FirstSync;
 }

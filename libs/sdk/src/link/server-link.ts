@@ -13,6 +13,7 @@ import type { LimiterStatus } from '../types/stats';
 import { Departure } from './departure';
 import { EditReader } from './edit-reader';
 import type { LinkParts } from './link-parts';
+import { PauseRelay } from './pause-relay';
 import { readMessage } from './read-message';
 import { SnapshotFile } from './snapshot-file';
 import { ReconnectingSocket, type Loss, type SocketListener } from './socket';
@@ -24,6 +25,7 @@ const MOST_CAUSES = 10;
 export class ServerLink implements SocketListener {
   status: LimiterStatus = 'disconnected';
   reportedAtMs = 0;
+  readonly pauses: PauseRelay;
   private readonly instanceId = randomUUID();
   private readonly socket: ReconnectingSocket;
   private readonly departure: Departure;
@@ -45,6 +47,7 @@ export class ServerLink implements SocketListener {
     private readonly parts: LinkParts,
   ) {
     const { settings, policies } = parts;
+    this.pauses = new PauseRelay(parts, this);
     this.editReader = new EditReader(settings.logger);
     if (settings.snapshotFile !== undefined) {
       this.file = new SnapshotFile(
@@ -89,6 +92,7 @@ export class ServerLink implements SocketListener {
   }
 
   heartbeat(): void {
+    this.pauses.sendAgain();
     this.pingSentAtMs ??= performance.now();
     this.send({ type: 'ping', clockMs: this.parts.clock.nowUs() / 1000, sent: this.socket.sent });
   }
@@ -117,6 +121,10 @@ export class ServerLink implements SocketListener {
       case 'peers':
         for (const [name, instances] of message.counts) this.peers.set(name, instances);
         return this.applyPeers();
+      case 'slot-answers':
+        return this.parts.slots.receive(message.answers);
+      case 'pauses':
+        return this.pauses.receive(message);
       default:
         return holder.receive(message, clock.nowUs());
     }
@@ -128,7 +136,11 @@ export class ServerLink implements SocketListener {
     this.snapshot = this.pingSentAtMs = undefined;
     this.edits = [];
     reporter.disconnected();
-    if (isReopening) return holder.reconnecting(clock.nowUs());
+    if (isReopening) {
+      this.parts.slots.reconnecting();
+      return holder.reconnecting(clock.nowUs());
+    }
+    this.parts.slots.disconnected();
     holder.disconnected(clock.nowUs());
     firstSync.stopHolding();
     if (unauthorised) firstSync.finish();
@@ -173,6 +185,8 @@ export class ServerLink implements SocketListener {
     this.loggedCauses.clear();
     settings.logger.info(`connected to ${this.url.host}`);
     holder.connected(clock.nowUs());
+    this.parts.slots.connected();
+    this.pauses.sendAgain();
     reporter.connected((text) => this.socket.send(text));
     firstSync.finish();
   }

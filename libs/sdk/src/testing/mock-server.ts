@@ -9,10 +9,12 @@ import {
   type Hello,
   type Policy,
   type ServerMessage,
+  type SlotAsk,
   type Unapplied,
   type UsageFrame,
 } from '@spillway/contracts';
 import { applyAsk, type LedgerEntry } from '@spillway/lease';
+import { applySlotAsks, type SlotEntry } from '@spillway/lease/slots';
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished } from 'vitest';
@@ -40,6 +42,7 @@ export class MockServer {
   private readonly sent = new Map<WebSocket, number>();
   private readonly reported = new Map<string, number>();
   private readonly ledger = new Map<string, LedgerEntry>();
+  private readonly slots = new Map<string, SlotEntry | undefined>();
   private readonly faults: unknown[] = [];
   private readonly server = new WebSocketServer({
     host: '127.0.0.1',
@@ -167,6 +170,8 @@ export class MockServer {
           seq: message.seq,
           answers: this.answer(instance, message),
         });
+    } else if (message.type === 'slot-asks') {
+      for (const ask of message.asks) this.askForSlot(socket, ask);
     } else if (message.type === 'report') {
       if (message.seq > (this.reported.get(instance) ?? 0)) {
         this.reported.set(instance, message.seq);
@@ -174,6 +179,18 @@ export class MockServer {
           this.frames.push({ ...frame, ageMs: message.clockMs - frame.atMs });
       }
       send({ type: 'reported', seq: message.seq });
+    }
+  }
+
+  private askForSlot(socket: WebSocket, ask: SlotAsk) {
+    const sockets = [...this.sent.keys()];
+    const name = `${ask.policy} ${ask.key}`;
+    const limit = this.policies.get(ask.policy)?.policy.maxConcurrent ?? Infinity;
+    const asks = [{ ...ask, holder: String(sockets.indexOf(socket)) }];
+    const { entry, answers } = applySlotAsks(this.slots.get(name), asks, limit, Date.now() * 1000);
+    this.slots.set(name, entry);
+    for (const [holder, answer] of answers) {
+      this.send(sockets[Number(holder)]!, { type: 'slot-answers', answers: [answer] });
     }
   }
 

@@ -85,6 +85,11 @@ export interface Limiter<Name extends string = string> extends AsyncDisposable {
   ): Promise<Decision>;
   /** Charges now, and tells when the work may start. `settle(0)` cancels it. */
   reserve(policy: Name, key: string, options?: ReserveOptions): Promise<Reservation>;
+  /**
+   * Lets no call on the bucket pass, on any instance, for this long; a number is milliseconds.
+   * Pauses that overlap end with the latest.
+   */
+  pause(policy: Name, key: string, duration: number | Duration): Promise<void>;
 
   /** Turns `secretKeys` on, for code that keys a policy by a credential. */
   markKeysSecret(policy: Name): void;

@@ -45,8 +45,10 @@ export interface PolicyDeclaration {
   plans?: Record<string, PlanLimit> | undefined;
   /** A bucket that every call also charges, all or nothing. */
   parent?: { policy: string; key: string } | undefined;
-  /** Most unreleased admissions per key in this process. */
+  /** Most unreleased admissions per key. */
   maxConcurrent?: number | undefined;
+  /** Whether `maxConcurrent` counts across all instances, or in each. @default as `scope` */
+  concurrencyScope?: 'fleet' | 'instance' | undefined;
   /** Keys are credentials: hash them before they leave the process. */
   secretKeys?: boolean | undefined;
   /** Keys are customers' ids, so the plan that the server has for a customer applies. */

@@ -1,4 +1,4 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { CheckRequest } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
 import {
@@ -14,6 +14,7 @@ import { PolicyCatalog, type CatalogChange } from '../../policies';
 import { Subscriptions } from '../connections/subscriptions';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from '../ledger/ledger';
+import { Pauses } from '../pauses/pauses';
 import { CheckReporter } from './check-reporter';
 import { MAX_KEYS, ServerLeases } from './server-leases';
 
@@ -22,7 +23,7 @@ import { MAX_KEYS, ServerLeases } from './server-leases';
  * `instance` scope all of them together count as one, and `maxConcurrent` does not hold.
  */
 @Injectable()
-export class CheckService {
+export class CheckService implements OnApplicationBootstrap {
   private readonly engine: Engine;
 
   constructor(
@@ -30,6 +31,7 @@ export class CheckService {
     private readonly ledger: Ledger,
     private readonly subscriptions: Subscriptions,
     private readonly roster: FleetRoster,
+    private readonly pauses: Pauses,
     leases: ServerLeases,
     reporter: CheckReporter,
     lifecycle: Lifecycle,
@@ -50,6 +52,11 @@ export class CheckService {
       this.engine.policies.closeFrames();
       this.engine.stop();
     });
+  }
+
+  onApplicationBootstrap(): void {
+    this.engine.replacePauses(this.pauses.of());
+    this.pauses.subscribe((pause) => this.engine.followPause(...pause));
   }
 
   async check(request: CheckRequest, actor: Actor): Promise<Decision | PendingDecision> {

@@ -11,6 +11,8 @@ import { Jobs, Lifecycle, Logger, Problem, Settings, isDatabaseUnavailable } fro
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from '../ledger/ledger';
+import { Pauses } from '../pauses/pauses';
+import { SlotLedger } from '../slots/slot-ledger';
 import { Subscriptions } from './subscriptions';
 import { Greeter } from './greeter';
 import { HEARTBEAT_MS, Link } from './link';
@@ -32,6 +34,7 @@ export class Gateway implements OnModuleInit {
     ...{ closeTimeout: CLOSE_TIMEOUT_MS },
   });
   private readonly sessions = new Map<WebSocket, Session>();
+  private readonly stopListening = new WeakMap<Session, () => void>();
   private readonly services: SessionServices;
   private readonly maxConnections: number;
 
@@ -44,6 +47,8 @@ export class Gateway implements OnModuleInit {
     private readonly logger: Logger,
     private readonly roster: FleetRoster,
     greeter: Greeter,
+    pauses: Pauses,
+    slots: SlotLedger,
     intake: UsageIntake,
     scheduler: SendScheduler,
     jobs: Jobs,
@@ -72,11 +77,24 @@ export class Gateway implements OnModuleInit {
       intake,
       ledger,
       logger,
+      pauses,
       roster,
       scheduler,
-      joined: (session) => subscriptions.add(session),
+      slots,
+      joined: (session) => {
+        const stopListening = slots.listen(session.member!.id, (answers) =>
+          session.link.send({ type: 'slot-answers', answers }),
+        );
+        this.stopListening.set(session, stopListening);
+        subscriptions.add(session);
+      },
       refused: (reason) => closed.inc({ reason }),
     };
+    pauses.subscribe((pause) => {
+      for (const { followed, link } of this.sessions.values()) {
+        if (followed.has(pause[0])) link.send({ type: 'pauses', pauses: [pause] });
+      }
+    });
     jobs.every('heartbeats', HEARTBEAT_MS, () =>
       this.sessions.forEach((session) => session.beat()),
     );
@@ -123,6 +141,7 @@ export class Gateway implements OnModuleInit {
       stopWatching();
       this.sessions.delete(socket);
       this.subscriptions.remove(session);
+      this.stopListening.get(session)?.();
       if (session.member)
         this.roster.leave(session.member, code === NORMAL_CLOSURE ? 'closed' : 'lost');
     });

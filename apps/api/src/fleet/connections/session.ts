@@ -5,17 +5,22 @@ import type {
   InstanceMessage,
   Leave,
   Renewal,
+  PauseRequest,
   Report,
+  SlotAnswer,
+  SlotAsks,
   Unapplied,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
-import type { Logger } from '../../platform';
+import { Problem, type Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
 import { RenewalGate } from '../allowances/renewal-gate';
 import type { MemberRecord } from '../instances/member';
 import type { FleetRoster } from '../instances/roster';
 import { FAILED } from '../ledger/bookkeeper';
 import type { Ledger } from '../ledger/ledger';
+import type { Pauses } from '../pauses/pauses';
+import type { SlotLedger } from '../slots/slot-ledger';
 import type { Greeter } from './greeter';
 import { HEARTBEAT_MS, type Link } from './link';
 import { readMessage } from './read-message';
@@ -35,8 +40,10 @@ export interface SessionServices {
   readonly intake: UsageIntake;
   readonly ledger: Ledger;
   readonly logger: Logger;
+  readonly pauses: Pauses;
   readonly roster: FleetRoster;
   readonly scheduler: SendScheduler;
+  readonly slots: SlotLedger;
   /** The instance has said hello, and its policies exist. */
   joined(session: Session): void;
   refused(kind: Refusal['kind']): void;
@@ -105,6 +112,7 @@ export class Session {
   follow(policies: string[]): void {
     this.followed = new Set(policies);
     for (const policy of policies) this.everFollowed.add(policy);
+    this.link.send({ type: 'pauses', pauses: this.services.pauses.of(policies), whole: true });
   }
 
   sync(frames: SyncFrames): void {
@@ -147,6 +155,10 @@ export class Session {
       case 'renew':
       case 'leave':
         return this.renewals.receive(message);
+      case 'slot-asks':
+        return this.askForSlots(message);
+      case 'pause':
+        return this.pause(message);
       case 'report':
         return this.reports.add(frame);
       case 'applied':
@@ -219,6 +231,29 @@ export class Session {
       .then(reply)
       .catch((error: unknown) => this.end(error))
       .finally(() => count(-asks.length));
+  }
+
+  private askForSlots({ asks }: SlotAsks): void {
+    const allowed = asks.filter(({ policy }) => this.mayUse(policy));
+    const answers = asks.flatMap(({ policy, id }): SlotAnswer[] =>
+      this.mayUse(policy) ? [] : [[id, 'failed']],
+    );
+    if (answers.length > 0) this.link.send({ type: 'slot-answers', answers });
+    // An instance's slots last only while it renews them.
+    for (const ask of allowed) ask.forMs = undefined;
+    void this.services.slots.submit(this.member!.id, allowed);
+  }
+
+  private pause({ seq, policy, key, forMs }: PauseRequest): void {
+    const acknowledge = (refused?: string): void =>
+      this.link.send({ type: 'pauses', pauses: [], acknowledged: seq, refused });
+    // A parent is not enough: pausing it would stop other services' policies.
+    if (!this.member!.declared.includes(policy)) return acknowledge(`"${policy}" is not declared`);
+    this.services.pauses.pause(policy, key, forMs).then(
+      () => acknowledge(),
+      // If the database is away, the instance sends it again.
+      (error: unknown) => error instanceof Problem && acknowledge(error.message),
+    );
   }
 
   private store(report: Report): Promise<void> {

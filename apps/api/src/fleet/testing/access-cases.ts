@@ -5,6 +5,16 @@ import type { TestApi } from '../../testing';
 import { admittedUnder, reportOf } from './protocol-cases';
 import { WireClient, freshName, helloOf, hourly } from './wire-client';
 
+function pause(client: WireClient, policy: string) {
+  client.send({ type: 'pause', seq: 1, policy, key: 'paused', forMs: 1000 });
+  return client.next('pauses', ({ acknowledged }) => acknowledged === 1);
+}
+
+async function takeSlot(client: WireClient, policy: string) {
+  client.send({ type: 'slot-asks', asks: [{ op: 'take', policy, key: 'k', id: 1 }] });
+  return (await client.next('slot-answers')).answers[0][1];
+}
+
 export function accessCases(api: TestApi) {
   it('walks every socket message with every role, and with none', async () => {
     const name = freshName();
@@ -14,6 +24,8 @@ export function accessCases(api: TestApi) {
       ping: (client) => client.roundTrip(),
       ask: (client) => client.ask({ policy: name, key: 'k' }),
       report: (client) => (client.send(reportOf(1, name, 1)), client.next('reported')),
+      pause: (client) => pause(client, name),
+      'slot-asks': (client) => takeSlot(client, name),
       renew: (client) => (
         client.send({ type: 'renew', session: 1, confirmed: 0 }),
         client.roundTrip()
@@ -64,6 +76,11 @@ export function accessCases(api: TestApi) {
       [own, foreign, parent].map((policy) => ({ policy, key: 'k', calls: [1] })),
     );
     expect(answers).toMatchObject([{ served: 1 }, { failed: true }, { served: 1 }]);
+    expect(await takeSlot(client, foreign)).toBe('failed');
+    expect(await takeSlot(client, parent)).toBe('granted');
+    expect((await pause(client, parent)).refused).toContain(parent);
+    const body = { policy: parent, key: 'all', duration: '1s' };
+    expect((await restricted.request('POST', '/check/pause', { body })).status).toBe(403);
     client.send(reportOf(1, foreign, 5));
     client.send(reportOf(2, own, 2));
     await admittedUnder(api, own).toBe(2);

@@ -22,7 +22,7 @@ const OUTAGES: Record<Policy['onOutage'], string> = {
 
 /** The rest of what a policy does, a sentence each. */
 export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
-  const { mode, parent, maxConcurrent } = policy;
+  const { mode, parent, maxConcurrent, concurrencyScope = policy.scope } = policy;
   if (mode === 'off') return ['The policy is off: every call is admitted.'];
   const whenEmpty =
     policy.whenEmpty === 'wait'
@@ -34,7 +34,8 @@ export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
       : whenEmpty,
     policy.envoy && `It limits Envoy’s descriptors ${envoyMatchInWords(policy.envoy)}.`,
     parent && `Each call also charges key ${parent.key} of ${parent.policy}.`,
-    maxConcurrent && `At most ${plural(maxConcurrent, 'call')} at once per key in each instance.`,
+    maxConcurrent &&
+      `At most ${plural(maxConcurrent, 'call')} at once per key ${concurrencyScope === 'fleet' ? 'across the fleet' : 'in each instance'}.`,
     mode === 'enforce' &&
       policy.scope === 'fleet' &&
       `Cut off from the server, an instance ${OUTAGES[policy.onOutage]}.`,

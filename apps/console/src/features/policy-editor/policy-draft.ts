@@ -34,6 +34,7 @@ export interface PolicyDraft
   protects: string;
   maxQueue: string;
   maxConcurrent: string;
+  concurrencyScope: Policy['scope'] | '';
   parentPolicy: string;
   parentKey: string;
   envoyDomain: string;
@@ -58,6 +59,7 @@ export function draftOfPolicy(policy: Policy): PolicyDraft {
     protects: policy.protects ?? '',
     maxQueue: String(policy.maxQueue),
     maxConcurrent: String(policy.maxConcurrent ?? ''),
+    concurrencyScope: policy.concurrencyScope ?? '',
     parentPolicy: policy.parent?.policy ?? '',
     parentKey: policy.parent?.key ?? '',
     envoyDomain: policy.envoy?.domain ?? '',
@@ -102,7 +104,7 @@ function withoutHiddenEdits(draft: PolicyDraft, saved: Policy | undefined): Poli
     ...draft,
     ...(draft.whenEmpty !== 'wait' && { maxWait, maxQueue }),
     ...(draft.resets === '' && { timeZone }),
-    ...(draft.scope !== 'fleet' && { onOutage }),
+    ...(draft.scope !== 'fleet' && draft.concurrencyScope !== 'fleet' && { onOutage }),
   };
 }
 
@@ -131,6 +133,7 @@ export function parseDraft(
     maxWait: draft.maxWait || undefined,
     maxQueue: typedNumber(draft.maxQueue),
     maxConcurrent: typedNumber(draft.maxConcurrent),
+    concurrencyScope: draft.concurrencyScope || undefined,
     parent: parentPolicy ? { policy: parentPolicy, key: parentKey } : undefined,
     envoy: envoyDomain ? { domain: envoyDomain, entries } : undefined,
     plans: Object.fromEntries(plans.map((plan) => [plan.name, limitFrom(plan, isQuota)])),

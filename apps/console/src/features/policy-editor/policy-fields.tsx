@@ -145,7 +145,7 @@ export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean })
 }
 
 function BehaviourFields({ draft }: FieldsProps): ReactNode {
-  const { whenEmpty, scope } = draft.values;
+  const { whenEmpty, scope, maxConcurrent, concurrencyScope } = draft.values;
   return (
     <Pair>
       <Field label="Mode">
@@ -164,7 +164,7 @@ function BehaviourFields({ draft }: FieldsProps): ReactNode {
           </Field>
         </>
       )}
-      {scope === 'fleet' && (
+      {(scope === 'fleet' || concurrencyScope === 'fleet') && (
         <Field label="When the server is out of reach">
           <Segmented {...draft.choice('onOutage')} options={ON_OUTAGE} />
         </Field>
@@ -172,6 +172,15 @@ function BehaviourFields({ draft }: FieldsProps): ReactNode {
       <Field label="Calls at once" name="maxConcurrent" hint="Only where the code declares it too.">
         <Input inputMode="numeric" placeholder="No cap" {...draft.text('maxConcurrent')} />
       </Field>
+      {maxConcurrent !== '' && (
+        <Field label="Calls at once are counted in" name="concurrencyScope">
+          <Segmented
+            {...draft.choice('concurrencyScope')}
+            value={concurrencyScope || scope}
+            options={SCOPES}
+          />
+        </Field>
+      )}
     </Pair>
   );
 }

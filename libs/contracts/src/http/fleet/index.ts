@@ -2,6 +2,7 @@ export * from './balance';
 export * from './check';
 export * from './differences';
 export * from './instances';
+export * from './pause';
 export * from './rollout';
 export * from './envoy';
 export * from './batch';

@@ -1,9 +1,15 @@
+import { prioritySchema, spanMsSchema, tenantSchema } from '@spillway/contracts';
 import type { AnyLimiter } from '../../types/remote';
 import type { HeaderStyle, HttpOptions } from './options';
 
 const HEADER_STYLES: HeaderStyle[] = ['standard', 'legacy', 'both', 'none'];
 const OF_A_LIMIT = ['policy', 'key', 'cost', 'plan', 'parentKeys'];
-const OF_A_GUARD = ['skip', 'headers', 'onRejected'];
+const OF_A_GUARD = ['skip', 'headers', 'onRejected', 'priority', 'tenant', 'maxWait', 'holdUntil'];
+const WAIT_OPTIONS = [
+  ['priority', prioritySchema],
+  ['tenant', tenantSchema],
+  ['maxWait', spanMsSchema],
+] as const;
 
 export function mistake(message: string): TypeError {
   return new TypeError(`Spillway: ${message}`);
@@ -27,6 +33,14 @@ export function checkOptions(limiter: AnyLimiter, options: HttpOptions<string, n
   if (limits?.length === 0) throw mistake('limits: must not be empty');
   if (!HEADER_STYLES.includes(headers)) {
     throw mistake(`headers: must be one of ${HEADER_STYLES.join(', ')}`);
+  }
+  if (![undefined, 'response', 'handler'].includes(options.holdUntil)) {
+    throw mistake('holdUntil: must be response or handler');
+  }
+  for (const [name, schema] of WAIT_OPTIONS) {
+    const value = options[name];
+    const fault = typeof value !== 'function' && schema.optional().safeParse(value).error;
+    if (fault) throw mistake(`${name}: ${fault.issues[0]!.message}`);
   }
   for (const limit of limits ?? []) refuseOthers(limit, OF_A_LIMIT);
   for (const { policy, cost } of limits ?? [options]) {

@@ -10,21 +10,30 @@ const setHeader = (headers: Headers, name: string, value: string): void => heade
 /** Stands in for the response, which a fetch handler makes only after it has been let through. */
 export class Exchange {
   private endListeners: (() => void)[] | undefined;
+  private handlerListeners: (() => void)[] | undefined;
+  private hasHandlerEnded = false;
 
   constructor(private readonly request: Request) {}
 
   onEnd(listener: () => void): void {
-    if (!this.endListeners) this.request.signal.addEventListener('abort', () => this.end());
+    if (!this.endListeners) this.request.signal.addEventListener('abort', () => this.tellEnd());
     (this.endListeners ??= []).push(listener);
   }
 
-  /** Tells the listeners that nothing more will be sent. */
+  afterHandler(listener: () => void): void {
+    if (this.hasHandlerEnded) listener();
+    else (this.handlerListeners ??= []).push(listener);
+  }
+
+  /** The handler has ended, and nothing more will be sent. */
   end(): void {
-    for (const listener of this.endListeners?.splice(0) ?? []) listener();
+    this.endHandler();
+    this.tellEnd();
   }
 
   /** The response with the limits' headers. It is left in place if it can be: servers send that fastest. */
   complete(given: Response, charges: readonly Charge[] | undefined): Response {
+    this.endHandler();
     const response = this.endListeners ? this.watch(given, charges) : given;
     if (!charges || !canBeCopied(response)) return response;
     try {
@@ -36,6 +45,15 @@ export class Exchange {
       setLimitHeaders(setHeader, copy.headers, charges);
       return copy;
     }
+  }
+
+  private endHandler(): void {
+    this.hasHandlerEnded = true;
+    this.handlerListeners?.splice(0).forEach((listener) => listener());
+  }
+
+  private tellEnd(): void {
+    for (const listener of this.endListeners?.splice(0) ?? []) listener();
   }
 
   private watch(response: Response, charges: readonly Charge[] = []): Response {
@@ -74,5 +92,6 @@ export function fetchFramework<Source extends Charged>(
     },
     hasEnded: (source) => requestOf(source).signal.aborted,
     onEnd: (_, exchange, listener) => exchange.onEnd(listener),
+    afterHandler: (exchange, listener) => exchange.afterHandler(listener),
   };
 }

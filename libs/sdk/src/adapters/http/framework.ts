@@ -15,4 +15,6 @@ export interface Framework<Request, Response> {
   hasEnded(request: Request, response: Response): boolean;
   /** Calls back, at least once, when `hasEnded` comes true. */
   onEnd(request: Request, response: Response, listener: () => void): void;
+  /** After `onEnd`: calls back once the handler has ended too. Absent where it always has by then. */
+  afterHandler?(response: Response, listener: () => void): void;
 }

@@ -38,6 +38,21 @@ function onEnd(request: IncomingMessage, response: ServerResponse, listener: () 
   response.on('close', () => listeners.delete(listener));
 }
 
+/** A handler that sees its client leave may never answer, and its slot must come back all the same. */
+const LONGEST_ORPHAN_MS = 5 * 60_000;
+
+/** A handler has ended when it ends the response. Once the client has left, no event says so. */
+function afterHandler(response: ServerResponse, listener: () => void): void {
+  if (response.writableEnded) return listener();
+  const timer = setTimeout(listener, LONGEST_ORPHAN_MS).unref();
+  const { end } = response;
+  response.end = function (this: ServerResponse, ...args: unknown[]) {
+    clearTimeout(timer);
+    listener();
+    return Reflect.apply(end, this, args) as ServerResponse;
+  };
+}
+
 /**
  * Express swaps each request's prototype, after which a new property costs microseconds, and so
  * does a WeakMap entry. The list of raw headers is as much the request's own. A mock may have none.
@@ -54,6 +69,7 @@ export const EXPRESS: Framework<ExpressLikeRequest, ServerResponse> = {
   setHeader: (response, name, value) => response.setHeader(name, value),
   hasEnded,
   onEnd,
+  afterHandler,
 };
 
 export const FASTIFY: Framework<FastifyLikeRequest, FastifyLikeReply> = {
@@ -66,4 +82,5 @@ export const FASTIFY: Framework<FastifyLikeRequest, FastifyLikeReply> = {
   setHeader: (reply, name, value) => reply.header(name, value),
   hasEnded: (request, reply) => hasEnded(request.raw, reply.raw),
   onEnd: (request, reply, listener) => onEnd(request.raw, reply.raw, listener),
+  afterHandler: (reply, listener) => afterHandler(reply.raw, listener),
 };

@@ -1,4 +1,5 @@
 import type { Decision } from '../../types/decision';
+import type { Priority } from '../../types/limiter';
 import type { Awaitable } from './awaitable';
 
 /** Reads something from a request. It may be async. */
@@ -33,6 +34,12 @@ interface SharedOptions<Request> {
   skip?: FromRequest<Request, boolean> | undefined;
   /** `Retry-After` is sent whatever the style. @default "standard" */
   headers?: HeaderStyle | undefined;
+  /** How a request waits, under a policy with `whenEmpty: "wait"`: as the options of `take`. */
+  priority?: Priority | FromRequest<Request, Priority | undefined> | undefined;
+  tenant?: string | FromRequest<Request, string | undefined> | undefined;
+  maxWait?: number | string | FromRequest<Request, number | string | undefined> | undefined;
+  /** With "handler", a client that leaves frees no slot until its handler has ended. @default "response" */
+  holdUntil?: 'response' | 'handler' | undefined;
 }
 
 /** One limit, or several `limits` that are charged all or nothing. */

@@ -1,11 +1,11 @@
-import { headerText } from '@spillway/contracts';
-import type { TakeRequest } from '../../types/limiter';
+import { MAX_TENANT_LENGTH, headerText } from '@spillway/contracts';
+import type { TakeRequest, WaitOptions } from '../../types/limiter';
 import type { AnyLimiter } from '../../types/remote';
 import { addressKey, DEFAULT_IPV6_SUBNET } from './address';
 import { andThen, isPending, type Awaitable } from './awaitable';
 import { mistake } from './check-options';
 import type { Framework } from './framework';
-import type { AddressKey, HeaderKey, RequestLimit } from './options';
+import type { AddressKey, HeaderKey, HttpOptions, RequestLimit } from './options';
 
 /** Errs towards secrecy: an operator can still find a hashed key by pasting it. */
 const CREDENTIAL_HEADER = /auth|cookie|key|token|secret|session|password|jwt|credential/;
@@ -62,21 +62,40 @@ export function limitReader<Request>(
     const key = readKey(request);
     if (key instanceof MissingHeader) return key;
     const take = { policy, key, cost, plan, parentKeys };
-    return isFixed && !isPending(key) ? (take as TakeRequest) : resolveFields(take, request);
+    return isFixed && !isPending(key)
+      ? (take as TakeRequest)
+      : resolveFields<TakeRequest, Request>(take, request);
   };
 }
 
+/** Reads how a request waits. Undefined where the options say nothing of that. */
+export function waitReader<Request>({
+  priority,
+  tenant,
+  maxWait,
+}: HttpOptions<string, Request>): ((request: Request) => Awaitable<WaitOptions>) | undefined {
+  if ((priority ?? tenant ?? maxWait) === undefined) return undefined;
+  return (request) =>
+    andThen(resolveFields<WaitOptions, Request>({ priority, tenant, maxWait }, request), (wait) => {
+      // It may come straight from a header, and no client should be able to make the limiter throw.
+      if (typeof wait.tenant === 'string') wait.tenant = wait.tenant.slice(0, MAX_TENANT_LENGTH);
+      return wait;
+    });
+}
+
 /** Replaces each function by its result and each promise by its value, one after another. */
-function resolveFields<Request>(
+function resolveFields<Resolved, Request>(
   take: Record<string, unknown>,
   request: Request,
-): Awaitable<TakeRequest> {
+): Awaitable<Resolved> {
   for (const field in take) {
     const option = take[field];
     const value = (take[field] = typeof option === 'function' ? option(request) : option);
     if (!isPending(value)) continue;
-    return andThen(value, (settled) => resolveFields({ ...take, [field]: settled }, request));
+    return andThen(value, (settled) =>
+      resolveFields<Resolved, Request>({ ...take, [field]: settled }, request),
+    );
   }
   // The limiter checks each field, and throws for a key that is undefined.
-  return take as unknown as TakeRequest;
+  return take as unknown as Resolved;
 }

@@ -1,6 +1,6 @@
 import { rejectionProblem, type Problem } from '@spillway/contracts';
 import type { Decision } from '../../types/decision';
-import type { TakeRequest } from '../../types/limiter';
+import type { TakeRequest, WaitOptions } from '../../types/limiter';
 import type { AnyLimiter } from '../../types/remote';
 import { andThen, isPending, type Awaitable } from './awaitable';
 import { addCharge, stillOwed } from './charges';
@@ -8,7 +8,7 @@ import { checkOptions } from './check-options';
 import type { Framework } from './framework';
 import { setLimitHeaders } from './limit-headers';
 import type { HeaderStyle, HttpOptions } from './options';
-import { limitReader, MissingHeader, type LimitReader } from './read-limit';
+import { limitReader, MissingHeader, waitReader, type LimitReader } from './read-limit';
 
 export const PROBLEM_CONTENT_TYPE = 'application/problem+json';
 
@@ -26,6 +26,8 @@ export class RequestLimiter<Request, Response> {
   private readonly readers: LimitReader<Request>[];
   private readonly skip: HttpOptions<string, Request>['skip'];
   private readonly style: HeaderStyle;
+  private readonly readWait: ((request: Request) => Awaitable<WaitOptions>) | undefined;
+  private readonly holdsUntilHandler: boolean;
 
   constructor(
     private readonly limiter: AnyLimiter,
@@ -37,6 +39,8 @@ export class RequestLimiter<Request, Response> {
     this.readers = limits.map((limit) => limitReader(limiter, framework, limit));
     this.skip = options.skip;
     this.style = options.headers ?? 'standard';
+    this.readWait = waitReader(options);
+    this.holdsUntilHandler = options.holdUntil === 'handler';
   }
 
   check(request: Request, response: Response): Awaitable<Verdict> {
@@ -69,26 +73,39 @@ export class RequestLimiter<Request, Response> {
       }
       wanted.push(take);
     }
-    return this.charge(request, response, wanted);
+    if (!this.readWait) return this.charge(request, response, wanted);
+    return andThen(this.readWait(request), (how) => this.charge(request, response, wanted, how));
   }
 
-  private charge(request: Request, response: Response, wanted: TakeRequest[]): Awaitable<Verdict> {
+  private charge(
+    request: Request,
+    response: Response,
+    wanted: TakeRequest[],
+    how?: WaitOptions,
+  ): Awaitable<Verdict> {
     const takes = stillOwed(this.framework.charges, request, this.limiter, wanted);
     const first = takes[0];
     if (!first) return 'pass';
-    const decision = takes.length === 1 && this.limiter.takeNow(first.policy, first.key, first);
+    const decision =
+      takes.length === 1 &&
+      this.limiter.takeNow(first.policy, first.key, how ? { ...first, ...how } : first);
     if (decision) return this.conclude(request, response, takes, decision);
-    return this.wait(request, response, takes);
+    return this.wait(request, response, takes, how);
   }
 
-  private async wait(request: Request, response: Response, takes: TakeRequest[]): Promise<Verdict> {
+  private async wait(
+    request: Request,
+    response: Response,
+    takes: TakeRequest[],
+    how?: WaitOptions,
+  ): Promise<Verdict> {
     const { framework } = this;
     if (framework.hasEnded(request, response)) return 'ended';
     let waiting: AbortController | undefined = new AbortController();
     framework.onEnd(request, response, () => waiting?.abort());
     let decision: Decision;
     try {
-      decision = await this.limiter.takeAll(takes, { signal: waiting.signal });
+      decision = await this.limiter.takeAll(takes, { ...how, signal: waiting.signal });
     } catch (error) {
       if (waiting.signal.aborted) return 'ended';
       throw error;
@@ -116,8 +133,12 @@ export class RequestLimiter<Request, Response> {
 
   /** False for a client that has already left, whose slot would never be freed. */
   private holdUntilEnd(request: Request, response: Response, decision: Decision): boolean {
-    if (this.framework.hasEnded(request, response)) return false;
-    this.framework.onEnd(request, response, () => decision.release());
+    const { framework } = this;
+    if (framework.hasEnded(request, response)) return false;
+    framework.onEnd(request, response, () => {
+      if (!this.holdsUntilHandler || !framework.afterHandler) return decision.release();
+      framework.afterHandler(response, () => decision.release());
+    });
     return true;
   }
 }

@@ -1,0 +1,3 @@
+export { applySlotAsks, type HolderAsk, type SlotEntry, type SlotResult } from './entry';
+export { SlotHolder, type SlotHolderOptions } from './slot-holder';
+export { later } from './later';
