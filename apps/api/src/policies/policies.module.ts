@@ -11,6 +11,7 @@ import { CsvController } from './csv/csv.controller';
 import { CsvService } from './csv/csv.service';
 import { CustomersController } from './customers/customers.controller';
 import { CustomersService } from './customers/customers.service';
+import { FindingCustomersController } from './customers/finding.controller';
 import { PlansController } from './customers/plans.controller';
 import { PlansService } from './customers/plans.service';
 import { PoliciesController } from './definitions/policies.controller';
@@ -40,6 +41,7 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     CsvController,
     KeysController,
     CustomersController,
+    FindingCustomersController,
     PlansController,
     ConfigController,
     HistoryController,

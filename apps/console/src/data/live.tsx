@@ -6,6 +6,7 @@ import { followLive } from './live-stream';
 import type { Topic } from './queries';
 import { SESSION_KEY } from './query-client';
 import { Refresher } from './refresher';
+import { useCan } from './session';
 
 interface Live {
   /** Since when the server has been out of reach, and since when updates have been paused. */
@@ -19,6 +20,8 @@ const LiveContext = createContext<Live | undefined>(undefined);
 export const useLive = (): Live => use(LiveContext)!;
 
 const CHECK_EVERY_MS = 200;
+/** For the role billing, which may not open the stream. */
+const POLL_EVERY_MS = 10_000;
 
 function topicsOf(event: LiveEvent): (Topic | 'everything')[] {
   if (event.type === 'hello') return ['everything'];
@@ -44,8 +47,13 @@ export function LiveProvider({ signedIn, children }: LiveProviderProps): ReactNo
   if (pause && pause.pathname !== pathname) setPause(undefined);
   const pausedAtMs = pause?.atMs;
 
+  const mayFollow = useCan('viewer');
   useEffect(() => {
     if (!signedIn) return;
+    if (!mayFollow) {
+      const timer = setInterval(() => refresher.announce('everything'), POLL_EVERY_MS);
+      return () => clearInterval(timer);
+    }
     return followLive(
       (event) => {
         setLostAtMs(undefined);
@@ -56,7 +64,7 @@ export function LiveProvider({ signedIn, children }: LiveProviderProps): ReactNo
         void client.invalidateQueries({ queryKey: SESSION_KEY });
       },
     );
-  }, [client, refresher, signedIn]);
+  }, [client, refresher, signedIn, mayFollow]);
 
   useEffect(() => {
     if (!signedIn || pausedAtMs !== undefined) return;

@@ -9,3 +9,9 @@ export const keyHref = (policy: string, key: string, params?: Params): string =>
 /** An API path of a policy. The name may come from the address bar, so it is escaped. */
 export const policyPath = (name: string, rest = ''): string =>
   `/policies/${encodeURIComponent(name)}${rest}`;
+
+export const customerHref = (id: string, params?: Params): string =>
+  withParams('/customer/', { id, ...params });
+
+export const customerPath = (id: string, rest = ''): string =>
+  `/customers/${encodeURIComponent(id)}${rest}`;

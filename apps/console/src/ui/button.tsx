@@ -4,10 +4,10 @@ import type { ComponentProps, ReactNode } from 'react';
 import { Link } from './link';
 
 const VARIANTS = {
-  primary: 'border-transparent bg-accent text-on-accent hover:opacity-90',
+  primary: 'border-transparent bg-accent text-on-accent hover:brightness-90',
   secondary: 'border-line-strong bg-surface hover:bg-sunken',
   ghost: 'border-transparent text-muted hover:bg-sunken hover:text-ink',
-  danger: 'border-transparent bg-danger text-on-accent hover:opacity-90',
+  danger: 'border-transparent bg-danger text-on-accent hover:brightness-90',
 };
 
 interface Look {

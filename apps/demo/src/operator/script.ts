@@ -1,6 +1,7 @@
 // What an operator would have done. The data outlives a run, so nothing here is done twice.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { POLICIES } from '../shop/policies';
+import { ACCOUNTS } from './accounts';
 import type { Api, Named } from './api';
 import type { Receiver } from './receiver';
 
@@ -9,8 +10,6 @@ const RAISE_AFTER_MS = 45_000;
 const HOUR_MS = 3_600_000;
 
 const OVERRIDES = [
-  { key: 'meridian-market', plan: 'enterprise', note: 'Annual contract' },
-  { key: 'cedar-coffee', plan: 'pro', note: 'Upgraded by support' },
   { key: 'grove-grocers', capacity: 50, note: 'Syncs its catalogue in one go' },
   { key: 'trial-', match: 'prefix', capacity: 10, refill: 1, note: 'Every trial account' },
 ];
@@ -47,6 +46,9 @@ export async function setUpPolicies(api: Api): Promise<void> {
   if ((await api.list('/policies')).length > 0) return;
   for (const [name, policy] of Object.entries(POLICIES)) {
     await api.call('PUT', `/policies/${name}`, policy);
+  }
+  for (const account of ACCOUNTS) {
+    await api.call('PUT', `/customers/${account.id}`, account, 'From the billing system');
   }
   const reason = 'Limits agreed with sales';
   await api.call('POST', '/policies/api/overrides/bulk', { set: OVERRIDES }, reason);

@@ -34,7 +34,7 @@ export const CUSTOMERS: Caller[] = [
       '/report': steady(0.002),
     }),
   ),
-  // Busy, and inside their plans. The operator has put the second on one.
+  // Busy, and inside their plans. The code names the first one's, and the second is a customer on one.
   ...customer('summit-outfitters', { '/products': steady(7), '/search': steady(0.9) }, 'pro'),
   ...customer('meridian-market', { '/products': steady(12), '/checkout': steady(0.8) }),
   // The burst is too small: its average is half the rate, but it comes all at once.

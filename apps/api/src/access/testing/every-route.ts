@@ -87,7 +87,7 @@ export function describeEveryRoute(api: TestApi) {
     });
 
     it('lets a viewer send nothing but questions, and a service only take', () => {
-      const questions = /^GET |\/(lookup|what-if|usage\/search)$|^PUT \/session\/password$/;
+      const questions = /^GET |\/(lookup|what-if|search)$|^PUT \/session\/password$/;
       expect(namesFor('viewer').filter((name) => !questions.test(name))).toEqual([]);
       expect(namesFor('sdk')).toEqual(['GET /check', 'POST /check']);
     });

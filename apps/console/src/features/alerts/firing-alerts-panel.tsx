@@ -18,10 +18,16 @@ const MOST_SHOWN = 4;
 interface FiringAlertsPanelProps {
   policy?: string;
   alertKey?: string;
+  /** For a customer: the policies in which `alertKey` is its id. */
+  policies?: string[];
 }
 
 /** The gravest of what is firing: everywhere, on one policy, or on one key. */
-export function FiringAlertsPanel({ policy, alertKey }: FiringAlertsPanelProps): ReactNode {
+export function FiringAlertsPanel({
+  policy,
+  alertKey,
+  policies,
+}: FiringAlertsPanelProps): ReactNode {
   const isOfKey = alertKey !== undefined;
   const ofKey = useApi<Page<Alert>>(
     '/alerts',
@@ -32,7 +38,8 @@ export function FiringAlertsPanel({ policy, alertKey }: FiringAlertsPanelProps):
   const groups = (grouped.data?.items ?? []).filter(
     (group) => (policy ?? group.policy) === group.policy,
   );
-  const alerts = isOfKey ? (ofKey.data?.items ?? []) : groups.flatMap((group) => group.alerts);
+  const own = ofKey.data?.items.filter((alert) => policies?.includes(alert.policy!) ?? true);
+  const alerts = isOfKey ? (own ?? []) : groups.flatMap((group) => group.alerts);
   const total = isOfKey ? alerts.length : firingIn(groups);
   const gravest = alerts
     .filter(({ state }) => state !== 'pending')
@@ -50,7 +57,7 @@ export function FiringAlertsPanel({ policy, alertKey }: FiringAlertsPanelProps):
         </Link>
       }
     >
-      {!policy && <ChannelTroubles className="border-b p-2" />}
+      {!policy && !isOfKey && <ChannelTroubles className="border-b p-2" />}
       <Loaded<unknown> query={isOfKey ? ofKey : grouped}>
         {() =>
           rows.length === 0 ? (

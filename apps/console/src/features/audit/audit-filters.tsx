@@ -22,6 +22,7 @@ const KINDS = [
   { value: '', label: 'Every kind' },
   { value: 'policy', label: 'Policies' },
   { value: 'override', label: 'Overrides' },
+  { value: 'customer', label: 'Customers' },
   { value: 'key', label: 'Actions on keys' },
   { value: 'alert-rule', label: 'Alert rules' },
   { value: 'silence', label: 'Silences' },

@@ -1,9 +1,9 @@
-import type { AuditEntry, OverrideChange } from '@spillway/contracts';
+import type { AuditEntry, CustomerChange, OverrideChange } from '@spillway/contracts';
 import { ChevronRight, History } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import type { Params } from '../../data/api';
 import { useApiPages } from '../../data/queries';
-import { keyHref, policyHref } from '../../data/routes';
+import { customerHref, keyHref, policyHref } from '../../data/routes';
 import { ShowMore } from '../../ui/data-table';
 import { Diff } from '../../ui/diff';
 import { formatTime } from '../../ui/format';
@@ -17,8 +17,11 @@ import { OverrideChanges } from './override-changes';
 import { RollbackButton } from './rollback';
 
 interface ChangeListProps {
-  /** The query of GET /audit. */
-  filter: Params;
+  /** Unset: `/audit`. */
+  path?: string;
+  filter?: Params;
+  /** Unset: the filter's. */
+  aboutKey?: string;
   /** What to do next, when there is nothing. */
   emptyHint: string;
   /** Shows one page, with no button for more. */
@@ -26,8 +29,14 @@ interface ChangeListProps {
 }
 
 /** History, newest first. Each entry unfolds to its diff, and can be rolled back from there. */
-export function ChangeList({ filter, emptyHint, latestOnly }: ChangeListProps): ReactNode {
-  const query = useApiPages<AuditEntry>('/audit', filter, { topics: ['audit'] });
+export function ChangeList({
+  path = '/audit',
+  filter,
+  emptyHint,
+  latestOnly,
+  ...props
+}: ChangeListProps): ReactNode {
+  const query = useApiPages<AuditEntry>(path, filter, { topics: ['audit'] });
   const entries = query.data?.items ?? [];
   const { rows, whileHovered } = useSteadyRows(entries, ({ id }) => String(id));
   return (
@@ -41,7 +50,7 @@ export function ChangeList({ filter, emptyHint, latestOnly }: ChangeListProps): 
           <>
             <ul className="divide-y" {...whileHovered}>
               {rows.map((entry) => (
-                <Entry key={entry.id} entry={entry} aboutKey={filter.key} />
+                <Entry key={entry.id} entry={entry} aboutKey={props.aboutKey ?? filter?.key} />
               ))}
             </ul>
             {!latestOnly && <ShowMore query={query} />}
@@ -113,6 +122,11 @@ function EntryDetails({ entry, aboutKey }: EntryProps): ReactNode {
             Open the key
           </Link>
         )}
+        {entry.subjectType === 'customer' && key !== null && Boolean(after) && (
+          <Link className="link" href={customerHref(key)}>
+            Open the customer
+          </Link>
+        )}
         <span className="ml-auto text-ink">
           <RollbackButton entry={entry} />
         </span>
@@ -122,7 +136,10 @@ function EntryDetails({ entry, aboutKey }: EntryProps): ReactNode {
 }
 
 function ChangedOverrides({ entry, aboutKey }: EntryProps): ReactNode {
-  const query = useApiPages<OverrideChange>(`/audit/${entry.id}/overrides`, { key: aboutKey });
+  const rows = entry.subjectType === 'customer' ? 'customers' : 'overrides';
+  const query = useApiPages<OverrideChange | CustomerChange>(`/audit/${entry.id}/${rows}`, {
+    key: aboutKey,
+  });
   return (
     <Loaded query={query}>
       {({ items }) => <OverrideChanges changes={items} counts={entry.overrides!} more={query} />}

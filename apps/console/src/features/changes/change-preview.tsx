@@ -20,9 +20,11 @@ import { OverrideChanges, describeCounts } from './override-changes';
 
 /** What a rollback or an applied file would do. */
 export function ChangePreview({ diff }: { diff: ChangeDiff }): ReactNode {
+  const { customers } = diff;
+  const changesAny = diff.items.length > 0 || Boolean(customers?.changes.length);
   return (
     <>
-      {diff.items.length === 0 && <Notice>Everything is already so. Nothing would change.</Notice>}
+      {!changesAny && <Notice>Everything is already so. Nothing would change.</Notice>}
       {diff.items.map(({ section, name, before, after, overrides }) => (
         <div key={`${section}/${name}`} className="flex flex-col gap-2">
           <p className="text-muted wrap-anywhere">
@@ -39,7 +41,13 @@ export function ChangePreview({ diff }: { diff: ChangeDiff }): ReactNode {
           )}
         </div>
       ))}
-      {diff.items.length > 0 && <Consequences change={diff.change} />}
+      {customers && changesAny && (
+        <>
+          <p className="text-muted">Customers: {describeCounts(customers)}</p>
+          <OverrideChanges changes={customers.changes} counts={customers} />
+        </>
+      )}
+      {changesAny && <Consequences change={diff.change} />}
     </>
   );
 }

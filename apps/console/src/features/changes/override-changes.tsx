@@ -1,4 +1,10 @@
-import type { Override, OverrideChange, OverrideCounts } from '@spillway/contracts';
+import type {
+  Customer,
+  CustomerChange,
+  Override,
+  OverrideChange,
+  OverrideCounts,
+} from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { Badge } from '../../ui/badge';
 import { ShowMore, type MorePages } from '../../ui/data-table';
@@ -18,13 +24,19 @@ export function describeCounts({ created, updated, deleted }: OverrideCounts): s
 }
 
 interface OverrideChangesProps {
-  changes: OverrideChange[];
+  changes: (OverrideChange | CustomerChange)[];
   /** Of all the changes, of which `changes` may be the first. */
   counts: OverrideCounts;
   /** Where the rest can be read, page by page. */
   more?: MorePages;
 }
 
+const identityOf = (row: Override | Customer): Partial<Override & Customer> =>
+  'id' in row ? { id: row.id } : { key: row.key, match: row.match };
+
+const fieldsOf = (row: Override | Customer): object => ('id' in row ? row : ownFields(row));
+
+/** Of overrides, or of customers. */
 export function OverrideChanges({ changes, counts, more }: OverrideChangesProps): ReactNode {
   const inMemory = useShown(changes);
   const shown = more ? changes : inMemory.shown;
@@ -33,26 +45,27 @@ export function OverrideChanges({ changes, counts, more }: OverrideChangesProps)
   if (shown.length === 0) return null;
   return (
     <ul
-      aria-label="Changed overrides"
+      aria-label={
+        'id' in (shown[0]!.after ?? shown[0]!.before)! ? 'Changed customers' : 'Changed overrides'
+      }
       tabIndex={0}
       className="max-h-72 shrink-0 divide-y overflow-y-auto rounded-md border bg-surface"
     >
       {shown.map(({ before, after }, index) => {
-        const { key, match } = (after ?? before)!;
-        const identity = { key, match };
+        const identity = identityOf((after ?? before)!);
         return (
           <li key={index} className="flex flex-wrap gap-x-2.5 px-3 py-1.5 wrap-anywhere">
             <Badge tone={!after ? 'danger' : before ? 'neutral' : 'good'}>
               {!after ? 'Removed' : before ? 'Changed' : 'Added'}
             </Badge>
             <span className="font-medium">
-              <KeyText value={key} />
-              {match === 'prefix' && '…'}
+              <KeyText value={(identity.id ?? identity.key)!} />
+              {identity.match === 'prefix' && '…'}
             </span>
             <span className="text-muted">
               {summariseChanges(
-                after && before ? ownFields(before) : identity,
-                ownFields(after ?? before!),
+                after && before ? fieldsOf(before) : identity,
+                fieldsOf(after ?? before!),
                 6,
               )}
             </span>

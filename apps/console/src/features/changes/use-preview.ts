@@ -13,7 +13,7 @@ export interface Previewed<Reply> {
 
 interface Call extends RequestOptions {
   /** Unset: `post`. */
-  method?: 'put' | 'delete';
+  method?: 'put' | 'patch' | 'delete';
 }
 
 const TYPING_PAUSE_MS = 150;
@@ -56,13 +56,15 @@ export function usePreview<Reply extends ChangeReply & { fingerprint?: string | 
 }
 
 /** The same for a JSON body that is being typed. `body` is undefined while that is not valid. */
-export function useLivePreview<Reply extends ChangeReply & { fingerprint: string | null }>(
+export function useLivePreview<Reply extends ChangeReply & { fingerprint?: string | null }>(
   path: string,
   body: object | undefined,
+  call?: Call,
 ): Previewed<Reply> {
   const typed = JSON.stringify(body) as string | undefined;
   const settled = useSettled(typed, TYPING_PAUSE_MS);
-  const request = settled && typed ? { body: JSON.parse(settled) as unknown } : undefined;
-  const previewed = usePreview<Reply>(path, request, request && settled, true);
-  return { ...previewed, ready: previewed.ready && settled === typed };
+  const settledPath = useSettled(path, TYPING_PAUSE_MS);
+  const request = settled && typed ? { ...call, body: JSON.parse(settled) as unknown } : undefined;
+  const previewed = usePreview<Reply>(settledPath, request, request && settled, true);
+  return { ...previewed, ready: previewed.ready && settled === typed && settledPath === path };
 }

@@ -1,4 +1,4 @@
-import { MAX_TOKENS, type PolicyView } from '@spillway/contracts';
+import type { PolicyView } from '@spillway/contracts';
 import { Ban, CircleCheck, Droplets, Eraser, Layers, Pencil, Send, TrendingUp } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useCan } from '../../data/session';
@@ -7,7 +7,7 @@ import { useOpenDialog } from '../../ui/dialog-host';
 import { Menu } from '../../ui/menu';
 import type { OverrideDraft } from '../overrides/override-draft';
 import { KeyActionDialog, type KeyAction } from './key-action-dialog';
-import { KeyLimitDialog, exactOverrides, presetOf } from './key-limit-dialog';
+import { KeyLimitDialog, exactOverrides, raiseOf } from './key-limit-dialog';
 import type { KeyLimits, KeyRef } from './look-up-key';
 import { TestCallDialog } from './test-call-dialog';
 
@@ -16,8 +16,6 @@ interface KeyActionsProps {
   lookup: KeyLimits;
   target: KeyRef;
 }
-
-const doubled = (tokens: number): number => Math.min(tokens * 2, MAX_TOKENS);
 
 export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNode {
   const open = useOpenDialog();
@@ -29,8 +27,6 @@ export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNo
     open((close) => <KeyLimitDialog {...target} preset={preset} onClose={close} />);
   const act = (action: KeyAction): void =>
     open((close) => <KeyActionDialog {...target} action={action} onClose={close} />);
-  const { capacity, refill, per } = lookup.limit;
-  const raised = presetOf({ capacity: doubled(capacity), refill: doubled(refill), per });
   const [firstPlan] = Object.keys(policy.plans);
   const ownBlock = exactOverrides(lookup).some((override) => override.capacity === 0);
 
@@ -42,11 +38,7 @@ export function KeyActions({ policy, lookup, target }: KeyActionsProps): ReactNo
         </Button>
       )}
       {!lookup.blocked && (
-        <Button
-          variant="primary"
-          icon={TrendingUp}
-          onClick={() => edit({ ...raised, lasts: '1h', note: '' })}
-        >
+        <Button variant="primary" icon={TrendingUp} onClick={() => edit(raiseOf(lookup.limit))}>
           Raise for an hour
         </Button>
       )}

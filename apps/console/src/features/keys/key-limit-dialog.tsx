@@ -1,5 +1,7 @@
 import {
   limitInBrief,
+  MAX_TOKENS,
+  type EffectiveLimit,
   type KeyLookup,
   type OverrideView,
   type PartialLimit,
@@ -9,6 +11,7 @@ import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
 import { policyPath } from '../../data/routes';
+import { useCan } from '../../data/session';
 import { Dialog } from '../../ui/dialog';
 import { ErrorState } from '../../ui/states';
 import { typedLimit } from '../limits/limit-fields';
@@ -33,6 +36,16 @@ export const presetOf = (limit: PartialLimit): Partial<OverrideDraft> => ({
   plan: '',
 });
 
+const FOR_AN_HOUR = { lasts: '1h', note: '' } as const;
+
+const doubled = (tokens: number): number => Math.min(tokens * 2, MAX_TOKENS);
+
+/** Twice the limit, for an hour. */
+export const raiseOf = ({ capacity, refill, per }: EffectiveLimit): Partial<OverrideDraft> => ({
+  ...presetOf({ capacity: doubled(capacity), refill: doubled(refill), per }),
+  ...FOR_AN_HOUR,
+});
+
 interface KeyLimitDialogProps extends KeyRef {
   /** Fields to start from, in place of the limit in force. */
   preset?: Partial<OverrideDraft>;
@@ -40,6 +53,8 @@ interface KeyLimitDialogProps extends KeyRef {
 }
 
 export function KeyLimitDialog({ policy, keyName, ...props }: KeyLimitDialogProps): ReactNode {
+  // Support changes a limit only for a time, so its dialog always starts a new, temporary one.
+  const preset = useCan('operator') ? props.preset : { ...props.preset, ...FOR_AN_HOUR };
   // Read once, as the dialog opens: saving is checked against exactly what was shown.
   const { data, error, refetch } = useQuery({
     queryKey: ['limit to edit', policy, keyName],
@@ -72,7 +87,7 @@ export function KeyLimitDialog({ policy, keyName, ...props }: KeyLimitDialogProp
   };
   // Another limit for another time is a new override, which leaves the key's own in place.
   const edits = (draft: OverrideDraft): Edited | undefined =>
-    own && (draft.lasts === shown.lasts || !(props.preset || changesLimit(draft, shown)))
+    own && (draft.lasts === shown.lasts || !(preset || changesLimit(draft, shown)))
       ? { override: own, shown }
       : undefined;
   return (
@@ -80,7 +95,7 @@ export function KeyLimitDialog({ policy, keyName, ...props }: KeyLimitDialogProp
       policy={view}
       edits={edits}
       description={`In ${policy}. Now: ${limitInBrief(lookup.limit)}.`}
-      initial={{ ...shown, ...props.preset }}
+      initial={{ ...shown, ...preset }}
       onClose={props.onClose}
     />
   );

@@ -8,6 +8,8 @@ import { Button } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { Link } from '../../ui/link';
 import { ShortKey } from '../../ui/short-key';
+import { NameAndId } from '../customers/customer-link';
+import { useCustomerName } from '../customers/customer-names';
 import { KeyLimitDialog, presetOf } from './key-limit-dialog';
 import type { KeyRef } from './look-up-key';
 
@@ -15,11 +17,12 @@ import type { KeyRef } from './look-up-key';
 
 export function KeyLink({ policy, keyName }: KeyRef): ReactNode {
   const href = keyHref(policy, keyName, useRange().params);
+  const name = useCustomerName(policy, keyName);
   // An address cannot hold half of a surrogate pair, so the link would lead to another key.
   if (/\p{Cs}/u.test(keyName)) return <ShortKey value={keyName} />;
   return (
     <Link href={href} title={keyName} className="font-medium hover:underline">
-      <ShortKey value={keyName} />
+      <NameAndId id={keyName} name={name} />
     </Link>
   );
 }
@@ -42,7 +45,7 @@ export function ChangeLimitButton({
   ...key
 }: KeyRef & { suggested?: PartialLimit }): ReactNode {
   const open = useOpenDialog();
-  if (!useCan('operator')) return null;
+  if (!useCan('support')) return null;
   const edit = (): void =>
     open((close) => (
       <KeyLimitDialog {...key} preset={suggested && presetOf(suggested)} onClose={close} />

@@ -5,11 +5,12 @@ import { Activity, Ban, KeyRound } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { withParams } from '../../data/api';
 import { useRange } from '../../data/range';
-import { policyHref } from '../../data/routes';
+import { customerHref, policyHref } from '../../data/routes';
 import { Badge } from '../../ui/badge';
 import { LinkButton } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { KeyText } from '../../ui/key-text';
+import { Link } from '../../ui/link';
 import { Columns, Page, Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
@@ -89,6 +90,11 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
       ]}
       badges={
         <>
+          {limits?.customer && (
+            <Link href={customerHref(limits.customer.id, params)} className="link text-sm">
+              {limits.customer.name || 'Its customer page'}
+            </Link>
+          )}
           {limits?.blocked && (
             <Badge tone="danger" icon={Ban}>
               {policy && policy.mode !== 'enforce' ? 'Blocked, not enforced' : 'Blocked'}

@@ -70,7 +70,8 @@ function Parent({ parent: { policy, key, limit }, named = key }: ParentProps): R
   );
 }
 
-function sourceOf({ override, plan }: LimitLayer): ReactNode {
+function sourceOf({ source, override, plan }: LimitLayer): ReactNode {
+  if (source === 'customer') return `Plan ${plan}, the customer’s`;
   if (!override)
     return plan === null ? 'The policy’s own limit' : `Plan ${plan}, named by the caller`;
   return (

@@ -1,19 +1,11 @@
-import type { KeyMatches, Page, PolicyView } from '@spillway/contracts';
-import { useQuery } from '@tanstack/react-query';
 import { Command } from 'cmdk';
-import { KeyRound, Plus, Search, SlidersHorizontal, type LucideIcon } from 'lucide-react';
+import { Search } from 'lucide-react';
 import { Dialog } from 'radix-ui';
 import { useEffect, useEffectEvent, useState, type ReactNode } from 'react';
-import { api } from '../../data/api';
-import { useApi } from '../../data/queries';
-import { keyHref, policyHref } from '../../data/routes';
-import { useCan } from '../../data/session';
 import { Modal } from '../../ui/dialog';
-import { useSettled } from '../../ui/fields';
-import { plural } from '../../ui/format';
 import { useNavigate } from '../../ui/link';
-import { ShortKey } from '../../ui/short-key';
-import { useDestinations, useRangeToKeep } from './destinations';
+import { NameAndId } from '../customers/customer-link';
+import { useResults } from './use-results';
 
 /** Ctrl+K or ⌘K, and "/" outside a field. */
 export function usePaletteShortcut(open: () => void): void {
@@ -32,68 +24,15 @@ export function usePaletteShortcut(open: () => void): void {
   }, []);
 }
 
-const MOST_POLICIES = 6;
-
-interface Result {
-  href: string;
-  icon: LucideIcon;
-  label: string;
-  detail?: string;
-}
-
-function useResults(typed: string): { results: Result[]; waiting: boolean; error: Error | null } {
-  const search = useSettled(typed, 120);
-  const first = useApi<Page<PolicyView>>(
-    '/policies',
-    { limit: MOST_POLICIES },
-    { enabled: !search },
-  );
-  // What is typed may be a secret, so it stays out of URLs.
-  const matches = useQuery({
-    queryKey: ['/usage/search', search],
-    queryFn: ({ signal }) =>
-      api.post<KeyMatches>('/usage/search', { body: { q: search, limit: 12 }, signal }),
-    enabled: !!search,
-  });
-  const { isPending, error } = search ? matches : first;
-  const policies = search ? matches.data?.policies : first.data?.items.map(({ name }) => name);
-  const range = useRangeToKeep();
-  const pages: Result[] = useDestinations().map((page) => ({ ...page, href: page.link }));
-  if (useCan('operator')) pages.push({ label: 'New policy', href: '/policies/new/', icon: Plus });
-
-  // Results for what was typed before must not be there for Enter to open.
-  const waiting = search !== typed || isPending;
-  const found: Result[] = [
-    ...(policies ?? []).slice(0, MOST_POLICIES).map((name) => ({
-      href: policyHref(name, range),
-      icon: SlidersHorizontal,
-      label: name,
-      detail: 'Policy',
-    })),
-    ...(matches.data?.items ?? []).map(({ policy, key, exhausted }) => ({
-      href: keyHref(policy, key, range),
-      icon: KeyRound,
-      label: key,
-      detail: exhausted > 0 ? `${policy} · exhausted ${plural(exhausted, 'time')}` : policy,
-    })),
-  ];
-  const matchingPages = pages.filter(({ label }) =>
-    label.toLowerCase().includes(typed.toLowerCase()),
-  );
-  return {
-    results: [...matchingPages, ...(waiting ? [] : found)],
-    waiting,
-    error,
-  };
-}
-
 export function CommandPalette({ onClose }: { onClose(): void }): ReactNode {
   const navigate = useNavigate();
   const [typed, setTyped] = useState('');
   const [chosen, setChosen] = useState('');
   const { results, waiting, error } = useResults(typed.trim());
   const selected = results.find(({ href }) => href === chosen) ?? results[0];
-  const nothing = waiting ? 'Searching…' : 'No page, policy or recently seen key matches.';
+  const nothing = waiting
+    ? 'Searching…'
+    : 'No page, policy, customer or recently seen key matches.';
 
   return (
     <Modal onClose={onClose} className="max-w-xl overflow-hidden">
@@ -116,7 +55,7 @@ export function CommandPalette({ onClose }: { onClose(): void }): ReactNode {
           />
         </div>
         <Command.List hidden={results.length === 0} className="max-h-[60vh] overflow-y-auto p-1.5">
-          {results.map(({ href, icon: Icon, label, detail }) => (
+          {results.map(({ href, icon: Icon, label, name, detail }) => (
             <Command.Item
               key={href}
               value={href}
@@ -128,7 +67,7 @@ export function CommandPalette({ onClose }: { onClose(): void }): ReactNode {
             >
               <Icon aria-hidden className="size-4 shrink-0 text-muted" />
               <span className="flex-1 truncate">
-                <ShortKey value={label} />
+                <NameAndId id={label} name={name} />
               </span>
               <span className="max-w-2/5 truncate text-xs text-muted">{detail}</span>
             </Command.Item>

@@ -1,7 +1,11 @@
+import { roleIncludes, type NeededRole } from '@spillway/contracts';
 import {
   Activity,
   Bell,
+  Building2,
+  Layers,
   Plug,
+  ReceiptText,
   ScrollText,
   Server,
   SlidersHorizontal,
@@ -11,7 +15,7 @@ import {
 import { usePathname } from 'next/navigation';
 import { withParams, type Params } from '../../data/api';
 import { useRange } from '../../data/range';
-import { useCan } from '../../data/session';
+import { useUser } from '../../data/session';
 
 export interface Destination {
   label: string;
@@ -21,7 +25,8 @@ export interface Destination {
   covers?: string[];
   /** It shows a range of time, and so do the pages that it covers. */
   hasRange?: boolean;
-  adminOnly?: boolean;
+  /** Unset: `viewer`. */
+  needs?: NeededRole;
 }
 
 const DESTINATIONS: Destination[] = [
@@ -33,10 +38,20 @@ const DESTINATIONS: Destination[] = [
     covers: ['/policies/new/', '/policy/', '/key/'],
     hasRange: true,
   },
+  {
+    label: 'Customers',
+    href: '/customers/',
+    icon: Building2,
+    covers: ['/customer/'],
+    hasRange: true,
+    needs: ['viewer', 'billing'],
+  },
+  { label: 'Plans', href: '/plans/', icon: Layers },
+  { label: 'Statements', href: '/statements/', icon: ReceiptText, needs: ['viewer', 'billing'] },
   { label: 'Alerts', href: '/alerts/', icon: Bell },
   { label: 'Instances', href: '/instances/', icon: Server },
   { label: 'Audit', href: '/audit/', icon: ScrollText },
-  { label: 'Users and tokens', href: '/access/', icon: Users, adminOnly: true },
+  { label: 'Users and tokens', href: '/access/', icon: Users, needs: 'admin' },
   { label: 'Connect a service', href: '/connect/', icon: Plug },
 ];
 
@@ -52,8 +67,8 @@ export function useRangeToKeep(): Params {
 
 export function useDestinations(): (Destination & { link: string })[] {
   const range = useRangeToKeep();
-  const isAdmin = useCan('admin');
-  return DESTINATIONS.filter(({ adminOnly }) => isAdmin || !adminOnly).map((each) => ({
+  const { role } = useUser();
+  return DESTINATIONS.filter(({ needs = 'viewer' }) => roleIncludes(role, needs)).map((each) => ({
     ...each,
     link: withParams(each.href, each.hasRange ? range : {}),
   }));

@@ -7,6 +7,7 @@ import { ToastHost } from '../../ui/toasts';
 import { SessionGate } from '../session/session-gate';
 import { LostServerBanner, PostponedNavigation } from './lost-server';
 import { Sidebar } from './sidebar';
+import { WithinRole } from './within-role';
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
   return (
@@ -21,7 +22,9 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
               <Sidebar />
               <main id="main" tabIndex={-1} className="min-w-0 flex-1 outline-none">
                 <LostServerBanner />
-                <Suspense fallback={<Loading />}>{children}</Suspense>
+                <Suspense fallback={<Loading />}>
+                  <WithinRole>{children}</WithinRole>
+                </Suspense>
               </main>
             </div>
           </DialogHost>

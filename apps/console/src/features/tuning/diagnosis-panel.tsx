@@ -119,7 +119,7 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
                       : `The smallest limit that would have done: ${formatShare(suggestion.rejectionShare)} rejected.`}
                   </span>
                 </p>
-                <Can role="operator">
+                <Can role={keyName === undefined ? 'operator' : 'support'}>
                   <Button
                     variant={verdict === 'flood' ? 'secondary' : 'primary'}
                     onClick={() => onUse(suggestion.limit)}

@@ -4,7 +4,7 @@ import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
 import { LinkButton } from '../../ui/button';
 import { Swatch } from '../../ui/charts/paint';
-import type { Series } from '../../ui/charts/plot-options';
+import type { Marker, Series } from '../../ui/charts/plot-options';
 import { TimeChart } from '../../ui/charts/time-chart';
 import { Stat, Stats } from '../../ui/facts';
 import { formatCount, formatDuration, formatShare, shareOf } from '../../ui/format';
@@ -36,6 +36,29 @@ function outcomes({ series, totals }: Usage): Series[] {
     { label: 'Rejected', paint: 'rejected', values: of((point) => point.rejected) },
   ];
   return layers.filter((layer) => layer !== false);
+}
+
+interface TrafficChartProps {
+  usage: Usage;
+  markers: Marker[];
+  className: string;
+}
+
+export function TrafficChart({ usage, markers, className }: TrafficChartProps): ReactNode {
+  return (
+    <TimeChart
+      label="Calls admitted, delayed and rejected over time"
+      className={className}
+      timeline={{
+        startMs: Date.parse(usage.from),
+        stepMs: usage.stepMs,
+        series: outcomes(usage),
+        markers,
+      }}
+      formatValue={formatCount}
+      onSelectRange={useRange().select}
+    />
+  );
 }
 
 interface TrafficTotalsProps {
@@ -115,7 +138,6 @@ const hasReports = (usage: Usage): boolean =>
 export function TrafficPanel({ policy }: { policy?: string }): ReactNode {
   const query = useUsage(policy);
   const markers = useChangeMarkers(policy);
-  const { select } = useRange();
   const hint = query.data && `Calls per ${formatDuration(query.data.stepMs)}. Drag to zoom in.`;
   return (
     <>
@@ -130,18 +152,7 @@ export function TrafficPanel({ policy }: { policy?: string }): ReactNode {
               <>
                 <TrafficTotals totals={usage.totals} withTokens={policy !== undefined} />
                 <RejectedElsewhere usage={usage} />
-                <TimeChart
-                  label="Calls admitted, delayed and rejected over time"
-                  className="mt-3 h-48"
-                  timeline={{
-                    startMs: Date.parse(usage.from),
-                    stepMs: usage.stepMs,
-                    series: outcomes(usage),
-                    markers,
-                  }}
-                  formatValue={formatCount}
-                  onSelectRange={select}
-                />
+                <TrafficChart usage={usage} markers={markers} className="mt-3 h-48" />
               </>
             ) : (
               <NoReports range={usage} />

@@ -2,6 +2,7 @@ export * from './audit';
 export * from './change';
 export * from './config';
 export * from './customers';
+export * from './finding-customers';
 export * from './effects';
 export * from './import';
 export * from './keys';

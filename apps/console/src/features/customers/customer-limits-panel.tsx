@@ -1,0 +1,158 @@
+import { limitInBrief, UNTIL_LIFTED, type CustomerLimit } from '@spillway/contracts';
+import { Ban, CircleCheck, Droplets, Gauge, Pencil, TrendingUp } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { PagedQuery } from '../../data/queries';
+import { useRange } from '../../data/range';
+import { keyHref } from '../../data/routes';
+import { useCan } from '../../data/session';
+import { Badge } from '../../ui/badge';
+import { DataTable } from '../../ui/data-table';
+import { useOpenDialog } from '../../ui/dialog-host';
+import { formatCount, formatTime, shareOf } from '../../ui/format';
+import { Link } from '../../ui/link';
+import { Menu } from '../../ui/menu';
+import { Meter } from '../../ui/meter';
+import { Panel } from '../../ui/page';
+import { EmptyState, Loaded } from '../../ui/states';
+import { Ago } from '../../ui/time';
+import { KeyActionDialog, type KeyAction } from '../keys/key-action-dialog';
+import { KeyLimitDialog, raiseOf } from '../keys/key-limit-dialog';
+import type { OverrideDraft } from '../overrides/override-draft';
+
+type OfLimit = { id: string; limit: CustomerLimit };
+
+function sourceInWords({ source, plan, schedule }: CustomerLimit): string {
+  const { prefix, until } = schedule.phases[0]!;
+  const from = {
+    policy: 'The policy’s own',
+    customer: `Its plan, ${plan}`,
+    plan: `Plan ${plan}, as its callers say`,
+    override: `${prefix === null ? 'An override' : `The override of ${prefix}…`}${plan ? ` to plan ${plan}` : ''}`,
+  }[source];
+  return until ? `${from}, until ${until === UNTIL_LIFTED ? 'lifted' : formatTime(until)}` : from;
+}
+
+function PolicyCell({ id, limit: { policy } }: OfLimit): ReactNode {
+  const href = keyHref(policy, id, useRange().params);
+  if (!useCan('viewer')) return <span className="font-medium">{policy}</span>;
+  return (
+    <Link href={href} className="font-medium hover:underline">
+      {policy}
+    </Link>
+  );
+}
+
+function Left({
+  limit: { limit, remaining, resetsAt, terms },
+}: {
+  limit: CustomerLimit;
+}): ReactNode {
+  if (remaining === null) return <span className="text-muted">Per instance</span>;
+  return (
+    <div className="py-0.5 sm:min-w-32">
+      <p className="text-muted tabular-nums">
+        <span className={remaining > 0 ? 'text-ink' : 'font-medium text-danger'}>
+          {formatCount(remaining)}
+        </span>{' '}
+        of {formatCount(limit)}
+      </p>
+      <Meter share={shareOf(remaining, limit)} />
+      {terms.resets && resetsAt && (
+        <p className="mt-0.5 text-xs whitespace-normal text-muted">
+          Resets <Ago time={resetsAt} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+function Actions({ id, limit: { policy, terms, source, schedule } }: OfLimit): ReactNode {
+  const open = useOpenDialog();
+  const target = { policy, keyName: id };
+  const edit = (preset?: Partial<OverrideDraft>) => (): void =>
+    open((close) => <KeyLimitDialog {...target} preset={preset} onClose={close} />);
+  const act = (action: KeyAction) => (): void =>
+    open((close) => <KeyActionDialog {...target} action={action} onClose={close} />);
+  const isBlocked = terms.capacity === 0;
+  const hasOwnBlock = isBlocked && source === 'override' && schedule.phases[0]!.prefix === null;
+  return (
+    <Menu
+      size="sm"
+      label={`Actions in ${policy}`}
+      items={[
+        !isBlocked && {
+          label: 'Raise for an hour',
+          icon: TrendingUp,
+          onSelect: edit(raiseOf(terms)),
+        },
+        useCan('operator') && { label: 'Change limit', icon: Pencil, onSelect: edit() },
+        { label: 'Refill now', icon: Droplets, onSelect: act('refill') },
+        hasOwnBlock
+          ? { label: 'Unblock', icon: CircleCheck, onSelect: act('unblock') }
+          : { label: 'Block', icon: Ban, danger: true, onSelect: act('block') },
+      ]}
+    />
+  );
+}
+
+export function CustomerLimitsPanel({
+  id,
+  query,
+}: {
+  id: string;
+  query: PagedQuery<CustomerLimit>;
+}): ReactNode {
+  const canAct = useCan('support');
+  return (
+    <Panel flush title="Limits" hint="As they are now">
+      <Loaded query={query}>
+        {({ items }) => (
+          <DataTable
+            label="Limits"
+            rows={items}
+            rowId={({ policy }) => policy}
+            more={query}
+            columns={[
+              {
+                header: 'Policy',
+                clip: true,
+                cell: (limit) => <PolicyCell id={id} limit={limit} />,
+              },
+              {
+                header: 'Limit',
+                grow: true,
+                cell: (limit) => (
+                  <div className="whitespace-normal">
+                    {limit.limit === 0 ? (
+                      <Badge tone="danger">Blocked</Badge>
+                    ) : (
+                      limitInBrief(limit.terms)
+                    )}
+                    {limit.schedule.mode !== 'enforce' && (
+                      <>
+                        {' '}
+                        <Badge tone="warn">not enforced</Badge>
+                      </>
+                    )}
+                    <p className="text-xs text-muted">{sourceInWords(limit)}</p>
+                  </div>
+                ),
+              },
+              { header: 'Left', cell: (limit) => <Left limit={limit} /> },
+              canAct && {
+                header: 'Actions',
+                hideHeader: true,
+                cell: (limit) => <Actions id={id} limit={limit} />,
+              },
+            ]}
+            empty={
+              <EmptyState icon={Gauge} title="No policy uses customers">
+                Tick “Keys are customers’ ids” in a policy’s editor, and its limit shows here.
+              </EmptyState>
+            }
+          />
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
