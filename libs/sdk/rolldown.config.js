@@ -30,6 +30,7 @@ const shared = {
   input: {
     index: 'src/index.ts',
     ...Object.fromEntries(adapters.map((name) => [name, `src/adapters/${name}.ts`])),
+    remote: 'src/remote/index.ts',
   },
 };
 

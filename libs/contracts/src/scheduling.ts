@@ -1,12 +1,11 @@
 import { z } from 'zod';
 import { durationMs, durationSchema } from './duration';
+import { MAX_TENANT_LENGTH, PRIORITIES } from './priorities';
 
-/** Highest first. */
-export const PRIORITIES = ['high', 'normal', 'low'] as const;
-export type Priority = (typeof PRIORITIES)[number];
+export * from './priorities';
+
 export const prioritySchema = z.enum(PRIORITIES, { error: 'must be "high", "normal" or "low"' });
 
-export const MAX_TENANT_LENGTH = 256;
 export const tenantSchema = z.string({ error: 'must be text' }).max(MAX_TENANT_LENGTH);
 
 /** A span of time in a call, as milliseconds. A provider's `Retry-After` may well be 0. */

@@ -1,5 +1,5 @@
 // An option that is misspelt, or given to a call that has no use for it, must not pass in silence.
-import { MAX_TENANT_LENGTH, PRIORITIES, spanMsSchema } from '@spillway/contracts';
+import { durationMs, MAX_TENANT_LENGTH, PRIORITIES } from '@spillway/contracts';
 import { InvalidCall, quoted } from '@spillway/engine';
 import type { TakeRequest, WaitOptions } from './types/limiter';
 
@@ -52,7 +52,7 @@ function isWaitOption({ priority, tenant, maxWait }: WaitOptions, name: string):
   }
   if (name !== 'maxWait') return false;
   if (maxWait === undefined || maxWait === lastGoodWait) return true;
-  if (typeof maxWait === 'number' ? maxWait >= 0 : spanMsSchema.safeParse(maxWait).success) {
+  if (spanMsOf(maxWait) !== undefined) {
     lastGoodWait = maxWait;
     return true;
   }
@@ -60,6 +60,12 @@ function isWaitOption({ priority, tenant, maxWait }: WaitOptions, name: string):
     name,
     `maxWait must be milliseconds or a duration such as '2s', not ${quoted(maxWait)}`,
   );
+}
+
+/** Milliseconds, from a number of them or from a duration with a unit. */
+export function spanMsOf(span: unknown): number | undefined {
+  const ms = typeof span === 'string' && /[a-z]$/i.test(span) ? durationMs(span) : span;
+  return typeof ms === 'number' && ms >= 0 ? ms : undefined;
 }
 
 export function checkRequest(request: TakeRequest): void {

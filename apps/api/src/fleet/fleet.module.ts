@@ -1,9 +1,15 @@
 import { Module } from '@nestjs/common';
 import { UsageModule } from '../usage';
+import { BatchController } from './check/batch.controller';
+import { BatchService } from './check/batch.service';
 import { CheckController } from './check/check.controller';
 import { CheckReporter } from './check/check-reporter';
 import { CheckService } from './check/check.service';
+import { Idempotency } from './check/idempotency';
+import { ReceiptSigner } from './check/receipt-signer';
+import { ReceiptsService } from './check/receipts.service';
 import { ServerLeases } from './check/server-leases';
+import { SettlementsStore } from './check/settlements.store';
 import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
 import { Greeter } from './connections/greeter';
@@ -36,6 +42,7 @@ import { SlotLedger } from './slots/slot-ledger';
 @Module({
   imports: [UsageModule],
   controllers: [
+    BatchController,
     CheckController,
     CustomerLimitsController,
     EnvoyController,
@@ -46,6 +53,11 @@ import { SlotLedger } from './slots/slot-ledger';
     Subscriptions,
     CheckReporter,
     CheckService,
+    BatchService,
+    Idempotency,
+    ReceiptSigner,
+    ReceiptsService,
+    SettlementsStore,
     EntriesService,
     EnvoyService,
     FleetRoster,

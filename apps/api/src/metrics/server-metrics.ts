@@ -3,7 +3,7 @@ import { HttpAdapterHost } from '@nestjs/core';
 import { LIVE_PATH } from '@spillway/contracts';
 import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { Database, Jobs, Lifecycle, VERSION } from '../platform';
+import { DirectRoutes, Database, Jobs, Lifecycle, VERSION } from '../platform';
 
 const READINESS_MS = 5000;
 
@@ -20,6 +20,7 @@ export class ServerMetrics {
   constructor(
     registry: Registry,
     http: HttpAdapterHost,
+    direct: DirectRoutes,
     database: Database,
     lifecycle: Lifecycle,
     jobs: Jobs,
@@ -66,13 +67,17 @@ export class ServerMetrics {
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
       registers,
     });
+    const count = (route: string, status: number, elapsedMs: number): void => {
+      requests.inc({ route, status });
+      if (route !== `GET ${LIVE_PATH}`) duration.observe({ route }, elapsedMs / 1000);
+    };
+    direct.onAnswered = count;
     http.httpAdapter
       .getInstance<FastifyInstance>()
       .addHook('onResponse', (request, reply, done) => {
         const pattern = request.routeOptions.url;
         const route = pattern === undefined ? 'unknown' : `${request.method} ${pattern}`;
-        requests.inc({ route, status: reply.statusCode });
-        if (pattern !== LIVE_PATH) duration.observe({ route }, reply.elapsedTime / 1000);
+        count(route, reply.statusCode, reply.elapsedTime);
         done();
       });
   }

@@ -6,6 +6,7 @@ export { sqlIn, type Sql } from './database/sql';
 export { isDatabaseUnavailable } from './database/unavailable';
 export { fromStoredJson, fromStoredText, toStoredJson, toStoredText } from './database/stored-text';
 export { environmentLabelOf } from './environment-label';
+export { DirectRoutes, sendText, type TextReply } from './http/direct-routes';
 export { pageOf } from './http/page';
 export { BodyLimit, Documented, Upload } from './http/route-decorators';
 export { Identity } from './identity';

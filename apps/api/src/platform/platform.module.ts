@@ -3,6 +3,7 @@ import { Registry } from 'prom-client';
 import { Broadcast } from './broadcast';
 import { Database } from './database/database';
 import { EmbeddedUpkeep } from './database/upkeep';
+import { DirectRoutes } from './http/direct-routes';
 import { Identity } from './identity';
 import { Jobs } from './jobs';
 import { Lifecycle } from './lifecycle';
@@ -32,6 +33,7 @@ export class PlatformModule {
       { provide: SharedRedis, useFactory: () => resources.redis },
       { provide: Registry, useFactory: () => new Registry() },
       Broadcast,
+      DirectRoutes,
       EmbeddedUpkeep,
       Jobs,
       Lifecycle,

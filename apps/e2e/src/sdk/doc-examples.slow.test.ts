@@ -10,6 +10,7 @@ const PAGES = [
   'docs/sdk.md',
   'docs/middleware.md',
   'docs/moving.md',
+  'docs/remote.md',
   'libs/sdk/README.md',
 ];
 const PRELOAD = pathToFileURL(join(import.meta.dirname, 'testing/listen-on-loopback.js')).href;

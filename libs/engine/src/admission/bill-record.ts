@@ -54,7 +54,8 @@ export function billFrom(
     if (!policy) return undefined;
     const claim = new Claim(
       policy,
-      key,
+      // Its keys may have been made secret since.
+      policy.keys.fromOperator(key),
       plan ?? undefined,
       0,
       at ? claimRecords[0]![0] : undefined,

@@ -9,6 +9,8 @@ export interface RemoteLimiterOptions<Name extends string = string> extends Pick
   timeout?: number | Duration | undefined;
   /** The longest that a refusal is repeated without asking, since its limit may be raised. @default "5s" */
   rememberRefusals?: number | Duration | undefined;
+  /** How long a `maxConcurrent` slot lasts if it is never released. @default "1m" */
+  hold?: number | Duration | undefined;
   /** Most refusals remembered, and most buckets kept in an outage. @default 10_000 */
   maxKeys?: number | undefined;
   /** For a service binding, or a proxy. @default the global one */
@@ -22,6 +24,7 @@ export interface RemoteLimiter<Name extends string = string> extends Pick<
   | 'take'
   | 'takeAll'
   | 'reserve'
+  | 'pause'
   | 'markKeysSecret'
   | 'close'
   | typeof Symbol.asyncDispose

@@ -6,8 +6,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Broadcast, Identity, Lifecycle } from '../../platform';
 import { Ledger, RECALLS } from '../ledger/ledger';
 
-/** As the SDK's defaults, but for fewer keys: forgetting one here only costs a look at the ledger. */
-const TIMEOUT_US = 250_000;
+/** Longer than an SDK's: a quota waits for the database, and a busy one is no outage. */
+const TIMEOUT_US = 1_000_000;
+/** Fewer than an SDK's: forgetting one here only costs a look at the ledger. */
 export const MAX_KEYS = 100_000;
 const RETURN_PATIENCE_MS = 1000;
 

@@ -55,7 +55,7 @@ export class EnvoyService {
     });
     if (limits.length === 0) return unlimitedResponse(descriptors.length);
 
-    const checked = await this.checks.checkAll(limits, actor);
+    const checked = await this.checks.check({ limits }, actor);
     const decision =
       checked instanceof PendingDecision ? await unlessCancelled(checked, call) : checked;
     // Envoy never says when a request has ended.

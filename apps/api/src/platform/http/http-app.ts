@@ -16,7 +16,7 @@ const MAX_PATH_PARAMETER_LENGTH = 8192;
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
 /** The console's files replace these where they need to. */
-const DEFAULT_HEADERS = {
+export const DEFAULT_HEADERS = {
   'cache-control': 'no-store',
   'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
   'x-content-type-options': 'nosniff',

@@ -38,22 +38,25 @@ export class ProblemFilter implements ExceptionFilter {
     }
     if (status && status < 500) return new Problem(status, (error as Error).message);
 
-    this.logger.error(
-      {
-        err: error,
-        requestId: request.id,
-        method: request.method,
-        route: request.routeOptions.url,
-      },
-      'A request failed',
-    );
-    return isDatabaseUnavailable(error)
-      ? new Problem(503, 'The database is not available. Try again shortly', {
-          headers: { 'retry-after': '1' },
-        })
-      : new Problem(
-          500,
-          `Something went wrong. The server's log has the cause, under ${request.id}`,
-        );
+    const { id: requestId, method, routeOptions } = request;
+    return problemOf(error, { requestId, method, route: routeOptions.url }, this.logger);
   }
+}
+
+/** What is not a Problem already is logged, with the request that it came from. */
+export function problemOf(
+  error: unknown,
+  request: { requestId: string; method?: string; route: string | undefined },
+  logger: Logger,
+): Problem {
+  if (error instanceof Problem) return error;
+  logger.error({ err: error, ...request }, 'A request failed');
+  return isDatabaseUnavailable(error)
+    ? new Problem(503, 'The database is not available. Try again shortly', {
+        headers: { 'retry-after': '1' },
+      })
+    : new Problem(
+        500,
+        `Something went wrong. The server's log has the cause, under ${request.requestId}`,
+      );
 }

@@ -3,7 +3,7 @@
 import { hashSecretKey } from '@spillway/contracts/keys';
 import type { PolicyDeclaration } from '@spillway/sdk';
 import { randomUUID } from 'node:crypto';
-import { it, type TestContext } from 'vitest';
+import { it as define, type TestContext } from 'vitest';
 import type { Totals, Way } from './ways';
 
 const HOUR_MS = 3_600_000;
@@ -16,7 +16,14 @@ const hourly = (capacity: number, more: Partial<PolicyDeclaration> = {}): Policy
 const waits = { whenEmpty: 'wait', maxWait: '10h' } as const;
 const quickly = { refill: 50, per: '1s' };
 
-export function callCases(way: Way) {
+/** `beyond` matches the cases that a way has no means to express. */
+export function callCases(way: Way, beyond?: RegExp) {
+  const it = Object.assign(
+    (name: string, run: (test: TestContext) => Promise<void>) =>
+      beyond?.test(name) || define(name, run),
+    { for: define.for.bind(define) },
+  );
+
   /** `main` is the policy that calls name, and `parent`, if given, is above it with the key "all". */
   async function setUp(test: TestContext, main: PolicyDeclaration, parent?: PolicyDeclaration) {
     const [name, parentName] = [randomUUID(), randomUUID()];

@@ -92,8 +92,9 @@ export async function connectHttp(url: string, token: string): Promise<Caller> {
         body: JSON.stringify({ policy, key, ...options }),
         signal,
       });
-      if (response.ok || response.status === 429) return (await response.json()) as DecisionFields;
-      throw new Error(await response.text());
+      if (!response.ok && response.status !== 429) throw new Error(await response.text());
+      const { receipt, held, ...decision } = (await response.json()) as any;
+      return decision as DecisionFields;
     },
   };
 }

@@ -2,7 +2,9 @@
 import { z } from 'zod';
 import { decisionSchema, REJECTION_REASONS } from '../../decision';
 import { policyNameSchema, policySchema } from '../../policy';
-import { MOST_PER_BATCH } from './batch-limits';
+import { spanMsSchema } from '../../scheduling';
+import { MOST_PER_BATCH, MOST_REPEATS } from './batch-limits';
+import { checkReceiptSchema, checkRequestSchema, checkSettleSchema } from './check';
 
 /** The items are checked one by one, so that a mistake fails no call but its own. */
 const items = z.array(z.unknown()).max(MOST_PER_BATCH).default([]);
@@ -20,19 +22,23 @@ export const batchRequestSchema = z.object({
   followUps: items,
   /** Each is a RepeatedRefusal. */
   repeatedRefusals: items,
-  /** Each is the body of POST /check, with `horizonMs` if it is a reservation. */
+  /** Each is a BatchCall. */
   calls: items,
   /** Otherwise no call waits for tokens, since it would hold up the reply to the others. */
   mayWait: z.boolean().default(false),
 });
 export type BatchRequest = z.output<typeof batchRequestSchema>;
 
-export const followUpSchema = z.object({
-  action: z.enum(['settle', 'release', 'cancel']),
-  receipt: z.string(),
-  cost: z.number().min(0).optional(),
-  policy: z.string().optional(),
+/** With `horizonMs` it is a reservation; null stands for the policy's `maxWait`. */
+export const batchCallSchema = checkRequestSchema.safeExtend({
+  horizonMs: spanMsSchema.nullable().optional(),
 });
+export type BatchCall = z.output<typeof batchCallSchema>;
+
+export const followUpSchema = z.discriminatedUnion('action', [
+  checkSettleSchema.extend({ action: z.literal('settle') }),
+  checkReceiptSchema.extend({ action: z.enum(['release', 'cancel']) }),
+]);
 export type FollowUp = z.output<typeof followUpSchema>;
 
 /** Calls that the client refused from memory, which count as rejected all the same. */
@@ -42,7 +48,7 @@ export const repeatedRefusalSchema = z.object({
   plan: z.string().optional(),
   cost: z.union([z.number().min(0), z.string()]).optional(),
   reason: z.enum(REJECTION_REASONS),
-  calls: z.int().min(1),
+  calls: z.int().min(1).max(MOST_REPEATS),
 });
 export type RepeatedRefusal = z.output<typeof repeatedRefusalSchema>;
 
@@ -75,7 +81,7 @@ export const batchReplySchema = z.object({
   results: z.array(batchResultSchema),
   /** Those of which the client has another version, for it to follow in an outage. */
   policies: z.array(z.object({ version: z.number(), policy: policySchema })),
-  /** What was wrong with follow-ups. */
-  faults: z.array(z.string()),
+  /** What was wrong with follow-ups; null if they are not all applied, and must be sent again. */
+  faults: z.array(z.string()).nullable(),
 });
 export type BatchReply = z.output<typeof batchReplySchema>;

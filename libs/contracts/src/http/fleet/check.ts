@@ -1,9 +1,12 @@
 import { z } from 'zod';
-import { MAX_NAME_LENGTH, policyNameSchema } from '../../policy';
+import { decisionSchema } from '../../decision';
+import { MAX_NAME_LENGTH, MAX_TOKENS, policyNameSchema } from '../../policy';
+import { prioritySchema, spanMsSchema, standingSchema, tenantSchema } from '../../scheduling';
 import { headerText } from '../header-text';
 
 /** As in the SDK, a key longer than a stored one is shortened, not refused. */
 export const MAX_CHECKED_KEY_LENGTH = 8192;
+export const MAX_LIMITS_PER_CALL = 100;
 
 const checkedKeySchema = z
   .string({ error: 'must be text' })
@@ -17,19 +20,68 @@ const costSchema = z.union(
   },
 );
 
-/** POST /check (sdk, operator, admin) → a Decision, with status 200 or 429 and rate-limit headers. */
-export const checkRequestSchema = z.strictObject({
+const checkLimitSchema = z.strictObject({
   policy: policyNameSchema,
   key: checkedKeySchema,
-  /** Tokens, rounded up, or the name of one of the policy's `costs`. */
-  cost: costSchema.default(1),
+  /** Tokens, rounded up, or the name of one of the policy's `costs`. Unset, it is 1. */
+  cost: costSchema.optional(),
   /** A plan that the policy does not have is no plan. */
   plan: z.string().optional(),
   parentKeys: z.record(policyNameSchema, checkedKeySchema).optional(),
-  /** For operators: the keys are as the console shows them, so a secret key's hash is taken as it is. */
-  storedKeys: z.boolean().optional(),
 });
+export type CheckLimit = z.output<typeof checkLimitSchema>;
+
+/** POST /check (sdk, operator, admin) → a CheckReply, or with 429 a Decision, and rate-limit headers. */
+export const checkRequestSchema = z
+  .strictObject({
+    ...checkLimitSchema.partial().shape,
+    /** In place of the fields of one limit: several, charged all or nothing. */
+    limits: z.array(checkLimitSchema).min(1).max(MAX_LIMITS_PER_CALL).optional(),
+    ...standingSchema.shape,
+    /** It can only shorten the policy's. */
+    maxWait: spanMsSchema.optional(),
+    /** How long a slot lasts if it is never released. */
+    hold: spanMsSchema.refine((ms) => ms >= 1, 'must be at least 1 ms').optional(),
+    /** For operators: the keys are as the console shows them, so a secret key's hash is taken as it is. */
+    storedKeys: z.boolean().optional(),
+  })
+  .check(({ value, issues }) => {
+    const refuse = (field: string, message: string): number =>
+      issues.push({ code: 'custom', input: value, path: [field], message });
+    if (value.limits) {
+      for (const field of checkLimitSchema.keyof().options) {
+        if (value[field] !== undefined) refuse(field, 'goes in each of the limits');
+      }
+      return;
+    }
+    if (value.policy === undefined) refuse('policy', 'is required, unless limits is given');
+    if (value.key === undefined) refuse('key', 'is required, unless limits is given');
+  });
 export type CheckRequest = z.output<typeof checkRequestSchema>;
+
+export function limitsOf(request: CheckRequest): CheckLimit[] {
+  return request.limits ?? [request as CheckLimit];
+}
+
+export const checkReplySchema = decisionSchema.extend({
+  /** For /check/settle, /check/release and /check/cancel. */
+  receipt: z.string(),
+  /** Whether it holds a `maxConcurrent` slot, which should be released. */
+  held: z.boolean(),
+});
+
+/** POST /check/release and /check/cancel (sdk, operator, admin) → 204. */
+export const checkReceiptSchema = z.strictObject({ receipt: z.string() });
+export type CheckReceipt = z.output<typeof checkReceiptSchema>;
+
+/** POST /check/settle (sdk, operator, admin) → 204. */
+export const checkSettleSchema = checkReceiptSchema.extend({
+  /** The real cost in tokens, rounded up. */
+  cost: z.number().min(0, 'must not be negative').max(MAX_TOKENS),
+  /** Which limit is meant, if the call named several. */
+  policy: policyNameSchema.optional(),
+});
+export type CheckSettle = z.output<typeof checkSettleSchema>;
 
 const headerSchema = z.string({ error: 'must be text' }).overwrite((value) => headerText(value));
 
@@ -45,4 +97,6 @@ export const checkHeadersSchema = z.object({
     .transform((text = '') => (text === '' ? 1 : /^[\d.]+$/.test(text) ? Number(text) : text))
     .pipe(costSchema),
   'spillway-plan': headerSchema.optional(),
+  'spillway-priority': prioritySchema.optional(),
+  'spillway-tenant': headerSchema.pipe(tenantSchema).optional(),
 });

@@ -1,0 +1,239 @@
+import { rateLimit } from '@spillway/sdk/fetch';
+import { createRemoteLimiter, type RemoteLimiterOptions } from '@spillway/sdk/remote';
+import { startServer, until, type RunningServer } from '@spillway/testbed';
+import { randomUUID } from 'node:crypto';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+
+let server: RunningServer;
+let token: string;
+beforeAll(async () => {
+  server = await startServer();
+  token = await server.api.createToken('sdk');
+});
+afterAll(() => server.kill());
+
+/** `expect.poll` cannot tell which of several concurrent tests it is in. */
+const eventually = (read: () => Promise<unknown>) => ({
+  toBe: (value: unknown) => vi.waitFor(async () => expect(await read()).toBe(value), 30_000),
+  toMatchObject: (value: object) =>
+    vi.waitFor(async () => expect(await read()).toMatchObject(value), 30_000),
+});
+
+function setUp(fields: object, options: Partial<RemoteLimiterOptions> = {}) {
+  const name = randomUUID();
+  const clock = { ms: Date.now() };
+  const logs: string[] = [];
+  /** `before` runs ahead of each request, and can hold it up or fail it. */
+  const network = { batches: [] as any[], before: async (): Promise<unknown> => undefined };
+  const limiter = createRemoteLimiter({
+    url: server.url,
+    token,
+    service: 'edge',
+    timeout: '30s',
+    policies: { [name]: { capacity: 2, refill: 1, per: '1h', ...fields } },
+    now: () => clock.ms,
+    logger: { info() {}, warn: (line) => logs.push(line), error: (line) => logs.push(line) },
+    async fetch(url, init) {
+      network.batches.push(JSON.parse(init.body as string));
+      await network.before();
+      return fetch(url, init);
+    },
+    ...options,
+  });
+  const take = (key = 'k', more?: object) => limiter.take(name, key, more);
+  const reasons = async (count: number, key = 'k') => {
+    const found = [];
+    while (found.length < count) found.push((await take(key)).reason);
+    return found;
+  };
+  return {
+    ...{ name, limiter, clock, network, logs, take, reasons },
+    cut: () => (network.before = () => Promise.reject(new Error('cut'))),
+    mend: () => ((network.before = async () => {}), (clock.ms += 60_000)),
+    totals: () =>
+      eventually(async () => (await server.api.get(`/policies/${name}/usage?window=15m`)).totals),
+    balance: () =>
+      eventually(async () => (await server.api.get(`/policies/${name}/balance?key=k`)).remaining),
+  };
+}
+
+describe.concurrent('the remote limiter', () => {
+  it('declares its policies with the first call, and then follows the server', async () => {
+    const { name, take, network, limiter } = setUp({ costs: { report: 2 } });
+    expect([limiter.status, network.batches]).toEqual(['disconnected', []]);
+    expect(await take()).toMatchObject({ allowed: true, limit: 2 });
+    expect([limiter.status, network.batches.length]).toEqual(['connected', 1]);
+    await server.api.put(`/policies/${name}`, { capacity: 9, refill: 1, per: '1h' });
+    expect(await take('other', { cost: 'report' })).toMatchObject({ limit: 9, remaining: 7 });
+  });
+
+  it('names what is wrong with a declaration or an option', async () => {
+    await expect(setUp({ capacity: -1 }).take()).rejects.toThrow(/policy ".*": .*capacity/);
+    expect(() => setUp({}, { snapshotFile: 'x' } as object)).toThrow('no option "snapshotFile"');
+    await expect(setUp({}).limiter.take('other', 'k')).rejects.toThrow('"other" is not declared');
+  });
+
+  it('sends calls made together in one request, and fails only the one that is wrong', async () => {
+    const { take, network } = setUp({ capacity: 100 });
+    const results = await Promise.allSettled([
+      take('k', { cost: 'unknown' }),
+      ...Array.from({ length: 120 }, () => take()),
+    ]);
+    expect(network.batches).toHaveLength(1);
+    expect(results[0]!.status).toBe('rejected');
+    expect(
+      results.filter((result) => result.status === 'fulfilled' && result.value.allowed),
+    ).toHaveLength(100);
+    await Promise.all(Array.from({ length: 600 }, (_, at) => take(`key-${at}`)));
+    expect(network.batches.map(({ calls }) => calls.length)).toEqual([121, 250, 250, 100]);
+  });
+
+  it('repeats a refusal without asking, counts each, and notices a raise', async () => {
+    const { name, take, reasons, network, clock, totals, limiter } = setUp({});
+    await reasons(2);
+    const { retryAfterMs } = await take();
+    clock.ms += 500;
+    expect(await reasons(50)).toEqual(Array(50).fill('exhausted'));
+    expect((await take()).retryAfterMs).toBe(retryAfterMs! - 500);
+    expect(network.batches.flatMap(({ calls }) => calls)).toHaveLength(3);
+    await limiter.close();
+    await totals().toMatchObject({ admitted: 2, rejected: 52 });
+
+    await server.api.post(`/policies/${name}/keys/refill`, { key: 'k' });
+    clock.ms += 4500;
+    await until('the refill', async () => (await take()).allowed || void (clock.ms += 5000));
+  });
+
+  it('asks again at the time to retry', async () => {
+    const { take, network, clock } = setUp({ capacity: 1, per: '1m' }, { rememberRefusals: '1d' });
+    await take();
+    const { retryAfterMs } = await take();
+    const asked = async (afterMs: number) => (
+      (clock.ms += afterMs),
+      await take(),
+      network.batches.flatMap(({ calls }) => calls).length
+    );
+    expect([await asked(retryAfterMs! - 1), await asked(1)]).toEqual([2, 3]);
+  });
+
+  it('settles and cancels, also through an outage, and counts each once', async () => {
+    const { take, limiter, balance, cut, mend, totals } = setUp({ capacity: 100 });
+    const [first, second] = await Promise.all([take('k', { cost: 10 }), take('k', { cost: 10 })]);
+    first.settle(30);
+    await limiter.flush();
+    await balance().toBe(60);
+    cut();
+    second.cancel();
+    await limiter.flush();
+    mend();
+    await limiter.flush();
+    await balance().toBe(70);
+    await totals().toMatchObject({ admittedTokens: 30 });
+  });
+
+  it('frees a slot before the next call, even if the release is overtaken', async () => {
+    const { take, network } = setUp({ capacity: 100, maxConcurrent: 1 });
+    const first = await take();
+    expect([first.held, (await take()).reason]).toEqual([true, 'concurrency']);
+    network.before = () => ((network.before = async () => {}), new Promise(() => {}));
+    first.release();
+    await until('the release to leave', () => network.batches.length === 3);
+    expect((await take()).allowed).toBe(true);
+  });
+
+  it('lets a call that waits hold up no other, and follows its own maxWait', async () => {
+    const { name, take } = setUp({ capacity: 1 });
+    await take();
+    await server.api.patch(`/policies/${name}`, { whenEmpty: 'wait', maxWait: '10h' });
+    const waiting = take('k', { priority: 'high' });
+    expect((await take('other')).allowed).toBe(true);
+    expect((await take('other', { maxWait: 0 })).allowed).toBe(false);
+    await server.api.patch(`/policies/${name}`, { per: '10ms' });
+    expect((await waiting).allowed).toBe(true);
+  });
+
+  it('reserves, and pauses', async () => {
+    const { name, limiter, take } = setUp({ capacity: 1 });
+    await take();
+    const { delayMs } = await limiter.reserve(name, 'k', { horizon: '2h' });
+    expect(delayMs! / 3_600_000).toBeCloseTo(1, 1);
+    await limiter.pause(name, 'other', '1h');
+    expect((await take('other')).reason).toBe('paused');
+  });
+
+  it.each([
+    ['share', ['ok', 'ok', 'outage']],
+    ['allow', ['ok', 'ok', 'ok']],
+    ['deny', ['outage', 'outage', 'outage']],
+  ])(
+    "follows the server's onOutage of %s, and asks once in a while",
+    async (onOutage, expected) => {
+      const { name, take, reasons, cut, mend, network, limiter, logs } = setUp({});
+      await limiter.ready();
+      await server.api.patch(`/policies/${name}`, { onOutage });
+      await take('other');
+      cut();
+      expect(await reasons(3)).toEqual(expected);
+      expect([limiter.status, network.batches.length, logs.length]).toEqual(['disconnected', 3, 1]);
+      mend();
+      expect([(await take()).remaining, limiter.status]).toEqual([1, 'connected']);
+    },
+  );
+
+  it('keeps a spent key refused in an outage', async () => {
+    const { reasons, cut, clock } = setUp({ onOutage: 'allow' });
+    await reasons(3);
+    cut();
+    clock.ms += 60_000;
+    expect(await reasons(2)).toEqual(['exhausted', 'exhausted']);
+  });
+
+  it('gives up at the timeout, and takes back a late admission of a call that it refused', async () => {
+    const { take, network, limiter, totals } = setUp({ onOutage: 'deny' }, { timeout: 50 });
+    let letGo!: () => void;
+    network.before = () => (
+      (network.before = async () => {}),
+      new Promise<void>((resolve) => (letGo = resolve))
+    );
+    expect((await take()).reason).toBe('outage');
+    letGo();
+    await until('the cancellation', () => network.batches.at(-1).followUps[0]?.action === 'cancel');
+    await limiter.close();
+    await totals().toMatchObject({ admittedTokens: 0 });
+  });
+
+  it('says that its token is refused, and goes on limiting', async () => {
+    const { reasons, limiter, logs } = setUp({}, { token: 'unknown' });
+    expect(await reasons(3)).toEqual(['ok', 'ok', 'outage']);
+    expect([limiter.status, logs]).toEqual([
+      'unauthorised',
+      [expect.stringContaining('token is unknown')],
+    ]);
+  });
+
+  it('stands alone with no url', async () => {
+    const { reasons, limiter, network } = setUp({}, { url: '' });
+    expect([await reasons(3), limiter.status, network.batches]).toEqual([
+      ['ok', 'ok', 'exhausted'],
+      'standalone',
+      [],
+    ]);
+  });
+
+  it("has the server hash an adapter's credentials, or refuses the call", async () => {
+    const limited = ({ limiter, name }: ReturnType<typeof setUp>) =>
+      rateLimit(limiter, { policy: name, key: { header: 'X-Api-Key' } })(() => new Response())(
+        new Request('http://shop.test', { headers: { 'x-api-key': 'hunter2' } }),
+      );
+    const [plain, prefixed] = [setUp({}), setUp({})];
+    await Promise.all([plain.limiter.ready(), prefixed.limiter.ready()]);
+    expect((await limited(plain)).headers.get('ratelimit')).toMatch(/;r=1;t=\d+$/);
+    expect((await plain.take('hunter2')).key).toMatch(/^sha256:/);
+    await server.api.post(`/policies/${prefixed.name}/overrides`, {
+      key: 'a',
+      match: 'prefix',
+      capacity: 1,
+    });
+    await expect(limited(prefixed)).rejects.toThrow('keep the server from hashing');
+  });
+});

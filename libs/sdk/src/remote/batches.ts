@@ -1,0 +1,201 @@
+import {
+  MOST_PER_BATCH,
+  type BatchReply,
+  type BatchResult,
+  type FollowUp,
+} from '@spillway/contracts';
+import { FollowUps } from './follow-ups';
+import type { KnownPolicies } from './known-policies';
+import type { Refusals } from './refusals';
+import type { Server } from './server';
+import type { RemoteSettings } from './settings';
+
+/** Well within what the server takes, even if each is three bytes. */
+const MOST_CHARACTERS = 200_000;
+/** Each holds a key, which may be 8,192 characters. */
+const MOST_REFUSALS = 25;
+/** A late request is left to finish, or a connection that is slow to open would never be opened. */
+const LATE_MS = 10_000;
+/** How long what nobody waits for may wait for a batch to ride in. */
+const REPORT_MS = 1000;
+
+export interface Call {
+  readonly json: string;
+  readonly policies: readonly string[];
+  /** Given undefined if the server does not answer in time, and then the late result, if one comes. */
+  answer(result: BatchResult | undefined): void;
+  fail(error: unknown): void;
+}
+
+/** In Node such a timer does not keep the process alive. */
+function later(run: () => void, delayMs: number): ReturnType<typeof setTimeout> {
+  const timer = setTimeout(run, Math.min(delayMs, 2 ** 31 - 1));
+  timer.unref?.();
+  return timer;
+}
+
+/**
+ * Sends the calls of one turn in one request. A turn never spans two requests of a Worker, which may
+ * not share a fetch. Nothing here depends on a timer of an earlier turn, which may never fire there.
+ */
+export class Batches {
+  private readonly followUps = new FollowUps();
+  private readonly inFlight = new Map<Promise<void>, { overdueAtMs: number }>();
+  private calls: Call[] = [];
+  private isDue = false;
+  private reportAtMs = Infinity;
+
+  constructor(
+    private readonly server: Server,
+    private readonly policies: KnownPolicies,
+    private readonly refusals: Refusals,
+    private readonly settings: RemoteSettings,
+  ) {}
+
+  add(call: Call): void {
+    this.calls.push(call);
+    this.sendThisTurn();
+  }
+
+  /** For a call that may wait for tokens. The server charges nothing once `signal` has aborted. */
+  sendAlone(call: Call, waitMs: number, signal: AbortSignal | undefined): void {
+    void this.send([call], { timeoutMs: this.settings.timeoutMs + waitMs, mayWait: true, signal });
+  }
+
+  followUp(followUp: FollowUp): void {
+    if (!this.followUps.add(followUp))
+      this.settings.logger.warn(`too much is unsent, so a ${followUp.action} is lost`);
+    if (followUp.action !== 'release') this.refusals.forget();
+    this.sendThisTurn();
+  }
+
+  /** Called when there is something to say that can wait for the next batch, but not for long. */
+  reportSoon(): void {
+    const nowMs = this.settings.nowMs();
+    if (nowMs >= this.reportAtMs) this.sendThisTurn();
+    if (this.reportAtMs !== Infinity) return;
+    this.reportAtMs = nowMs + REPORT_MS;
+    later(() => this.sendThisTurn(), REPORT_MS);
+  }
+
+  declareAll(): Promise<void> {
+    return this.send([], { timeoutMs: this.settings.readyTimeoutMs, names: this.policies.names });
+  }
+
+  /** Waits for the requests under way, or until they are overdue. */
+  async flush(isLast: boolean): Promise<void> {
+    if (isLast || !this.followUps.isEmpty) this.sendAll(isLast);
+    // The calls and follow-ups of this turn go first.
+    await Promise.resolve();
+    const nowMs = this.settings.nowMs();
+    for (const [sent, { overdueAtMs }] of this.inFlight)
+      if (overdueAtMs < nowMs) this.inFlight.delete(sent);
+    let timer;
+    const overdue = new Promise(
+      (resolve) => (timer = setTimeout(resolve, this.settings.timeoutMs)),
+    );
+    await Promise.race([Promise.all(this.inFlight.keys()), overdue]);
+    clearTimeout(timer);
+  }
+
+  private sendThisTurn(): void {
+    if (this.isDue) return;
+    this.isDue = true;
+    queueMicrotask(() => this.sendAll(false));
+  }
+
+  private sendAll(isLast: boolean): void {
+    const { calls, followUps, refusals, server, settings } = this;
+    const { timeoutMs } = settings;
+    this.calls = [];
+    this.isDue = false;
+    this.reportAtMs = Infinity;
+    while (calls.length > 0) {
+      let [count, characters] = [1, calls[0]!.json.length];
+      while (
+        count < Math.min(calls.length, MOST_PER_BATCH) &&
+        (characters += calls[count]!.json.length) < MOST_CHARACTERS
+      )
+        count++;
+      void this.send(calls.splice(0, count), { timeoutMs });
+    }
+    if (!settings.url) return;
+    if (server.isResting && !isLast) {
+      if (!followUps.isEmpty || refusals.hasUnreported) this.reportSoon();
+      return;
+    }
+    const nowMs = settings.nowMs();
+    while (followUps.hasDue(nowMs) || refusals.hasUnreported) void this.send([], { timeoutMs });
+  }
+
+  private send(
+    calls: readonly Call[],
+    {
+      timeoutMs,
+      mayWait,
+      signal,
+      names = [],
+    }: { timeoutMs: number; mayWait?: true; signal?: AbortSignal | undefined; names?: string[] },
+  ): Promise<void> {
+    const { server, settings, policies } = this;
+    const nowMs = settings.nowMs();
+    const followUps = this.followUps.take(MOST_PER_BATCH, nowMs, settings.timeoutMs);
+    const repeatedRefusals = this.refusals.takeUnreported(MOST_REFUSALS);
+    const head = JSON.stringify({
+      service: settings.service,
+      ...policies.describe([...names, ...calls.flatMap((call) => call.policies)]),
+      followUps,
+      repeatedRefusals,
+      mayWait,
+    });
+    const body = `${head.slice(0, -1)},"calls":[${calls.map(({ json }) => json).join()}]}`;
+
+    const request = new AbortController();
+    const abort = (): void => request.abort();
+    signal?.addEventListener('abort', abort);
+    let timer: ReturnType<typeof setTimeout>;
+    const sent = new Promise<void>((done) => {
+      timer = later(() => {
+        server.failed(`no answer in ${timeoutMs} ms`);
+        for (const call of calls) call.answer(undefined);
+        timer = later(abort, mayWait ? 0 : LATE_MS);
+        done();
+      }, timeoutMs);
+      server
+        .post<BatchReply>('/check/batch', body, request.signal)
+        .then(
+          (reply) => this.received(reply, calls, followUps),
+          (error: unknown) => this.rejected(error, calls, followUps),
+        )
+        .finally(() => {
+          clearTimeout(timer);
+          signal?.removeEventListener('abort', abort);
+          done();
+        });
+    }).then(() => void this.inFlight.delete(sent));
+    if (!mayWait) this.inFlight.set(sent, { overdueAtMs: nowMs + timeoutMs });
+    return sent;
+  }
+
+  private received(
+    reply: BatchReply | undefined,
+    calls: readonly Call[],
+    followUps: FollowUp[],
+  ): void {
+    if (Array.isArray(reply?.results)) {
+      if (reply.faults) this.followUps.confirm(followUps);
+      if (this.policies.learn(reply.policies)) this.refusals.forget();
+      for (const fault of reply.faults ?? []) this.settings.logger.error(fault);
+    } else if (reply) this.server.failed('what answers is not Spillway');
+    calls.forEach((call, at) => call.answer(reply?.results?.[at]));
+    if (!reply?.faults && followUps.length > 0) this.reportSoon();
+  }
+
+  private rejected(error: unknown, calls: readonly Call[], followUps: FollowUp[]): void {
+    if (calls.length === 0) {
+      this.followUps.confirm(followUps);
+      this.settings.logger.error((error as Error).message);
+    }
+    for (const call of calls) call.fail(error);
+  }
+}

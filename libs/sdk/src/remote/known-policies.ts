@@ -1,0 +1,74 @@
+import { durationMs, type BatchReply, type Policy } from '@spillway/contracts';
+import type { PolicyDeclaration } from '../types/policy';
+import { mistake } from './settings';
+
+const DEFAULTS = { per: '1s', maxWait: '1s', costs: {}, plans: {} };
+
+/** The policies as the code declares them, and as the server last said that they are. */
+export class KnownPolicies {
+  private readonly declared: Map<string, PolicyDeclaration & { name: string }>;
+  private readonly current = new Map<string, { version?: number; policy: Policy }>();
+
+  constructor(policies: Record<string, PolicyDeclaration>) {
+    this.declared = new Map(
+      Object.entries(policies).map(([name, fields]) => [name, { ...fields, name }]),
+    );
+    // Of the fields left unset here, each reads as its default does.
+    for (const [name, fields] of this.declared) {
+      const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+      this.current.set(name, { policy: { ...DEFAULTS, ...Object.fromEntries(given) } as Policy });
+    }
+  }
+
+  get names(): string[] {
+    return [...this.declared.keys()];
+  }
+
+  declaration(name: string): PolicyDeclaration {
+    const declaration = this.declared.get(name);
+    if (declaration) return declaration;
+    throw mistake(`the policy "${name}" is not declared; those are ${this.names.join(', ')}`);
+  }
+
+  /** The policy, and then its parents. */
+  chainOf(name: string): Policy[] {
+    const chain: Policy[] = [];
+    let policy = this.current.get(name)?.policy;
+    while (policy && !chain.includes(policy)) {
+      chain.push(policy);
+      policy = policy.parent && this.current.get(policy.parent.policy)?.policy;
+    }
+    return chain;
+  }
+
+  /** The longest that a call on this policy may wait for tokens. */
+  mostWaitMs(name: string): number {
+    const waits = this.chainOf(name).filter(
+      ({ whenEmpty, mode = 'enforce' }) => whenEmpty === 'wait' && mode === 'enforce',
+    );
+    return Math.max(0, ...waits.map(({ maxWait }) => durationMs(maxWait)));
+  }
+
+  /** What a batch says of the policies that it names. */
+  describe(names: Iterable<string>): {
+    declared: object[];
+    versions: Record<string, number | undefined>;
+  } {
+    const all = new Set(names);
+    for (const name of all) {
+      for (const policy of [this.declared.get(name), this.current.get(name)?.policy]) {
+        if (policy?.parent) all.add(policy.parent.policy);
+      }
+    }
+    return {
+      declared: [...all].flatMap((name) => this.declared.get(name) ?? []),
+      versions: Object.fromEntries([...all].map((name) => [name, this.current.get(name)?.version])),
+    };
+  }
+
+  /** Returns whether any has changed. */
+  learn(policies: BatchReply['policies']): boolean {
+    for (const known of policies) this.current.set(known.policy.name, known);
+    return policies.length > 0;
+  }
+}

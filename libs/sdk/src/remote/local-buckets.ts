@@ -1,0 +1,115 @@
+import {
+  bucketTimes,
+  charge,
+  compileLimit,
+  newBucket,
+  readyAtUs,
+  settle,
+  toMicroseconds,
+  toRetryAfterMs,
+} from '@spillway/bucket';
+import { resolveTerms, type BatchDecision, type Policy, type Reason } from '@spillway/contracts';
+import type { TakeRequest } from '../types/limiter';
+import type { KnownPolicies } from './known-policies';
+import { mistake, type RemoteSettings } from './settings';
+
+/** The server may be back by then. */
+const OUTAGE_RETRY_MS = 1000;
+
+interface Claim {
+  readonly policy: Policy;
+  readonly key: string;
+  readonly plan: string | undefined;
+  cost: number;
+}
+
+/** Decides calls without the server. It cannot know of other isolates, so its share is the whole limit. */
+export class LocalBuckets {
+  /** In order of last use. */
+  private readonly buckets = new Map<string, number[]>();
+
+  constructor(
+    private readonly policies: KnownPolicies,
+    private readonly settings: RemoteSettings,
+  ) {}
+
+  decide(limits: readonly TakeRequest[]): BatchDecision {
+    const isOutage = this.settings.url !== undefined;
+    const nowUs = toMicroseconds(this.settings.nowMs());
+    const looks = [...this.claimsOf(limits)].map(([id, claim]) => {
+      const { mode = 'enforce', onOutage, scope } = claim.policy;
+      const limit = compileLimit(resolveTerms(claim.policy, undefined, claim.plan));
+      const bucket = this.bucketOf(id, () => newBucket(limit, nowUs));
+      const isShort = settle(bucket, 0, limit, nowUs) + claim.cost > limit.capacity;
+      const rule = isOutage && scope !== 'instance' ? onOutage : 'share';
+      const refuses = mode === 'enforce' && rule !== 'allow' && (isShort || rule === 'deny');
+      return { ...claim, limit, bucket, isShort, refuses, enforced: mode === 'enforce' };
+    });
+    const refuser = looks.find(({ refuses }) => refuses);
+    for (const { bucket, limit, cost, isShort } of refuser ? [] : looks) {
+      if (!isShort) charge(bucket, 0, limit, cost, nowUs);
+    }
+
+    const { policy, key, cost, limit, bucket, enforced } = refuser ?? looks[0]!;
+    let [reason, retryAfterMs]: [Reason, number | null] = ['ok', 0];
+    if (refuser && isOutage) [reason, retryAfterMs] = ['outage', OUTAGE_RETRY_MS];
+    else if (refuser && cost > limit.capacity) [reason, retryAfterMs] = ['too-costly', null];
+    else if (refuser)
+      [reason, retryAfterMs] = [
+        'exhausted',
+        toRetryAfterMs(readyAtUs(bucket, 0, limit, cost) - nowUs),
+      ];
+    return {
+      allowed: !refuser,
+      reason,
+      policy: policy.name,
+      key,
+      limit: limit.capacity,
+      remaining: Math.max(0, limit.capacity - settle(bucket, 0, limit, nowUs)),
+      retryAfterMs,
+      waitedMs: 0,
+      timing: { ...bucketTimes(bucket, limit), enforced },
+    };
+  }
+
+  /** Each bucket once, however many requests lead to it. */
+  private claimsOf(limits: readonly TakeRequest[]): Map<string, Claim> {
+    const claims = new Map<string, Claim>();
+    for (const request of limits) {
+      const chain = this.policies.chainOf(request.policy);
+      const cost = this.costOf(request, chain[0]!);
+      chain.forEach((policy, depth) => {
+        const key =
+          depth === 0
+            ? request.key
+            : (request.parentKeys?.[policy.name] ?? chain[depth - 1]!.parent!.key);
+        const id = `${policy.name} ${key}`;
+        const claim = claims.get(id) ?? {
+          policy,
+          key,
+          plan: depth === 0 ? request.plan : undefined,
+          cost: 0,
+        };
+        claim.cost += cost;
+        claims.set(id, claim);
+      });
+    }
+    return claims;
+  }
+
+  private costOf({ policy, cost = 1 }: TakeRequest, { costs }: Policy): number {
+    const named = { ...this.policies.declaration(policy).costs, ...costs };
+    const tokens = typeof cost === 'string' ? named[cost] : cost;
+    if (typeof tokens === 'number' && tokens >= 0) return Math.ceil(tokens);
+    throw mistake(`a cost must be a number from 0 up or one of the costs of policy "${policy}"`);
+  }
+
+  private bucketOf(id: string, create: () => number[]): number[] {
+    const { buckets } = this;
+    const bucket = buckets.get(id) ?? create();
+    buckets.delete(id);
+    if (buckets.size >= this.settings.maxKeys) buckets.delete(buckets.keys().next().value!);
+    buckets.set(id, bucket);
+    return bucket;
+  }
+}
