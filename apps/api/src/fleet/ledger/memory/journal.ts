@@ -9,8 +9,8 @@ import type { JournalStore, Segment } from './journal.store';
 /** Of heap, as the budget counts it. A line takes a millisecond or two to encode. */
 const BYTES_PER_LINE = 400_000;
 const LINES_PER_SEGMENT = 20;
-/** An entry that will be full again this soon is full before any restart is over. */
-const SHORT_LIVED_US = 1e6;
+/** An entry lingers for a second once full. One that goes this soon is full before any restart is over. */
+const SHORT_LIVED_US = 2e6;
 const STALLED_AFTER_MS = 2000;
 const RETRY_MS = 250;
 const LEAST_ROWS_TO_COMPACT = 20_000;

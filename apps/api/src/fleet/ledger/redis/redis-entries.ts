@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { ABSENT, type KeyAddress, type Stored, type Write } from '../swap/key-work';
 import type { SwapStore } from '../swap/swap-lane';
 import { goneBySecondOf, type ByteTally } from './byte-tally';
+import { shardOf } from './entry-names';
 import { REVISION_LENGTH, type Argument, type LedgerScripts } from './scripts';
 
 /** Time for a review to reach an entry that a lower rate keeps from being full. */
@@ -13,7 +14,7 @@ const BYTES_PER_KEY = 150;
 const TALLIED = 'T';
 const SECOND_DIGITS = 7;
 
-/** Entries as strings in Redis, which expires each once it is full. A call's keys share a hash tag. */
+/** Entries as strings in Redis, which expires each once it is full. */
 export class RedisEntries implements SwapStore {
   /** Redis's time, and ours when we learnt it. */
   private reading = { nowUs: toMicroseconds(Date.now()), atMs: performance.now() };
@@ -21,25 +22,58 @@ export class RedisEntries implements SwapStore {
   constructor(
     private readonly scripts: LedgerScripts,
     private readonly tally: ByteTally,
+    private isSharded: boolean,
   ) {}
 
   nowUs(): number {
     return this.reading.nowUs + toMicroseconds(performance.now() - this.reading.atMs);
   }
 
-  async read(addresses: Pick<KeyAddress, 'name'>[]): Promise<{ nowUs: number; stored: Stored[] }> {
-    const names = addresses.map(({ name }) => name);
-    const [nowUs, values] = await this.scripts.ledgerRead(names.length, names);
-    this.reading = { nowUs, atMs: performance.now() };
-    const stored = values.map((value) =>
-      value
-        ? { revision: value.slice(0, REVISION_LENGTH), json: value.slice(REVISION_LENGTH) }
-        : ABSENT,
-    );
-    return { nowUs, stored };
+  async read(addresses: KeyAddress[]): Promise<{ nowUs: number; stored: Stored[] }> {
+    const stored = new Array<Stored>(addresses.length);
+    const times = await this.bySlot(addresses, async (positions) => {
+      const names = positions.map((at) => addresses[at]!.name);
+      const [nowUs, values] = await this.scripts.ledgerRead(names.length, names);
+      this.reading = { nowUs, atMs: performance.now() };
+      values.forEach((value, index) => {
+        stored[positions[index]!] = value
+          ? { revision: value.slice(0, REVISION_LENGTH), json: value.slice(REVISION_LENGTH) }
+          : ABSENT;
+      });
+      return nowUs;
+    });
+    return { nowUs: Math.max(...times), stored };
   }
 
   async swap(writes: Write[], readAtUs: number): Promise<number[]> {
+    const addresses = writes.map(({ address }) => address);
+    const refused = await this.bySlot(addresses, async (positions) => {
+      const indexes = await this.swapInOneSlot(positions.map((at) => writes[at]!), readAtUs);
+      return indexes.map((index) => positions[index]!);
+    });
+    return refused.flat();
+  }
+
+  /**
+   * One command for all keys costs half of what one for each hash tag does. A hosted Redis that is
+   * sharded behind a single address, perhaps only since a moment ago, refuses that before it runs.
+   */
+  private async bySlot<Result>(
+    addresses: KeyAddress[],
+    send: (positions: number[]) => Promise<Result>,
+  ): Promise<Result[]> {
+    try {
+      if (!this.isSharded) return [await send(addresses.map((_, at) => at))];
+    } catch (error) {
+      if (!(error as Error).message.includes('CROSSSLOT')) throw error;
+      this.isSharded = true;
+    }
+    const groups: number[][] = [];
+    addresses.forEach(({ key }, at) => (groups[shardOf(key)] ??= []).push(at));
+    return Promise.all(Object.values(groups).map(send));
+  }
+
+  private async swapInOneSlot(writes: Write[], readAtUs: number): Promise<number[]> {
     const random = randomBytes(6).toString('base64url');
     const args: Argument[] = [readAtUs];
     const seconds = writes.map((write) => {

@@ -20,6 +20,8 @@ import { RedisEntries } from './redis-entries';
 import { defineScripts } from './scripts';
 
 const TALLY_INTERVAL_MS = 250;
+/** Redis works on one round while this process works on the other. */
+const LANES_TO_ONE_ADDRESS = 2;
 
 export interface RedisLedgerParts {
   readonly bookkeeper: Bookkeeper;
@@ -35,19 +37,20 @@ export class RedisLedger implements FastStore {
   private readonly names: EntryNames;
   private readonly tally: ByteTally;
   private readonly stored: RedisEntries;
-  /** One for each hash tag, on any Redis: a hosted one may be sharded behind a single address. */
+  /** On a Cluster, one for each hash tag, so that a node that is down holds up no other. */
   private readonly lanes: SwapLane[];
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly parts: RedisLedgerParts) {
     const { bookkeeper, budget, redis, announce } = parts;
+    const { isCluster } = redis.client!;
     const scripts = defineScripts(redis.client!);
     this.bookkeeper = bookkeeper;
     this.names = new EntryNames(redis, redis.prefix);
     this.tally = new ByteTally(scripts, `${redis.prefix}ledger-bytes`, budget);
-    this.stored = new RedisEntries(scripts, this.tally);
+    this.stored = new RedisEntries(scripts, this.tally, isCluster);
     this.lanes = Array.from(
-      { length: SHARDS },
+      { length: isCluster ? SHARDS : LANES_TO_ONE_ADDRESS },
       () => new SwapLane(this.stored, bookkeeper, announce),
     );
   }
@@ -116,17 +119,13 @@ export class RedisLedger implements FastStore {
   /** Those of any installation that shares this Redis. */
   async *entriesUnder(prefix: string, policies: Set<string>): AsyncGenerator<KeyedEntry[]> {
     for await (const addresses of new EntryNames(this.parts.redis, prefix).scan(policies)) {
-      const reads = this.lanes.map(async (_, shard) => {
-        const ofShard = addresses.filter(({ key }) => shardOf(key) === shard);
-        if (ofShard.length === 0) return [];
-        const { stored } = await this.stored.read(ofShard);
-        return ofShard.flatMap(({ policy, key }, index) =>
-          stored[index] === ABSENT
-            ? []
-            : { policy, key, stamped: JSON.parse(stored[index]!.json) as StampedEntry },
-        );
-      });
-      yield (await Promise.all(reads)).flat();
+      if (addresses.length === 0) continue;
+      const { stored } = await this.stored.read(addresses);
+      yield addresses.flatMap(({ policy, key }, index) =>
+        stored[index] === ABSENT
+          ? []
+          : { policy, key, stamped: JSON.parse(stored[index]!.json) as StampedEntry },
+      );
     }
   }
 
@@ -179,6 +178,6 @@ export class RedisLedger implements FastStore {
 
   private submit<Result>(policy: string, key: string, step: Step<Result>): Promise<Result> {
     const shard = shardOf(key);
-    return this.lanes[shard]!.submit(this.names.addressOf(policy, key, shard), step);
+    return this.lanes[shard % this.lanes.length]!.submit(this.names.addressOf(policy, key, shard), step);
   }
 }
