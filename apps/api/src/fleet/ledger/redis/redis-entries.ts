@@ -48,7 +48,10 @@ export class RedisEntries implements SwapStore {
   async swap(writes: Write[], readAtUs: number): Promise<number[]> {
     const addresses = writes.map(({ address }) => address);
     const refused = await this.bySlot(addresses, async (positions) => {
-      const indexes = await this.swapInOneSlot(positions.map((at) => writes[at]!), readAtUs);
+      const indexes = await this.swapInOneSlot(
+        positions.map((at) => writes[at]!),
+        readAtUs,
+      );
       return indexes.map((index) => positions[index]!);
     });
     return refused.flat();

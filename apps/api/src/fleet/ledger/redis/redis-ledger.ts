@@ -178,6 +178,9 @@ export class RedisLedger implements FastStore {
 
   private submit<Result>(policy: string, key: string, step: Step<Result>): Promise<Result> {
     const shard = shardOf(key);
-    return this.lanes[shard % this.lanes.length]!.submit(this.names.addressOf(policy, key, shard), step);
+    return this.lanes[shard % this.lanes.length]!.submit(
+      this.names.addressOf(policy, key, shard),
+      step,
+    );
   }
 }
