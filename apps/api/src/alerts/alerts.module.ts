@@ -13,6 +13,7 @@ import { KeyRotation } from './channels/key-rotation';
 import { Courier } from './delivery/courier';
 import { DeliveriesController } from './delivery/deliveries.controller';
 import { DeliveriesService } from './delivery/deliveries.service';
+import { MessageKeysStore } from './delivery/message-keys.store';
 import { OutboxStore } from './delivery/outbox.store';
 import { Adviser } from './evaluation/adviser';
 import { Evaluator } from './evaluation/evaluator';
@@ -70,6 +71,7 @@ import { AlertUpkeep } from './upkeep';
     DeliveriesService,
     Courier,
     OutboxStore,
+    MessageKeysStore,
   ],
 })
 export class AlertsModule {}

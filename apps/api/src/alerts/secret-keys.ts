@@ -5,7 +5,7 @@ import { batchesOf, type Transaction } from '../platform';
 import { PolicyCatalog, PolicyHooks } from '../policies';
 import { AlertSetup } from './alert-setup';
 import { AlertsStore } from './alerts.store';
-import { OutboxStore } from './delivery/outbox.store';
+import { MessageKeysStore } from './delivery/message-keys.store';
 import { keyOf } from './rules/rule-writer';
 import { RulesStore } from './rules/rules.store';
 import { SilencesStore } from './silences/silences.store';
@@ -18,7 +18,7 @@ export class SecretKeys {
     private readonly rules: RulesStore,
     private readonly silences: SilencesStore,
     private readonly alerts: AlertsStore,
-    private readonly outbox: OutboxStore,
+    private readonly messageKeys: MessageKeysStore,
     private readonly catalog: PolicyCatalog,
     hooks: PolicyHooks,
   ) {
@@ -66,6 +66,6 @@ export class SecretKeys {
     for (const keys of batchesOf(plainKeys)) {
       await change((tx) => this.alerts.replaceKeys(tx, policy, keys, keys.map(hash)));
     }
-    await this.outbox.hashKeys(policy, hash);
+    await this.messageKeys.hashKeys(policy, hash);
   }
 }

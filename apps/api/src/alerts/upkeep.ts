@@ -5,6 +5,7 @@ import { Jobs } from '../platform';
 import { PolicyHooks } from '../policies';
 import { AlertSetup } from './alert-setup';
 import { AlertsStore } from './alerts.store';
+import { MessageKeysStore } from './delivery/message-keys.store';
 import { OutboxStore } from './delivery/outbox.store';
 import { AnnouncementsStore } from './quotas/announcements.store';
 import { keyOf, RuleWriter } from './rules/rule-writer';
@@ -21,6 +22,7 @@ export class AlertUpkeep {
     private readonly setup: AlertSetup,
     private readonly alerts: AlertsStore,
     private readonly outbox: OutboxStore,
+    private readonly messageKeys: MessageKeysStore,
     private readonly silences: SilencesStore,
     private readonly announcements: AnnouncementsStore,
     private readonly rules: RulesStore,
@@ -30,6 +32,7 @@ export class AlertUpkeep {
     jobs: Jobs,
   ) {
     hooks.onErase((policy, key) => this.eraseKey(policy, key));
+    hooks.onEraseCustomer((id) => messageKeys.eraseName(id));
     jobs.everyOnOneReplica('alert-history', PRUNE_EVERY_MS, () => this.prune());
   }
 
@@ -46,7 +49,7 @@ export class AlertUpkeep {
         const isAboutKey = rule.condition.policy === policy && keyOf(rule.condition) === key;
         if (isAboutKey) await this.ruleWriter.delete(tx, rule, { actor: SYSTEM_ACTOR });
       }
-      for (const store of [this.alerts, this.outbox, this.silences, this.announcements])
+      for (const store of [this.alerts, this.messageKeys, this.silences, this.announcements])
         await store.eraseKey(tx, policy, key);
     });
     // Deleting a rule has just written the key to the audit log again.

@@ -7,12 +7,9 @@ import {
   type DeliveryState,
   type Page,
 } from '@spillway/contracts';
-import { isHashedKey } from '@spillway/contracts/keys';
 import {
-  batchesOf,
   Database,
   fromStoredJson,
-  fromStoredText,
   pageOf,
   toStoredJson,
   toStoredText,
@@ -20,13 +17,11 @@ import {
   type Rows,
   type Transaction,
 } from '../../platform';
-import { alertsNamedIn, withAlertsReplaced, type NamedAlert, type Notice } from '../notices/notice';
+import { alertsNamedIn, type Notice } from '../notices/notice';
 import { titleOf } from '../notices/wording';
-import { consolePathOf } from '../tracked-alert';
 import type { Fate } from './back-off';
 
 const MAX_LOGGED_DELIVERIES = 50_000;
-const REWRITTEN_AT_ONCE = 50;
 /** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
 const FAREWELL_GOES_FIRST_MS = 15_000;
 
@@ -63,7 +58,7 @@ function toDelivery(row: Prisma.AlertDeliveryGetPayload<{ include: { channel: tr
   };
 }
 
-const noticeColumns = (notice: Notice): { notice: object; keys: string[] } => ({
+export const noticeColumns = (notice: Notice): { notice: object; keys: string[] } => ({
   notice: toStoredJson(notice),
   keys: alertsNamedIn(notice).flatMap(({ key }) => (key === null ? [] : toStoredText(key))),
 });
@@ -232,52 +227,6 @@ export class OutboxStore {
       WHERE id = ${id} AND state IN ('pending', 'failed')
         AND (notice->>'event' = 'quota' OR EXISTS (SELECT FROM alert_threads WHERE message_id = d.id))`;
     return count > 0;
-  }
-
-  /** An incident's messages stay, and still go out, so that an incident elsewhere is not left open. */
-  async eraseKey(tx: Transaction, policy: string, key: string): Promise<void> {
-    const where = { policy, keys: { has: toStoredText(key) } };
-    await tx.alertDelivery.deleteMany({
-      where: { ...where, notice: { path: ['event'], equals: 'quota' } },
-    });
-    const rows = await tx.alertDelivery.findMany({ where, select: { id: true } });
-    for (const batch of batchesOf(rows, REWRITTEN_AT_ONCE)) {
-      await this.rewrite(tx, batch, (alert) => (alert.key === key ? undefined : alert));
-    }
-  }
-
-  async hashKeys(policy: string, hash: (key: string) => string): Promise<void> {
-    const rows = await this.database.query<{ id: string; keys: string[] }>(
-      'SELECT id, keys FROM alert_deliveries WHERE policy = $1',
-      [policy],
-    );
-    const plain = rows.filter(({ keys }) => !keys.map(fromStoredText).every(isHashedKey));
-    const hashed = (alert: NamedAlert): NamedAlert => {
-      if (alert.key === null) return alert;
-      const key = hash(alert.key);
-      const [was, is] = [alert.key, key].map((each) => consolePathOf({ policy, key: each }));
-      return { ...alert, key, url: alert.url.replace(was!, is!) };
-    };
-    for (const batch of batchesOf(plain, REWRITTEN_AT_ONCE)) {
-      await this.database.transaction((tx) => this.rewrite(tx, batch, hashed));
-    }
-  }
-
-  private async rewrite(
-    tx: Transaction,
-    deliveries: { id: string }[],
-    replace: (alert: NamedAlert) => NamedAlert | undefined,
-  ): Promise<void> {
-    const rows = await tx.$queryRaw<{ id: string; notice: unknown }[]>`
-      SELECT id, notice FROM alert_deliveries WHERE id = ANY(${deliveries.map(({ id }) => id)}) FOR UPDATE`;
-    const rewritten = rows.map(({ id, notice }) => ({
-      id,
-      ...noticeColumns(withAlertsReplaced(fromStoredJson(notice), replace)),
-    }));
-    await tx.$executeRaw`
-      UPDATE alert_deliveries d SET notice = r.notice, keys = r.keys
-      FROM jsonb_to_recordset(${JSON.stringify(rewritten)}::text::jsonb) AS r(id text, notice jsonb, keys text[])
-      WHERE d.id = r.id`;
   }
 
   /** The latest message of a thread stays, since its fate says what the receiver knows. */

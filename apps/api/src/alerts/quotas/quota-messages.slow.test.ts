@@ -130,6 +130,15 @@ describeOnEachDatabase('a quota rule', (kind) => {
     ).not.toMatch(/Acme|alert\.quota/);
   });
 
+  it("erases a customer's name under a policy that is no longer about customers", async () => {
+    const { policy, key, spend, rule } = await watch();
+    await spend(900, key);
+    await api.patch(`/policies/${policy}`, { perCustomer: false });
+    expect(JSON.stringify(await rule.deliveries())).toContain('Acme');
+    await api.post(`/customers/${key}/erase`);
+    expect(JSON.stringify(await rule.deliveries())).not.toContain('Acme');
+  });
+
   it('is refused where it could not work', async () => {
     const [quota, rate] = [await watch(), await startScenario(api)];
     const { url } = await startReceiver();
