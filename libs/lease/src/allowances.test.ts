@@ -55,7 +55,8 @@ trap(
   (replicas) => {
     const fleet = Fleet.of(1, SLOW, { replicas, onOutage: 'deny' });
     fleet.slowDown(0, SECOND, 2 * SECOND);
-    for (const _ of everyOf(2)) fleet.join();
+    fleet.join();
+    fleet.join();
     fleet.settleIn();
     everyOf(400).map(() => fleet.call(1));
     fleet.wait(1000);
