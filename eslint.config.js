@@ -21,7 +21,7 @@ const mayImport = {
   console: ['bucket', 'contracts'],
   demo: ['contracts', 'engine', 'sdk'],
   cli: ['contracts'],
-  bench: ['bucket', 'contracts', 'lease', 'sdk', 'testbed'],
+  bench: ['bucket', 'contracts', 'lease', 'engine', 'sdk', 'testbed'],
   e2e: ['bucket', 'contracts', 'lease', 'sdk', 'testbed'],
 };
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { durationMs } from '../duration';
 import { keySchema, policyNameSchema } from '../policy/fields';
-import { standingSchema } from '../scheduling';
+import { standingSchema, turnsSchema } from '../scheduling';
 
 export const MAX_SLOT_ASKS_PER_MESSAGE = 1000;
 
@@ -29,10 +29,15 @@ export const slotAsksSchema = z.object({
 });
 export type SlotAsks = z.output<typeof slotAsksSchema>;
 
-/** A ticket in line gets `granted` unasked. `failed`: the store is out of reach. */
+/**
+ * A ticket in line gets `granted` unasked. `failed`: the store is out of reach. While other instances
+ * wait too, an instance's last `full` comes with the slots that each tenant has had.
+ */
 export const slotAnswersSchema = z.object({
   type: z.literal('slot-answers'),
-  answers: z.array(z.tuple([ticketId, z.enum(['granted', 'full', 'failed'])])),
+  answers: z.array(
+    z.tuple([ticketId, z.enum(['granted', 'full', 'failed']), turnsSchema.optional()]),
+  ),
 });
 export type SlotAnswers = z.output<typeof slotAnswersSchema>;
 export type SlotAnswer = SlotAnswers['answers'][number];

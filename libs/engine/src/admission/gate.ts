@@ -121,7 +121,11 @@ export class Gate {
     if (answer.kind === 'short') {
       if (answer.turns) answer.of.queue?.adopt(answer.turns);
       const obstacle = findImpossible(answer.of) ?? judge(call, answer.of, answer);
-      return this.meet(call, longestWait(call, obstacle, nowUs), nowUs);
+      this.meet(call, longestWait(call, obstacle, nowUs), nowUs);
+      // This call has taken the instance's one place in the fleet's line, which is the first call's.
+      const { queue, place } = answer.of;
+      if (place && queue!.first !== place) queue!.wake();
+      return;
     }
     if (call.horizonUs === undefined) return this.admit(call, local, nowUs, nowUs);
 

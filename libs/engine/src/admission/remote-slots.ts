@@ -6,7 +6,7 @@ export function lacksTickets(call: Call, claims: readonly Claim[]): boolean {
   return call.takesSlots && claims.some(lacksTicket);
 }
 
-/** `changed` is called each time that a ticket's state changes, while none is still unanswered. */
+/** `changed` is called each time that a ticket's state or turns change, while none is still unanswered. */
 export function requestTickets(
   call: Call,
   claims: readonly Claim[],
@@ -14,6 +14,7 @@ export function requestTickets(
   nowUs: number,
 ): void {
   const onChange = (): void => {
+    for (const { ticket, queue } of claims) if (ticket?.turns) queue?.adopt(ticket.turns);
     if (claims.every(({ ticket }) => ticket?.state !== 'asked')) changed();
   };
   for (const claim of claims.filter(lacksTicket)) {

@@ -1,4 +1,4 @@
-import type { Policy, Standing } from '@spillway/contracts';
+import type { Policy, Standing, Turns } from '@spillway/contracts';
 
 /** A call's request for one of the fleet's slots, and then the slot. */
 export interface SlotTicket {
@@ -7,6 +7,8 @@ export interface SlotTicket {
   readonly state: 'asked' | 'waiting' | 'held' | 'refused' | 'released';
   /** `onOutage` gave the answer. */
   readonly inOutage: boolean;
+  /** From the last answer: the slots that each tenant has had across the fleet. */
+  readonly turns?: Turns | undefined;
   /** Frees the slot, or gives up the request. */
   release(): void;
 }

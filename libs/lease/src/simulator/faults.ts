@@ -1,25 +1,28 @@
 import type { SimulatedFleet } from './fleet';
 import type { Random } from './random';
-import type { Scenario } from './scenario';
 
 const LONGEST_FAULT_US = 70e6;
 
-/** Schedules a scenario's faults and deploys. Returns when the last of them is over. */
-export function scheduleFaults(fleet: SimulatedFleet, scenario: Scenario, random: Random): number {
+export type Span = readonly [fromUs: number, untilUs: number];
+
+/** Schedules faults and deploys over the next `spanUs`. Returns the spans that the faults disturb. */
+export function scheduleFaults(
+  fleet: SimulatedFleet,
+  { faults, deploys, spanUs }: { faults: number; deploys: number; spanUs: number },
+  random: Random,
+): Span[] {
   const { timeline } = fleet;
-  const { spanUs } = scenario.load;
-  let healedAtUs = 0;
-  for (let count = 0; count < scenario.faults; count++) {
+  const spans = Array.from({ length: faults }, (): Span => {
     const atUs = timeline.nowUs + random.between(0, spanUs);
     // Lengths are spread over orders of magnitude: inside a round trip, a time-out or a lease.
     const forUs = Math.min(spanUs, 1000 * (LONGEST_FAULT_US / 1000) ** random.between(0, 1));
-    healedAtUs = Math.max(healedAtUs, atUs + 2 * forUs + 1e6);
     timeline.at(atUs, () => strike(fleet, forUs, random));
-  }
-  for (let count = 0; count < scenario.deploys; count++) {
+    return [atUs, atUs + 2 * forUs + 1e6];
+  });
+  for (let count = 0; count < deploys; count++) {
     timeline.after(random.between(0, spanUs), () => deploy(fleet, random));
   }
-  return healedAtUs;
+  return spans;
 }
 
 function deploy(fleet: SimulatedFleet, random: Random): void {
@@ -63,7 +66,7 @@ function strike(fleet: SimulatedFleet, forUs: number, random: Random): void {
 }
 
 function changeLimit(fleet: SimulatedFleet, random: Random): void {
-  if (!fleet.server.isUp || fleet.options.plan) return;
+  if (!fleet.server.isUp || fleet.options.plan || fleet.options.embed) return;
   const base = fleet.options.limit;
   fleet.changeLimit({
     ...base,

@@ -33,6 +33,8 @@ export interface FleetOptions {
   readonly seed?: number;
   /** A ledger in place of the real one, to plant a fault. */
   readonly ledger?: Ledger | undefined;
+  /** Builds on each instance before it connects. The limit is then never changed. */
+  readonly embed?: (instance: SimulatedInstance) => void;
 }
 
 export const PLAN = 'plan';
@@ -111,7 +113,7 @@ export class SimulatedFleet {
   disconnect(index: number, forUs: number, isSilent = false): void {
     const instance = this.instances[index]!;
     if (!this.cut(instance)) return;
-    const notice = (): void => instance.run(() => instance.holder.disconnected(instance.nowUs));
+    const notice = (): void => instance.run(() => instance.linkChanged('disconnected'));
     if (!isSilent) notice();
     this.timeline.after(forUs, () => {
       notice();
@@ -140,7 +142,7 @@ export class SimulatedFleet {
     this.pause(index, forUs);
     if (!this.cut(instance)) return;
     instance.run(() => {
-      instance.holder.reconnecting(instance.nowUs);
+      instance.linkChanged('reconnecting');
       const handshakeUs = 6 * (this.options.delayUs ?? DEFAULT_DELAY_US);
       this.timeline.after(handshakeUs, () => this.connect(instance));
     });
@@ -233,6 +235,7 @@ export class SimulatedFleet {
     if (parent) instance.setLimit(PARENT_POLICY, parent);
     if (plan) instance.setLimit(PLAN, plan);
     this.adopt(instance, this.limit);
+    this.options.embed?.(instance);
     this.connect(instance);
   }
 
@@ -245,7 +248,7 @@ export class SimulatedFleet {
       instance.link = new Link(this.timeline, () => delayUs * this.random.between(0.8, 1.2));
       this.adopt(instance, this.limit);
       if (this.timeline.nowUs > 0) setSize(instance, this.instances.length);
-      instance.holder.connected(instance.nowUs);
+      instance.linkChanged('connected');
     });
   }
 
@@ -274,7 +277,8 @@ export class SimulatedFleet {
     this.push(instance, () => instance.receive(message), link);
   }
 
-  private push(instance: SimulatedInstance, receive: () => void, link = instance.link): void {
+  /** From the server, over the instance's connection. */
+  push(instance: SimulatedInstance, receive: () => void, link = instance.link): void {
     link?.send('down', () => instance.run(() => instance.link === link && receive()));
   }
 }

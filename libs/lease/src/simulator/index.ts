@@ -1,4 +1,8 @@
-export { SimulatedFleet } from './fleet';
+export { scheduleFaults, type Span } from './faults';
+export { SimulatedFleet, type FleetOptions } from './fleet';
+export type { Call, SimulatedInstance } from './instance';
 export { arrivalsOf, play, recordedArrivals, type Arrival, type RecordedCall } from './load';
-export { compareWithIdeal, overshootOf, shareInProcess, tokensOf } from './measure';
+export { compareWithIdeal, isAdmitted, overshootOf, shareInProcess, tokensOf } from './measure';
+export { Findings, checkBound } from './promises';
 export { Random } from './random';
+export { POLICY } from './server';

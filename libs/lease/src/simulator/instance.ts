@@ -41,6 +41,8 @@ export interface Call {
   unsecured?: Record<string, Unsecured>;
 }
 
+export type LinkChange = 'connected' | 'reconnecting' | 'disconnected';
+
 export interface InstanceOptions {
   readonly clock: { readonly offsetUs: number; readonly speed: number };
   readonly seeksAllowances: boolean;
@@ -52,9 +54,11 @@ export class SimulatedInstance {
   readonly holder: LeaseHolder;
   link: Link | undefined;
   isAlive = true;
+  /** For an embedder's other users of the link. */
+  onLink: ((change: LinkChange) => void) | undefined;
+  readonly calendar: Calendar = { epochOffsetUs: 0 };
   readonly pauses: [fromUs: number, untilUs: number][] = [];
   private readonly limits = new Map<string, Limit>();
-  private readonly calendar: Calendar = { epochOffsetUs: 0 };
   private readonly clock: InstanceOptions['clock'];
   /** Spending that no ask has carried, with the holder's own count of it, and spending by its ask. */
   private readonly unsent = new Map<string, { draws: number; lease: number; all: Unsecured[] }>();
@@ -142,6 +146,11 @@ export class SimulatedInstance {
     }
   }
 
+  linkChanged(change: LinkChange): void {
+    this.holder[change](this.nowUs);
+    this.onLink?.(change);
+  }
+
   receive(message: LedgerMessage): void {
     if (message.type === 'notice' && message.renewedUs !== undefined) {
       this.rightEndsAtUs = this.trueTime(message.renewedUs + allowanceRightUs);
@@ -196,7 +205,8 @@ export class SimulatedInstance {
     if (outcome === Outcome.admitted) for (const each of claims) this.noteSpent(call, each.state);
   }
 
-  private noteSpent(call: Call, { policy, key, limit, lease, unreportedDraws }: KeyState): void {
+  /** Call as a call is admitted, for each of its keys. */
+  noteSpent(call: Call, { policy, key, limit, lease, unreportedDraws }: KeyState): void {
     const id = `${policy.name} ${key}`;
     const unsent = this.unsent.get(id) ?? { draws: 0, lease: 0, all: [] };
     const onLease = isQuota(limit) ? (lease?.unreported ?? 0) : 0;
@@ -236,7 +246,8 @@ export class SimulatedInstance {
     }
   }
 
-  private at(localUs: number, work: () => unknown): void {
+  /** Runs `work` at a time on this instance's clock. */
+  at(localUs: number, work: () => unknown): void {
     const atUs = localUs <= this.nowUs ? 0 : this.trueTime(localUs);
     this.timeline.at(atUs, () => this.run(work));
   }

@@ -21,17 +21,17 @@ export type PromiseName =
   | 'never stuck'
   | 'converges';
 
-export interface Breach {
-  readonly promise: PromiseName;
+export interface Breach<Name> {
+  readonly promise: Name;
   readonly detail: string;
 }
 
 /** The promises that applied to a run, and those of them that it broke. */
-export class Findings {
-  readonly checked = new Set<PromiseName>();
-  readonly breaches: Breach[] = [];
+export class Findings<More extends string = never> {
+  readonly checked = new Set<PromiseName | More>();
+  readonly breaches: Breach<PromiseName | More>[] = [];
 
-  check(promise: PromiseName, holds: boolean, detail: string): void {
+  check(promise: PromiseName | More, holds: boolean, detail: string): void {
     this.checked.add(promise);
     if (!holds) this.breaches.push({ promise, detail });
   }
@@ -43,7 +43,7 @@ const QUIET_GAP_US = 250_000;
 /** A fleet is quiet up to this many calls a second. */
 const QUIET_CALLS_PER_SECOND = 20;
 
-export function checkBound(fleet: SimulatedFleet, findings: Findings): void {
+export function checkBound(fleet: SimulatedFleet, findings: Findings<string>): void {
   const { parent, onOutage } = fleet.options;
   const check = (policy: string, calls: Call[], supply: Supply): void => {
     const lost = new Set(calls.filter((call) => isLost(call, policy, fleet)));
@@ -70,7 +70,7 @@ function isLost({ unsecured, endUs }: Call, policy: string, fleet: SimulatedFlee
 }
 
 /** What one instance has spent of a key and the ledger has not heard is one allowance at most. */
-function checkLoss(lost: Call[], policy: string, supply: Supply, findings: Findings): void {
+function checkLoss(lost: Call[], policy: string, supply: Supply, findings: Findings<string>): void {
   const drawn = lost.filter((call) => call.unsecured![policy]!.source === 'allowance');
   for (const calls of byKey(drawn.map((it) => ({ ...it, key: `${it.instance.id} ${it.key}` })))) {
     let unheard: Call[] = [];
@@ -122,7 +122,7 @@ function withForgotten({ forgotten }: SimulatedFleet, supply: Supply): Supply {
 }
 
 /** For a run with one limit and no faults. The truth is one bucket, charged with what was admitted. */
-export function checkRemaining(fleet: SimulatedFleet, findings: Findings): void {
+export function checkRemaining(fleet: SimulatedFleet, findings: Findings<string>): void {
   const { delayUs = DEFAULT_DELAY_US, limit: terms } = fleet.options;
   const inFlightUs = GATHERING_US + 8 * (delayUs + STORE_DELAY_US);
   const admitted = fleet.calls.filter(isAdmitted).sort((a, b) => a.endUs! - b.endUs!);
@@ -181,7 +181,7 @@ class Truth {
  * For a quota that has not reset, once all is quiet. Each key's balance is what the instances
  * admitted. A dead one's unreported calls are not charged, and those that it was asking for may be.
  */
-export function checkBooks(fleet: SimulatedFleet, findings: Findings): void {
+export function checkBooks(fleet: SimulatedFleet, findings: Findings<string>): void {
   for (const calls of byKey(fleet.calls)) {
     const entry = fleet.server.entries.get(`${POLICY} ${calls[0]!.key}`);
     const charged = (entry?.bucket[SPENT] ?? 0) + (entry?.overflow?.tokens ?? 0);
@@ -209,7 +209,7 @@ export function checkBooks(fleet: SimulatedFleet, findings: Findings): void {
   }
 }
 
-export function checkNeverStuck(calls: readonly Call[], findings: Findings): void {
+export function checkNeverStuck(calls: readonly Call[], findings: Findings<string>): void {
   const stuck = calls.find(({ instance, startUs, endUs }) => {
     if (endUs === undefined) return instance.isAlive;
     const pausedUs = instance.pauses.reduce(

@@ -23,19 +23,18 @@ const rate = (capacity: number, refill: number, perMs: number): LimitTerms => ({
   perMs,
 });
 
-export const LIMITS: readonly LimitTerms[] = [
+const LIMITS: readonly LimitTerms[] = [
   rate(5, 5, 60_000),
   rate(100, 100, 60_000),
   rate(10, 3, 7000),
   rate(40, 20, 1000),
   rate(40, 20, 1000),
-  rate(400, 200, 1000),
-  rate(1000, 1000, 1000),
-  rate(2000, 10_000, 1000),
-  rate(2000, 100_000, 1000),
+  rate(200, 100, 1000),
   { capacity: 300, refill: 0, perMs: 1000, resets: 'minute' },
-  { capacity: 3000, refill: 0, perMs: 1000, resets: 'hour' },
+  { capacity: 1000, refill: 0, perMs: 1000, resets: 'hour' },
 ];
+/** These take ten times the calls to test, so one seed in eight has one. */
+const LARGE_LIMITS = [rate(1000, 1000, 1000), rate(2000, 10_000, 1000), rate(2000, 100_000, 1000)];
 
 /** An hourly quota is used up within minutes, so that its books can be checked before it resets. */
 const QUOTA_SPAN_US = 200e6;
@@ -47,12 +46,12 @@ export function tokensPerSecond({ capacity, refill, perMs, resets }: LimitTerms)
 
 /** A run lasts for this many capacities of refill, so that its edges weigh little. */
 const CAPACITIES_PER_RUN = 25;
-const MOST_CALLS = 20_000;
+const MOST_CALLS = 12_000;
 const FEWEST_CALLS = 1500;
 const LONGEST_RUN_US = 3600e6;
 
 export function scenarioOf(seed: number, random: Random): Scenario {
-  const limit = random.pick(LIMITS);
+  const limit = random.pick(random.chance(1 / 8) ? LARGE_LIMITS : LIMITS);
   const instances = random.pick([1, 2, 3, 5, 10, 10, 10, 20, 100]);
   const mostCost = random.chance(0.25)
     ? Math.max(1, Math.floor(limit.capacity / random.pick([4, 20, 100])))
@@ -69,7 +68,10 @@ export function scenarioOf(seed: number, random: Random): Scenario {
   );
   const keys = !willWait && random.chance(0.25) ? random.pick([10, limit.resets ? 50 : 1000]) : 1;
   const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
-  const spanUs = Math.min(longestUs, (calls / callsPerSecond / weightOf(keys)) * 1e6);
+  const spanUs = Math.min(
+    longestUs,
+    ((limit.resets ? Math.min(calls, MOST_CALLS) : calls) / callsPerSecond / weightOf(keys)) * 1e6,
+  );
   const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / mostCost)));
   const faults = random.chance(0.5) ? 1 + random.below(12) : 0;
   const hasPlan = !limit.resets && random.chance(0.05);

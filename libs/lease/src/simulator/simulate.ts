@@ -39,8 +39,11 @@ export function runScenario(scenario: Scenario): Findings {
   const fleet = new SimulatedFleet(scenario);
   const { timeline } = fleet;
   fleet.settleIn();
-  const healedAtUs = scheduleFaults(fleet, scenario, random);
-  const endsAtUs = Math.max(timeline.nowUs + load.spanUs, healedAtUs);
+  const disturbed = scheduleFaults(fleet, { ...scenario, spanUs: load.spanUs }, random);
+  const endsAtUs = Math.max(
+    timeline.nowUs + load.spanUs,
+    ...disturbed.map(([, untilUs]) => untilUs),
+  );
   play(fleet, arrivalsOf(load, scenario.instances, random), willWait);
   timeline.runUntil(endsAtUs + 2 * TIMEOUT_US);
 

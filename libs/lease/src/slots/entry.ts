@@ -71,13 +71,19 @@ export function applySlotAsks(
     const ticket = ticketOf(next);
     line.delete(ticket);
     held.set(ticket, next.forMs === undefined ? lapseUs : nowUs + next.forMs * 1000);
-    if (isContested) turns = afterServing(turns, next, 1, ordered);
+    if (isContested) turns = afterServing(turns, next, 1, ordered, 2 * (ordered.length + 1));
     if (!asking.has(ticket)) answers.push([next.holder, [next.id, 'granted']]);
   }
+  const lastInLine = new Map<string, SlotAnswer>();
   for (const [ticket, { op, holder, id }] of asking) {
     if (op === 'take' || line.size > LONGEST_LINE) line.delete(ticket);
-    answers.push([holder, [id, held.has(ticket) ? 'granted' : 'full']]);
+    const answer: SlotAnswer = [id, held.has(ticket) ? 'granted' : 'full'];
+    answers.push([holder, answer]);
+    if (line.has(ticket)) lastInLine.set(holder, answer);
   }
+  // An instance needs the fleet's counts to put the right tenant forward.
+  const isShared = turns && new Set(Array.from(line.values(), ({ holder }) => holder)).size > 1;
+  if (isShared) for (const answer of lastInLine.values()) answer[2] = turns;
 
   let expiresAtUs = line.size > 0 ? lapseUs : nowUs;
   for (const atUs of held.values()) expiresAtUs = Math.max(expiresAtUs, atUs);

@@ -4,6 +4,7 @@ import {
   type SlotAsk,
   type SlotAsks,
   type Standing,
+  type Turns,
 } from '@spillway/contracts';
 import { SLOT_RENEWAL_MS } from './timing';
 
@@ -30,6 +31,7 @@ interface Ticket {
   readonly id: number;
   state: 'asked' | 'waiting' | 'held' | 'refused' | 'released';
   inOutage: boolean;
+  turns?: Turns | undefined;
   release(): void;
   readonly request: Request;
   readonly changed: () => void;
@@ -70,16 +72,17 @@ export class SlotHolder {
   }
 
   receive(answers: readonly SlotAnswer[]): void {
-    for (const [id, answer] of answers) {
+    for (const [id, answer, turns] of answers) {
       if (this.link === 'stalled' && answer !== 'failed') this.link = 'connected';
       const ticket = this.tickets.get(id);
       if (!ticket || ticket.state === 'held') continue;
       const before = ticket.state;
       ticket.inOutage = false;
+      ticket.turns = turns;
       if (answer === 'failed') this.decideInOutage(ticket);
       else if (answer === 'granted') this.hold(ticket);
       else this.turnAway(ticket);
-      if (ticket.state !== before) ticket.changed();
+      if (ticket.state !== before || turns) ticket.changed();
     }
   }
 

@@ -1,0 +1,2 @@
+export { SchedulingFleet, type ScheduledCall } from './scheduling-fleet';
+export { longestCommonWait, tenantShareError } from './shares';
