@@ -6,6 +6,7 @@ export default defineConfig({
   input: {
     main: 'src/main.ts',
     commands: 'src/commands/index.ts',
+    validate: 'src/policies/config/validate.ts',
     'pglite.worker': 'src/platform/database/pglite.worker.js',
   },
   platform: 'node',

@@ -8,7 +8,7 @@ import {
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { Call } from './api';
 import { effectsInWords, receiptInWords } from './diff-words';
-import { Failure } from './failure';
+import { EXIT_CODES, Failure } from './failure';
 import type { Session } from './session';
 import { canAsk, withProgress } from './terminal';
 
@@ -122,4 +122,17 @@ async function send<Diff>(
     }
     throw error;
   }
+}
+
+/** `subject` is as in "this key". */
+export async function confirmErasure(
+  session: Session,
+  subject: string,
+  yes = false,
+): Promise<void> {
+  if (yes) return;
+  if (!canAsk())
+    throw new Failure('Erasing cannot be undone. Add --yes to go ahead', EXIT_CODES.usage);
+  if (!(await session.confirm(`Erase all that is stored about ${subject}, for good?`)))
+    throw new Failure('Nothing was erased');
 }

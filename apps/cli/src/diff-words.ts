@@ -8,11 +8,13 @@ import {
   subjectInWords,
   type ChangeDiff,
   type ChangeReceipt,
+  type CustomerChange,
   type ItemDiff,
   type Override,
   type OverrideChange,
   type OverrideCounts,
   type OverridesDiff,
+  type UndoneDrift,
 } from '@spillway/contracts';
 import { paint, plain } from './terminal';
 
@@ -58,15 +60,18 @@ function countsInWords({ created, updated, deleted }: OverrideCounts): string {
 const moreInWords = (count: number): string =>
   `… and ${formatCount(count)} more; --json lists up to ${formatCount(MAX_CHANGES_SHOWN)}`;
 
-function overridesInWords(diff: OverrideCounts & { changes: OverrideChange[] }): string[] {
-  const lines = diff.changes.slice(0, MAX_OVERRIDES_SHOWN).map(overrideInWords);
+function listInWords<Change>(
+  diff: OverrideCounts & { changes: Change[] },
+  inWords: (change: Change) => string,
+): string[] {
+  const lines = diff.changes.slice(0, MAX_OVERRIDES_SHOWN).map(inWords);
   const more = diff.created + diff.updated + diff.deleted - lines.length;
   return more > 0 ? [...lines, moreInWords(more)] : lines;
 }
 
 export function overridesDiffInWords(diff: OverridesDiff): string[] {
   return [
-    ...overridesInWords(diff),
+    ...listInWords(diff, overrideInWords),
     `Overrides: ${countsInWords(diff)}, ${formatCount(diff.unchanged)} unchanged.`,
   ];
 }
@@ -75,14 +80,40 @@ function itemInWords(item: ItemDiff): string[] {
   const { section, name, overrides } = item;
   const fields = fieldsInWords(item, { ...(section === 'policies' && POLICY_DEFAULTS), name });
   const ofOverrides = overrides
-    ? [`overrides: ${countsInWords(overrides)}`, ...overridesInWords(overrides).map(indented)]
+    ? [
+        `overrides: ${countsInWords(overrides)}`,
+        ...listInWords(overrides, overrideInWords).map(indented),
+      ]
     : [];
   return [marked(item, plain(`${section}.${name}`)), ...[...fields, ...ofOverrides].map(indented)];
 }
 
 const indented = (line: string): string => `    ${line}`;
 
-export function changeDiffInWords({ items, kept }: ChangeDiff): string[] {
+function customerInWords(change: CustomerChange): string {
+  const { id } = (change.after ?? change.before)!;
+  return marked(change, `${shown(id)}  ${fieldsInWords(change, { id }).join(', ')}`.trimEnd());
+}
+
+export function customersInWords(
+  diff: OverrideCounts & { changes: CustomerChange[]; unchanged?: number },
+): string[] {
+  const unchanged =
+    diff.unchanged === undefined ? '' : `, ${formatCount(diff.unchanged)} unchanged`;
+  return [...listInWords(diff, customerInWords), `Customers: ${countsInWords(diff)}${unchanged}.`];
+}
+
+function driftInWords({ section, name, fields, overrides, isDeleted }: UndoneDrift): string[] {
+  return [
+    ...(isDeleted ? ['was deleted'] : []),
+    ...fields.map(
+      ({ field, before, after }) => `${field} was set to ${shown(after)}, from ${shown(before)}`,
+    ),
+    ...overrides.map((key) => `the override for ${shown(key)}`),
+  ].map((words) => indented(plain(`${section}.${name}: ${words}`)));
+}
+
+export function changeDiffInWords({ items, kept, customers, drift = [] }: ChangeDiff): string[] {
   const unlisted = kept.map(({ section, name, count }) =>
     section === 'overrides'
       ? `${plural(count, 'override')} of ${name}`
@@ -92,13 +123,28 @@ export function changeDiffInWords({ items, kept }: ChangeDiff): string[] {
     unlisted.length > 0
       ? [`Not in the file, and kept without --prune: ${unlisted.join(', ')}.`]
       : [];
-  return [...items.flatMap(itemInWords), ...ofKept];
+  const ofDrift = drift.flatMap(driftInWords);
+  if (ofDrift.length > 0)
+    ofDrift.unshift(
+      paint(
+        'red',
+        'Drift. These were changed live since the last apply, and applying undoes that:',
+      ),
+    );
+  return [
+    ...items.flatMap(itemInWords),
+    ...(customers ? customersInWords(customers) : []),
+    ...ofKept,
+    ...ofDrift,
+  ];
 }
 
 /** The limits in force before and after, as the server has worked them out. */
 export function effectsInWords({ effects, effectsLeftOut }: ChangeReceipt): string[] {
   const lines = effects.slice(0, MAX_OVERRIDES_SHOWN).map((effect) => {
-    const [before, after] = [effect.before, effect.after].map(scheduleInWords);
+    const [before, after] = [effect.before, effect.after].map((side) =>
+      scheduleInWords(side, effect.subject !== 'plan'),
+    );
     const change = before === after ? `stays ${after}` : `${before} → ${after}`;
     return plain(`${effect.policy}, ${subjectInWords(effect)}: ${change}`);
   });

@@ -125,6 +125,56 @@ it("sets a key's limit, and deletes only the override that is meant", async () =
   expect((await api.get('/policies/api/overrides')).items).toMatchObject([{ capacity: 0 }]);
 });
 
+it('checks layered files with no server, marks what they manage, and reports drift', async () => {
+  writeFileSync(
+    join(folder, 'base.yaml'),
+    'policies:\n  owned:\n    capacity: 10\n    refill: 660\n    per: 1m\n    plans: { pro: { refill: 3000 } }\n',
+  );
+  const overlay = (fields: string) =>
+    writeFileSync(join(folder, 'prod.yaml'), `policies:\n  owned: { ${fields} }\n`);
+  overlay('capacity: lots');
+  const noServer = { more: { SPILLWAY_URL: 'none', SPILLWAY_ADMIN_TOKEN: '' } };
+  expect(await spillway('validate base.yaml prod.yaml', noServer)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('prod.yaml:2: policies.owned.capacity: must be a whole number'),
+  });
+  overlay('capacity: 20');
+  expect((await spillway('validate base.yaml prod.yaml', noServer)).code).toBe(0);
+  await spillway('apply base.yaml prod.yaml --source https://git.example/limits');
+  await api.patch('/policies/owned', { capacity: 99 });
+
+  overlay('capacity: 20, refill: 11, per: 1s');
+  const { code, stdout, stderr } = await spillway('diff base.yaml prod.yaml');
+  expect(code).toBe(3);
+  expect(stdout).toMatch(/Drift.*\n +policies.owned: capacity was set to 99, from 20\n/);
+  expect(stdout).toContain('owned, the plan "pro": 3,000/min, burst 99 → 3,000/s, burst 20');
+  expect(stderr).toContain('the plan "pro" goes from 3,000/min');
+});
+
+it('imports, changes, shows and rolls back customers', async () => {
+  await api.put('/policies/billed', {
+    capacity: 5,
+    resets: 'month',
+    perCustomer: true,
+    plans: { paid: { capacity: 500 } },
+  });
+  const imported = await spillway('customers import -', {
+    input: 'id,name\nc1,Acme Corp\nc2,Globex\n',
+  });
+  expect(imported.stdout).toContain('Customers: 2 new, 0 changed, 0 deleted, 0 unchanged.');
+  const { stdout } = await spillway('customers set c1 --plan paid');
+  expect(stdout).toContain('billed, "c1" (Acme Corp): 5 a month → 500 a month (plan paid)');
+  expect((await spillway('customers show c1')).stdout).toMatch(
+    /name: Acme Corp[^]*billed +500 .* customer +500 a month/,
+  );
+  expect((await spillway('customers plans')).stdout).toMatch(/paid +1 +500 a month/);
+  const entry = /history entry (\d+)/.exec(stdout)![1];
+  expect((await spillway(`rollback ${entry}`)).stdout).toContain('"c1"  plan: "paid" → unset');
+  expect((await spillway('customers export --search acme')).stdout).toMatch(
+    /\nc1,Acme Corp,,,\r\n$/,
+  );
+});
+
 it('shows exhausted keys', async () => {
   await api.put('/policies/scarce', { capacity: 1, refill: 0 });
   for (let call = 0; call < 3; call++)

@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { readFileSync } from 'node:fs';
 import { addConfigCommands } from './commands/config';
+import { addCustomerCommands } from './commands/customers';
 import { addEnvoyCommand } from './commands/envoy';
 import { addHistoryCommands } from './commands/history';
 import { addKeyCommands } from './commands/keys';
@@ -44,6 +45,7 @@ addServerCommands(program.commandsGroup('Run the server:'));
 addConfigCommands(program.commandsGroup('Policies as code:'), session);
 addEnvoyCommand(program, session);
 program.commandsGroup('Operate:');
+addCustomerCommands(program, session);
 addOverrideCommands(program, session);
 addKeyCommands(program, session);
 addTopCommand(program, session);

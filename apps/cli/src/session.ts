@@ -53,7 +53,8 @@ export class Session {
   }
 }
 
-function located({ field, message, line }: FieldError, file: string | undefined): string {
+function located(fault: FieldError, files: string | undefined): string {
+  const { field, message, line, file = files } = fault;
   const place = file && line ? `${file}:${line}` : file;
   return [place, field, withOptionNames(message)].filter(Boolean).join(': ');
 }

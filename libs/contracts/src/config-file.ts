@@ -14,6 +14,8 @@ import {
 } from 'yaml';
 import type { FieldError } from './http/problem';
 
+export { LayeredConfig } from './layered-config';
+
 /** Left empty, these are simply not there. */
 const REMARKS = ['note', 'keyedBy', 'protects'];
 /** Fields that hold text. Unquoted, 007 would otherwise become the number 7, which is another key. */
@@ -75,18 +77,25 @@ export class ConfigDocument {
   }
 
   withLines(errors: FieldError[]): FieldError[] {
-    return errors.map((error) => ({ ...error, line: this.lineOf(error.field) }));
+    return errors.map((error) => ({ ...error, line: this.placeOf(error.field).line }));
   }
 
-  /** The line of as much of a dotted path as the file has. Names may hold dots themselves. */
-  private lineOf(field: string): number | undefined {
+  /** Whether a field has nothing after its colon, as opposed to a `null` that was written out. */
+  isLeftEmpty(path: string[]): boolean {
+    const node = this.document.getIn(path, true);
+    return isScalar(node) && node.source === '';
+  }
+
+  /** The line of as much of a dotted path as the file has, and what is left of it. Names may hold dots themselves. */
+  placeOf(field: string): { line: number | undefined; rest: string } {
     let node: unknown = this.document.contents;
     let offset: number | undefined;
     for (let rest = `${field}.`; ;) {
       const [child] = childrenOf(node)
         .filter(({ name }) => rest.startsWith(`${name}.`))
         .sort((a, b) => b.name.length - a.name.length);
-      if (!child) return offset === undefined ? undefined : this.lines.linePos(offset).line;
+      if (!child)
+        return { line: offset === undefined ? undefined : this.lines.linePos(offset).line, rest };
       rest = rest.slice(child.name.length + 1);
       node = child.value;
       if (isNode(child.start)) offset = child.start.range?.[0];

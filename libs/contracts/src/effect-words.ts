@@ -42,14 +42,14 @@ export function limitWithCalendar(limit: LimitFields): string {
     : `${formatCount(limit.capacity)} per ${quotaPeriodInWords(limit)}`;
 }
 
-function phaseInWords({ limit, plan, until }: LimitPhase): string {
+function phaseInWords({ limit, plan, until }: LimitPhase, namesPlan: boolean): string {
   const end = until === UNTIL_LIFTED ? 'lifted' : until?.replace(/\.\d+Z$/, 'Z');
-  return `${limitWithCalendar(limit)}${plan ? ` (plan ${plan})` : ''}${end ? ` until ${end}` : ''}`;
+  return `${limitWithCalendar(limit)}${plan && namesPlan ? ` (plan ${plan})` : ''}${end ? ` until ${end}` : ''}`;
 }
 
 /** "Blocked until lifted, then 20/s, burst 40". */
-export function scheduleInWords(schedule: LimitSchedule | null): string {
+export function scheduleInWords(schedule: LimitSchedule | null, namesPlans = true): string {
   if (!schedule) return 'no policy';
-  const phases = schedule.phases.map(phaseInWords).join(', then ');
+  const phases = schedule.phases.map((phase) => phaseInWords(phase, namesPlans)).join(', then ');
   return schedule.mode === 'enforce' ? phases : `${phases} (${schedule.mode}: not enforced)`;
 }

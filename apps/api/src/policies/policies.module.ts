@@ -7,6 +7,8 @@ import { ChangeRules } from './changes/change-rules';
 import { ChangeWriter } from './changes/change-writer';
 import { ConfigController } from './config/config.controller';
 import { ConfigService } from './config/config.service';
+import { ManagedItems } from './config/managed-items';
+import { ManagedStore } from './config/managed.store';
 import { CsvController } from './csv/csv.controller';
 import { CsvService } from './csv/csv.service';
 import { CustomersController } from './customers/customers.controller';
@@ -64,6 +66,8 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     KeyEraser,
     KeyHasher,
     KeysService,
+    ManagedItems,
+    ManagedStore,
     OverridesService,
     PlainHistoryStore,
     PlansService,

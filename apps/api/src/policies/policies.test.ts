@@ -6,6 +6,7 @@ import { customerCases } from './testing/customer-cases';
 import { effectCases } from './testing/effect-cases';
 import { fileCases } from './testing/file-cases';
 import { layerCases } from './testing/layer-cases';
+import { managedCases } from './testing/managed-cases';
 import { secretCases } from './testing/secret-cases';
 import { historyCases } from './testing/history-cases';
 import { importCases } from './testing/import-cases';
@@ -24,6 +25,7 @@ describeOnEachDatabase('Policy management', (kind) => {
   importCases(api);
   fileCases(api);
   configCases(api);
+  managedCases(api);
   customerCases(api);
   historyCases(api);
   if (kind === 'postgres') replicaCases(api);

@@ -37,6 +37,20 @@ const QUICK: Commands = {
     await server.api.patch('/policies/policy-9', { capacity: 1000 + next() });
     return ['limits.yaml'];
   },
+  validate: ['limits.yaml'],
+  release: async ({ server }) => {
+    const { policies } = (await server.api.get('/config?overrides=false')).config;
+    await server.api.post('/config/apply?source=https://git.example/limits', {
+      policies: { 'policy-8': policies['policy-8'] },
+    });
+    return ['policy-8'];
+  },
+  'customers set': () => ['cus_timed', '--name', newName()],
+  'customers show': ['cus_timed'],
+  'customers list': ['--search', 'timed'],
+  'customers plans': [],
+  'customers delete': async ({ server }) => [(await server.api.put('/customers/passing', {})).id],
+  'customers erase': () => [newName(), '--yes'],
   top: ['--window', '1h'],
   statement: ['-o', 'statement.csv'],
   history: [],
@@ -74,6 +88,8 @@ const BULK: Commands = {
     writeFileSync(join(folder, 'customers.csv'), overridesCsv(size.overrides, 200));
     return [POLICY, 'customers.csv'];
   },
+  'customers export': ['-o', 'exported-customers.csv'],
+  'customers import': ['exported-customers.csv'],
   backup: ['backup.gz'],
   restore: ['backup.gz', '--data-dir', 'restored'],
 };

@@ -1,4 +1,9 @@
-import { MAX_CONFIG_BYTES, type ChangeDiff, type ConfigExport } from '@spillway/contracts';
+import {
+  MAX_CONFIG_BYTES,
+  type ChangeDiff,
+  type ConfigExport,
+  type FieldError,
+} from '@spillway/contracts';
 import type * as ConfigFile from '@spillway/contracts/config-file';
 import { Option, type Command } from 'commander';
 import { makeChange, withPreviewOptions, type PreviewOptions } from '../changing';
@@ -7,9 +12,13 @@ import { EXIT_CODES, Failure } from '../failure';
 import { inputName, readInput, STANDARD_STREAM, writeOutput } from '../files';
 import type { Session } from '../session';
 import { withProgress } from '../terminal';
+import { load } from './server';
 
-const FILE_HELP = 'a YAML or JSON file, or - for stdin';
+const FILES_HELP = 'YAML or JSON files, each over those before it, or - for stdin';
 const PRUNE_HELP = "also delete what the file's lists leave out";
+
+type ApplyOptions = PreviewOptions & { prune?: boolean; source?: string };
+type Validation = Record<'errors' | 'warnings', FieldError[]>;
 
 interface ExportOptions {
   output: string;
@@ -24,6 +33,12 @@ const prettyJson = (value: unknown): string => `${JSON.stringify(value, null, 2)
 
 export const outputOption = (): Option =>
   new Option('-o, --output <file>', 'where to write it').default(STANDARD_STREAM, 'stdout');
+
+const sourceOption = (): Option =>
+  new Option(
+    '--source <url>',
+    'a link to the file in git; apply marks what it lists as managed there',
+  ).env('SPILLWAY_SOURCE');
 
 export function addConfigCommands(program: Command, session: Session): void {
   program
@@ -42,24 +57,42 @@ export function addConfigCommands(program: Command, session: Session): void {
   program
     .command('diff')
     .description('Show what applying a file would change; exit with 3 if anything')
-    .argument('<file>', FILE_HELP)
+    .argument('<files...>', FILES_HELP)
     .option('--prune', PRUNE_HELP)
-    .action(async (file: string, { prune }: { prune?: boolean }) => {
-      const { items } = await apply(session, file, { prune, dryRun: true, wait: '1ms' });
+    .addOption(sourceOption())
+    .action(async (files: string[], options: ApplyOptions) => {
+      const { items } = await apply(session, files, { ...options, dryRun: true, wait: '1ms' });
       if (items.length > 0) process.exitCode = EXIT_CODES.differences;
     });
 
   withPreviewOptions(program.command('apply').option('--prune', PRUNE_HELP))
     .description('Make the server match a file, in one change; it deletes only with --prune')
-    .argument('<file>', FILE_HELP)
+    .argument('<files...>', FILES_HELP)
+    .addOption(sourceOption())
     .addHelpText(
       'after',
       '\nExample:\n  spillway export -o limits.yaml\n  spillway apply limits.yaml -m "Raise the pro plan"',
     )
     .action(
-      async (file: string, options: PreviewOptions & { prune?: boolean }) =>
-        void (await apply(session, file, options)),
+      async (files: string[], options: ApplyOptions) => void (await apply(session, files, options)),
     );
+
+  program
+    .command('validate')
+    .description('Check files as apply would, with no server')
+    .argument('<files...>', FILES_HELP)
+    .action((files: string[]) => validate(session, files));
+
+  program
+    .command('release')
+    .description('Stop marking a policy as managed by a file, and leave it as it is')
+    .argument('<name>')
+    .option('--alert-rule', 'the name is that of an alert rule')
+    .action(async (name: string, { alertRule }: { alertRule?: true }) => {
+      const id = `${alertRule ? 'alertRules' : 'policies'}.${name}`;
+      await session.api.json('DELETE', `/config/managed/${encodeURIComponent(id)}`);
+      session.print({ released: id }, () => ['Released.']);
+    });
 
   program
     .command('schema')
@@ -109,16 +142,34 @@ export async function readConfig(name: string, bytes: Buffer): Promise<ConfigFil
   }
 }
 
+async function readLayers(paths: string[]): Promise<ConfigFile.LayeredConfig> {
+  const documents: ConfigFile.ConfigDocument[] = [];
+  for (const path of paths)
+    documents.push(await readConfig(inputName(path), await readInput(path, MAX_CONFIG_BYTES)));
+  return new (await loadYaml()).LayeredConfig(documents);
+}
+
+async function validate(session: Session, paths: string[]): Promise<void> {
+  const file = await readLayers(paths);
+  const checks = await load<{ validate(file: unknown): Promise<Validation> }>('api/validate.js');
+  const found = await checks.validate(file.value);
+  const [errors, warnings] = [file.withLines(found.errors), file.withLines(found.warnings)];
+  session.warn(warnings, file.name);
+  if (errors.length > 0)
+    throw Object.assign(new Failure(`${file.name} is not valid`), { file: file.name, errors });
+  session.print({ valid: true, warnings }, () => [`${file.name} is valid.`]);
+}
+
 async function apply(
   session: Session,
-  path: string,
-  options: PreviewOptions & { prune?: boolean },
+  paths: string[],
+  options: ApplyOptions,
 ): Promise<ChangeDiff> {
-  const file = await readConfig(inputName(path), await readInput(path, MAX_CONFIG_BYTES));
+  const file = await readLayers(paths);
   const call = {
     path: '/config/apply',
     label: `Sending ${file.name}`,
-    query: { prune: options.prune },
+    query: { prune: options.prune, source: options.source || undefined },
     body: file.value,
     file,
     inWords: changeDiffInWords,

@@ -41,7 +41,7 @@ export function addHistoryCommands(program: Command, session: Session): void {
         label: 'Rolling back',
         query: { force: options.force },
         inWords: changeDiffInWords,
-        isEmpty: (diff: ChangeDiff) => diff.items.length === 0,
+        isEmpty: (diff: ChangeDiff) => diff.items.length === 0 && !diff.customers?.changes.length,
       };
       await makeChange(session, call, options);
     });

@@ -9,6 +9,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { policyPath } from '../api';
 import {
   changeQuery,
+  confirmErasure,
   duration,
   withChangeOptions,
   withDryRun,
@@ -18,7 +19,7 @@ import { effectsInWords, receiptInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { readInput, STANDARD_STREAM } from '../files';
 import type { Session } from '../session';
-import { canAsk, plain } from '../terminal';
+import { plain } from '../terminal';
 
 const MAX_STDIN_BYTES = 2 ** 20;
 
@@ -161,13 +162,7 @@ export function addKeyCommands(program: Command, session: Session): void {
   )
     .option('-y, --yes', 'do not ask first')
     .action(async (policy: string, key: string, options: ChangeOptions & { yes?: boolean }) => {
-      if (!options.yes && !canAsk())
-        throw new Failure('Erasing cannot be undone. Add --yes to go ahead', EXIT_CODES.usage);
-      if (
-        !options.yes &&
-        !(await session.confirm('Erase all that is stored about this key, for good?'))
-      )
-        throw new Failure('Nothing was erased');
+      await confirmErasure(session, 'this key', options.yes);
       const reply = await post<ChangeReply>(
         policy,
         'keys/erase',

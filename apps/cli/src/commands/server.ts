@@ -16,7 +16,7 @@ const VARIABLES = { host: 'HOST', port: 'PORT', dataDir: 'SPILLWAY_DATA_DIR' } a
 type ServerOptions = Partial<Record<keyof typeof VARIABLES, string>>;
 
 /** The server and the demo are bundles of their own beside this one, and read only the environment. */
-async function load<Module>(bundle: string, options: ServerOptions): Promise<Module> {
+export async function load<Module>(bundle: string, options: ServerOptions = {}): Promise<Module> {
   for (const [option, variable] of Object.entries(VARIABLES)) {
     const value = options[option as keyof ServerOptions];
     if (value !== undefined) process.env[variable] = value;

@@ -6,6 +6,8 @@ export const fieldErrorSchema = z.object({
   message: z.string(),
   /** For an uploaded file, the line at fault. */
   line: z.number().optional(),
+  /** Where there are several files, the one that has that line. */
+  file: z.string().optional(),
 });
 export type FieldError = z.output<typeof fieldErrorSchema>;
 

@@ -3,6 +3,7 @@ import { type ChangeReceipt, type FieldError, type Rollout } from '@spillway/con
 import { Logger, Problem } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { PolicyCatalog } from '../catalog/policy-catalog';
+import { ManagedItems } from '../config/managed-items';
 import { Effects } from '../effects/effects';
 import { PolicyHooks } from '../policy-hooks';
 import { KeyHasher } from '../secrets/key-hasher';
@@ -46,6 +47,7 @@ export class ChangeWriter {
     private readonly committer: ChangeCommitter,
     private readonly effects: Effects,
     private readonly hasher: KeyHasher,
+    private readonly managed: ManagedItems,
     private readonly hooks: PolicyHooks,
     private readonly logger: Logger,
   ) {}
@@ -102,6 +104,7 @@ export class ChangeWriter {
       { before, after },
       request.dryRun === true,
     );
+    if (isRead) warnings.unshift(...(await this.managedWarnings(effective)));
     if (committed && isRead) warnings.push(...(await this.hashPlainKeys(effective)));
     const receipt = {
       changed: committed !== null,
@@ -112,6 +115,14 @@ export class ChangeWriter {
       warnings: [...warningsOf(effective), ...warnings],
     };
     return { draft, before, after, fingerprint: request.dryRun ? fingerprint : null, receipt };
+  }
+
+  /** It is only a warning, and its failure must not look like a failure to save. */
+  private managedWarnings(draft: Draft): Promise<FieldError[]> {
+    return this.managed.warningsFor(draft).catch((err: unknown) => {
+      this.logger.warn({ err }, 'Could not tell whether a file manages what was changed');
+      return [];
+    });
   }
 
   /** A job does it in any case, but whoever turned `secretKeys` on should find it done. */

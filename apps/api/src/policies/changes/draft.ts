@@ -36,6 +36,8 @@ export interface Draft {
   /** In place of `verb`, for an action on one key of its only policy, or the erasure of a customer. */
   keyAction?: { verb: 'block' | 'unblock' | 'refill' | 'erase'; key: string };
   warnings?: FieldError[];
+  /** Of an apply: the link to its file, if it gave one. */
+  source?: string | undefined;
   /** `If-Match` holds the version of the one thing that it saves, and the planner has checked it. */
   checksVersion?: boolean;
   /** The duration behind each end that was counted from now. A preview and its save differ in those. */

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import {
-  configFileSchema,
   MAX_OVERRIDES_IN_CONFIG,
   plural,
   type ApplyQuery,
@@ -10,7 +9,7 @@ import {
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { assertMayUsePolicy, mayUsePolicy, type Actor } from '../../access';
-import { nextSlice, parseOrRefuse, Problem, sliceIsOver } from '../../platform';
+import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { sameFields, type ItemChange } from '../catalog/logged-change';
 import { PolicyCatalog } from '../catalog/policy-catalog';
@@ -20,13 +19,12 @@ import { changeDiffOf } from '../changes/diffs';
 import { PolicyDraft, type Draft } from '../changes/draft';
 import { mayUseItem, PolicyHooks, type ConfigSection } from '../policy-hooks';
 import { exportPolicies } from './config-export';
-import { readPolicies, unreadPoliciesSchema, type WantedPolicy } from './read-policies';
-import { EXTENSION, parseTemplated, withoutExtensions } from './templated';
+import { ManagedItems } from './managed-items';
+import { readFile, schemaOfFile } from './read-file';
+import type { WantedPolicy } from './read-policies';
+import { EXTENSION } from './templated';
 
 type Item = { name: string };
-
-/** With its policies still to be read. */
-type FileOutline = Record<string, unknown> & { policies?: Record<string, unknown> };
 
 interface ApplyPlan extends Draft {
   items: ItemChange[];
@@ -37,16 +35,26 @@ interface ApplyPlan extends Draft {
 /** Policies as code. */
 @Injectable()
 export class ConfigService {
-  private schemas: { json: object; file: z.ZodType<FileOutline> } | undefined;
+  private schema: object | undefined;
 
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly writer: ChangeWriter,
     private readonly hooks: PolicyHooks,
+    private readonly managed: ManagedItems,
   ) {}
 
+  /** Made on first use, by when every feature has added its section. */
   jsonSchema(): object {
-    return this.schemasOfFile().json;
+    return (this.schema ??= this.buildJsonSchema());
+  }
+
+  private buildJsonSchema(): object {
+    const file = schemaOfFile(this.hooks.sections).meta({ title: 'Spillway policies' });
+    return {
+      ...z.toJSONSchema(file, { io: 'input', target: 'draft-7' }),
+      patternProperties: { [EXTENSION.source]: {} },
+    };
   }
 
   async export(withOverrides: boolean, actor: Actor): Promise<ConfigExport> {
@@ -64,38 +72,26 @@ export class ConfigService {
   }
 
   async apply(body: unknown, request: ChangeRequest & ApplyQuery): Promise<ChangeDiff> {
-    const outline = withoutExtensions(body ?? {});
-    const schema = this.schemasOfFile().file;
-    const file = parseTemplated(schema, outline).data ?? parseOrRefuse(schema, outline, 'file');
-    const wanted = await readPolicies(file.policies ?? {});
-    for (const name of wanted.keys()) assertMayUsePolicy(request.actor, name);
+    const file = await readFile(body, this.hooks.sections);
+    for (const name of file.policies?.keys() ?? []) assertMayUsePolicy(request.actor, name);
     const outcome = await this.writer.write(request, async (state) => {
-      const plan: ApplyPlan = { verb: 'apply', policies: [], items: [], warnings: [], kept: [] };
-      if (file.policies) await planPolicies(plan, state, wanted, request);
-      for (const section of this.hooks.sections) {
-        const items = file[section.name] as Item[] | undefined;
-        if (items) await planSection(plan, section, items, request);
-      }
+      const plan: ApplyPlan = {
+        verb: 'apply',
+        policies: [],
+        items: [],
+        warnings: [],
+        kept: [],
+        source: request.source,
+      };
+      if (file.policies) await planPolicies(plan, state, file.policies, request);
+      for (const [name, items] of file.items)
+        await planSection(plan, this.hooks.section(name), items, request);
       return plan;
     });
-    return changeDiffOf(outcome, outcome.draft.kept);
-  }
-
-  /** Made on first use, by when every feature has added its section. */
-  private schemasOfFile(): { json: object; file: z.ZodType<FileOutline> } {
-    if (this.schemas) return this.schemas;
-    const sections = this.hooks.sections.map(
-      ({ name, itemSchema }) => [name, z.array(itemSchema).optional()] as const,
-    );
-    const whole = z.strictObject({ ...configFileSchema.shape, ...Object.fromEntries(sections) });
-    const options = { io: 'input', target: 'draft-7' } as const;
-    return (this.schemas = {
-      json: {
-        ...z.toJSONSchema(whole.meta({ title: 'Spillway policies' }), options),
-        patternProperties: { [EXTENSION.source]: {} },
-      },
-      file: whole.extend({ policies: unreadPoliciesSchema }),
-    });
+    const drift = await this.managed.undoneBy(outcome.draft, outcome.before);
+    if (!request.dryRun)
+      await this.managed.noteApply(file, outcome.draft, outcome.receipt.version, request);
+    return { ...changeDiffOf(outcome, outcome.draft.kept), drift };
   }
 }
 
@@ -141,9 +137,7 @@ async function planSection(
   const current = new Map((await section.read()).map((item) => [item.name, item]));
   const listed = new Set<string>();
   const writes: ItemChange[] = [];
-  for (const [index, after] of items.entries()) {
-    if (listed.has(after.name))
-      throw Problem.invalidField(`${section.name}.${index}.name`, 'is in the file twice');
+  for (const after of items) {
     listed.add(after.name);
     const before = current.get(after.name) ?? null;
     if (!sameFields(before, after)) writes.push({ section: section.name, before, after });

@@ -7,7 +7,7 @@ import {
   fromStoredText,
   toStoredJson,
 } from '../../platform';
-import { overrideOf } from '../catalog/logged-change';
+import { overrideOf, type ItemChange } from '../catalog/logged-change';
 import { HistoryStore } from '../history/history.store';
 import { underHash, withKeyHashed } from './under-hash';
 
@@ -34,6 +34,7 @@ export class PlainHistoryStore {
   async hashKeys(policy: string, version: number): Promise<void> {
     await this.hashOverrides(policy, version);
     await this.hashRefills(policy);
+    await this.hashItems(policy);
     while (await this.hashSomeEntries(policy));
   }
 
@@ -66,6 +67,29 @@ export class PlainHistoryStore {
         version,
         hashSecretKey(fromStoredText(key)),
       ]);
+    }
+  }
+
+  /** An item of a config file, such as an alert rule, may name a policy and one of its keys. */
+  private async hashItems(policy: string): Promise<void> {
+    const changes = await this.database.query<{ version: string; content: string }>(
+      `SELECT version, content FROM changes WHERE strpos(content, '"items":[{') > 0 AND strpos(content, $1) > 0`,
+      [`"policy":${JSON.stringify(policy)}`],
+    );
+    for (const { version, content } of changes) {
+      const change = JSON.parse(content) as {
+        items: ItemChange<{ policy?: string; key?: string }>[];
+      };
+      for (const item of change.items.flatMap(({ before, after }) => [before, after])) {
+        if (item?.policy === policy && item.key && !isHashedKey(item.key))
+          item.key = hashSecretKey(item.key);
+      }
+      const hashed = JSON.stringify(change);
+      if (hashed !== content)
+        await this.database.query('UPDATE changes SET content = $2 WHERE version = $1', [
+          version,
+          hashed,
+        ]);
     }
   }
 

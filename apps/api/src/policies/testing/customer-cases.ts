@@ -128,7 +128,7 @@ export function customerCases(api: TestApi) {
       const resetsAt = new Date(
         Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1),
       ).toISOString();
-      for (const _ of [1, 2]) {
+      for (let reading = 0; reading < 2; reading++) {
         await expect
           .poll(async () => (await billing.get(`${at('acme')}/limits`)).items, { timeout: 20_000 })
           .toMatchObject([

@@ -99,6 +99,37 @@ const policies: Calls = {
   },
   'POST /policies/{name}/keys/refill': { query, body: { key } },
   'POST /policies/{name}/keys/erase': () => ({ query, body: { key: keyOf(10 + (next() % 90)) } }),
+  'PUT /customers/{id}': () => ({ id: 'cus_timed', query, body: { name: newName() } }),
+  'PATCH /customers/{id}': () => ({ id: 'cus_timed', query, body: { note: newName() } }),
+  'GET /customers': { query: { search: 'timed' } },
+  'GET /customers/{id}': { id: 'cus_timed' },
+  'GET /customers/{id}/limits': { id: 'cus_timed' },
+  'GET /customers/{id}/history': { id: 'cus_timed' },
+  'DELETE /customers/{id}': async ({ api }) => ({
+    id: (await api.put('/customers/passing?waitMs=0', {})).id,
+    query,
+  }),
+  'POST /customers/{id}/erase': () => ({ id: newName(), query }),
+  'POST /customers/import': () => ({ query, body: `id,name\ncus_imported,${newName()}` }),
+  'GET /customers/export': {},
+  'GET /audit/{id}/customers': async ({ api }) => ({
+    id: (await api.put('/customers/audited?waitMs=0', { name: newName() })).change.auditId,
+  }),
+  'GET /plans': {},
+  'PATCH /plans': async ({ api }) => {
+    await api.put('/policies/planned?waitMs=0', { ...LIMIT, perCustomer: true });
+    return {
+      query,
+      body: { edits: [{ policy: 'planned', plan: 'pro', fields: { capacity: next() } }] },
+    };
+  },
+  'GET /config/managed': {},
+  'DELETE /config/managed/{id}': async ({ api }) => {
+    await api.post('/config/apply?waitMs=0&source=https://git.example/limits', {
+      policies: { managed: LIMIT },
+    });
+    return { id: 'policies.managed' };
+  },
   'GET /config': {},
   'GET /config/schema': {},
   'POST /config/apply': () => ({

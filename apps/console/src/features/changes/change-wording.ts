@@ -8,6 +8,8 @@ const PHRASES: Record<string, string> = {
   'customer.import': 'imported',
   'customer.rollback': 'rolled back',
   'customer.erase': 'erased a customer',
+  'config.manage': 'had a file manage',
+  'config.release': 'ended a file’s management of',
   'key.block': 'blocked',
   'key.unblock': 'unblocked',
   'key.refill': 'refilled',

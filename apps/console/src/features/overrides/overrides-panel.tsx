@@ -13,6 +13,7 @@ import { formatCount } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
+import { ManagedNotice } from '../policies/managed';
 import { usePolicy } from '../policies/use-policy';
 import { BulkEditDialog } from './bulk-edit-dialog';
 import { ImportDialog } from './import-dialog';
@@ -92,6 +93,11 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
         </>
       }
     >
+      {name && (
+        <div className="px-4 pb-3 empty:hidden">
+          <ManagedNotice ofOverrides section="policies" name={name} />
+        </div>
+      )}
       <Loaded query={query}>
         {({ items }) => (
           <DataTable

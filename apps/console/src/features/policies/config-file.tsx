@@ -82,6 +82,11 @@ export function ApplyConfigDialog({ onClose }: { onClose(): void }): ReactNode {
       </Checkbox>
       {preview.isLoading && <Loading />}
       {error && <Refusal error={error} faults={read.data?.withLines(fieldErrorsOf(error))} />}
+      {diff?.drift?.length ? (
+        <Notice tone="warn">
+          This undoes live changes to {formatList(diff.drift.map(({ name }) => name))}.
+        </Notice>
+      ) : null}
       {diff && <ChangePreview diff={diff} />}
       {diff && diff.kept.length > 0 && (
         <Notice>

@@ -22,6 +22,7 @@ import { InProcessPanel } from '../usage/in-process-panel';
 import { PauseButton, RangeControls } from '../usage/range-controls';
 import { TrafficPanel } from '../usage/traffic-panel';
 import { IfPolicyExists } from './if-policy-exists';
+import { ManagedBadge } from './managed';
 import { PlansPanel } from './plans-panel';
 import { PolicyBadges } from './policy-badges';
 import { PolicyKeysPanel } from './policy-keys-panel';
@@ -85,7 +86,14 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
     <Page
       title={name}
       parents={[{ label: 'Policies', href: withParams('/policies/', useRange().params) }]}
-      badges={policy && <PolicyBadges policy={policy} />}
+      badges={
+        policy && (
+          <>
+            <PolicyBadges policy={policy} />
+            <ManagedBadge section="policies" name={name} />
+          </>
+        )
+      }
       description={
         <span className="flex flex-wrap gap-x-3">
           {policy && policyInWords(policy)}

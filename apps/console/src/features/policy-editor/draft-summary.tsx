@@ -40,7 +40,7 @@ export function DraftSummary({ policy, saved, unit }: DraftSummaryProps): ReactN
 
 const MOST_ADVICE = 3;
 
-export function DraftWarnings({ policy, saved, unit }: DraftSummaryProps): ReactNode {
+export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
   const fleet = useApi<FleetHealth>('/fleet', undefined, { topics: ['instances'] }).data;
   const users = useApi<Rollout>(policyPath(policy.name, '/rollout'), undefined, {
     topics: ['policies', 'instances'],

@@ -8,6 +8,7 @@ import { plural } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { FaultList } from '../changes/change-preview';
 import { ChangeLimitButton, KeyLink } from '../keys/key-links';
+import { ManagedNotice } from '../policies/managed';
 import { WhatIf } from '../tuning/what-if';
 import { DeletePolicyButton } from './delete-policy';
 import { DraftSummary } from './draft-summary';
@@ -45,6 +46,7 @@ export function PolicyEditor({
 
   return (
     <Form onSubmit={review} error={refusal}>
+      {current && <ManagedNotice section="policies" name={current.name} />}
       <ConflictNotice current={current} editing={editing} />
       <div className="grid items-start gap-4 xl:grid-cols-[minmax(0,1fr)_26rem]">
         <div className="@container min-w-0 rounded-lg border bg-surface">

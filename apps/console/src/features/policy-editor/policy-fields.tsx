@@ -49,7 +49,7 @@ const Pair = ({ children }: { children: ReactNode }): ReactNode => (
 export function PolicyFields({ draft, isNew }: FieldsProps & { isNew: boolean }): ReactNode {
   const { plans, costs, resets, secretKeys } = draft.values;
   const isQuota = resets !== '';
-  const servesEnvoy = useApi<EnvoyStatus>('/envoy').data?.port != null;
+  const servesEnvoy = typeof useApi<EnvoyStatus>('/envoy').data?.port === 'number';
   return (
     <>
       <Section

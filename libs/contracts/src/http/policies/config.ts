@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { policyFieldsSchema, policyNameSchema } from '../../policy';
+import { pageQuerySchema } from '../page';
 import {
   changeReceiptSchema,
   overrideCountsSchema,
@@ -43,6 +44,15 @@ export type ConfigExport = z.input<typeof configExportSchema>;
 export const applyQuerySchema = previewQuerySchema.extend({
   /** Delete what the file's lists do not hold. A list that it leaves out is never touched. */
   prune: queryFlagSchema.default(false),
+  /** A link to the file. All that the file lists is then marked as managed there. */
+  source: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https link to the file', abort: true })
+    .max(500)
+    .refine(
+      (link) => !/^[^/]*\/\/[^/]*@/.test(link),
+      'must hold no user or password, since every viewer sees it',
+    )
+    .optional(),
 });
 export type ApplyQuery = z.output<typeof applyQuerySchema>;
 
@@ -59,10 +69,50 @@ export const itemDiffSchema = z.object({
 });
 export type ItemDiff = z.output<typeof itemDiffSchema>;
 
+/** What has been changed live in something that a file manages, since that file was last applied. */
+export const driftSchema = z.object({
+  /** `before` is what the file said, and `after` what is live. */
+  fields: z.array(z.object({ field: z.string(), before: z.unknown(), after: z.unknown() })),
+  isDeleted: z.boolean(),
+});
+
+/**
+ * GET /config/managed (viewer) → Page<ManagedItem>, by section and name.
+ * DELETE /config/managed/{id} (operator) → 204. It is no longer marked, and stays as it is.
+ */
+export const managedItemSchema = driftSchema.extend({
+  /** The section, a dot and the name: `policies.api`. */
+  id: z.string(),
+  section: z.string(),
+  name: z.string(),
+  source: z.string(),
+  appliedAt: z.iso.datetime(),
+  /** Whether the file lists the policy's permanent overrides too. */
+  managesOverrides: z.boolean(),
+});
+export type ManagedItem = z.output<typeof managedItemSchema>;
+
+export const managedQuerySchema = pageQuerySchema.extend({
+  section: z.string().max(64).optional(),
+  name: z.string().max(200).optional(),
+});
+export type ManagedQuery = z.output<typeof managedQuerySchema>;
+
+/** The live changes that an apply undoes. */
+export const undoneDriftSchema = driftSchema.extend({
+  section: z.string(),
+  name: z.string(),
+  /** The keys of permanent overrides, among those that the diff lists. */
+  overrides: z.array(z.string()),
+});
+export type UndoneDrift = z.output<typeof undoneDriftSchema>;
+
 export const changeDiffSchema = z.object({
   items: z.array(itemDiffSchema),
   /** Of the rollback of a change to customers. */
   customers: customerChangesSchema.optional(),
+  /** Of an apply. */
+  drift: z.array(undoneDriftSchema).optional(),
   /** What `prune` would have deleted. For overrides, `name` is their policy. */
   kept: z.array(z.object({ section: z.string(), name: z.string(), count: z.number() })),
   /** Of a dry run; see PreviewQuery. */

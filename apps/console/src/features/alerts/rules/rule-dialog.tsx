@@ -17,6 +17,7 @@ import { ReasonField } from '../../changes/use-change';
 import { SEVERITY_LABELS } from '../badges';
 import { useChannels } from '../queries';
 import { useBase } from '../use-base';
+import { ManagedNotice } from '../../policies/managed';
 import { ConditionFields } from './condition-fields';
 import { draftOfRule, inputOf, KINDS, parseRule, type RuleDraft } from './rule-draft';
 
@@ -57,6 +58,7 @@ export function RuleDialog({ rule, onClose }: { rule?: AlertRule; onClose(): voi
       action={save}
       onClose={onClose}
     >
+      {rule && <ManagedNotice section="alertRules" name={rule.name} />}
       <div className="flex flex-wrap gap-3">
         <Field label="Name" name="name" className="min-w-48 flex-1">
           <Input placeholder={KINDS[draft.values.kind].label} {...draft.text('name')} />

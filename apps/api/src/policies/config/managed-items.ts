@@ -1,0 +1,182 @@
+import { Injectable } from '@nestjs/common';
+import type {
+  ApplyQuery,
+  FieldError,
+  ManagedItem,
+  ManagedQuery,
+  Page,
+  UndoneDrift,
+} from '@spillway/contracts';
+import { mayUsePolicy, type Actor } from '../../access';
+import { AuditLog, type AuditRecord } from '../../audit';
+import { batchesOf, Database, pageOf, Problem } from '../../platform';
+import type { CatalogState } from '../catalog/catalog-state';
+import { keyHashOf } from '../catalog/logged-change';
+import { PolicyCatalog } from '../catalog/policy-catalog';
+import type { ChangeRequest } from '../changes/change-request';
+import type { Draft } from '../changes/draft';
+import { PolicyHooks } from '../policy-hooks';
+import { driftOf, driftWarning, POLICIES, touchedBy, undoneDrift, type Touched } from './drift';
+import { ManagedStore, type ItemName, type Mark } from './managed.store';
+import type { WantedConfig } from './read-file';
+
+const idOf = ({ section, name }: ItemName): string => `${section}.${name}`;
+
+const mayUse = (actor: Actor, { policy }: Mark): boolean =>
+  policy === null ? actor.policies === null : mayUsePolicy(actor, policy);
+
+/** Remembers what config files manage, so that a live edit of it is never undone without a word. */
+@Injectable()
+export class ManagedItems {
+  constructor(
+    private readonly database: Database,
+    private readonly store: ManagedStore,
+    private readonly catalog: PolicyCatalog,
+    private readonly audit: AuditLog,
+    private readonly hooks: PolicyHooks,
+  ) {
+    hooks.onKeysSecret((policy) => store.forgetItemsNaming(policy));
+    hooks.onErase((policy, key) => store.forgetItemsNaming(policy, key));
+  }
+
+  async list(
+    { section, name, cursor, limit }: ManagedQuery,
+    actor: Actor,
+  ): Promise<Page<ManagedItem>> {
+    const marks = (await this.store.find(name === undefined ? undefined : [name])).filter(
+      (mark) => (section ?? mark.section) === mark.section && mayUse(actor, mark),
+    );
+    const shown = marks
+      .slice(marks.findIndex((mark) => idOf(mark) === cursor) + 1)
+      .slice(0, limit + 1);
+    const items = new Map<string, object>();
+    for (const other of this.hooks.sections) {
+      if (!shown.some((mark) => mark.section === other.name)) continue;
+      for (const item of await other.read())
+        items.set(idOf({ section: other.name, name: item.name }), item);
+    }
+    const state = await this.catalog.fresh();
+    const views = shown.map((mark) => {
+      const { section, name, source, appliedAt, managesOverrides } = mark;
+      const live = section === POLICIES ? state.get(name)?.policy : items.get(idOf(mark));
+      return {
+        id: idOf(mark),
+        section,
+        name,
+        source,
+        appliedAt: appliedAt.toISOString(),
+        managesOverrides,
+        ...driftOf(mark, live ?? null),
+      };
+    });
+    return pageOf(views, limit, idOf);
+  }
+
+  async release(id: string, request: ChangeRequest): Promise<void> {
+    const mark = (await this.store.find([id.slice(id.indexOf('.') + 1)])).find(
+      (found) => idOf(found) === id,
+    );
+    if (!mark || !mayUse(request.actor, mark)) throw Problem.notFound(`No file manages ${id}`);
+    await this.save([mark], [], [], request);
+  }
+
+  async warningsFor(draft: Draft): Promise<FieldError[]> {
+    return draft.source
+      ? []
+      : (await this.marksOf(draft)).flatMap(([item, mark]) => driftWarning(item, mark));
+  }
+
+  async undoneBy(draft: Draft, state: CatalogState): Promise<UndoneDrift[]> {
+    return (await this.marksOf(draft)).flatMap(([item, mark]) => undoneDrift(item, mark, state));
+  }
+
+  /** Marks what the file lists, if it has a `source`, and forgets what that source no longer does. */
+  async noteApply(
+    file: WantedConfig,
+    draft: Draft,
+    version: number,
+    request: ChangeRequest & ApplyQuery,
+  ): Promise<void> {
+    const { source, actor } = request;
+    if (!source) return;
+    const marks = this.marksIn(file, { source, version, appliedAt: new Date() });
+    const listed = new Set(marks.map(idOf));
+    const deleted = new Set(touchedBy(draft).flatMap((item) => (item.after ? [] : idOf(item))));
+    const hasList = (section: string): boolean =>
+      section === POLICIES ? Boolean(file.policies) : file.items.has(section);
+    const earlier = (await this.store.find()).filter((mark) => mayUse(actor, mark));
+    const dropped = earlier.filter(
+      (mark) =>
+        !listed.has(idOf(mark)) &&
+        (deleted.has(idOf(mark)) || (mark.source === source && hasList(mark.section))),
+    );
+    await this.save(dropped, marks, earlier, request);
+  }
+
+  private marksIn(
+    { policies, items }: WantedConfig,
+    apply: Pick<Mark, 'source' | 'version' | 'appliedAt'>,
+  ): Mark[] {
+    const ofPolicies = [...(policies ?? [])].map(([name, { policy, overrides }]) => ({
+      ...apply,
+      section: POLICIES,
+      name,
+      policy: name,
+      fields: policy,
+      managesOverrides: overrides !== undefined,
+      keyHashes: [...(overrides?.tree.inOrder({ temporary: false }) ?? [])].map(({ key }) =>
+        keyHashOf(key),
+      ),
+    }));
+    const ofItems = [...items].flatMap(([section, listed]) =>
+      listed.map((item) => ({
+        ...apply,
+        section,
+        name: item.name,
+        policy: this.hooks.section(section).policyOf(item) ?? null,
+        fields: item,
+        managesOverrides: false,
+        keyHashes: [],
+      })),
+    );
+    return [...ofPolicies, ...ofItems];
+  }
+
+  private async marksOf(draft: Draft): Promise<[Touched, Mark][]> {
+    const touched = touchedBy(draft);
+    if (touched.length === 0) return [];
+    const marks = new Map(
+      (await this.store.find(touched.map(({ name }) => name))).map((mark) => [idOf(mark), mark]),
+    );
+    return touched.flatMap((item): [Touched, Mark][] => {
+      const mark = marks.get(idOf(item));
+      return mark ? [[item, mark]] : [];
+    });
+  }
+
+  /** The history tells when something came under a file and when it left, but not of each apply. */
+  private async save(
+    removed: Mark[],
+    added: Mark[],
+    earlier: Mark[],
+    { actor, reason }: ChangeRequest,
+  ): Promise<void> {
+    const known = new Set(earlier.map(idOf));
+    const entry = (action: 'manage' | 'release', { name, policy, source }: Mark): AuditRecord => ({
+      actor,
+      reason,
+      action: `config.${action}`,
+      subject: name,
+      policy,
+      [action === 'manage' ? 'after' : 'before']: { source },
+    });
+    const records = [
+      ...removed.map((mark) => entry('release', mark)),
+      ...added.flatMap((mark) => (known.has(idOf(mark)) ? [] : entry('manage', mark))),
+    ];
+    await this.database.transaction(async (tx) => {
+      await this.store.replace(tx, removed, added);
+      for (const batch of batchesOf(records)) await this.audit.record(tx, ...batch);
+    });
+  }
+}

@@ -1,0 +1,74 @@
+import { Injectable } from '@nestjs/common';
+import {
+  batchesOf,
+  Database,
+  fromStoredText,
+  toStoredText,
+  type Transaction,
+} from '../../platform';
+
+export interface ItemName {
+  section: string;
+  name: string;
+}
+
+/** A policy or another item, as the file that manages it last stated it. */
+export interface Mark extends ItemName {
+  policy: string | null;
+  source: string;
+  /** `null` once they had to be forgotten. */
+  fields: object | null;
+  managesOverrides: boolean;
+  keyHashes: number[];
+  version: number;
+  appliedAt: Date;
+}
+
+const MARKS_PER_WRITE = 200;
+
+@Injectable()
+export class ManagedStore {
+  constructor(private readonly database: Database) {}
+
+  /** By section and name. With `names`, only the items that have one of them. */
+  async find(names?: string[]): Promise<Mark[]> {
+    const rows = await this.database.query<Omit<Mark, 'fields'> & { fields: string | null }>(
+      `SELECT section, name, policy, source, fields, manages_overrides AS "managesOverrides",
+         key_hashes AS "keyHashes", version::float8, applied_at AS "appliedAt"
+       FROM managed_items WHERE $1::text[] IS NULL OR name = ANY ($1)
+       ORDER BY section COLLATE "C", name COLLATE "C"`,
+      [names?.map(toStoredText) ?? null],
+    );
+    return rows.map((row) => ({
+      ...row,
+      name: fromStoredText(row.name),
+      source: fromStoredText(row.source),
+      fields: JSON.parse(row.fields ?? 'null') as object | null,
+    }));
+  }
+
+  async replace(tx: Transaction, removed: ItemName[], added: Mark[]): Promise<void> {
+    for (const batch of batchesOf([...removed, ...added], MARKS_PER_WRITE)) {
+      const OR = batch.map(({ section, name }) => ({ section, name: toStoredText(name) }));
+      await tx.managedItem.deleteMany({ where: { OR } });
+    }
+    for (const batch of batchesOf(added, MARKS_PER_WRITE)) {
+      const data = batch.map(({ name, source, fields, ...mark }) => ({
+        ...mark,
+        name: toStoredText(name),
+        source: toStoredText(source),
+        fields: JSON.stringify(fields),
+      }));
+      await tx.managedItem.createMany({ data, skipDuplicates: true });
+    }
+  }
+
+  /** An item such as an alert rule may name a key of its policy. With no `key`, any counts. */
+  async forgetItemsNaming(policy: string, key = ''): Promise<void> {
+    await this.database.query(
+      `UPDATE managed_items SET fields = NULL
+       WHERE section <> 'policies' AND policy = $1 AND strpos(fields, $2) > 0`,
+      [policy, `"key":${key ? JSON.stringify(key) : ''}`],
+    );
+  }
+}

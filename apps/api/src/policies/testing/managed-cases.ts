@@ -1,0 +1,157 @@
+import { describe, expect, it } from 'vitest';
+import { PolicyCatalog } from '..';
+import type { TestApi } from '../../testing';
+import { validate } from '../config/validate';
+import { LIMIT, listAll, newPolicy, PLANS, refusal, tablesHolding, warningsOf } from './calls';
+
+export function managedCases(api: TestApi) {
+  async function managedPolicy(fields: object = {}) {
+    const { name, path } = await newPolicy(api);
+    const source = `https://git.example/limits/${name}.yaml`;
+    const apply = (changes: object = {}, query = '', more = {}) =>
+      api.post(`/config/apply?source=${source}${query}`, {
+        policies: { [name]: { ...LIMIT, ...fields, ...changes } },
+        ...more,
+      });
+    await apply();
+    const mark = async () =>
+      (await api.get(`/config/managed?section=policies&name=${name}`)).items[0];
+    return { name, path, source, apply, mark };
+  }
+
+  describe('a policy that a file manages', () => {
+    it('is marked with its source, which changes no version and reaches no service', async () => {
+      const { name, source, apply, mark } = await managedPolicy();
+      expect(await mark()).toMatchObject({ source, fields: [], managesOverrides: false });
+      expect((await apply()).change).toMatchObject({ changed: false, warnings: [] });
+      expect(JSON.stringify([...api.provider(PolicyCatalog).state.snapshot([name])])).not.toContain(
+        'git.example',
+      );
+      expect(
+        (await api.get(`/audit?policy=${name}`)).items.map(({ action }: any) => action),
+      ).toEqual(['config.manage', 'policy.create']);
+      for (const bad of ['javascript:alert(1)', 'limits.yaml', 'https://user:secret@git.example/'])
+        expect(
+          await refusal(api, 'POST', `/config/apply?source=${encodeURIComponent(bad)}`, {}),
+        ).toEqual([400, 'source']);
+    });
+
+    it('warns of a live edit, but not of one that the file leaves to people', async () => {
+      const [whole, fieldsOnly] = [await managedPolicy({ overrides: [] }), await managedPolicy()];
+      const managedIn = [expect.stringContaining(`managed in ${whole.source}`)];
+      const override = { key: 'k', capacity: 1 };
+      expect(warningsOf(await api.patch(`${whole.path}?dryRun=true`, { capacity: 1 }))).toEqual(
+        managedIn,
+      );
+      expect(warningsOf(await api.delete(`${whole.path}?dryRun=true`))).toEqual(managedIn);
+      expect(warningsOf(await api.post(`${whole.path}/overrides`, override))).toEqual(managedIn);
+      expect(
+        warningsOf(await api.post(`${whole.path}/overrides`, { ...override, expiresIn: '1h' })),
+      ).toEqual([]);
+      expect(warningsOf(await api.post(`${fieldsOnly.path}/overrides`, override))).toEqual([]);
+    });
+
+    it('tells drift from a change to the file, until the file has caught up', async () => {
+      const overrides = ['edited', 'removed', 'in-file'].map((key) => ({ key, capacity: 1 }));
+      const { name, path, apply, mark } = await managedPolicy({ overrides });
+      await api.patch(path, { capacity: 99 });
+      const { id } = (await listAll(api, `${path}/overrides?search=removed`))[0];
+      await api.post(`${path}/overrides/bulk`, {
+        set: ['edited', 'added'].map((key) => ({ key, capacity: 2 })),
+        remove: [{ id }],
+      });
+      const fields = [{ field: 'capacity', before: 40, after: 99 }];
+      expect((await mark()).fields).toEqual(fields);
+
+      const inFile = {
+        refill: 21,
+        overrides: [
+          ...overrides.with(2, { key: 'in-file', capacity: 3 }),
+          { key: 'new', capacity: 1 },
+        ],
+      };
+      expect((await apply(inFile, '&dryRun=true')).drift).toEqual([
+        { section: 'policies', name, fields, isDeleted: false, overrides: ['edited', 'removed'] },
+      ]);
+      await apply({ ...inFile, capacity: 99 });
+      expect((await mark()).fields).toEqual([]);
+      await api.delete(path);
+      expect((await apply({}, '&dryRun=true')).drift).toMatchObject([{ name, isDeleted: true }]);
+    });
+
+    it('keeps temporary overrides, blocks and customers through an apply', async () => {
+      const { name, path, source } = await managedPolicy({
+        ...PLANS,
+        perCustomer: true,
+        overrides: [],
+      });
+      await api.put('/customers/live', { plan: 'pro' });
+      await api.post(`${path}/overrides`, { key: 'raised', capacity: 99, expiresIn: '1h' });
+      await api.post(`${path}/keys/block`, { key: 'blocked' });
+      const own = await api.as('operator', [name]);
+      const apply = `/config/apply?prune=true&source=${source}`;
+      await own.post(apply, {
+        policies: { [name]: { ...LIMIT, ...PLANS, perCustomer: true, refill: 1, overrides: [] } },
+      });
+      expect((await listAll(api, `${path}/overrides`)).map(({ key }) => key)).toEqual([
+        'blocked',
+        'raised',
+      ]);
+      expect(await refusal(own, 'POST', apply, { policies: { [name]: LIMIT } })).toEqual([
+        409,
+        'plans.pro',
+      ]);
+      await api.delete('/customers/live');
+      await api.delete(path);
+    });
+
+    it('is released when asked, or when its file no longer lists it', async () => {
+      const [asked, dropped] = [await managedPolicy(), await managedPolicy()];
+      await api.delete(`/config/managed/policies.${asked.name}`);
+      await api.post(`/config/apply?source=${dropped.source}`, { policies: {} });
+      expect([await asked.mark(), await dropped.mark()]).toEqual([undefined, undefined]);
+      expect(warningsOf(await api.patch(dropped.path, { capacity: 1 }))).toEqual([]);
+    });
+
+    it('covers its alert rules, and keeps no key of theirs once keys are secret', async () => {
+      const { name, path, apply } = await managedPolicy();
+      const rule = {
+        name,
+        policy: name,
+        kind: 'rejections',
+        threshold: 100,
+        window: '5m',
+        key: `sk_${name}_rule`,
+      };
+      await apply({}, '', { alertRules: [rule] });
+      await api.post('/config/apply', { alertRules: [{ ...rule, threshold: 5 }] });
+      expect(
+        (await api.get(`/config/managed?section=alertRules&name=${name}`)).items,
+      ).toMatchObject([{ fields: [{ field: 'threshold', before: 100, after: 5 }] }]);
+      await api.patch(path, { secretKeys: true });
+      expect(await tablesHolding(api, rule.key)).toEqual([]);
+      const { id } = (await api.get('/alert-rules')).items.find(
+        (saved: any) => saved.name === name,
+      );
+      await api.delete(`/alert-rules/${id}`);
+    });
+  });
+
+  it.each([
+    { policies: { a: { capacity: 'many', refill: 1 } } },
+    { policies: { a: { capacity: 1, refill: 1, costs: { big: 2 } } } },
+    {
+      policies: {
+        a: { ...LIMIT, parent: { policy: 'b', key: 'k' } },
+        b: { ...LIMIT, parent: { policy: 'a', key: 'k' } },
+      },
+    },
+    { policies: { a: { ...LIMIT, overrides: [{ key: 'k', plan: 'gold' }] } } },
+    { alertRules: [{ name: 'r', kind: 'rejections' }] },
+    { polices: {} },
+  ])('finds with no server the faults that applying file %# would', async (file) => {
+    const { body } = await api.request('POST', '/config/apply?dryRun=true', { body: file });
+    expect(body.errors.length).toBeGreaterThan(0);
+    expect((await validate(file)).errors).toEqual(body.errors);
+  });
+}
