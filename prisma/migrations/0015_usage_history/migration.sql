@@ -4,6 +4,7 @@ CREATE TABLE "usage_history" (
     "policy" TEXT NOT NULL,
     "key" TEXT NOT NULL,
     "hours" SMALLINT NOT NULL,
+    "part" SMALLINT NOT NULL,
     "starts_at" TIMESTAMPTZ(0) NOT NULL,
     "label" TEXT NOT NULL,
     "limited" BOOLEAN NOT NULL,
@@ -47,7 +48,7 @@ ALTER TABLE "usage_history"
   ALTER COLUMN "key" TYPE TEXT COLLATE "C";
 
 -- CreateIndex
-CREATE INDEX "usage_history_limited_subject_hours_starts_at_policy_idx" ON "usage_history"("limited", "subject", "hours", "starts_at", "policy");
+CREATE INDEX "usage_history_limited_subject_hours_starts_at_policy_part_idx" ON "usage_history"("limited", "subject", "hours", "starts_at", "policy", "part");
 
 -- These only sum the packed hours, which the server moves into the new table once it runs.
 DELETE FROM "usage_pages" WHERE "step" > 3600;

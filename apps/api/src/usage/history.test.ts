@@ -106,6 +106,39 @@ describeOnEachDatabase('The history table', (kind) => {
       expect(await keysOf(`search=${encodeURIComponent(text)}`), text).toEqual(keys);
   });
 
+  it('ranks and sums more keys than one statement reads, or one change moves', async () => {
+    const policy = await newPolicy(api, { perCustomer: true });
+    const keys = Array.from({ length: 1200 }, (_, n) => row(`c${n}`, 1 + (n % 100), n % 2));
+    await api.request('POST', '/customers/import', {
+      body: `id\n${keys.map(({ key }) => key).join('\n')}`,
+      headers: { 'content-type': 'text/csv' },
+    });
+    await new Reporter(api).send(
+      frame(policy, yesterday, keys),
+      frame(policy, thisSecond(), [row('c7', 500), row('new', 300)]),
+    );
+    await settle(api);
+    const listed = [];
+    for (let cursor = ''; cursor !== null;) {
+      const page = await api.get(
+        `/policies/${policy}/usage/keys?window=30d&limit=700&cursor=${cursor}`,
+      );
+      expect(page.total).toBe(1201);
+      listed.push(
+        ...page.items.map(({ key, admitted, rejected }: any) => [key, admitted + rejected]),
+      );
+      cursor = page.nextCursor;
+    }
+    const calls = keys.map(({ key, admitted }, n) => [
+      key,
+      admitted! + (n % 2) + (n === 7 ? 500 : 0),
+    ]);
+    const inOrder = [...calls, ['new', 300]].sort(
+      (a: any, b: any) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1),
+    );
+    expect(listed).toEqual(inOrder);
+  });
+
   it('finds a whole key, and one that starts with the text, before busier ones', async () => {
     const policy = await newPolicy(api);
     const keys = [

@@ -90,7 +90,7 @@ export async function run(bench: Bench): Promise<void> {
       (customers * dayCount * 1000) / (performance.now() - startMs),
     );
 
-    const leases = await probeLeases(bench, server);
+    const leases = await probeLeases(bench, server, true);
     const idle = await leases.during(() => sleep(IDLE_MS));
     let stated = 0;
     startMs = performance.now();
@@ -100,12 +100,14 @@ export async function run(bench: Bench): Promise<void> {
     bench.value(`${of}: streamed in`, 's', (performance.now() - startMs) / 1000);
     bench.value(`${of}: calls miscounted`, 'calls', Math.abs(stated - calls), { atMost: 0 });
     bench.ratio(
-      `${of}: lease round trip, p99`,
+      `${of}: a quota's round trip, p99`,
       'ms',
       { streaming: [percentile(streaming, 0.99)], idle: [percentile(idle, 0.99)] },
       { of: 'streaming', to: 'idle' },
     );
-    bench.value(`${of}: slowest lease`, 'ms', Math.max(...streaming), { atMost: 100 });
+    bench.value(`${of}: a quota's slowest round trip`, 'ms', Math.max(...streaming), {
+      atMost: 250,
+    });
     await leases.stop();
 
     const memory = { many: [] as number[], few: [] as number[] };

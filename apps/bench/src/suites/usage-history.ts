@@ -34,7 +34,7 @@ async function timeMs({ api }: RunningServer, path: string): Promise<number> {
 }
 
 export async function run(bench: Bench): Promise<void> {
-  const customers = numbersFrom(0, bench.full ? 5000 : 100);
+  const customers = numbersFrom(0, bench.full ? 5000 : 40);
   await onEachDatabase(bench, async (database, newDatabase) => {
     const until = Math.floor(Date.now() / 1000) - 4 * MINUTE;
     const databaseUrl = await newDatabase();

@@ -15,7 +15,7 @@ it(
     await api.put('/customers/c-39999', { name: 'Quiet Ltd' });
     const policies = {
       api: { capacity: 5, refill: 1, per: '1h', scope: 'instance', perCustomer: true },
-      llm: { capacity: 1000, resets: 'month', perCustomer: true },
+      llm: { capacity: 1000, refill: 1, per: '1h', perCustomer: true },
     } as const;
     const limiter = createLimiter({ url, token: adminToken, policies, timeout: 20_000 });
     await limiter.ready();
@@ -24,8 +24,7 @@ it(
     for (let n = 0; n < CUSTOMERS; n++) await limiter.take('api', `c-${n}`);
     for (let call = 0; call < 9; call++) await limiter.take('api', 'c-0');
     (await limiter.take('llm', 'c-0', { cost: 100 })).settle(640);
-    for (const cost of [300, 300])
-      await api.request('POST', '/check', { json: { policy: 'llm', key: 'c-1', cost } });
+    for (const cost of [300, 300]) await api.post('/check', { policy: 'llm', key: 'c-1', cost });
     await limiter.close();
 
     const since = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10);
@@ -39,7 +38,7 @@ it(
           statement
         );
       },
-      { timeoutMs: 120_000, intervalMs: 1000 },
+      { timeoutMs: 60_000, intervalMs: 1000 },
     );
     expect(complete).toBe(true);
     expect(items.filter((item: any) => item.admittedTokens !== 1)).toMatchObject([

@@ -4,7 +4,7 @@ import { Database, visitAll } from '../../platform';
 import { compareText, firstInOrder } from '../best';
 import { ByPolicy } from '../maps';
 import { History } from '../storage/history';
-import { rankKeys, spansWithRows, type KeyScore } from '../storage/history-queries';
+import { compareStored, rankKeys, spansWithRows, type KeyScore } from '../storage/history-queries';
 import { KEYS, OTHER_KEY } from '../storage/layout';
 import * as t from '../storage/tally';
 import type { KeyMatcher } from './key-matcher';
@@ -49,9 +49,10 @@ export interface Ranking {
   matcher?: KeyMatcher;
 }
 
-function byRank(a: KeyScore, b: KeyScore): number {
-  return b.score - a.score || compareText(a.key, b.key) || compareText(a.policy, b.policy);
-}
+const byRank =
+  (compareKeys: typeof compareText) =>
+  (a: KeyScore, b: KeyScore): number =>
+    b.score - a.score || compareKeys(a.key, b.key) || compareText(a.policy, b.policy);
 
 /** Finds the keys that score highest. Where a range reaches into the history table, the database does. */
 @Injectable()
@@ -82,8 +83,13 @@ export class KeyRanking {
     await visitAll(scores, ({ value }) => recent.push(value));
 
     const spans = spansWithRows(cover.spans);
-    return spans.length === 0
-      ? { first: await firstInOrder(recent, count, byRank, after), total: recent.length }
-      : rankKeys(this.database, { policies, spans, score, recent, filter: matcher, after, count });
+    if (spans.length === 0)
+      return {
+        first: await firstInOrder(recent, count, byRank(compareText), after),
+        total: recent.length,
+      };
+    const query = { policies, spans, score, recent, filter: matcher, after, count };
+    const { leaders, total } = await rankKeys(this.database, query);
+    return { first: await firstInOrder(leaders, count, byRank(compareStored)), total };
   }
 }

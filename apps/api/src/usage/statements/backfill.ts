@@ -6,7 +6,7 @@ import { ByteWriter } from '../storage/bytes';
 import { writeEntry } from '../storage/entries';
 import { pack } from '../storage/format';
 import { HistoryRowsStore } from '../storage/history-rows.store';
-import { HistoryWriter } from '../storage/history-writer';
+import { HistoryWriter, ROWS_PER_CHANGE } from '../storage/history-writer';
 import { toJournalRows } from '../storage/journal';
 import { HOUR, keptFrom, KEYS, MINUTE, nowSecond, type Span } from '../storage/layout';
 import { entriesOf } from '../storage/pages';
@@ -82,7 +82,10 @@ export class Backfill {
     }
     const nothing = newTally();
     for (const block of await this.rows.blocksOf(KEYS, policy, 'hours = 1')) {
-      for (const ids of batchesOf(await this.rows.idsIn(block, 'NOT in_statement'))) {
+      for (const ids of batchesOf(
+        await this.rows.idsIn(block, 'NOT in_statement'),
+        ROWS_PER_CHANGE,
+      )) {
         signal?.throwIfAborted();
         // A row is stated whenever it is written.
         await this.writer.change((changes) => ids.forEach((id) => changes.add(id, '', nothing)));

@@ -1,4 +1,4 @@
-import { STATEMENT_DAYS, type StatementQuery } from '@spillway/contracts';
+import type { StatementQuery } from '@spillway/contracts';
 import { Problem } from '../../platform';
 import { DAY } from '../storage/layout';
 import {
@@ -10,8 +10,6 @@ import {
   type Seconds,
 } from './calendar';
 import { rowsOfDays, type RowRange } from './statements.store';
-
-const MOST_DAYS = 2 * STATEMENT_DAYS;
 
 export interface Period extends Seconds {
   policy: string;
@@ -31,13 +29,10 @@ export function assertOnePeriod({ month, from, to }: StatementQuery): void {
   const last = to ?? dayAt(Date.now() + DAY * 1000);
   if (from > last)
     throw Problem.invalidField('from', `must not be after ${to === undefined ? 'today' : '"to"'}`);
-  if (from > dayAt(Date.now() + MOST_DAYS * DAY * 1000))
-    throw Problem.invalidField('from', 'is too far in the future');
-  if (from < '1970' || Date.parse(last) - Date.parse(from) >= MOST_DAYS * DAY * 1000)
-    throw Problem.invalidField(
-      'from',
-      `must be from 1970 on, and within ${MOST_DAYS} days of the end`,
-    );
+  for (const [field, day] of Object.entries({ from, to: last })) {
+    if (day < '1970' || day >= '2200')
+      throw Problem.invalidField(field, 'must be from 1970 to 2199');
+  }
 }
 
 /** The time that a query means, on one policy's calendar. `anchor` is that of its one customer. */

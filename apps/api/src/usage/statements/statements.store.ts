@@ -36,7 +36,9 @@ export type KeyTotals = StatementCounts & { key: string };
 const WRITERS_LOCK = 0x73746d74;
 const ROWS_PER_PAGE = 2000;
 
-const MONTHS = `ARRAY(SELECT generate_series(date_trunc('month', $2::date::timestamp), $3::date::timestamp, '1 month')::date)`;
+/** Those of the range that have any rows. */
+const MONTHS = `ARRAY(SELECT DISTINCT date_trunc('month', day::timestamp)::date FROM statement_days
+  WHERE policy = $1 AND day BETWEEN $2::date AND $3::date)`;
 const SUMS = `sum(admitted)::float8 AS admitted, sum(admitted_tokens)::float8 AS "admittedTokens", sum(rejected)::float8 AS rejected`;
 const IN_RANGE = `policy = $1 AND month = ANY(${MONTHS}) AND day BETWEEN $2 AND $3
   AND starts_at >= to_timestamp($4) AND starts_at < to_timestamp($5)`;
@@ -154,7 +156,7 @@ export class StatementsStore {
       const [{ last }] = (await this.database.query(
         `SELECT min(edge.key) AS last FROM (SELECT ${MONTHS} AS all) AS months, unnest(months.all) AS wanted, LATERAL (
            SELECT key FROM statements WHERE policy = $1 AND month = wanted AND key > $4
-           ORDER BY key OFFSET ${ROWS_PER_PAGE} / cardinality(months.all) LIMIT 1) AS edge`,
+           ORDER BY key OFFSET ${ROWS_PER_PAGE} / greatest(cardinality(months.all), 1) LIMIT 1) AS edge`,
         [range.policy, range.firstDay, range.lastDay, after],
       )) as [{ last: string | null }];
       const rows = await this.database.query<KeyTotals>(

@@ -12,6 +12,7 @@ import { DAY, HOUR, roundDown } from '../storage/layout';
 import { Rollup } from '../storage/rollup';
 import { frame, isStored, newPolicy, Reporter, row, settle, thisSecond } from '../testing/reporter';
 import { StatementWriter } from './statement-writer';
+import { StatementsStore } from './statements.store';
 
 const STATEMENT_KEYS = 5000;
 const dayOf = (second: number) => new Date(second * 1000).toISOString().slice(0, 10);
@@ -151,6 +152,25 @@ describeOnEachDatabase('Statements', (kind) => {
     expect(afterAMove).toEqual([1, 1110]);
   });
 
+  it('keeps 400 days, and deletes the months before', async () => {
+    const policy = await billed();
+    await send(policy, thisSecond() - 400 * DAY, [row('a', 1)]);
+    const old = {
+      key: 'a',
+      start: today - 440 * DAY,
+      admitted: 10,
+      admittedTokens: 10,
+      rejected: 0,
+    };
+    const store = api.provider(StatementsStore);
+    await store.writing((sql) => store.add(sql, { policy, day: dayOf(old.start) }, [old]));
+    const admitted = async () =>
+      (await statement(policy, `from=${dayOf(old.start)}`)).items[0]!.admitted;
+    expect(await admitted()).toBe(11);
+    await api.runJob('statement-retention');
+    expect(await admitted()).toBe(1);
+  });
+
   it('gives a customer its billing period, to the second of its anchor', async () => {
     const policy = await billed();
     await api.put('/customers/anchored', { billingAnchor: '2020-03-15T14:30:00Z' });
@@ -272,7 +292,7 @@ describeOnEachDatabase('Statements', (kind) => {
       'month=2030-01&from=2030-01-01': 'month',
       'from=2030-02-30': 'from',
       'from=2030-02-02&to=2030-02-01': 'from',
-      'from=2020-01-01&to=2030-02-01': 'from',
+      'from=2020-01-01&to=9999-02-01': 'to',
       'from=9999-12-01&to=9999-12-31': 'from',
       'to=2030-02-01': 'from',
       'format=csv&limit=5': 'format',

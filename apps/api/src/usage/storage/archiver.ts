@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { batchesOf, Jobs, nextSlice, sliceIsOver } from '../../platform';
 import { KeptKeys } from '../intake/kept-keys';
 import { HistoryRowsStore, type RowBlock } from './history-rows.store';
-import { HistoryWriter, type RowChanges } from './history-writer';
+import { HistoryWriter, ROWS_PER_CHANGE, type RowChanges } from './history-writer';
 import {
   HOUR,
   MINUTE,
@@ -13,6 +13,7 @@ import {
   TABLE_STEPS,
   TOTALS,
 } from './layout';
+import { pack } from './format';
 import { entriesOf } from './pages';
 import { PagesStore } from './pages.store';
 import { clearTally, newNotedTally } from './tally';
@@ -20,8 +21,8 @@ import { clearTally, newNotedTally } from './tally';
 const CHECK_MS = 5000;
 /** Late reports mostly come within this time, and replicas' clocks differ by less. */
 const SETTLING_SECONDS = 2 * MINUTE;
-/** Compressed: about a thousand keys, whose rows are written in a fraction of a second. */
-const BATCH_BYTES = 12 * 1024;
+/** Compressed: more than one change takes. */
+const BATCH_BYTES = 6 * 1024;
 
 /** The first hour that stays packed, as a minute since 1970. */
 export function firstOpenMinute(): number {
@@ -65,6 +66,10 @@ export class Archiver {
         return { sheet, policy, step, start: roundDown(page.minute * MINUTE, step) };
       });
       for (const entry = entriesOf(page); entry.next() && entry.nextCell();) {
+        if (changes.additions.size >= ROWS_PER_CHANGE) {
+          changes.shortenedPage = { ...page, ...pack(entry.reader.bytes.subarray(entry.start)) };
+          return true;
+        }
         const [key, label] = [entry.key(), entry.label()];
         entry.addTo(clearTally(tally));
         for (const block of blocks) changes.add({ ...block, key }, label, tally);
@@ -72,8 +77,8 @@ export class Archiver {
       }
       if (sheet !== TOTALS)
         for (const block of blocks) this.grown.set(JSON.stringify(block), block);
+      changes.removedPages.push(page);
     }
-    changes.removedPages = pages;
     return true;
   }
 
@@ -96,7 +101,10 @@ export class Archiver {
       ...ids.filter(({ key }) => !isOverridden(key)),
       ...ids.filter(({ key }) => isOverridden(key)),
     ];
-    for (const some of batchesOf(lightestFirst.slice(0, Math.max(0, ids.length - cap)))) {
+    for (const some of batchesOf(
+      lightestFirst.slice(0, Math.max(0, ids.length - cap)),
+      ROWS_PER_CHANGE,
+    )) {
       await this.writer.change(async (changes) => {
         for (const row of (await this.rows.read(some)).values()) {
           row.tally.notes!.clear();

@@ -4,6 +4,7 @@ import { markStated, unstatedOf } from '../statements/statement-entries';
 import type { Cell } from './cell';
 import { ALL_POLICIES, HOUR, KEYS, OTHER_KEY, SOURCES, TOTALS, type Sheet } from './layout';
 import { notesToStore } from './notes';
+import { hashOf } from './pages';
 import * as t from './tally';
 
 // Between a tally and a row of `usage_history`, whose columns docs/sql.md describes.
@@ -21,6 +22,9 @@ export interface HistoryRow extends RowId {
   label: string;
   tally: t.Tally;
 }
+
+export const PARTS = 256;
+export const partOf = (key: string): number => hashOf(key) % PARTS;
 
 export const SUBJECTS = { [TOTALS]: 'policy', [SOURCES]: 'instance', [KEYS]: 'key' } as const;
 
@@ -62,7 +66,7 @@ const BUCKET_COLUMNS = new Map([...BUCKET_NAMES].map(([column, name]) => [name, 
 export const ID_COLUMNS = ['key', 'policy', 'subject', 'hours', 'starts_at'];
 export const FIGURE_COLUMNS = [
   ...['label', 'limited', 'admitted', 'admitted_tokens', 'rejected', 'exhausted'],
-  ...['peak_used', 'capacity', 'details', 'in_statement'],
+  ...['peak_used', 'capacity', 'details', 'in_statement', 'part'],
   ...[...RARE_SUMS, ...TIMES].map(([name]) => name),
 ];
 
@@ -113,6 +117,7 @@ export function fieldsOf(row: HistoryRow): object {
   for (const [column, name] of BUCKET_NAMES) if (tally[column]) details[name] = tally[column];
   const fields: Record<string, unknown> = {
     ...idFieldsOf(row),
+    part: partOf(key),
     label: toStoredText(row.label),
     limited: key === OTHER_KEY || t.limitedOf(tally) > 0,
     in_statement: sheet === KEYS && step === HOUR && !unstatedOf(tally),

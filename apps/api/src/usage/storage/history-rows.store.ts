@@ -6,6 +6,7 @@ import {
   ID_COLUMNS,
   idFieldsOf,
   namesOf,
+  PARTS,
   SUBJECTS,
   SUMS_OF_GROUP,
   tallyOf,
@@ -14,6 +15,7 @@ import {
   type Sums,
 } from './history-row';
 import { HOUR, TABLE_STEPS, type Sheet } from './layout';
+import { weightOf } from './tally';
 
 /** The rows of one sheet and policy in one hour, six hours or day. */
 export type RowBlock = Omit<RowId, 'key'>;
@@ -23,7 +25,7 @@ const IS_GIVEN = ID_COLUMNS.map((name) => `${name} = given.${name}`).join(' AND 
 /** The conditions fit the index by time. */
 const IN_GIVEN_BLOCK = `subject = given.subject AND hours = given.hours AND limited IN (false, true)
   AND starts_at = given.starts_at AND policy = given.policy`;
-const ROWS_PER_DELETE = 2000;
+const ROWS_PER_STATEMENT = 2000;
 
 const jsonOfIds = (ids: RowId[]): string => JSON.stringify(ids.map(idFieldsOf));
 const jsonOfBlocks = (blocks: RowBlock[]): string =>
@@ -93,13 +95,30 @@ export class HistoryRowsStore {
 
   /** The rows of a block that meet a condition in SQL, those that matter least first. */
   async idsIn(block: RowBlock, condition = 'true'): Promise<RowId[]> {
-    const rows = await this.database.query<{ policy: string; key: string }>(
-      `SELECT row.* FROM ${GIVEN}, LATERAL (
-         SELECT policy, key FROM usage_history WHERE ${IN_GIVEN_BLOCK} AND ${condition}
-         ORDER BY limited, rejected + exhausted, admitted) AS row`,
-      [jsonOfBlocks([block])],
-    );
-    return rows.map((row) => ({ ...block, ...namesOf(block.sheet, row) }));
+    const weighed: { id: RowId; weight: number }[] = [];
+    for (let from = 0; from < PARTS;) {
+      // As many parts as the rows so far suggest will make one short statement.
+      const to =
+        from + Math.ceil((ROWS_PER_STATEMENT * (from || 1)) / (weighed.length + (from ? 1 : 500)));
+      const rows = await this.database.query<{
+        policy: string;
+        key: string;
+        limited: number;
+        admitted: number;
+      }>(
+        `SELECT row.* FROM ${GIVEN}, LATERAL (
+           SELECT policy, key, greatest(rejected, exhausted)::float8 AS limited, admitted::float8 FROM usage_history
+           WHERE ${IN_GIVEN_BLOCK} AND part >= $2::int AND part < $3::int AND ${condition} OFFSET 0) AS row`,
+        [jsonOfBlocks([block]), from, to],
+      );
+      for (const row of rows)
+        weighed.push({
+          id: { ...block, ...namesOf(block.sheet, row) },
+          weight: weightOf(row.limited, row.admitted),
+        });
+      from = to;
+    }
+    return weighed.sort((a, b) => a.weight - b.weight).map(({ id }) => id);
   }
 
   /** The blocks in which a policy had calls, and whose totals meet a condition in SQL. */
@@ -119,10 +138,10 @@ export class HistoryRowsStore {
       `DELETE FROM usage_history WHERE ctid = ANY(ARRAY(
          SELECT ctid FROM usage_history
          WHERE subject = ANY($1) AND hours = ANY($2) AND limited IN (false, true) AND starts_at < to_timestamp($3)
-         ORDER BY limited, subject, hours, starts_at LIMIT ${ROWS_PER_DELETE}))
+         ORDER BY limited, subject, hours, starts_at LIMIT ${ROWS_PER_STATEMENT}))
        RETURNING 1`,
       [Object.values(SUBJECTS), TABLE_STEPS.map((step) => step / HOUR), second],
     );
-    return deleted.length === ROWS_PER_DELETE;
+    return deleted.length === ROWS_PER_STATEMENT;
   }
 }

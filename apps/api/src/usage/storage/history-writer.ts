@@ -5,6 +5,7 @@ import { getOrAdd } from '../maps';
 import { pauseCoverage } from '../statements/coverage.store';
 import { statedOf, StatementEntries, unstatedOf } from '../statements/statement-entries';
 import { appendStatements } from '../statements/statement-journal.store';
+import { History } from './history';
 import type { HistoryRow, RowId } from './history-row';
 import { HistoryRowsStore } from './history-rows.store';
 import { toJournalRows } from './journal';
@@ -13,12 +14,17 @@ import { PagesStore, type StoredPage } from './pages.store';
 import { Rollup } from './rollup';
 import * as t from './tally';
 
+/** A change of so many rows holds the embedded database for some tens of milliseconds. */
+export const ROWS_PER_CHANGE = 450;
+
 /** What is to be added to rows of the history table, and what is to go. */
 export class RowChanges {
   readonly additions = new Map<string, HistoryRow>();
   readonly removedRows = new Map<string, RowId>();
   /** Those whose usage is among the additions. */
-  removedPages: StoredPage[] = [];
+  readonly removedPages: StoredPage[] = [];
+  /** What is left of one whose usage is there only in part. */
+  shortenedPage: StoredPage | undefined;
 
   add(id: RowId, label: string, tally: t.Tally): void {
     const newRow = (): HistoryRow => ({ ...id, label, tally: t.newNotedTally() });
@@ -38,6 +44,7 @@ export class HistoryWriter {
   constructor(
     private readonly rows: HistoryRowsStore,
     private readonly pages: PagesStore,
+    private readonly history: History,
     private readonly rollup: Rollup,
     private readonly catalog: PolicyCatalog,
   ) {}
@@ -47,7 +54,7 @@ export class HistoryWriter {
     return this.rollup.rewriting(async ({ version }) => {
       const changes = new RowChanges();
       await describe(changes);
-      const { additions, removedRows, removedPages } = changes;
+      const { additions, removedRows, removedPages, shortenedPage } = changes;
       if (additions.size + removedPages.length === 0) return;
       const rows = [...additions.values()];
       const kept = rows.filter((row) => !removedRows.has(nameOf(row)));
@@ -55,12 +62,14 @@ export class HistoryWriter {
         addTo(kept[at]!, label, tally),
       );
       const writeStatements = await this.state(rows);
-      await this.pages.commit(version, async (sql) => {
+      const write = async (sql: Sql): Promise<void> => {
         await this.pages.delete(sql, removedPages);
+        if (shortenedPage) await this.pages.replaceData(sql, [shortenedPage]);
         await this.rows.delete(sql, [...removedRows.values()]);
         await this.rows.write(sql, rows);
         await writeStatements(sql);
-      });
+      };
+      await this.history.writing(() => this.pages.commit(version, write));
     });
   }
 

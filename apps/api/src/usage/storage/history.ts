@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database, nextSlice, sliceIsOver, visitAll } from '../../platform';
+import { Database, nextSlice, sliceIsOver, visitAll, type Sql } from '../../platform';
 import type { Cell, CellVisitor } from './cell';
 import type { Entries } from './entries';
 import { unpack } from './format';
@@ -8,6 +8,7 @@ import { sectionsOf } from './journal';
 import { endMinuteOf, MINUTE, type Span } from './layout';
 import { entriesOf } from './pages';
 import { PagesStore, type PageOrJournalRow, type Selection } from './pages.store';
+import { ReadersAndWriter } from './readers-and-writer';
 
 /** Blocks that lie end to end, and the seconds within them that are wanted. */
 export interface Cover {
@@ -25,6 +26,11 @@ export interface ScanOptions {
   packedOnly?: boolean;
 }
 
+interface Found {
+  packed: PageOrJournalRow[];
+  cells: Iterable<[Cell, string, string]>;
+}
+
 /** Each keeps a statement short, since every other query waits for it on the embedded database. */
 const STATEMENT_BYTES = 256 * 1024;
 const SPANS_PER_STATEMENT = 200;
@@ -33,6 +39,8 @@ const ALL_TIME: Slots = { from: 0, seconds: 1e12 };
 /** Reads stored usage. It has all that any replica has acknowledged. */
 @Injectable()
 export class History {
+  private readonly turns = new ReadersAndWriter();
+
   constructor(
     private readonly database: Database,
     private readonly store: PagesStore,
@@ -90,19 +98,31 @@ export class History {
     }
   }
 
-  /** From one snapshot, so that an hour which is moving into the table is seen exactly once. */
+  /** For whoever writes to the history table. */
+  writing(write: () => Promise<void>): Promise<void> {
+    return this.database.embedded ? this.turns.write(write) : write();
+  }
+
+  /**
+   * Sees an hour that is moving into the table exactly once: from one snapshot or, where a
+   * transaction would hold the only connection, by keeping the writer out.
+   */
   private async read(
     selection: Selection,
     spans: Span[],
     inTable: Span[],
     slots = ALL_TIME,
-  ): Promise<{ packed: PageOrJournalRow[]; cells: Iterable<[Cell, string, string]> }> {
+  ): Promise<Found> {
     if (inTable.length === 0)
       return { packed: await this.store.withJournal(this.database, selection, spans), cells: [] };
+    const readBoth = async (sql: Sql): Promise<Found> => ({
+      packed: await this.store.withJournal(sql, selection, spans),
+      cells: await readSums(sql, selection, inTable, slots),
+    });
+    if (this.database.embedded) return this.turns.read(() => readBoth(this.database));
     return this.database.sqlTransaction(async (sql) => {
       await sql.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY');
-      const packed = await this.store.withJournal(sql, selection, spans);
-      return { packed, cells: await readSums(sql, selection, inTable, slots) };
+      return readBoth(sql);
     });
   }
 }

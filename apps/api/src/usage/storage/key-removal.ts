@@ -9,7 +9,7 @@ import { UsageSettings } from '../usage-settings';
 import type { CellVisitor } from './cell';
 import { History } from './history';
 import { HistoryRowsStore } from './history-rows.store';
-import { HistoryWriter } from './history-writer';
+import { HistoryWriter, ROWS_PER_CHANGE } from './history-writer';
 import {
   CellEditor,
   withKeysRenamed,
@@ -146,7 +146,7 @@ export class KeyRemoval {
     rename = (key: string): string => key,
   ): Promise<void> {
     for (const block of await this.rows.blocksOf(KEYS, policy, where.totals)) {
-      for (const ids of batchesOf(await this.rows.idsIn(block, where.keys))) {
+      for (const ids of batchesOf(await this.rows.idsIn(block, where.keys), ROWS_PER_CHANGE)) {
         await this.writer.change(async (changes) => {
           for (const row of (await this.rows.read(ids)).values()) {
             const editor = new CellEditor(edit);

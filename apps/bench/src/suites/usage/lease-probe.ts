@@ -17,17 +17,19 @@ async function roundTripMs(): Promise<number> {
   return performance.now() - startMs;
 }
 
-export async function connect({ url, token }: Target): Promise<void> {
+/** A quota's answer also waits for the database. */
+export async function connect({ url, token }: Target, isQuota = false): Promise<void> {
   limiter = createLimiter({
     url,
     token,
     timeout: '10s',
-    policies: { probe: { capacity: 3, refill: 10 } },
+    policies: { probe: isQuota ? { capacity: 3, resets: 'month' } : { capacity: 3, refill: 10 } },
   });
   await limiter.ready();
   if (limiter.status !== 'connected') throw new Error(`The probe is ${limiter.status}`);
-  for (let call = 0; call < WARM_UP_CALLS; call++) await roundTripMs();
-  if (limiter.stats().policies[0]!.remoteDecisions < WARM_UP_CALLS)
+  const warmUpCalls = isQuota ? WARM_UP_CALLS / 10 : WARM_UP_CALLS;
+  for (let call = 0; call < warmUpCalls; call++) await roundTripMs();
+  if (limiter.stats().policies[0]!.remoteDecisions < warmUpCalls)
     throw new Error('The probe decided calls in process, so it would time no round trip');
 }
 

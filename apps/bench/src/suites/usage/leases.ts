@@ -11,9 +11,10 @@ export interface Leases {
 export async function probeLeases(
   bench: Bench,
   { url, adminToken }: RunningServer,
+  isQuota = false,
 ): Promise<Leases> {
   const probe = await bench.spawn<typeof Probe>(new URL('lease-probe.ts', import.meta.url));
-  await probe.call('connect', { url, token: adminToken });
+  await probe.call('connect', { url, token: adminToken }, isQuota);
   return {
     async during(work) {
       await probe.call('start');
