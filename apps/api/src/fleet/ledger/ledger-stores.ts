@@ -68,6 +68,8 @@ export class LedgerStores implements LedgerStore {
     for await (const items of this.fast.entries(policy)) {
       const plain = items.filter(({ key }) => !isHashedKey(key));
       const hashed = plain.map((item) => ({ ...item, key: hashFittedKey(item.key) }));
+      // The keeper has not closed the key under this name, so its allowances are out.
+      for (const { stamped } of hashed) stamped.entry.closure = undefined;
       if (this.isQuota(policy)) await this.quotas.adopt(hashed);
       await Promise.all(hashed.map((item) => this.fast.keep(item)));
       plainKeys.push(...plain.map(({ key }) => key));
