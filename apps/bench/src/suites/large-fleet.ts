@@ -13,13 +13,13 @@ import { startInstances } from './fleet/side-by-side';
 
 const MANY_INSTANCES = 100;
 const CALLS_PER_SECOND = 2000;
-const SPAN_MS = 5000;
+const SPAN_MS = 4000;
 const CUSTOMERS = 100_000;
-const IDLE_MS = 3000;
+const IDLE_MS = 2000;
 
 const DRY_KEYS = 100_000;
-/** The first fits an allowance, the next two take all the rest, and the last must be refused. */
-const DRYING_COSTS = [1, 39, 40, 1];
+/** The first fits an allowance, the next takes all the rest, and the last must be refused. */
+const DRYING_COSTS = [1, 79, 1];
 const DRY_CAPACITY = 80;
 
 /** What allowances cost the server where they cost most: with many instances, and many keys at their limits. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { playPaced, type PacedCall, type Timings } from './paced-calls';
 
 const POLICY = 'calls';
-const IN_FLIGHT = 500;
+const IN_FLIGHT = 250;
 const ALLOWANCE_PATIENCE_MS = 15_000;
 
 let limiters: Limiter[] = [];

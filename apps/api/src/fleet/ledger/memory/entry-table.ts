@@ -3,7 +3,7 @@ import type { ByteBudget } from '../byte-budget';
 import { NO_STAMP, type StampedEntry } from '../stamped-entry';
 
 // Heap that was measured with V8's 64-bit pointers, and rounded up.
-const BYTES_PER_ENTRY = 450;
+const BYTES_PER_ENTRY = 550;
 const BYTES_PER_HOLD = 200;
 const BYTES_PER_CHARACTER = 2;
 
