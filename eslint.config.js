@@ -96,7 +96,7 @@ export default defineConfig(
   },
   {
     files: ['libs/engine/src/**/*.ts'],
-    ignores: tests,
+    ignores: [...tests, '**/simulator/**'],
     rules: {
       ...engineImports([]),
       'no-restricted-globals': [

@@ -52,8 +52,10 @@ export const TUNING = {
   floodMeanGapUs: 25_000,
   /** Calls closer together than this count once: tokens fetched for the next burst would lie idle. */
   floodMomentUs: 200,
-  floodRefusals: 4,
-  /** A key that has refused no call for this long is no longer short of tokens. */
+  /** The key must have run short this often. With others draining it, this much spent is short. */
+  floodTimesShort: 4,
+  nearlyEmptyPart: 0.9,
+  /** A key that has not run short for this long is no longer short of tokens. */
   shortageLifetimeUs: 1e6,
 
   // Recalls and the line.

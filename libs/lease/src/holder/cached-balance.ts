@@ -92,10 +92,15 @@ export function setRetry(state: KeyState, cost: number, nowUs: number): void {
   state.retryAtUs = Math.max(readyUs + state.roundTripUs, nowUs + 1);
 }
 
+export function noteShort(state: KeyState, nowUs: number): Shortage {
+  state.shortage ??= new Shortage(nowUs);
+  state.shortage.noteShort(nowUs);
+  return state.shortage;
+}
+
 /** Records the refusal of a call that will not wait. */
 export function reject(state: KeyState, cost: number, nowUs: number): void {
-  const shortage = (state.shortage ??= new Shortage(nowUs));
-  shortage.noteRefusal(nowUs);
+  const shortage = noteShort(state, nowUs);
   if (nowUs < readyByCopyUs(state, cost)) shortage.knownEmptyAtUs = nowUs;
   setRetry(state, cost, nowUs);
   const pauseEndsUs = nowUs + TUNING.floodPauseUs;

@@ -2,7 +2,7 @@ import { readyAtUs, type Limit } from '@spillway/bucket';
 import type { Answer, Ask } from '@spillway/contracts';
 import { SAFETY, atShortest } from '../safety';
 import { TUNING } from '../tuning';
-import { adoptAnswered } from './cached-balance';
+import { adoptAnswered, noteShort } from './cached-balance';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
 import { isSameStanding, type PendingClaim } from './pending-call';
@@ -127,7 +127,14 @@ export function adoptAnswer(
       ? readyAtUs(state.known, 0, limit, cost + state.withheld)
       : Infinity;
   }
-  if (answer.bornUs !== undefined) sampleShare(state, ask, answer, nowUs);
+  const isContested = answer.bornUs !== undefined && sampleShare(state, ask, answer, nowUs) > 0;
+  // Otherwise an instance could go on winning the tokens of others' flood by asking, and never see it.
+  if (isContested && ask.calls && !ask.inLine && isNearlyEmpty(limit, answer))
+    noteShort(state, nowUs);
+}
+
+function isNearlyEmpty({ capacity }: Limit, answer: Answer): boolean {
+  return (answer.spent ?? 0) > TUNING.nearlyEmptyPart * capacity;
 }
 
 function hasPlenty({ capacity }: Limit, ask: Ask, answer: Answer): boolean {
@@ -135,11 +142,11 @@ function hasPlenty({ capacity }: Limit, ask: Ask, answer: Answer): boolean {
   return spare > Math.max(capacity / 3, TUNING.plentyCalls * (ask.unit ?? 1));
 }
 
-function sampleShare(state: KeyState, ask: Ask, answer: Answer, nowUs: number): void {
+function sampleShare(state: KeyState, ask: Ask, answer: Answer, nowUs: number): number {
   let own = (ask.spent ?? 0) + (ask.drawn ?? 0) + (ask.extra ?? 0) + (ask.outageSpent ?? 0);
   if (!ask.escrow) for (const cost of ask.calls?.slice(0, answer.served ?? 0) ?? []) own += cost;
   state.share ??= new TrafficShare(ask.unit ?? 1);
-  state.share.sample(answer.bornUs!, answer.total ?? 0, own, nowUs);
+  return state.share.sample(answer.bornUs!, answer.total ?? 0, own, nowUs);
 }
 
 /** Whether what happened while the ask was in flight calls for another at once. */

@@ -2,7 +2,7 @@ import { accrualTimeUs, type Limit } from '@spillway/bucket';
 import { TUNING } from '../tuning';
 
 /**
- * A key's calls since it refused one. In a flood, new tokens are fetched in the background and go
+ * A key's calls since it ran short. In a flood, new tokens are fetched in the background and go
  * to a later call, instead of some call waiting on the network for each of them.
  */
 export class Shortage {
@@ -10,31 +10,32 @@ export class Shortage {
   knownEmptyAtUs = -Infinity;
   private firstUs: number;
   private lastCallUs: number;
-  private lastRefusalUs: number;
+  private lastShortUs: number;
   private moments = 1;
-  private refusals = 0;
+  private timesShort = 0;
 
   constructor(nowUs: number) {
-    this.firstUs = this.lastCallUs = this.lastRefusalUs = nowUs;
+    this.firstUs = this.lastCallUs = this.lastShortUs = nowUs;
   }
 
   noteCall(nowUs: number): void {
     if (nowUs - this.lastCallUs < TUNING.floodMomentUs) return;
     if (nowUs - this.lastCallUs >= TUNING.floodPauseUs) {
       this.firstUs = nowUs;
-      this.moments = this.refusals = 0;
+      this.moments = this.timesShort = 0;
     }
     this.lastCallUs = nowUs;
     this.moments++;
   }
 
-  noteRefusal(nowUs: number): void {
-    this.lastRefusalUs = nowUs;
-    this.refusals++;
+  /** A call was refused, or had to ask for a nearly empty bucket that others are draining. */
+  noteShort(nowUs: number): void {
+    this.lastShortUs = nowUs;
+    this.timesShort++;
   }
 
   isOver(nowUs: number): boolean {
-    return nowUs - this.lastRefusalUs >= TUNING.shortageLifetimeUs;
+    return nowUs - this.lastShortUs >= TUNING.shortageLifetimeUs;
   }
 
   isFlood(nowUs: number): boolean {
@@ -43,7 +44,7 @@ export class Shortage {
       nowUs - this.lastCallUs < TUNING.floodPauseUs &&
       spanUs >= TUNING.floodPauseUs &&
       spanUs <= this.moments * TUNING.floodMeanGapUs &&
-      this.refusals >= TUNING.floodRefusals
+      this.timesShort >= TUNING.floodTimesShort
     );
   }
 }

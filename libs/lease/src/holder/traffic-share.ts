@@ -12,8 +12,9 @@ export class TrafficShare {
     this.all = TUNING.sharePriorCalls * Math.max(1, unit);
   }
 
-  /** `ownTokens` of the growth in `total` since the last sample were this instance's. */
-  sample(bornUs: number, total: number, ownTokens: number, nowUs: number): void {
+  /** `ownTokens` of the growth in `total` since the last sample were this instance's. Returns others' tokens. */
+  sample(bornUs: number, total: number, ownTokens: number, nowUs: number): number {
+    const others = bornUs === this.bornUs ? Math.max(0, total - this.total - ownTokens) : 0;
     if (bornUs === this.bornUs && total > this.total) {
       this.own = this.own * TUNING.shareDecay + Math.min(ownTokens, total - this.total);
       this.all = this.all * TUNING.shareDecay + (total - this.total);
@@ -21,6 +22,7 @@ export class TrafficShare {
     this.bornUs = bornUs;
     this.total = total;
     this.sampledAtUs = nowUs;
+    return others;
   }
 
   part(nowUs: number): number {

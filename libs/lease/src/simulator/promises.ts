@@ -3,6 +3,7 @@ import { SPENT, balance, charge, compileLimit, newBucket, type LimitTerms } from
 import { allowanceOf } from '@spillway/contracts';
 import { Outcome } from '../holder/outcome';
 import { SAFETY } from '../safety';
+import { TUNING } from '../tuning';
 import { DEFAULT_DELAY_US, type SimulatedFleet } from './fleet';
 import { PARENT_KEY, TIMEOUT_US, type Call } from './instance';
 import { byKey, isAdmitted, overshootOf, tokensOf } from './measure';
@@ -141,12 +142,12 @@ export function checkRemaining(fleet: SimulatedFleet, findings: Findings<string>
         (other) => !other || Math.abs(endUs - other.endUs!) >= QUIET_GAP_US,
       );
       if (!isQuiet || !isInformed || !isAlone) return;
-      // The refill is dated to within the time that a report takes.
+      // A report dates all its spending by the last of it, so the refill may start that much late.
       const [low, high] = [
         least.left(calls, endUs, endUs),
         most.left(calls, endUs, endUs + inFlightUs),
       ];
-      const slack = Math.ceil(suppliedBetween(terms, 0, inFlightUs));
+      const slack = Math.ceil(suppliedBetween(terms, 0, inFlightUs + TUNING.pacedReportUs));
       findings.checked.add('remaining is exact when quiet');
       if (remaining > high || remaining < low - slack) inexact++;
     });

@@ -68,10 +68,15 @@ export function scenarioOf(seed: number, random: Random): Scenario {
   );
   const keys = !willWait && random.chance(0.25) ? random.pick([10, limit.resets ? 50 : 1000]) : 1;
   const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
-  const spanUs = Math.min(
+  const wantedUs = Math.min(
     longestUs,
     ((limit.resets ? Math.min(calls, MOST_CALLS) : calls) / callsPerSecond / weightOf(keys)) * 1e6,
   );
+  // A run that ended just after a reset would be judged on the flood's first moments.
+  const spanUs =
+    limit.resets === 'minute' && wantedUs > 50e6
+      ? Math.min(wantedUs, (Math.round(wantedUs / 60e6) - 0.5) * 60e6)
+      : wantedUs;
   const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / mostCost)));
   const faults = random.chance(0.5) ? 1 + random.below(12) : 0;
   const hasPlan = !limit.resets && random.chance(0.05);

@@ -131,6 +131,12 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     () => vi.spyOn(Demand.prototype, 'forgetCall').mockReturnValue(),
   ],
   [
+    'winning the tokens of others’ flood by asking for each',
+    'decided in process',
+    scenario(5, limit(1000, 1000), 3, 25, { seed: 635, delayUs: 300 }, { mostCost: 10 }),
+    () => tune({ nearlyEmptyPart: Infinity }),
+  ],
+  [
     'taking bursts for a flood',
     'hardly ever too few',
     scenario(10, limit(2000, 10_000), 3, 2, { seed: 11, delayUs: 1000, allowances: true }, BURSTS),

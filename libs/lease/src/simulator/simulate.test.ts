@@ -1,22 +1,18 @@
 import { expect, it } from 'vitest';
 import { applyAsk } from '../ledger/apply-ask';
-import { simulate } from './simulate';
+import { runScenario, simulate } from './simulate';
 
 const SEEDS = 60;
 
-it(
-  `keeps every promise over ${SEEDS} seeds, and puts each to the test`,
-  { timeout: 300_000 },
-  () => {
-    const tested = new Set<string>();
-    for (let seed = 1; seed <= SEEDS; seed++) {
-      const { breaches, checked } = simulate(seed).findings;
-      for (const promise of checked) tested.add(promise);
-      expect(breaches, `npm run simulate -- --from ${seed} --seeds 1`).toEqual([]);
-    }
-    expect(tested.size).toBe(9);
-  },
-);
+it(`keeps every promise over ${SEEDS} seeds`, { timeout: 300_000 }, () => {
+  const tested = new Set<string>();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const { breaches, checked } = simulate(seed).findings;
+    for (const promise of checked) tested.add(promise);
+    expect(breaches, `npm run simulate -- --from ${seed} --seeds 1`).toEqual([]);
+  }
+  expect(tested.size).toBe(9);
+});
 
 it('gives the same run for the same seed', () => {
   const answersOf = (seed: number) => {

@@ -89,7 +89,9 @@ it('passes a slot on by priority and then by tenant, across instances', () => {
   calls.forEach(([priority, tenant], index) => {
     vi.advanceTimersByTime(20);
     const ticket = request(index % 3, { priority, tenant }, () => {
-      if (ticket.state === 'held') (served.push(tenant || priority), ticket.release());
+      if (ticket.state !== 'held') return;
+      served.push(tenant || priority);
+      ticket.release();
     });
   });
   vi.advanceTimersByTime(20);
