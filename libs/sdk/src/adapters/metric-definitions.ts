@@ -1,4 +1,4 @@
-import type { Histogram, LimiterStats, LimiterStatus, PolicyStats } from '../types/stats';
+import type { Histogram, LimiterStats, LimiterStatus, PolicyStats, PriorityStats } from '../types/stats';
 
 export interface Sample {
   suffix?: '_bucket' | '_sum' | '_count';
@@ -15,6 +15,9 @@ export interface MetricDefinition {
 
 const STATUSES: LimiterStatus[] = ['standalone', 'connected', 'disconnected', 'unauthorised'];
 
+const samplesOf = (value: number | Sample[]): Sample[] =>
+  typeof value === 'number' ? [{ labels: {}, value }] : value;
+
 function perPolicy(
   type: MetricDefinition['type'],
   name: string,
@@ -26,13 +29,12 @@ function perPolicy(
     type,
     help,
     samples: ({ service, policies }) =>
-      policies.flatMap((stats) => {
-        const value = read(stats);
-        return (typeof value === 'number' ? [{ labels: {}, value }] : value).map((sample) => ({
+      policies.flatMap((stats) =>
+        samplesOf(read(stats)).map((sample) => ({
           ...sample,
           labels: { service, policy: stats.policy, ...sample.labels },
-        }));
-      }),
+        })),
+      ),
   };
 }
 
@@ -52,7 +54,17 @@ function inSeconds({ boundsMs, counts }: Histogram, sumMs: number): Sample[] {
   ];
 }
 
-/** No label holds a key, so the number of series does not depend on traffic. */
+/** Only for the priorities whose calls have waited, or wait or hold slots now. */
+function byPriority(read: (stats: PriorityStats) => number | Sample[]): (policy: PolicyStats) => Sample[] {
+  return (policy) =>
+    Object.entries(policy.byPriority)
+      .filter(([, { waited, waiting, running }]) => waited + waiting + running > 0)
+      .flatMap(([priority, stats]) =>
+        samplesOf(read(stats)).map((sample) => ({ ...sample, labels: { priority, ...sample.labels } })),
+      );
+}
+
+/** No label holds a key or a tenant, so the number of series does not depend on traffic. */
 export const METRICS: MetricDefinition[] = [
   perPolicy('counter', 'decisions_total', 'Calls, admitted or by reason of rejection.', (stats) =>
     byOutcome({ admitted: stats.admitted, ...stats.rejected }),
@@ -101,6 +113,14 @@ export const METRICS: MetricDefinition[] = [
     'Calls that hold a maxConcurrent slot.',
     (stats) => stats.unreleased,
   ),
+  perPolicy(
+    'histogram',
+    'priority_wait_seconds',
+    'Waits of the calls that were delayed, by priority.',
+    byPriority(({ waits, waitedMs }) => inSeconds(waits, waitedMs)),
+  ),
+  perPolicy('gauge', 'priority_waiting_calls', 'Calls that wait, by priority.', byPriority(({ waiting }) => waiting)),
+  perPolicy('gauge', 'priority_running_calls', 'Calls that hold a maxConcurrent slot, by priority.', byPriority(({ running }) => running)),
   {
     name: 'spillway_sdk_status',
     type: 'gauge',

@@ -89,7 +89,7 @@ export function describeEveryRoute(api: TestApi) {
     it('lets a viewer send nothing but questions, and a service only take', () => {
       const questions = /^GET |\/(lookup|what-if|search)$|^PUT \/session\/password$/;
       expect(namesFor('viewer').filter((name) => !questions.test(name))).toEqual([]);
-      expect(namesFor('sdk')).toEqual(['GET /check', 'POST /check']);
+      expect(namesFor('sdk')).toEqual(['GET /check', 'POST /check', 'POST /check/pause']);
     });
 
     it('lets support change only keys, and billing reach only customers and statements', () => {
@@ -97,6 +97,7 @@ export function describeEveryRoute(api: TestApi) {
         'DELETE /policies/:name/overrides/:id',
         'POST /policies/:name/keys/block',
         'POST /policies/:name/keys/refill',
+        'POST /policies/:name/keys/resume',
         'POST /policies/:name/keys/unblock',
         'POST /policies/:name/overrides',
         'POST /policies/:name/overrides/bulk',

@@ -1,19 +1,31 @@
-import { Body, Controller, Post } from '@nestjs/common';
-import { checkPauseSchema, type CheckPause } from '@spillway/contracts';
+import { Body, Controller, Get, Param, Post, Query } from '@nestjs/common';
+import {
+  checkPauseSchema,
+  keyPauseSchema,
+  keyRequestSchema,
+  resumeQuerySchema,
+  type CheckPause,
+  type KeyPause,
+  type KeyRequest,
+  type ResumeQuery,
+} from '@spillway/contracts';
 import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
 import { Allow, CurrentActor, assertMayUsePolicy, type Actor } from '../../access';
-import { Documented } from '../../platform';
+import { AuditLog } from '../../audit';
+import { Database, Documented } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { Pauses } from './pauses';
 
-@Controller('check')
+@Controller()
 export class PauseController {
   constructor(
     private readonly pauses: Pauses,
     private readonly catalog: PolicyCatalog,
+    private readonly audit: AuditLog,
+    private readonly database: Database,
   ) {}
 
-  @Post('pause')
+  @Post('check/pause')
   @Allow('sdk', { checksPolicies: true })
   @Documented('Let no call on one bucket pass for a time, as after a 429 from a provider')
   async pause(
@@ -24,5 +36,36 @@ export class PauseController {
     const state = this.catalog.state.get(policy) ?? (await this.catalog.fresh()).require(policy);
     const storedKey = state.policy.secretKeys ? hashSecretKey(key) : fitKey(key);
     await this.pauses.pause(policy, storedKey, duration);
+  }
+
+  @Get('policies/:name/keys/pause')
+  @Allow('viewer')
+  @Documented('Say until when a service has paused a key', keyPauseSchema)
+  async read(
+    @Param('name') policy: string,
+    @Query({ schema: keyRequestSchema }) query: KeyRequest,
+  ): Promise<KeyPause> {
+    const key = (await this.catalog.fresh()).storedKey(policy, query.key);
+    const untilMs = this.pauses.untilMs(policy, key);
+    return { policy, key, until: untilMs === undefined ? null : new Date(untilMs).toISOString() };
+  }
+
+  @Post('policies/:name/keys/resume')
+  @Allow('support')
+  @Documented("Lift a key's pause", keyPauseSchema)
+  async resume(
+    @Param('name') policy: string,
+    @Body({ schema: keyRequestSchema }) body: KeyRequest,
+    @Query({ schema: resumeQuerySchema }) { reason }: ResumeQuery,
+    @CurrentActor() actor: Actor,
+  ): Promise<KeyPause> {
+    const { key, until } = await this.read(policy, body);
+    if (until !== null) {
+      const record = { actor, subject: key, policy, key, reason, before: { pausedUntil: until } };
+      await this.database.transaction((tx) => this.audit.record(tx, { ...record, action: 'key.resume' }));
+    }
+    // Also if this replica has yet to hear of the pause.
+    await this.pauses.lift(policy, key);
+    return { policy, key, until: null };
   }
 }

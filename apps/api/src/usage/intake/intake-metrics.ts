@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { REJECTION_REASONS } from '@spillway/contracts';
+import { PRIORITIES, REJECTION_REASONS } from '@spillway/contracts';
 import { Counter, Histogram, Registry } from 'prom-client';
 import { visitAll } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { refusalsOf } from '../queries/figures';
+import { prioritySumsOf } from '../queries/priority-figures';
 import * as t from '../storage/tally';
 import type { PackedReport } from './pack-report';
 
@@ -63,6 +64,19 @@ export class IntakeMetrics {
       'policy',
       'outcome',
     );
+    const byPriority = (
+      name: string,
+      help: string,
+      figure: 'waited' | 'waitedUs' | 'waiting' | 'running',
+      scale = 1,
+    ): Series[] => {
+      const shared = counter(`fleet_priority_${name}`, help, 'policy', 'priority');
+      return PRIORITIES.map((priority) => ({
+        counter: shared,
+        labels: { priority },
+        read: (tally) => (tally.notes ? prioritySumsOf(tally, priority)[figure] * scale : 0),
+      }));
+    };
     this.series = [
       { counter: decisions, labels: { outcome: 'admitted', reason: 'ok' }, ...reading(t.ADMITTED) },
       ...REJECTION_REASONS.map((reason): Series => ({
@@ -94,6 +108,10 @@ export class IntakeMetrics {
         'Admitted calls that an enforcing policy would have refused.',
         t.SHADOW_REJECTED,
       ),
+      ...byPriority('waited_calls', 'Admitted calls that waited.', 'waited'),
+      ...byPriority('waited_seconds', 'Time that admitted calls waited.', 'waitedUs', 1e-6),
+      ...byPriority('waiting_seconds', "Each second's most calls in queues, summed.", 'waiting'),
+      ...byPriority('running_seconds', "Each second's most calls in slots, summed.", 'running'),
       column('remote_decisions', 'Decisions that waited for the server.', t.REMOTE_DECISIONS),
       column(
         'outage_decisions',

@@ -2,6 +2,7 @@ import {
   DELAYED,
   MAX_NAME_LENGTH,
   MAX_REFUSERS_PER_ROW,
+  PRIORITIES,
   SHADOWED,
   type AppliedLimit,
   type KeyUsage,
@@ -116,6 +117,16 @@ export function addPolicyCounts(tally: t.Tally, frame: UsageFrame, catalog: Cata
   addHistogram(tally, t.ROUND_TRIPS, frame.roundTrips);
   for (const reason in frame.askReasons) {
     note(tally, { kind: 'asked', reason: clipped(reason) }, frame.askReasons[reason]);
+  }
+  for (const priority of PRIORITIES) {
+    const counts = frame.byPriority?.[priority];
+    if (!counts) continue;
+    const { waited, waitedMs = 0, waiting, running, waits = [] } = counts;
+    const sums = { waited, waitedUs: Math.round(waitedMs * 1000), waiting, running };
+    for (const figure of ['waited', 'waitedUs', 'waiting', 'running'] as const) {
+      note(tally, { kind: 'priority', priority, figure }, sums[figure]);
+    }
+    waits.forEach((count, figure) => note(tally, { kind: 'priority', priority, figure }, count));
   }
   for (const { of: policy, ...counts } of frame.repeats ?? []) {
     // Repeats are never left out of a stored tally, so only real policies may have them.

@@ -100,7 +100,7 @@ function sumOf(counts: number[]): number {
   return counts.reduce((sum, count) => sum + count, 0);
 }
 
-function percentilesOf(at: (percentile: number) => number | null): Percentiles | null {
+export function percentilesOf(at: (percentile: number) => number | null): Percentiles | null {
   const p50 = at(50);
   return p50 === null ? null : { p50, p95: at(95)!, p99: at(99)! };
 }

@@ -8,6 +8,7 @@ import { newSummary, type Summary } from '../storage/summary';
 import * as t from '../storage/tally';
 import { countOnce } from './count-once';
 import { figuresOf, leaseFiguresOf } from './figures';
+import { priorityFiguresOf } from './priority-figures';
 import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
 import { UsageReader } from './usage-reader';
@@ -76,6 +77,7 @@ export class UsageSourcesService {
     const reply: UsageSources = {
       ...range.covered,
       totals: sourceFiguresOf(total),
+      priorities: priorityFiguresOf(total, Math.min(range.to, Date.now() / 1000) - range.from),
       services: [],
       instances: [],
     };

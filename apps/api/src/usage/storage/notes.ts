@@ -1,4 +1,4 @@
-import type { PastLimit } from '@spillway/contracts';
+import type { PastLimit, Priority } from '@spillway/contracts';
 import type { Tally } from './tally';
 
 /*
@@ -15,6 +15,8 @@ export type Note =
   | { kind: 'reason'; reason: string }
   /** In totals: decisions that waited for the server, and why. */
   | { kind: 'asked'; reason: string }
+  /** In totals: a sum of one priority. A number is a bucket of its histogram of waits. */
+  | { kind: 'priority'; priority: Priority; figure: 'waited' | 'waitedUs' | 'waiting' | 'running' | number }
   /** In totals: the part of a column that is counted under another policy too. */
   | { kind: 'repeat'; policy: string; column: number };
 
@@ -35,6 +37,7 @@ const MOST_NOTES = 32;
 
 export function nameOfNote(note: Note): string {
   if (note.kind === 'repeat') return JSON.stringify([note.kind, note.policy, note.column]);
+  if (note.kind === 'priority') return JSON.stringify([note.kind, note.priority, note.figure]);
   const fields: unknown[] = [note.kind, note.reason];
   if (note.kind === 'refuser') fields.push(note.policy, note.key);
   if (note.kind === 'limit') fields.push(...LIMIT_FIELDS.map((field) => note.limit[field]));
@@ -45,6 +48,7 @@ export function nameOfNote(note: Note): string {
 export function noteNamed(name: string): Note {
   const [kind, first, ...rest] = (JSON.parse(name) as never[]).map((field) => field ?? undefined);
   if (kind === 'repeat') return { kind, policy: first!, column: rest[0]! };
+  if (kind === 'priority') return { kind, priority: first!, figure: rest[0]! };
   if (kind === 'refuser') return { kind, reason: first!, policy: rest[0]!, key: rest[1] };
   if (kind !== 'limit') return { kind: kind!, reason: first! };
   const limit = Object.fromEntries(LIMIT_FIELDS.map((field, at) => [field, rest[at]]));
@@ -64,14 +68,14 @@ export function notesOf<Kind extends Note['kind']>(
     }));
 }
 
-/** Repeats are all kept, since totals depend on them. A crowd of refusers gives way first. */
+/** Repeats and priorities are all kept, since totals depend on them. A crowd of refusers gives way first. */
 export function notesToStore(notes: Map<string, number>): Iterable<[string, number]> {
   if (notes.size <= MOST_NOTES) return notes;
   const givesWay = (name: string): number => Number(isOfKind(name, 'refuser'));
   let room = MOST_NOTES;
   return [...notes]
     .sort(([a, countA], [b, countB]) => givesWay(a) - givesWay(b) || countB - countA)
-    .filter(([name]) => isOfKind(name, 'repeat') || room-- > 0);
+    .filter(([name]) => isOfKind(name, 'repeat') || isOfKind(name, 'priority') || room-- > 0);
 }
 
 function isOfKind(name: string, kind: Note['kind']): boolean {

@@ -30,6 +30,7 @@ import { KeyActions } from './key-actions';
 import { KeyLimitDialog, presetOf } from './key-limit-dialog';
 import { LimitLayers } from './limit-layers';
 import { lookUpKey, type KeyRef } from './look-up-key';
+import { PauseNotice } from './pause-notice';
 import { RejectionsPanel } from './rejections-panel';
 import { WhyRejected } from './why-rejected';
 
@@ -110,6 +111,7 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
         </>
       }
     >
+      {policy && <PauseNotice {...target} isEnforced={policy.mode === 'enforce'} />}
       <NotKeptNotice range={usage.data} />
       {usage.data && (
         <WhyRejected

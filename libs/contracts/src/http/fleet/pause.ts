@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { pastedKeySchema, policyNameSchema } from '../../policy';
 import { spanMsSchema } from '../../scheduling';
+import { changeQuerySchema } from '../policies/change';
 
 /** POST /check/pause (sdk, operator, admin) → 204. Pauses that overlap end with the latest. */
 export const checkPauseSchema = z.strictObject({
@@ -10,3 +11,15 @@ export const checkPauseSchema = z.strictObject({
   duration: spanMsSchema,
 });
 export type CheckPause = z.output<typeof checkPauseSchema>;
+
+/** GET /policies/{name}/keys/pause?key= (viewer), and POST …/keys/resume (support) with `{ key }`. */
+export const keyPauseSchema = z.object({
+  policy: z.string(),
+  key: z.string(),
+  /** `null` if the key is not paused. */
+  until: z.iso.datetime().nullable(),
+});
+export type KeyPause = z.output<typeof keyPauseSchema>;
+
+export const resumeQuerySchema = changeQuerySchema.pick({ reason: true });
+export type ResumeQuery = z.output<typeof resumeQuerySchema>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { prioritySchema } from '../../scheduling';
 import { keySchema } from '../../policy/fields';
 import { causeSchema } from './causes';
 import { foldedSchema, percentilesSchema, sparklineSchema, usageFiguresSchema } from './figures';
@@ -90,6 +91,15 @@ export const leaseFiguresSchema = z.object({
 });
 export type LeaseFigures = z.output<typeof leaseFiguresSchema>;
 
+/** How the calls of one priority waited and ran. */
+export const priorityFiguresSchema = usageFiguresSchema.pick({ waited: true, waitMs: true }).extend({
+  priority: prioritySchema,
+  /** Calls in queues, and in `maxConcurrent` slots: each second's peak, over all instances, on average. */
+  meanWaiting: z.number(),
+  meanRunning: z.number(),
+});
+export type PriorityFigures = z.output<typeof priorityFiguresSchema>;
+
 const sourceFiguresSchema = usageFiguresSchema
   .omit({ exhaustedSeconds: true, exhaustedMinutes: true })
   .extend(leaseFiguresSchema.shape);
@@ -101,6 +111,8 @@ export type SourceFigures = z.output<typeof sourceFiguresSchema>;
  */
 export const usageSourcesSchema = coveredRangeSchema.extend({
   totals: sourceFiguresSchema,
+  /** Highest first, and only those that waited or held slots. A call counts under each limit. */
+  priorities: z.array(priorityFiguresSchema),
   services: z.array(sourceFiguresSchema.extend({ service: z.string(), instances: z.number() })),
   /** `instanceId` is the `id` of GET /instances, while that instance is listed there. */
   instances: z.array(

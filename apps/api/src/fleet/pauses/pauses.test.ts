@@ -1,0 +1,53 @@
+import { hashSecretKey } from '@spillway/contracts/keys';
+import { expect, it } from 'vitest';
+import { describeOnEachDatabase, useTestApi } from '../../testing';
+import { WireClient, freshName, hourly } from '../testing/wire-client';
+
+describeOnEachDatabase('scheduling on the server', (kind) => {
+  const api = useTestApi(kind);
+
+  it('shows a pause, hashes it with its key, and lets an operator lift it on record', async () => {
+    const policy = freshName();
+    const client = await WireClient.join(api, { [policy]: hourly(5) });
+    const check = async () => (await api.request('POST', '/check', { body: { policy, key: 'k' } })).body.reason;
+    const shown = () => api.get(`/policies/${policy}/keys/pause?key=k`);
+    await api.post('/check/pause', { policy, key: 'k', duration: '1h' });
+    await api.post('/check/pause', { policy, key: 'k', duration: 0 });
+    expect(Math.round((Date.parse((await shown()).until) - Date.now()) / 600_000)).toBe(6);
+    expect(await check()).toBe('paused');
+
+    const key = hashSecretKey('k');
+    await api.patch(`/policies/${policy}`, { secretKeys: true });
+    await expect.poll(shown, { timeout: 20_000 }).toMatchObject({ key, until: expect.any(String) });
+
+    await api.post(`/policies/${policy}/keys/resume?reason=recovered`, { key: 'k' });
+    await client.next('pauses', ({ pauses }) => pauses[0]?.[1] === key && pauses[0][2] === 0);
+    expect([await check(), (await shown()).until]).toEqual(['ok', null]);
+    expect((await api.get(`/audit?policy=${policy}`)).items[0]).toMatchObject({
+      action: 'key.resume',
+      key,
+      reason: 'recovered',
+    });
+  });
+
+  it('gives waits, queues and running calls by priority, in usage and in metrics', async () => {
+    const policy = freshName();
+    const client = await WireClient.join(api, { [policy]: hourly(5) });
+    const byPriority = {
+      high: { waited: 2, waits: [0, 0, 0, 2], waitedMs: 16, running: 3 },
+      low: { waiting: 900 },
+      unheardOf: { waited: 1 },
+    };
+    client.send({ type: 'report', seq: 1, clockMs: 1000, frames: [{ policy, atMs: 0, keys: [], byPriority }] });
+    await client.next('reported');
+    const { priorities } = await api.get(`/policies/${policy}/usage/sources?window=15m`);
+    expect(priorities).toMatchObject([
+      { priority: 'high', waited: 2, waitMs: { p50: 7.5, mean: 8 }, meanWaiting: 0 },
+      { priority: 'low', waited: 0, waitMs: null, meanWaiting: expect.closeTo(1, 0) },
+    ]);
+    const metrics = await fetch(`${api.serverUrl}/metrics`, { headers: { authorization: `Bearer ${api.token}` } });
+    expect(await metrics.text()).toContain(
+      `spillway_fleet_priority_running_seconds_total{policy="${policy}",priority="high"} 3`,
+    );
+  });
+});
