@@ -8,6 +8,7 @@ import { codeBlocks } from './testing/code-blocks';
 const PAGES = [
   'README.md',
   'docs/sdk.md',
+  'docs/scheduling.md',
   'docs/middleware.md',
   'docs/moving.md',
   'docs/remote.md',

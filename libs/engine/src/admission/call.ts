@@ -62,6 +62,10 @@ export class Call implements Waiter {
     return this.shadowOf || claims.every(isEnforced) ? claims : claims.filter(isEnforced);
   }
 
+  get hasTicket(): boolean {
+    return this.bill.claims.some(({ ticket }) => ticket);
+  }
+
   /** For the ledger, which needs telling only of what is not the default. */
   get standing(): Standing | undefined {
     const { priority, tenant } = this;

@@ -129,9 +129,17 @@ export class Claim implements Want {
     );
   }
 
+  /** The tokens due to calls ahead of this one in its queue; `undefined` if it may go next. */
+  tokensAhead(call: Waiter): number | undefined {
+    const { queue, ticket } = this;
+    // Among calls that wait for the fleet's slots, the fleet's line says who is next.
+    if (ticket?.state === 'held' && queue?.first?.waiter.hasTicket) return undefined;
+    return queue?.tokensAhead(call);
+  }
+
   get slotsAreFull(): boolean {
     const state = this.ticket?.state;
-    if (state === 'waiting' || state === 'refused') return true;
+    if (state === 'asked' || state === 'waiting' || state === 'refused') return true;
     // In shadow mode the call runs while the server is asked, and must not stand in its own way.
     return this.slot === undefined && this.policy.slots?.areFull(this.key) === true;
   }

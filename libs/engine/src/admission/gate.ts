@@ -14,7 +14,7 @@ import {
   type Obstacle,
 } from './obstacles';
 import { isRemote, reserveRemotely, takeRemotely, type Answer } from './remote-claims';
-import { lacksTickets, requestTickets } from './remote-slots';
+import { lacksTickets, requestAhead, requestTickets } from './remote-slots';
 import { Scheduler } from './scheduler';
 import { admission, refusal } from './verdicts';
 
@@ -58,7 +58,7 @@ export class Gate {
     const claims = call.enforced;
     const { obstacle, mustAsk, startsAtUs } = survey(call, claims, nowUs);
     if (obstacle) this.meet(call, obstacle, nowUs);
-    else if (lacksTickets(call, claims)) this.askForSlots(call, claims, nowUs);
+    else if (lacksTickets(call, claims)) this.askForSlots(call, claims, !mustAsk, nowUs);
     else if (!mustAsk) this.admit(call, claims, startsAtUs, nowUs);
     else if (call.isAwaited) this.askForTokens(call, claims, nowUs);
     else for (const claim of claims) claim.look(nowUs).prefetch?.(claim.cost, nowUs);
@@ -73,11 +73,14 @@ export class Gate {
   private wait(call: Call, obstacle: Obstacle, nowUs: number): void {
     const { claim, isForSlot } = obstacle;
     // A slot held through a wait would be lost to calls that could use it.
-    for (const each of call.bill.claims) if (each !== claim || !isForSlot) each.dropTicket();
+    for (const each of call.bill.claims) {
+      if (each !== claim || (!isForSlot && each.ticket?.state !== 'waiting')) each.dropTicket();
+    }
     const { queue, place, policy } = claim;
     const isFull = !place && queue && queue.length >= policy.current.maxQueue;
     const shed = isFull ? queue.placeToShed(call) : undefined;
     this.scheduler.enqueue(call, obstacle, nowUs);
+    if (isForSlot) requestAhead(claim, nowUs);
     if (!shed) return;
     const other = shed.waiter as Call;
     const { readyAtUs } = this.scheduler.waiting.get(other)!;
@@ -85,7 +88,7 @@ export class Gate {
     this.refuse(other, { claim: theirs, refusal: 'queue-full', readyAtUs }, nowUs);
   }
 
-  private askForSlots(call: Call, claims: readonly Claim[], nowUs: number): void {
+  private askForSlots(call: Call, claims: readonly Claim[], hasTokens: boolean, nowUs: number): void {
     if (!call.isAwaited) return;
     call.state = 'asking-for-slots';
     const changed = (): void => {
@@ -93,6 +96,7 @@ export class Gate {
       this.scheduler.wake(call);
     };
     requestTickets(call, claims, changed, nowUs);
+    if (hasTokens) for (const claim of claims) if (claim.place) requestAhead(claim, nowUs);
   }
 
   private askForTokens(call: Call, claims: readonly Claim[], nowUs: number): void {

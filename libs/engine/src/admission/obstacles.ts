@@ -125,7 +125,7 @@ function findShortage(
 ): Shortage | 'unknown' | undefined {
   const { place, queue } = claim;
   // A reservation is not in the queue, and so comes after all that are.
-  const ahead = call.horizonUs === undefined ? queue?.tokensAhead(call) : queue?.tokens;
+  const ahead = call.horizonUs === undefined ? claim.tokensAhead(call) : queue?.tokens;
   const reservedBehind = place ? queue!.reserved - place.reservedBefore : 0;
   const tokens = (ahead ?? 0) + claim.cost - reservedBehind;
   const intent = intentOf(call, claim);

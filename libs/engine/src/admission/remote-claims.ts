@@ -27,7 +27,7 @@ export function takeRemotely(
     call.state !== 'over' &&
     !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&
     remote.every(
-      ({ slotsAreFull, queue }) => !slotsAreFull && queue?.tokensAhead(call) === undefined,
+      (claim) => !claim.slotsAreFull && claim.tokensAhead(call) === undefined,
     );
   const willWait = remote.some(({ place }) => place !== undefined);
   const { standing } = call;

@@ -2,6 +2,9 @@
 import type { Call } from './call';
 import type { Claim } from './claim';
 
+/** The line is sorted for each slot that is given, so one instance must not make it long. */
+const MOST_AHEAD = 32;
+
 export function lacksTickets(call: Call, claims: readonly Claim[]): boolean {
   return call.takesSlots && claims.some(lacksTicket);
 }
@@ -17,10 +20,34 @@ export function requestTickets(
     for (const { ticket, queue } of claims) if (ticket?.turns) queue?.adopt(ticket.turns);
     if (claims.every(({ ticket }) => ticket?.state !== 'asked')) changed();
   };
-  for (const claim of claims.filter(lacksTicket)) {
-    const { policy, key } = claim;
-    const slots = policy.slots!;
-    const request = {
+  for (const claim of claims.filter(lacksTicket)) request(call, claim, onChange, nowUs);
+  onChange();
+}
+
+/**
+ * Puts the next calls of a claim's queue in the fleet's line too. Otherwise an instance would start
+ * one call each round trip, however many slots were free.
+ */
+export function requestAhead({ policy, queue }: Claim, nowUs: number): void {
+  if (!queue || !policy.slots?.fleet) return;
+  for (const place of queue.nextFew(Math.min(policy.slots.limit, MOST_AHEAD))) {
+    const call = place.waiter as Call;
+    const claim = call.bill.claims.find((each) => each.place === place)!;
+    if (claim.ticket || call.state !== 'open') continue;
+    const onChange = (): void => {
+      const state = claim.ticket?.state;
+      if (state === 'held' || state === 'refused') call.wake();
+    };
+    request(call, claim, onChange, nowUs);
+    onChange();
+  }
+}
+
+function request(call: Call, claim: Claim, onChange: () => void, nowUs: number): void {
+  const { policy, key } = claim;
+  const slots = policy.slots!;
+  claim.ticket = slots.fleet!.request(
+    {
       policy: policy.name,
       key,
       priority: call.priority,
@@ -28,10 +55,9 @@ export function requestTickets(
       willWait: call.mayWait(policy, nowUs),
       forMs: call.holdMs,
       outageLimit: slots.outageLimit(policy.current.onOutage, policy.instances),
-    };
-    claim.ticket = slots.fleet!.request(request, onChange);
-  }
-  onChange();
+    },
+    onChange,
+  );
 }
 
 function lacksTicket({ policy, ticket }: Claim): boolean {

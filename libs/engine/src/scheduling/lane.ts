@@ -9,6 +9,8 @@ export interface Waiter {
   readonly order: number;
   /** It has had its turn in two queues already, so in the next it goes before all of its priority. */
   readonly hasHadTurn: boolean;
+  /** It has asked the server for a slot. */
+  readonly hasTicket: boolean;
   /** When it is next due to be looked at. */
   readonly wakeAtUs: number;
   wake(): void;

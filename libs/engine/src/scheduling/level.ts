@@ -84,6 +84,16 @@ export class Level {
     return longest?.last;
   }
 
+  /** Up to `most` places that are soon to be served: the lanes' first, then their second, and so on. */
+  nextFew(most: number): Place[] {
+    const places = this.inTurn.slice(0, most).map((lane) => lane.first!);
+    for (let at = 0; at < places.length && places.length < most; at++) {
+      const { behind } = places[at]!;
+      if (behind) places.push(behind);
+    }
+    return places;
+  }
+
   callsOf(tenant: string): number {
     return this.byTenant.get(tenant)?.length ?? 0;
   }

@@ -31,6 +31,13 @@ export class Queue {
     return tokens;
   }
 
+  /** About the first `most` places. */
+  nextFew(most: number): Place[] {
+    const places: Place[] = [];
+    for (const level of this.levels) places.push(...(level?.nextFew(most - places.length) ?? []));
+    return places;
+  }
+
   join(waiter: Waiter, tokens: number): Place {
     this.length++;
     this.tokens += tokens;

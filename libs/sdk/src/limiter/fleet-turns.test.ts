@@ -59,3 +59,23 @@ it('gives tenants equal tokens, however they are spread over instances', async (
     expect(Math.abs((3 * tokens) / total() - 1), tenant).toBeLessThan(0.1);
   }
 });
+
+it('keeps every slot busy from one instance, and lets no call pass one that waits for tokens', async () => {
+  const { limiters, served } = await fleet(2, { capacity: 100, refill: 200, maxConcurrent: 8 });
+  let [running, peak] = [0, 0];
+  const run = async (at: number, name: string, cost: number) => {
+    using decision = await limiters[at]!.take('api', 'k', { cost });
+    peak = Math.max(peak, ++running);
+    served.push([decision.allowed ? name : decision.reason, cost]);
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    running--;
+  };
+  const small = (at: number, count: number) => Array.from({ length: count }, () => run(at, 'small', 1));
+  const before = [...small(0, 40), ...small(1, 10)];
+  await until('a queue', () => limiters[0]!.stats().policies[0]!.waiting > 0, { intervalMs: 1 });
+  await Promise.all([...before, run(0, 'large', 100), ...small(0, 100)]);
+  expect(peak).toBe(8);
+  expect(new Set(served.map(([name]) => name))).toEqual(new Set(['small', 'large']));
+  // Those that were in the fleet's line with it may have gone first.
+  expect(served.findIndex(([name]) => name === 'large')).toBeLessThanOrEqual(50 + 8);
+});

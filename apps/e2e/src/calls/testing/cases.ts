@@ -239,4 +239,62 @@ export function callCases(way: Way, beyond?: RegExp) {
     await update(name, quickly);
     expect(await ann).toMatchObject({ allowed: true });
   });
+
+  it('sheds a lower priority from a full queue, and never a higher one', async (test) => {
+    const { name, take, waiter, update, expect } = await setUp(test, hourly(1, { ...waits, maxQueue: 1 }));
+    await take('k');
+    const low = await waiter('k', { priority: 'low' });
+    const high = take('k', { priority: 'high' });
+    expect(await low.decision).toMatchObject({ reason: 'queue-full' });
+    expect(await take('k')).toMatchObject({ reason: 'queue-full' });
+    await update(name, quickly);
+    expect(await high).toMatchObject({ allowed: true });
+  });
+
+  it('lets no tenant fill the queue for another', async (test) => {
+    const { name, take, update, expect } = await setUp(test, hourly(1, { ...waits, maxQueue: 2 }));
+    await take('k');
+    const crowd = [1, 2, 3].map(() => take('k', { tenant: 'crowd' }));
+    await Promise.race(crowd);
+    const other = take('k', { tenant: 'other' });
+    let shed = 0;
+    await new Promise((done) => crowd.forEach((call) => call.then(() => ++shed === 2 && done(0))));
+    await update(name, quickly);
+    expect(await other).toMatchObject({ allowed: true });
+    expect((await Promise.all(crowd)).filter(({ allowed }) => allowed)).toHaveLength(1);
+  });
+
+  it("waits no longer than the call's own maxWait", async (test) => {
+    const { take, expect } = await setUp(test, hourly(1, waits));
+    await take('k');
+    for (const maxWait of [0, '59m']) expect(await take('k', { maxWait })).toMatchObject({ reason: 'deadline' });
+  });
+
+  it('refuses a call that finds no slot, and charges it nothing', async (test) => {
+    const { take, expect } = await setUp(test, hourly(5, { maxConcurrent: 1 }));
+    expect(await take('k')).toMatchObject({ allowed: true });
+    expect(await take('k')).toMatchObject({ reason: 'concurrency', remaining: 4 });
+  });
+
+  it('queues for a slot, and takes one when the cap is raised', async (test) => {
+    const policy = hourly(5, { ...waits, maxQueue: 1, maxConcurrent: 1 });
+    const { name, take, waiter, update, expect } = await setUp(test, policy);
+    await take('k');
+    const { decision } = await waiter('k');
+    await update(name, { maxConcurrent: 2 });
+    expect(await decision).toMatchObject({ allowed: true });
+  });
+
+  it('passes nothing under a paused parent, and gives the end of the pause', async (test) => {
+    const { parentName, take, pause, expect } = await setUp(test, hourly(5), hourly(5));
+    await pause!(parentName, 'all', '30m');
+    const { reason, retryAfterMs } = await take('k');
+    expect(reason).toBe('paused');
+    expect(retryAfterMs! / HOUR_MS).toBeCloseTo(0.5, 1);
+  });
+
+  it('does not round a cost up for what floating point added', async (test) => {
+    const { take, expect } = await setUp(test, hourly(10));
+    expect(await take('k', { cost: 0.07 * 100 })).toMatchObject({ remaining: 3 });
+  });
 }

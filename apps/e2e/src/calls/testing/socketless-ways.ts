@@ -23,7 +23,7 @@ export async function connectRemote(
 
 /** The cases that need a plan, a named cost, a parent's key, or a field that Envoy is not told. */
 export const BEYOND_ENVOY =
-  /named costs|names a mistake|caller's plan|secret keys|long keys|charges a parent|another's empty|queues up to/;
+  /named costs|names a mistake|caller's plan|secret keys|long keys|charges a parent|another's empty|queues up to|priority|tenant|own maxWait|slot|floating point/;
 
 /** Each policy is a domain, and the decision is read back from the headers and the problem document. */
 export function envoyWay(server: () => RunningServer): Way {

@@ -2,10 +2,10 @@
 import type { DecisionFields } from '@spillway/contracts';
 import {
   createLimiter,
-  type ChargeOptions,
   type Limiter,
   type Override,
   type PolicyDeclaration,
+  type TakeOptions,
 } from '@spillway/sdk';
 import { until, type ApiClient, type RunningServer } from '@spillway/testbed';
 import type { TestContext } from 'vitest';
@@ -26,8 +26,9 @@ export interface Caller {
   take(
     policy: string,
     key: string,
-    options?: ChargeOptions & { signal?: AbortSignal },
+    options?: TakeOptions,
   ): Promise<DecisionFields>;
+  pause?(policy: string, key: string, duration: string): Promise<void>;
 }
 
 /** What an operator does. A change is in force once it resolves. */
@@ -44,6 +45,7 @@ export const standaloneSdk: Way = async (policies, test) => {
   const limiter = closedAfter(test, createLimiter({ url: '', policies }));
   return {
     take: (...call) => limiter.take(...call),
+    pause: (...pause) => limiter.pause(...pause),
     update: async (policy, change) => limiter.updatePolicy(policy, change),
     override: async (policy, override) => limiter.setOverrides(policy, [override]),
     async totals(name) {
@@ -64,7 +66,8 @@ export function throughServer(
     for (const [name, policy] of Object.entries(policies))
       await api.put(`/policies/${name}`, policy);
     const caller = await connect(url, await api.createToken('sdk'), policies, test);
-    return { ...caller, ...operatorOf(api) };
+    const pause: Caller['pause'] = (policy, key, duration) => api.post('/check/pause', { policy, key, duration });
+    return { pause, ...caller, ...operatorOf(api) };
   };
 }
 
@@ -80,7 +83,7 @@ export async function connectSdk(
     createLimiter({ url, token, policies, timeout: '30s', logger }),
   );
   await until('the limiter to connect', () => limiter.status === 'connected');
-  return { take: (...call) => limiter.take(...call) } satisfies Caller;
+  return { take: (...call) => limiter.take(...call), pause: (...pause) => limiter.pause(...pause) } satisfies Caller;
 }
 
 export async function connectHttp(url: string, token: string): Promise<Caller> {
