@@ -88,7 +88,12 @@ export class Gate {
     this.refuse(other, { claim: theirs, refusal: 'queue-full', readyAtUs }, nowUs);
   }
 
-  private askForSlots(call: Call, claims: readonly Claim[], hasTokens: boolean, nowUs: number): void {
+  private askForSlots(
+    call: Call,
+    claims: readonly Claim[],
+    hasTokens: boolean,
+    nowUs: number,
+  ): void {
     if (!call.isAwaited) return;
     call.state = 'asking-for-slots';
     const changed = (): void => {

@@ -26,9 +26,7 @@ export function takeRemotely(
   const confirm = (): boolean =>
     call.state !== 'over' &&
     !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&
-    remote.every(
-      (claim) => !claim.slotsAreFull && claim.tokensAhead(call) === undefined,
-    );
+    remote.every((claim) => !claim.slotsAreFull && claim.tokensAhead(call) === undefined);
   const willWait = remote.some(({ place }) => place !== undefined);
   const { standing } = call;
   ask(remote, { willWait, standing, confirm: needsConfirming ? confirm : undefined }, done, nowUs);

@@ -1,4 +1,10 @@
-import type { Histogram, LimiterStats, LimiterStatus, PolicyStats, PriorityStats } from '../types/stats';
+import type {
+  Histogram,
+  LimiterStats,
+  LimiterStatus,
+  PolicyStats,
+  PriorityStats,
+} from '../types/stats';
 
 export interface Sample {
   suffix?: '_bucket' | '_sum' | '_count';
@@ -55,12 +61,17 @@ function inSeconds({ boundsMs, counts }: Histogram, sumMs: number): Sample[] {
 }
 
 /** Only for the priorities whose calls have waited, or wait or hold slots now. */
-function byPriority(read: (stats: PriorityStats) => number | Sample[]): (policy: PolicyStats) => Sample[] {
+function byPriority(
+  read: (stats: PriorityStats) => number | Sample[],
+): (policy: PolicyStats) => Sample[] {
   return (policy) =>
     Object.entries(policy.byPriority)
       .filter(([, { waited, waiting, running }]) => waited + waiting + running > 0)
       .flatMap(([priority, stats]) =>
-        samplesOf(read(stats)).map((sample) => ({ ...sample, labels: { priority, ...sample.labels } })),
+        samplesOf(read(stats)).map((sample) => ({
+          ...sample,
+          labels: { priority, ...sample.labels },
+        })),
       );
 }
 
@@ -119,8 +130,18 @@ export const METRICS: MetricDefinition[] = [
     'Waits of the calls that were delayed, by priority.',
     byPriority(({ waits, waitedMs }) => inSeconds(waits, waitedMs)),
   ),
-  perPolicy('gauge', 'priority_waiting_calls', 'Calls that wait, by priority.', byPriority(({ waiting }) => waiting)),
-  perPolicy('gauge', 'priority_running_calls', 'Calls that hold a maxConcurrent slot, by priority.', byPriority(({ running }) => running)),
+  perPolicy(
+    'gauge',
+    'priority_waiting_calls',
+    'Calls that wait, by priority.',
+    byPriority(({ waiting }) => waiting),
+  ),
+  perPolicy(
+    'gauge',
+    'priority_running_calls',
+    'Calls that hold a maxConcurrent slot, by priority.',
+    byPriority(({ running }) => running),
+  ),
   {
     name: 'spillway_sdk_status',
     type: 'gauge',

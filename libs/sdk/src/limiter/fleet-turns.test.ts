@@ -70,7 +70,8 @@ it('keeps every slot busy from one instance, and lets no call pass one that wait
     await new Promise((resolve) => setTimeout(resolve, 20));
     running--;
   };
-  const small = (at: number, count: number) => Array.from({ length: count }, () => run(at, 'small', 1));
+  const small = (at: number, count: number) =>
+    Array.from({ length: count }, () => run(at, 'small', 1));
   const before = [...small(0, 40), ...small(1, 10)];
   await until('a queue', () => limiters[0]!.stats().policies[0]!.waiting > 0, { intervalMs: 1 });
   await Promise.all([...before, run(0, 'large', 100), ...small(0, 100)]);

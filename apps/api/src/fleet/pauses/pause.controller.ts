@@ -62,7 +62,9 @@ export class PauseController {
     const { key, until } = await this.read(policy, body);
     if (until !== null) {
       const record = { actor, subject: key, policy, key, reason, before: { pausedUntil: until } };
-      await this.database.transaction((tx) => this.audit.record(tx, { ...record, action: 'key.resume' }));
+      await this.database.transaction((tx) =>
+        this.audit.record(tx, { ...record, action: 'key.resume' }),
+      );
     }
     // Also if this replica has yet to hear of the pause.
     await this.pauses.lift(policy, key);

@@ -9,7 +9,8 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
   it('shows a pause, hashes it with its key, and lets an operator lift it on record', async () => {
     const policy = freshName();
     const client = await WireClient.join(api, { [policy]: hourly(5) });
-    const check = async () => (await api.request('POST', '/check', { body: { policy, key: 'k' } })).body.reason;
+    const check = async () =>
+      (await api.request('POST', '/check', { body: { policy, key: 'k' } })).body.reason;
     const shown = () => api.get(`/policies/${policy}/keys/pause?key=k`);
     await api.post('/check/pause', { policy, key: 'k', duration: '1h' });
     await api.post('/check/pause', { policy, key: 'k', duration: 0 });
@@ -38,14 +39,21 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
       low: { waiting: 900 },
       unheardOf: { waited: 1 },
     };
-    client.send({ type: 'report', seq: 1, clockMs: 1000, frames: [{ policy, atMs: 0, keys: [], byPriority }] });
+    client.send({
+      type: 'report',
+      seq: 1,
+      clockMs: 1000,
+      frames: [{ policy, atMs: 0, keys: [], byPriority }],
+    });
     await client.next('reported');
     const { priorities } = await api.get(`/policies/${policy}/usage/sources?window=15m`);
     expect(priorities).toMatchObject([
       { priority: 'high', waited: 2, waitMs: { p50: 7.5, mean: 8 }, meanWaiting: 0 },
       { priority: 'low', waited: 0, waitMs: null, meanWaiting: expect.closeTo(1, 0) },
     ]);
-    const metrics = await fetch(`${api.serverUrl}/metrics`, { headers: { authorization: `Bearer ${api.token}` } });
+    const metrics = await fetch(`${api.serverUrl}/metrics`, {
+      headers: { authorization: `Bearer ${api.token}` },
+    });
     expect(await metrics.text()).toContain(
       `spillway_fleet_priority_running_seconds_total{policy="${policy}",priority="high"} 3`,
     );

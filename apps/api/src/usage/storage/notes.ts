@@ -16,7 +16,11 @@ export type Note =
   /** In totals: decisions that waited for the server, and why. */
   | { kind: 'asked'; reason: string }
   /** In totals: a sum of one priority. A number is a bucket of its histogram of waits. */
-  | { kind: 'priority'; priority: Priority; figure: 'waited' | 'waitedUs' | 'waiting' | 'running' | number }
+  | {
+      kind: 'priority';
+      priority: Priority;
+      figure: 'waited' | 'waitedUs' | 'waiting' | 'running' | number;
+    }
   /** In totals: the part of a column that is counted under another policy too. */
   | { kind: 'repeat'; policy: string; column: number };
 

@@ -98,6 +98,11 @@ const policies: Calls = {
     return { query, body: { key } };
   },
   'POST /policies/{name}/keys/refill': { query, body: { key } },
+  'GET /policies/{name}/keys/pause': { query: { key } },
+  'POST /policies/{name}/keys/resume': { body: { key } },
+  'POST /check/pause': () => ({
+    body: { policy: 'policy-9', key: `paused-${next() % 100}`, duration: '1s' },
+  }),
   'POST /policies/{name}/keys/erase': () => ({ query, body: { key: keyOf(10 + (next() % 90)) } }),
   'PUT /customers/{id}': () => ({ id: 'cus_timed', query, body: { name: newName() } }),
   'PATCH /customers/{id}': () => ({ id: 'cus_timed', query, body: { note: newName() } }),

@@ -13,6 +13,7 @@ const PHRASES: Record<string, string> = {
   'key.block': 'blocked',
   'key.unblock': 'unblocked',
   'key.refill': 'refilled',
+  'key.resume': 'lifted the pause of',
   'silence.create': 'silenced alerts of',
   'silence.end': 'ended the silence of',
   'key.erase': 'erased a key of',

@@ -17,7 +17,10 @@ import { useToast } from '../../ui/toasts';
 import { ReasonField } from '../changes/use-change';
 import type { KeyRef } from './look-up-key';
 
-export function PauseNotice({ isEnforced, ...target }: KeyRef & { isEnforced: boolean }): ReactNode {
+export function PauseNotice({
+  isEnforced,
+  ...target
+}: KeyRef & { isEnforced: boolean }): ReactNode {
   const open = useOpenDialog();
   const mayLift = useCan('support');
   const until = useApi<KeyPause>(
@@ -75,8 +78,8 @@ function LiftDialog({ policy, keyName, onClose }: KeyRef & { onClose(): void }):
       onClose={onClose}
     >
       <p>
-        Calls that wait go ahead at once. If the provider still refuses them, a service may pause the
-        key again.
+        Calls that wait go ahead at once. If the provider still refuses them, a service may pause
+        the key again.
       </p>
       <ReasonField {...draft.text('reason')} />
     </FormDialog>

@@ -19,6 +19,7 @@ import { PolicyEditor } from '../policy-editor/policy-editor';
 import { usePolicyDraft } from '../policy-editor/use-policy-draft';
 import { DiagnosisPanel } from '../tuning/diagnosis-panel';
 import { InProcessPanel } from '../usage/in-process-panel';
+import { PrioritiesPanel } from '../usage/priorities-panel';
 import { PauseButton, RangeControls } from '../usage/range-controls';
 import { TrafficPanel } from '../usage/traffic-panel';
 import { IfPolicyExists } from './if-policy-exists';
@@ -61,6 +62,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
               setUrl({ tab: 'edit' }, 'push');
             }}
           />
+          <PrioritiesPanel policy={name} />
           <InProcessPanel policy={name} />
           {policy && <PlansPanel policy={policy} />}
           <FiringAlertsPanel policy={name} />

@@ -241,7 +241,10 @@ export function callCases(way: Way, beyond?: RegExp) {
   });
 
   it('sheds a lower priority from a full queue, and never a higher one', async (test) => {
-    const { name, take, waiter, update, expect } = await setUp(test, hourly(1, { ...waits, maxQueue: 1 }));
+    const { name, take, waiter, update, expect } = await setUp(
+      test,
+      hourly(1, { ...waits, maxQueue: 1 }),
+    );
     await take('k');
     const low = await waiter('k', { priority: 'low' });
     const high = take('k', { priority: 'high' });
@@ -267,7 +270,8 @@ export function callCases(way: Way, beyond?: RegExp) {
   it("waits no longer than the call's own maxWait", async (test) => {
     const { take, expect } = await setUp(test, hourly(1, waits));
     await take('k');
-    for (const maxWait of [0, '59m']) expect(await take('k', { maxWait })).toMatchObject({ reason: 'deadline' });
+    for (const maxWait of [0, '59m'])
+      expect(await take('k', { maxWait })).toMatchObject({ reason: 'deadline' });
   });
 
   it('refuses a call that finds no slot, and charges it nothing', async (test) => {

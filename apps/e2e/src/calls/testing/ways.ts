@@ -23,11 +23,7 @@ export interface Totals {
 
 /** What a service does. A mistake rejects, with an error that names it. */
 export interface Caller {
-  take(
-    policy: string,
-    key: string,
-    options?: TakeOptions,
-  ): Promise<DecisionFields>;
+  take(policy: string, key: string, options?: TakeOptions): Promise<DecisionFields>;
   pause?(policy: string, key: string, duration: string): Promise<void>;
 }
 
@@ -66,7 +62,8 @@ export function throughServer(
     for (const [name, policy] of Object.entries(policies))
       await api.put(`/policies/${name}`, policy);
     const caller = await connect(url, await api.createToken('sdk'), policies, test);
-    const pause: Caller['pause'] = (policy, key, duration) => api.post('/check/pause', { policy, key, duration });
+    const pause: Caller['pause'] = (policy, key, duration) =>
+      api.post('/check/pause', { policy, key, duration });
     return { pause, ...caller, ...operatorOf(api) };
   };
 }
@@ -83,7 +80,10 @@ export async function connectSdk(
     createLimiter({ url, token, policies, timeout: '30s', logger }),
   );
   await until('the limiter to connect', () => limiter.status === 'connected');
-  return { take: (...call) => limiter.take(...call), pause: (...pause) => limiter.pause(...pause) } satisfies Caller;
+  return {
+    take: (...call) => limiter.take(...call),
+    pause: (...pause) => limiter.pause(...pause),
+  } satisfies Caller;
 }
 
 export async function connectHttp(url: string, token: string): Promise<Caller> {

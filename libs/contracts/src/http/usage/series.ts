@@ -92,12 +92,14 @@ export const leaseFiguresSchema = z.object({
 export type LeaseFigures = z.output<typeof leaseFiguresSchema>;
 
 /** How the calls of one priority waited and ran. */
-export const priorityFiguresSchema = usageFiguresSchema.pick({ waited: true, waitMs: true }).extend({
-  priority: prioritySchema,
-  /** Calls in queues, and in `maxConcurrent` slots: each second's peak, over all instances, on average. */
-  meanWaiting: z.number(),
-  meanRunning: z.number(),
-});
+export const priorityFiguresSchema = usageFiguresSchema
+  .pick({ waited: true, waitMs: true })
+  .extend({
+    priority: prioritySchema,
+    /** Calls in queues, and in `maxConcurrent` slots: each second's peak, over all instances, on average. */
+    meanWaiting: z.number(),
+    meanRunning: z.number(),
+  });
 export type PriorityFigures = z.output<typeof priorityFiguresSchema>;
 
 const sourceFiguresSchema = usageFiguresSchema
