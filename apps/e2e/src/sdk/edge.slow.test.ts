@@ -1,12 +1,11 @@
 import * as testbed from '@spillway/testbed';
 import { build } from 'esbuild';
 import { Miniflare } from 'miniflare';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { codeBlocks } from './testing/code-blocks';
-import { installSdk } from './testing/packed-sdk';
+import { buildAndStart, createNextProject } from './testing/next-project';
 
 const [WORKER, MIDDLEWARE] = codeBlocks('docs/remote.md', 'ts').map(({ code }) => code);
 let project: string;
@@ -14,9 +13,7 @@ let server: testbed.RunningServer;
 let variables: Record<string, string>;
 
 beforeAll(async () => {
-  project = mkdtempSync(join(testbed.REPOSITORY_ROOT, '.spillway-edge-'));
-  [server] = await Promise.all([testbed.startServer(), installSdk(project)]);
-  rmSync(join(project, 'package-lock.json'));
+  [server, project] = await Promise.all([testbed.startServer(), createNextProject()]);
   await server.api.put('/policies/api', { capacity: 5, refill: 1, per: '1h', onOutage: 'deny' });
   variables = { SPILLWAY_URL: server.url, SPILLWAY_TOKEN: await server.api.createToken('sdk') };
 });
@@ -90,7 +87,6 @@ it("settles in workerd after the response, with or without the request's waitUnt
 });
 
 it('limits in Next.js middleware, on the edge runtime', { timeout: 240_000 }, async () => {
-  const next = createRequire(import.meta.url).resolve('next/dist/bin/next');
   mkdirSync(join(project, 'app'));
   writeFileSync(join(project, 'app/route.js'), 'export const GET = () => new Response("Hello");');
   const source = MIDDLEWARE!.replace('policies:', `timeout: '30s', $&`);
@@ -98,16 +94,7 @@ it('limits in Next.js middleware, on the edge runtime', { timeout: 240_000 }, as
     join(project, 'middleware.js'),
     `${source}\nif (typeof EdgeRuntime !== 'string') throw new Error('Not the edge');`,
   );
-  const options = {
-    cwd: project,
-    env: { ...variables, NEXT_TELEMETRY_DISABLED: '1', NODE_ENV: 'production' },
-  } as const;
-  expect(await testbed.run(process.execPath, [next, 'build'], options)).not.toMatch(
-    /Node\.js (API|module)/,
-  );
-  const port = await testbed.freePort();
-  const app = testbed.startNode(next, ['start', '-H', '127.0.0.1', '-p', String(port)], options);
-  onTestFinished(async () => void (await app.kill()));
-  await app.until('Next.js to listen', () => testbed.isListening(port));
-  await expectToLimit(`http://127.0.0.1:${port}/`, 'next-müller');
+  const { log, url } = await buildAndStart(project, 'turbopack', variables);
+  expect(log).not.toMatch(/Node\.js (API|module)/);
+  await expectToLimit(url, 'next-müller');
 });

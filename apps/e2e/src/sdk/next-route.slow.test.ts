@@ -1,20 +1,15 @@
 import * as testbed from '@spillway/testbed';
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { installSdk } from './testing/packed-sdk';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { buildAndStart, createNextProject } from './testing/next-project';
 
-const next = createRequire(import.meta.url).resolve('next/dist/bin/next');
 let project: string;
 let server: testbed.RunningServer;
 
 beforeAll(async () => {
-  // Inside the checkout, to find its Next.js: Turbopack follows no link out of a project.
-  project = mkdtempSync(join(testbed.REPOSITORY_ROOT, '.spillway-next-'));
+  [server, project] = await Promise.all([testbed.startServer(), createNextProject()]);
   cpSync(join(import.meta.dirname, 'testing/next-app'), project, { recursive: true });
-  [server] = await Promise.all([testbed.startServer(), installSdk(project)]);
-  rmSync(join(project, 'package-lock.json'));
   await server.api.put('/policies/api', { capacity: 3, refill: 1, per: '1h', onOutage: 'deny' });
 });
 afterAll(async () => {
@@ -26,23 +21,16 @@ it.each(['webpack', 'turbopack'])(
   'connects and limits in a Next.js app that %s has built',
   { timeout: 240_000 },
   async (bundler) => {
-    const env = {
-      NEXT_TELEMETRY_DISABLED: '1',
-      NODE_ENV: 'production',
+    const variables = {
       SPILLWAY_URL: server.url,
       SPILLWAY_TOKEN: await server.api.createToken('sdk'),
-    } as const;
-    const options = { cwd: project, env };
-    const log = await testbed.run(process.execPath, [next, 'build', `--${bundler}`], options);
+    };
+    const { app, log, url } = await buildAndStart(project, bundler, variables);
     expect(log).not.toMatch(/warning/i);
-    const port = await testbed.freePort();
-    const app = testbed.startNode(next, ['start', '-H', '127.0.0.1', '-p', String(port)], options);
-    onTestFinished(async () => void (await app.kill()));
-    await app.until('Next.js to listen', () => testbed.isListening(port));
 
     const key = `${bundler}-müller`;
     const get = (path: string) =>
-      fetch(`http://127.0.0.1:${port}${path}`, {
+      fetch(url + path, {
         headers: { 'x-customer': Buffer.from(key).toString('latin1') },
         redirect: 'manual',
       });

@@ -25,6 +25,8 @@ export function checkCases(api: TestApi) {
     const first = await reply();
     expect(first).toMatchObject({ status: 200 });
     expect(first.body).toEqual({
+      receipt: expect.any(String),
+      held: false,
       allowed: true,
       reason: 'ok',
       policy,

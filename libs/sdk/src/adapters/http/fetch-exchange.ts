@@ -66,7 +66,8 @@ export class Exchange {
       end();
       return response;
     }
-    const buffer = new ByteLengthQueuingStrategy({ highWaterMark: BUFFERED_BYTES });
+    // Next.js builds no edge middleware that names ByteLengthQueuingStrategy.
+    const buffer = { highWaterMark: BUFFERED_BYTES, size: (chunk: Uint8Array) => chunk.byteLength };
     const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>(
       {},
       undefined,
