@@ -159,6 +159,13 @@ describe('a quota whose calendar is moved', () => {
     expect(fullAt(bucket, '2027-02-01')).toBe('2027-02-11');
   });
 
+  it('is not put off by a later change of capacity', () => {
+    const bucket = spentOnTheTenth(10);
+    bucket.change(from('11'), ms('2027-01-10'));
+    bucket.change({ ...from('11'), capacity: 12 }, ms('2027-01-12'));
+    expect(fullAt(bucket, '2027-01-12')).toBe('2027-02-01');
+  });
+
   it('follows the new calendar at once if nothing is spent', () => {
     const bucket = spentOnTheTenth(0);
     bucket.change(from('11'), ms('2027-01-10'));

@@ -11,7 +11,7 @@ import {
 } from './bucket';
 import type { Cells } from './bucket';
 import { quotient } from './exact';
-import { sameLimit, type Limit } from './limit';
+import { sameLimit, sameSchedule, type Limit } from './limit';
 
 /**
  * Spending that no longer fitted after a limit was lowered. It is not owed, but a later raise
@@ -48,18 +48,22 @@ export function changeLimit(
   const debt = Math.max(0, visible - from.capacity);
   const kept = Math.min(spent, to.capacity + debt);
   const carriesOver = kept > 0 && kept === spent && from.resets === null && to.resets === null;
-  // Moving a quota's zone or anchor must not bring back what is spent any sooner.
-  const keepsWindow = spent > 0 && to.resets !== null && to.resets === from.resets;
-  const earliestResetUs = keepsWindow ? cells[at + CARRY]! : 0;
   cells[at + SPENT] = kept;
   cells[at + CARRY] = carriesOver
     ? quotient(cells[at + CARRY]!, to.periodUs, 0, from.periodUs)
-    : Math.max(emptyCarry(to, changedAtUs), earliestResetUs);
+    : carryAfresh(from, to, spent > 0 ? cells[at + CARRY] : undefined, changedAtUs);
 
   const tokens = spent - kept;
   if (tokens === 0) return undefined;
   if (earlier && earlierSpent >= tokens) return { ...earlier, tokens };
   return { tokens, bucket: before, limit: from };
+}
+
+/** A quota with spending keeps its reset, `dueUs`. A move of its zone or anchor can only put that off. */
+function carryAfresh(from: Limit, to: Limit, dueUs: number | undefined, nowUs: number): number {
+  if (dueUs === undefined || to.resets === null || to.resets !== from.resets)
+    return emptyCarry(to, nowUs);
+  return sameSchedule(from, to) ? dueUs : Math.max(dueUs, emptyCarry(to, nowUs));
 }
 
 /**

@@ -53,10 +53,12 @@ export function sameLimit(a: Limit, b: Limit): boolean {
     (a.capacity === b.capacity &&
       a.tokens === b.tokens &&
       a.periodUs === b.periodUs &&
-      a.resets === b.resets &&
-      a.timeZone === b.timeZone &&
-      a.billingAnchor === b.billingAnchor)
+      sameSchedule(a, b))
   );
+}
+
+export function sameSchedule(a: Limit, b: Limit): boolean {
+  return a.resets === b.resets && a.timeZone === b.timeZone && a.billingAnchor === b.billingAnchor;
 }
 
 function greatestCommonDivisor(a: number, b: number): number {

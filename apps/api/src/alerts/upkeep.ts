@@ -1,4 +1,4 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SYSTEM_ACTOR } from '../access';
 import { AuditLog } from '../audit';
 import { Jobs } from '../platform';
@@ -17,7 +17,7 @@ const PRUNE_EVERY_MS = 10 * 60_000;
 
 /** Forgets: old history on a schedule, and all about one key on request. */
 @Injectable()
-export class AlertUpkeep {
+export class AlertUpkeep implements OnModuleInit {
   constructor(
     private readonly setup: AlertSetup,
     private readonly alerts: AlertsStore,
@@ -28,12 +28,16 @@ export class AlertUpkeep {
     private readonly rules: RulesStore,
     private readonly ruleWriter: RuleWriter,
     private readonly audit: AuditLog,
-    hooks: PolicyHooks,
+    private readonly hooks: PolicyHooks,
     jobs: Jobs,
   ) {
-    hooks.onErase((policy, key) => this.eraseKey(policy, key));
-    hooks.onEraseCustomer((id) => messageKeys.eraseName(id));
     jobs.everyOnOneReplica('alert-history', PRUNE_EVERY_MS, () => this.prune());
+  }
+
+  /** After every constructor, and so last: while usage still has a key, its alerts would be raised again. */
+  onModuleInit(): void {
+    this.hooks.onErase((policy, key) => this.eraseKey(policy, key));
+    this.hooks.onEraseCustomer((id) => this.messageKeys.eraseName(id));
   }
 
   private async prune(): Promise<void> {

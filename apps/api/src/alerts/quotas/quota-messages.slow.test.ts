@@ -139,6 +139,17 @@ describeOnEachDatabase('a quota rule', (kind) => {
     expect(JSON.stringify(await rule.deliveries())).not.toContain('Acme');
   });
 
+  it('with no policy passes over a quota in shadow mode, until that is enforced', async () => {
+    const { policy, key, rule, spend, told } = await watch();
+    await api.patch(`/policies/${policy}`, { mode: 'shadow' });
+    await rule.replace({ policy: undefined, keyPrefix: key });
+    await spend(900, key);
+    expect(told()).toEqual([]);
+    await api.patch(`/policies/${policy}`, { mode: 'enforce' });
+    await spend(1, key);
+    expect(told()).toHaveLength(1);
+  });
+
   it('is refused where it could not work', async () => {
     const [quota, rate] = [await watch(), await startScenario(api)];
     const { url } = await startReceiver();

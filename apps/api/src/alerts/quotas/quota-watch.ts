@@ -30,8 +30,10 @@ export const hasFleetQuota = ({ resets, scope }: Policy): boolean =>
   resets !== undefined && scope === 'fleet';
 
 export function isWatched({ policy: name }: QuotaCondition, policy: Policy): boolean {
-  const isMeant = name ? name === policy.name : !['minute', 'hour'].includes(policy.resets!);
-  return isMeant && hasFleetQuota(policy) && policy.mode !== 'off';
+  if (!hasFleetQuota(policy) || policy.mode === 'off') return false;
+  if (name) return name === policy.name;
+  // Unasked, nobody is told of a quota that is not enforced, or that is back within the hour.
+  return policy.mode === 'enforce' && !['minute', 'hour'].includes(policy.resets!);
 }
 
 /** Finds the keys that have passed a rule's share of their quota. Usage says where to look, and the ledger decides. */

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { PolicyHooks } from '../../policies';
 import type { TestApi } from '../../testing';
 import { UsageMeasures } from '../../usage';
 import { Evaluator } from '../evaluation/evaluator';
@@ -240,7 +241,12 @@ export function describeAlertStates(api: TestApi) {
       });
       await report([rejecting(key, 30), rejecting('other', 20)]);
       await pass(5);
+      // Rules may be evaluated between any two steps of an erasure.
+      const { erasers } = api.provider(PolicyHooks);
+      const steps = erasers.splice(0);
+      erasers.push(...steps.flatMap((step) => [step, () => api.runJob('alert-rules')]));
       await api.post(`/policies/${policy}/keys/erase`, { key });
+      erasers.splice(0, Infinity, ...steps);
       await pass(5);
       for (const table of [
         'alerts',

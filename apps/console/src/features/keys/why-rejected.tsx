@@ -10,6 +10,7 @@ import { wordingOf } from './reasons';
 function inWords(counts: { admitted: number; rejected: number }): string {
   const { rejected } = counts;
   const calls = callsOf(counts);
+  if (calls === 1) return `Its only call was ${rejected === 0 ? 'admitted' : 'rejected'}`;
   return rejected === 0
     ? `None of its ${plural(calls, 'call')} was rejected`
     : `${formatCount(rejected)} of its ${plural(calls, 'call')} (${formatShare(rejected / calls)}) ${rejected === 1 ? 'was' : 'were'} rejected`;
