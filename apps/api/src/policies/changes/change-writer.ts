@@ -4,6 +4,7 @@ import { Logger, Problem } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import { ManagedItems } from '../config/managed-items';
+import { CallerPlans } from '../effects/caller-plans';
 import { Effects } from '../effects/effects';
 import { PolicyHooks } from '../policy-hooks';
 import { KeyHasher } from '../secrets/key-hasher';
@@ -45,6 +46,7 @@ export class ChangeWriter {
     private readonly catalog: PolicyCatalog,
     private readonly rules: ChangeRules,
     private readonly committer: ChangeCommitter,
+    private readonly callerPlans: CallerPlans,
     private readonly effects: Effects,
     private readonly hasher: KeyHasher,
     private readonly managed: ManagedItems,
@@ -80,7 +82,8 @@ export class ChangeWriter {
     };
     const { change, parts } = await encode(effective, before.version + 1);
     const after = await before.after(change);
-    if (request.actor.role === 'support') assertSupportMay(effective, after);
+    if (request.actor.role === 'support')
+      await assertSupportMay(effective, after, this.callerPlans);
     await this.rules.assertAllowed(effective, after, request.actor);
 
     const prepared = { draft, effective, before, after, change, parts };

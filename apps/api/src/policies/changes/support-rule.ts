@@ -10,6 +10,7 @@ import type { CatalogState, PolicyState } from '../catalog/catalog-state';
 import { overrideOf } from '../catalog/logged-change';
 import { isBlock, layersOf, placeOf } from '../catalog/override-stack';
 import { sameOverride } from '../catalog/stored-override';
+import type { CallerPlans } from '../effects/caller-plans';
 import { limitLayersOf, subjectOf } from '../effects/limit-layers';
 import type { Draft } from './draft';
 
@@ -19,7 +20,11 @@ const refusal = (rule: string): Problem =>
 const rateOf = ({ refill, per }: EffectiveLimit): number => refill / durationMs(per);
 
 /** Support may refill, block and unblock one key, and raise it for a time or end that. Nothing else. */
-export function assertSupportMay({ policies, keyAction }: Draft, after: CatalogState): void {
+export async function assertSupportMay(
+  { policies, keyAction }: Draft,
+  after: CatalogState,
+  callerPlans: CallerPlans,
+): Promise<void> {
   if (keyAction) return;
   const changes = policies.flatMap(({ name, overrides }) =>
     overrides.map((change) => ({ name, ...change })),
@@ -34,17 +39,23 @@ export function assertSupportMay({ policies, keyAction }: Draft, after: CatalogS
     const earlier = layersOf(change.before);
     for (const layer of layersOf(change.after)) {
       const isNew = !earlier.some((other) => sameOverride(other, layer));
-      if (isNew && !isBlock(layer)) assertShortRaise(layer, after.require(change.name));
+      if (!isNew || isBlock(layer)) continue;
+      const policy = after.require(change.name);
+      assertShortRaise(layer, policy, (await callerPlans.of([policy], [layer.key])).get(layer.key));
     }
   }
 }
 
-function assertShortRaise(raise: Override, policy: PolicyState): void {
+function assertShortRaise(
+  raise: Override,
+  policy: PolicyState,
+  callerPlan: string | undefined,
+): void {
   const nowMs = Date.now();
   if (Date.parse(raise.expiresAt!) > nowMs + durationMs(`${LONGEST_SUPPORT_RAISE_DAYS}d`)) {
     throw refusal(`may raise a limit for at most ${LONGEST_SUPPORT_RAISE_DAYS} days`);
   }
-  const layers = limitLayersOf(policy, subjectOf(raise), nowMs);
+  const layers = limitLayersOf(policy, { ...subjectOf(raise), callerPlan }, nowMs);
   const at = layers.findIndex(({ override }) => override && placeOf(override) === placeOf(raise));
   if (at < 0) return;
   const [raised, beneath] = [layers[at]!.limit, layers[at + 1]!.limit];

@@ -14,7 +14,8 @@ const SPELLINGS: Record<Decimal, RegExp> = { point: spelling(',', '.'), comma: s
 
 function readAs(decimal: Decimal, text: string): number | undefined {
   const [, whole, fraction = '', exponent = ''] = SPELLINGS[decimal].exec(text) ?? [];
-  return whole === undefined
+  // With an exponent, a number has no groups: 1.500E+03 can only be 1,500.
+  return whole === undefined || (exponent && /\D/.test(whole))
     ? undefined
     : Number(`${whole.replace(/\D/g, '')}.${fraction}${exponent}`);
 }

@@ -31,7 +31,7 @@ const CUSTOMER_TABLE: Table<CustomerColumn> = {
   dateColumn: 'billingAnchor',
 };
 
-/** "Total", or words alone such as "Exported on 3 May". */
+/** "Total"; or alone in its row, words such as "Exported on 3 May" or a line of dashes. */
 export function looksLikeFooter({
   id,
   name,
@@ -40,7 +40,7 @@ export function looksLikeFooter({
   note,
 }: Row<CustomerColumn>): boolean {
   if (typeof id !== 'string' || (plan ?? billingAnchor) !== undefined) return false;
-  return TOTAL.test(id) || ((name ?? note) === undefined && /\S \S/.test(id));
+  return TOTAL.test(id) || ((name ?? note) === undefined && /\S \S|^[^\p{L}\p{N}]+$/u.test(id));
 }
 
 /** The customers of a file. A column that it lacks stays as it is in each. */

@@ -158,12 +158,13 @@ export function customerCases(api: TestApi) {
       expect(await api.get(at('a'))).toMatchObject({ name: 'Acme; Inc', plan: 'free' });
 
       const { body } = await api.request('POST', '/customers/import', {
-        body: 'id,plan\nc,gold\nd,pro\nd,free\nExported on 3 May,',
+        body: 'id,plan\nc,gold\nd,pro\nd,free\nExported on 3 May,\n```',
       });
       expect(body.errors.map(({ line, field }: any) => [line, field])).toEqual([
         [2, 'plan'],
         [4, 'id'],
         [5, 'row'],
+        [6, 'row'],
       ]);
       expect(
         await refusal(api, 'POST', '/customers/import?prune=true', 'id,plan\n1.58292E+18,pro'),

@@ -82,6 +82,17 @@ export function effectCases(api: TestApi) {
       },
     );
 
+    it('does not let support lower a key from the plan that its callers name', async () => {
+      const { path } = await newPolicy(api, BY_MINUTE);
+      const support = await api.as('support');
+      const raise = (capacity: number) => ({ edit: [{ key: 'k', capacity, expiresIn: '1h' }] });
+      callersName('pro');
+      expect(await refusal(support, 'POST', `${path}/overrides/bulk`, raise(200))).toEqual([403]);
+      expect(await support.post(`${path}/overrides/bulk`, raise(600))).toMatchObject({
+        created: 1,
+      });
+    });
+
     it('names each limit whose rate a restated policy changes', async () => {
       const { name, path } = await withHalfRates();
       const file = { policies: { [name]: { ...BY_MINUTE, ...RESTATED } } };

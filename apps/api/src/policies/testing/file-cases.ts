@@ -38,6 +38,12 @@ export function fileCases(api: TestApi) {
       ]);
     });
 
+    it('reads a number with an exponent as having no groups', async () => {
+      const { path } = await newPolicy(api);
+      const { changes } = await api.post(`${path}/overrides/import`, 'key,capacity\na,1.500E+03');
+      expect(changes[0].after.capacity).toBe(1500);
+    });
+
     it('lists removals and changes before any number of additions', async () => {
       const { path } = await newPolicy(api);
       const upload = `${path}/overrides/import?prune=true`;

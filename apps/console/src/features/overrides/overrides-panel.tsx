@@ -94,7 +94,7 @@ export function OverridesPanel({ policy: name = '' }: { policy?: string }): Reac
       }
     >
       {name && (
-        <div className="px-4 pb-3 empty:hidden">
+        <div className="px-4 py-3 empty:hidden">
           <ManagedNotice ofOverrides section="policies" name={name} />
         </div>
       )}
