@@ -15,7 +15,6 @@ test('a pause shows on its key’s page, and lifting it frees the calls that wai
   await page.goto('/key/?policy=provider&key=main');
   await expect(page.getByText(/^Paused for another \d+/)).toBeVisible();
   await expectAccessible(page);
-  await page.screenshot({ path: '/tmp/engine-ab/pause.png' });
 
   const waiting = service.take('provider', 'main', 1, { priority: 'high' });
   await button(page, 'Lift the pause').click();
@@ -30,5 +29,4 @@ test('a pause shows on its key’s page, and lifting it frees the calls that wai
   await expect(priorities.getByRole('columnheader')).toHaveText(['High', 'Low']);
   await expect(priorities.getByRole('row', { name: /Calls that waited/ })).toHaveText(/waited1\d$/);
   await expectAccessible(page);
-  await page.screenshot({ path: '/tmp/engine-ab/priorities.png', fullPage: true });
 });
