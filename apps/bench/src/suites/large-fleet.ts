@@ -17,6 +17,7 @@ const SPAN_MS = 4000;
 const CUSTOMERS = 100_000;
 const IDLE_MS = 2000;
 
+/** With the ledger in Redis, a fifth of them unless `--full` is given. */
 const DRY_KEYS = 100_000;
 /** The first fits an allowance, the next takes all the rest, and the last must be refused. */
 const DRYING_COSTS = [1, 79, 1];
@@ -60,19 +61,20 @@ async function manyInstances(bench: Bench, server: RunningServer, store: string)
 }
 
 async function keysRunDry(bench: Bench, server: RunningServer, store: string): Promise<void> {
-  const name = `${DRY_KEYS.toLocaleString('en')} keys run dry, ${store}`;
+  const keys = bench.full || store.endsWith('memory') ? DRY_KEYS : DRY_KEYS / 5;
+  const name = `${keys.toLocaleString('en')} keys run dry, ${store}`;
   const atRest = await liveBytes(server);
   const policy = { capacity: DRY_CAPACITY, refill: 1, per: '1h' } as const;
   const fleet = await startInstances(bench, server, { count: 10, policy });
   const { result, seconds, percentOfCore } = await withProcessorTime(server, () =>
-    fleet.call('visitKeys', DRY_KEYS, DRYING_COSTS),
+    fleet.call('visitKeys', keys, DRYING_COSTS),
   );
   const keysThatGot = (matches: (tokens: number) => boolean): number =>
     Object.entries(result).reduce(
-      (sum, [tokens, keys]) => sum + (matches(Number(tokens)) ? keys : 0),
+      (sum, [tokens, count]) => sum + (matches(Number(tokens)) ? count : 0),
       0,
     );
-  const calls = DRY_KEYS * DRYING_COSTS.length;
+  const calls = keys * DRYING_COSTS.length;
   bench.value(
     `${name}: got too much`,
     'keys',
@@ -83,7 +85,7 @@ async function keysRunDry(bench: Bench, server: RunningServer, store: string): P
     `${name}: got too little`,
     'keys',
     keysThatGot((tokens) => tokens < DRY_CAPACITY),
-    { atMost: DRY_KEYS / 100 },
+    { atMost: keys / 100 },
   );
   bench.value(`${name}: speed`, 'decisions/s', calls / seconds);
   bench.value(
