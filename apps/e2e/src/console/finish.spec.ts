@@ -39,6 +39,9 @@ test('the keyboard alone finds a key and raises its limit', async ({
   await page.keyboard.press('Enter');
   await expect(field(page, 'Capacity')).toBeFocused();
   await page.keyboard.type('9');
+  // Only what has been previewed can be saved.
+  await expect(page.getByRole('group', { name: 'Limits in force' })).toContainText('burst 9');
+  await expect(page.getByRole('button', { name: 'Save limit' })).toBeEnabled();
   await page.keyboard.press('Enter');
   await expect(page.getByRole('dialog')).toBeHidden();
   await expect(raise).toBeFocused();

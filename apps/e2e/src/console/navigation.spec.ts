@@ -77,6 +77,7 @@ test('the keyboard zooms a chart, and the range goes along to other pages', asyn
   expect(shownSeconds(page)).toBeGreaterThan(300);
   expect(shownSeconds(page)).toBeLessThan(500);
   await page.goBack();
+  await expect(page.getByRole('radio', { name: '1h' })).toBeChecked();
 
   await page.keyboard.press('/');
   await field(page, 'Find a policy, a key or a page').fill('ranged-k');

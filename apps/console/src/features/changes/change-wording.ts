@@ -98,7 +98,7 @@ function fieldsInBrief({ subjectType, before, after, overrides, key }: AuditEntr
   if (subjectType !== 'override' && subjectType !== 'key')
     return before && after
       ? summariseChanges(before, after)
-      : briefCounts(before ? null : overrides);
+      : briefCounts(before || key !== null ? null : overrides);
   if (key === null) return briefCounts(overrides);
   if (!after) return '';
   const { capacity, refill, per, plan, expiresAt } = after as Override;
