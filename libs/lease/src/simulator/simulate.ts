@@ -4,7 +4,7 @@ import { scheduleFaults } from './faults';
 import { SimulatedFleet } from './fleet';
 import { TIMEOUT_US, type Call } from './instance';
 import { arrivalsOf, play } from './load';
-import { compareWithIdeal, shareInProcess, tokensOf } from './measure';
+import { byKey, compareWithIdeal, isAdmitted, shareInProcess, tokensOf } from './measure';
 import { Findings, checkBooks, checkBound, checkNeverStuck, checkRemaining } from './promises';
 import { Random } from './random';
 import { STORE_DELAY_US } from './replicas';
@@ -73,7 +73,9 @@ function checkFairness(calls: Call[], scenario: Scenario, findings: Findings): v
 
   const { admitted, ideal, unfairRejections: unfair } = compareWithIdeal(calls, limit);
   const [got, due] = [tokensOf(admitted), tokensOf(ideal)];
-  findings.check('hardly ever too few', got >= 0.99 * due - mostCost, `${got} of ${due} tokens`);
+  // Each key that refuses may end the run with most of a call in its bucket.
+  const leftOver = mostCost * byKey(calls.filter((call) => !isAdmitted(call))).length;
+  findings.check('hardly ever too few', got >= 0.99 * due - leftOver, `${got} of ${due} tokens`);
   findings.check('no rejection inside the limit', unfair === 0, `${unfair} rejections`);
 
   const perInstance = load.callsPerSecond / instances;
