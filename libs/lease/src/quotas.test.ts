@@ -44,6 +44,21 @@ describe('a quota is charged what was admitted', () => {
     expect([fleet.charged, fleet.held]).toEqual([passed(fleet.calls), 0]);
   });
 
+  it.each([5, 5.5])('by a process that flushes while the store is away for %d s', (seconds) => {
+    const fleet = Fleet.of(1, quota(100));
+    fleet.loseStore(seconds * SECOND);
+    fleet.burst(0, 10);
+    fleet.wait(SECOND);
+    const instance = fleet.instances[0]!;
+    for (let flushes = 0; flushes < 2; flushes++) {
+      fleet.burst(0, 10);
+      instance.holder.flush(instance.nowUs);
+      fleet.wait(100_000);
+    }
+    fleet.wait(10 * SECOND);
+    expect(fleet.charged).toBe(30);
+  });
+
   it('but for the last tenth of a second of a process that is killed', () => {
     const fleet = busyFleet(1);
     fleet.replace(0, false);

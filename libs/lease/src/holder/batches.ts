@@ -15,6 +15,8 @@ export interface Batch {
   sentAtRunningUs: number;
   /** When it was first sent on a connection that was then lost, so that it may have been counted. */
   doubtfulSinceUs: number;
+  /** A flush has sent a later ask for one of its keys, which the ledger must not take first. */
+  isSuperseded?: boolean;
 }
 
 /** The numbered batches that the ledger has yet to take. Each keeps its number, and so counts once. */
@@ -74,7 +76,9 @@ export class Batches {
   /** Keeps a batch's failed asks for later. Returns those that are given up to make room. */
   park(batch: Batch, failed: Exchange[], nowUs: number): Exchange[] {
     batch.exchanges = failed;
-    this.parked.push(batch);
+    batch.isSuperseded = failed.some((exchange) => exchange.state.exchange !== exchange);
+    if (batch.isSuperseded) this.parked.unshift(batch);
+    else this.parked.push(batch);
     this.parkedAsks += failed.length;
     this.retryAtUs = Math.min(this.retryAtUs, nowUs + TUNING.failurePauseUs);
     this.alarm.set(this.retryAtUs, nowUs);
@@ -85,9 +89,10 @@ export class Batches {
 
   /** A ledger that is failing is tried with few batches at a time, however many wait. */
   retryParked(most: number, nowUs: number): void {
-    for (let left = Math.min(most, this.parked.length); left > 0; left--) {
-      this.retry(this.unpark()!, nowUs);
-    }
+    const superseded = this.parked.filter(({ isSuperseded }) => isSuperseded).length;
+    const length = Math.min(superseded + most, this.parked.length);
+    const due = Array.from({ length }, () => this.unpark()!);
+    for (const batch of due.sort((a, b) => a.seq - b.seq)) this.retry(batch, nowUs);
     this.retryAtUs = this.parked.length > 0 ? nowUs + TUNING.failurePauseUs : Infinity;
   }
 
