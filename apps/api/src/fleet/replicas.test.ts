@@ -156,7 +156,11 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
     onTestFinished(() => rounds.mockRestore());
     const failed = await failures();
     expect(failed).toBeGreaterThan(0);
-    expect(rounds.mock.calls.flat(2)).toHaveLength(asks.length - failed);
+    // The keeper visits other tests' keys meanwhile.
+    const played = (rounds.mock.calls.flat(2) as any[]).filter(
+      ({ address }) => address.policy === policy,
+    );
+    expect(played).toHaveLength(asks.length - failed);
     child.thaw();
     await until('every node', async () => (await failures()) === 0);
   });
