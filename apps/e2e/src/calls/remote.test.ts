@@ -2,6 +2,7 @@ import { rateLimit } from '@spillway/sdk/fetch';
 import { createRemoteLimiter, type RemoteLimiterOptions } from '@spillway/sdk/remote';
 import { startServer, until, type RunningServer } from '@spillway/testbed';
 import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 
 let server: RunningServer;
@@ -86,6 +87,12 @@ describe.concurrent('the remote limiter', () => {
     ).toHaveLength(100);
     await Promise.all(Array.from({ length: 600 }, (_, at) => take(`key-${at}`)));
     expect(network.batches.map(({ calls }) => calls.length)).toEqual([121, 250, 250, 100]);
+  });
+
+  it('joins the calls of separate callbacks in one turn of the event loop', async () => {
+    const { take, network } = setUp({});
+    await Promise.all([...'abc'].map((key) => setImmediate().then(() => take(key))));
+    expect(network.batches).toHaveLength(1);
   });
 
   it('repeats a refusal without asking, counts each, and notices a raise', async () => {

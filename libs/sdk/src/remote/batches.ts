@@ -35,8 +35,19 @@ function later(run: () => void, delayMs: number): ReturnType<typeof setTimeout> 
 }
 
 /**
- * Sends the calls of one turn in one request. A turn never spans two requests of a Worker, which may
- * not share a fetch. Nothing here depends on a timer of an earlier turn, which may never fire there.
+ * In Node a turn is the event loop's, so that requests which arrived together share a batch. A Worker's
+ * requests may not share a fetch, and Next.js's edge runtime has only a stub of `setImmediate`.
+ */
+function atEndOfTurn(run: () => void): void {
+  const isEdge = 'WebSocketPair' in globalThis || 'EdgeRuntime' in globalThis;
+  const afterIo: unknown = isEdge ? undefined : Reflect.get(globalThis, 'setImmediate');
+  if (typeof afterIo === 'function') afterIo(run);
+  else queueMicrotask(run);
+}
+
+/**
+ * Sends the calls of one turn in one request. Nothing here depends on a timer of an earlier turn,
+ * which in a Worker may never fire.
  */
 export class Batches {
   private readonly followUps = new FollowUps();
@@ -84,9 +95,7 @@ export class Batches {
 
   /** Waits for the requests under way, or until they are overdue. */
   async flush(isLast: boolean): Promise<void> {
-    if (isLast || !this.followUps.isEmpty) this.sendAll(isLast);
-    // The calls and follow-ups of this turn go first.
-    await Promise.resolve();
+    if (isLast || this.isDue || !this.followUps.isEmpty) this.sendAll(isLast);
     const nowMs = this.settings.nowMs();
     for (const [sent, { overdueAtMs }] of this.inFlight)
       if (overdueAtMs < nowMs) this.inFlight.delete(sent);
@@ -101,7 +110,7 @@ export class Batches {
   private sendThisTurn(): void {
     if (this.isDue) return;
     this.isDue = true;
-    queueMicrotask(() => this.sendAll(false));
+    atEndOfTurn(() => this.sendAll(false));
   }
 
   private sendAll(isLast: boolean): void {

@@ -173,7 +173,18 @@ const usage: Calls = {
   'GET /metrics': {},
 };
 
+const withReceipt =
+  (more: object = {}) =>
+  async ({ api }: Site): Promise<Call> => {
+    const { receipt } = await api.post('/check', { policy: 'policy-9', key: `k${next()}` });
+    return { body: { receipt, ...more } };
+  };
+
 const fleet: Calls = {
+  'POST /check/settle': withReceipt({ cost: 2 }),
+  'POST /check/release': withReceipt(),
+  'POST /check/cancel': withReceipt(),
+  'POST /check/batch': () => ({ body: { calls: [{ policy: 'policy-9', key: `k${next()}` }] } }),
   'POST /check': () => ({ body: { policy: 'policy-9', key: keyOf(next()) } }),
   'POST /check with parents': () => ({ body: { policy: POLICY, key: `${key}/${next()}` } }),
   'GET /check': () => ({
