@@ -78,6 +78,8 @@ it.each([{ priority: 'urgent' }, { maxWait: 'soon' }, { holdUntil: 'done' }])(
   (option: object) => {
     const limiter = createLimiter({ url: '', policies: { api } });
     const options = { policy: 'api', key: () => 'k', ...option } as const;
-    expect(() => rateLimit(limiter, options)).toThrow(`${Object.keys(option)[0]}: must be`);
+    expect(() => rateLimit(limiter, options)).toThrow(
+      new RegExp(`${Object.keys(option)[0]}:? must be`),
+    );
   },
 );

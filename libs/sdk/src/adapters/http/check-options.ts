@@ -1,15 +1,11 @@
-import { prioritySchema, spanMsSchema, tenantSchema } from '@spillway/contracts';
+import { checkTakeAllOptions } from '../../call-options';
 import type { AnyLimiter } from '../../types/remote';
 import type { HeaderStyle, HttpOptions } from './options';
 
 const HEADER_STYLES: HeaderStyle[] = ['standard', 'legacy', 'both', 'none'];
 const OF_A_LIMIT = ['policy', 'key', 'cost', 'plan', 'parentKeys'];
 const OF_A_GUARD = ['skip', 'headers', 'onRejected', 'priority', 'tenant', 'maxWait', 'holdUntil'];
-const WAIT_OPTIONS = [
-  ['priority', prioritySchema],
-  ['tenant', tenantSchema],
-  ['maxWait', spanMsSchema],
-] as const;
+const WAIT_OPTIONS = ['priority', 'tenant', 'maxWait'] as const;
 
 export function mistake(message: string): TypeError {
   return new TypeError(`Spillway: ${message}`);
@@ -37,10 +33,8 @@ export function checkOptions(limiter: AnyLimiter, options: HttpOptions<string, n
   if (![undefined, 'response', 'handler'].includes(options.holdUntil)) {
     throw mistake('holdUntil: must be response or handler');
   }
-  for (const [name, schema] of WAIT_OPTIONS) {
-    const value = options[name];
-    const fault = typeof value !== 'function' && schema.optional().safeParse(value).error;
-    if (fault) throw mistake(`${name}: ${fault.issues[0]!.message}`);
+  for (const name of WAIT_OPTIONS) {
+    if (typeof options[name] !== 'function') checkTakeAllOptions({ [name]: options[name] });
   }
   for (const limit of limits ?? []) refuseOthers(limit, OF_A_LIMIT);
   for (const { policy, cost } of limits ?? [options]) {
