@@ -26,6 +26,7 @@ import { Documented } from '../platform';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
 import { EntriesService } from './ledger/entries.service';
+import { Pauses } from './pauses/pauses';
 
 @Controller()
 export class FleetController {
@@ -33,6 +34,7 @@ export class FleetController {
     private readonly instances: InstancesService,
     private readonly rollouts: RolloutService,
     private readonly entries: EntriesService,
+    private readonly pauses: Pauses,
   ) {}
 
   @Get('instances')
@@ -72,10 +74,16 @@ export class FleetController {
   @Get('policies/:name/balance')
   @Allow('viewer')
   @Documented("Read the tokens in a key's bucket now", balanceSchema)
-  balance(
+  async balance(
     @Param('name') name: string,
     @Query({ schema: balanceQuerySchema }) query: BalanceQuery,
   ): Promise<Balance> {
-    return this.entries.balance(name, query);
+    const balance = await this.entries.balance(name, query);
+    const pausedUntilMs = this.pauses.untilMs(name, balance.key);
+    if (pausedUntilMs === undefined || balance.nextTokenInMs === null) return balance;
+    return {
+      ...balance,
+      nextTokenInMs: Math.max(balance.nextTokenInMs, pausedUntilMs - Date.now()),
+    };
   }
 }

@@ -16,6 +16,7 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
     await api.post('/check/pause', { policy, key: 'k', duration: 0 });
     expect(Math.round((Date.parse((await shown()).until) - Date.now()) / 600_000)).toBe(6);
     expect(await check()).toBe('paused');
+    expect((await api.get(`/policies/${policy}/balance?key=k`)).nextTokenInMs).toBeGreaterThan(3e6);
 
     const key = hashSecretKey('k');
     await api.patch(`/policies/${policy}`, { secretKeys: true });
