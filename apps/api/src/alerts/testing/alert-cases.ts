@@ -52,7 +52,9 @@ export function describeAlertStates(api: TestApi) {
       skip(1);
       await api.post(`/policies/${policy}/overrides`, { key: 'acme', ...limit });
       await pass(1);
-      expect(await rule.alerts()).toMatchObject([{ limit: words, advice: null }]);
+      expect(await rule.alerts()).toMatchObject([
+        { limit: words, advice: { cause: 'limit-changed', suggestion: null } },
+      ]);
     });
 
     it('does not flap while its value hovers about the threshold', async () => {
