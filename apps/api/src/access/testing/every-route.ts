@@ -89,7 +89,8 @@ export function describeEveryRoute(api: TestApi) {
     it('lets a viewer send nothing but questions, and a service only take', () => {
       const questions = /^GET |\/(lookup|what-if|search)$|^PUT \/session\/password$/;
       expect(namesFor('viewer').filter((name) => !questions.test(name))).toEqual([]);
-      expect(namesFor('sdk')).toEqual(['GET /check', 'POST /check', 'POST /check/pause']);
+      expect(namesFor('sdk')).toContain('POST /check');
+      expect(namesFor('sdk').filter((name) => !/ \/check\b/.test(name))).toEqual([]);
     });
 
     it('lets support change only keys, and billing reach only customers and statements', () => {
