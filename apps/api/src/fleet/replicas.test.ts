@@ -155,13 +155,14 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
     const rounds = vi.spyOn(SwapLane.prototype as any, 'play');
     onTestFinished(() => rounds.mockRestore());
     const failed = await failures();
+    const calls = [...rounds.mock.calls];
+    // Before any assertion, since the check after each test needs every node.
+    child.thaw();
     expect(failed).toBeGreaterThan(0);
     // The keeper visits other tests' keys meanwhile.
-    const played = (rounds.mock.calls.flat(2) as any[]).filter(
-      ({ address }) => address.policy === policy,
-    );
-    expect(played).toHaveLength(asks.length - failed);
-    child.thaw();
+    const played = (calls.flat(2) as any[]).filter(({ address }) => address.policy === policy);
+    // A key that expires between its read and its write is played twice.
+    expect(new Set(played.map(({ address }) => address.key)).size).toBe(asks.length - failed);
     await until('every node', async () => (await failures()) === 0);
   });
 });
