@@ -1,7 +1,7 @@
 import { metrics, trace, type Histogram, type MeterProvider, type Span } from '@opentelemetry/api';
 import { WAIT_BOUNDS_MS } from '@spillway/contracts';
 import type { Decision } from '../types/decision';
-import type { Limiter } from '../types/limiter';
+import type { Limiter, TakeOptions } from '../types/limiter';
 import { METRICS, type MetricDefinition } from './metric-definitions';
 import { MetricSeries } from './metric-series';
 
@@ -22,6 +22,7 @@ interface Instruments {
   readonly series: MetricSeries[];
   /** OpenTelemetry has no histogram that can be read from counts, so it is told of each wait. */
   readonly waits: Histogram;
+  readonly priorityWaits: Histogram;
 }
 
 const instrumentsOf = new WeakMap<MeterProvider, Instruments>();
@@ -37,11 +38,15 @@ function createInstruments(provider: MeterProvider): Instruments {
     });
     return ofMetric;
   });
-  const waits = METRICS.find(({ name }) => name === 'spillway_sdk_wait_seconds')!;
   const advice = { explicitBucketBoundaries: WAIT_BOUNDS_MS.map((ms) => ms / 1000) };
+  const histogram = (name: string): Histogram => {
+    const definition = METRICS.find((each) => each.name === name)!;
+    return meter.createHistogram(nameOf(definition), { description: definition.help, unit: 's', advice });
+  };
   return {
     series,
-    waits: meter.createHistogram(nameOf(waits), { description: waits.help, unit: 's', advice }),
+    waits: histogram('spillway_sdk_wait_seconds'),
+    priorityWaits: histogram('spillway_sdk_priority_wait_seconds'),
   };
 }
 
@@ -72,12 +77,16 @@ export function instrument(
 ): () => void {
   const instruments = instrumentsOf.get(meterProvider) ?? createInstruments(meterProvider);
   instrumentsOf.set(meterProvider, instruments);
-  const { series, waits } = instruments;
+  const { series, waits, priorityWaits } = instruments;
   const { service } = limiter.stats();
 
-  function record(span: Span | undefined, decision: Decision): Decision {
+  function record(span: Span | undefined, decision: Decision, options: unknown): Decision {
     const { allowed, waitedMs, policy } = decision;
-    if (allowed && waitedMs > 0) waits.record(waitedMs / 1000, { service, policy });
+    if (allowed && waitedMs > 0) {
+      const priority = (options as TakeOptions | undefined)?.priority ?? 'normal';
+      waits.record(waitedMs / 1000, { service, policy });
+      priorityWaits.record(waitedMs / 1000, { service, policy, priority });
+    }
     if (span?.isRecording()) describe(span, decision, recordKeys);
     return decision;
   }
@@ -89,9 +98,10 @@ export function instrument(
       Object.getPrototypeOf(limiter)[method].bind(limiter);
     Reflect.set(limiter, method, (...args: unknown[]) => {
       const span = trace.getActiveSpan();
+      const options = args[method === 'takeAll' ? 1 : 2];
       const result = decide(...args);
-      if (result && 'then' in result) return result.then((decision) => record(span, decision));
-      return result && record(span, result);
+      if (result && 'then' in result) return result.then((decision) => record(span, decision, options));
+      return result && record(span, result, options);
     });
   }
   for (const ofMetric of series) ofMetric.add(limiter);

@@ -15,7 +15,7 @@ import { Worker } from 'node:worker_threads';
 import { describe, expect, it } from 'vitest';
 import { CatalogState } from '../../policies';
 import { OverrideTree } from '../../policies/catalog/override-tree';
-import { Bookkeeper, type Account } from '../ledger/bookkeeper';
+import { Bookkeeper, newTurn } from '../ledger/bookkeeper';
 import { KeyLimits } from '../ledger/key-limits';
 import { helloOf } from '../testing/wire-client';
 import { readMessage } from './read-message';
@@ -207,20 +207,20 @@ it('leaves a ledger entry sound, whatever valid asks it is sent', () => {
   );
   const steps = fc.array(fc.tuple(ask, fc.constantFrom('a', 'b'), fc.nat(5e6)), { maxLength: 8 });
   fc.assert(
-    fc.property(terms, steps, (fields, asks) => {
+    fc.property(terms, steps, fc.boolean(), (fields, asks, hasAllowances) => {
       const policy = policySchema.parse({ name: 'p', ...fields, plans: { pro: { capacity: 3 } } });
       const stamps = { version: 1, updatedAt: '', changedVersion: 1, changedAtMs: 0 };
       const state = new CatalogState(
         1,
         new Map([['p', { policy, overrides: new OverrideTree<any>(), ...stamps }]]),
       );
-      const bookkeeper = new Bookkeeper(new KeyLimits({ state } as never, { epochOffsetUs: 0 }));
-      let account: Partial<Account> = {};
+      const bookkeeper = new Bookkeeper(new KeyLimits({ state } as never, { epochOffsetUs: 0 }), { covers: () => hasAllowances, formerLimits: { statesOf: () => [] } as never });
+      let entry = {};
       let nowUs = 1.9e15;
       asks.forEach(([fields, holder, gapUs], seq) => {
-        const turn = { nowUs: (nowUs += gapUs), recalls: [] };
+        const turn = newTurn((nowUs += gapUs));
         const answer = bookkeeper.answer(
-          account,
+          entry,
           bookkeeper.limits.ofPolicy('p')!,
           { policy: 'p', key: 'k', ...fields },
           holder,
@@ -228,9 +228,9 @@ it('leaves a ledger entry sound, whatever valid asks it is sent', () => {
           turn,
         );
         // NaN and Infinity are stored as null.
-        const stored = JSON.stringify([account, answer]);
+        const stored = JSON.stringify([entry, answer]);
         expect(stored.replaceAll('"resets":null', '')).not.toContain('null');
-        account = JSON.parse(stored)[0];
+        entry = JSON.parse(stored)[0];
       });
     }),
     RUNS,
