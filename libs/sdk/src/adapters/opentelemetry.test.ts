@@ -45,7 +45,10 @@ it('exports the series that Prometheus does, with the same values', async () => 
     registerMetrics(each, { registry });
     for (let call = 0; call < 3; call++) await each.take('api', 'acme');
   }
-  const [, waited] = await Promise.all([limiter.take('slow', 'k'), limiter.take('slow', 'k', { priority: 'high' })]);
+  const [, waited] = await Promise.all([
+    limiter.take('slow', 'k'),
+    limiter.take('slow', 'k', { priority: 'high' }),
+  ]);
 
   const exported = await reader.metrics();
   const scraped = (await registry.getMetricsAsJSON()).filter(({ values }) => values.length > 0);
@@ -58,7 +61,11 @@ it('exports the series that Prometheus does, with the same values', async () => 
     if (`${type}` !== 'histogram') expect(points, name).toEqual(values);
     else {
       const value = { count: 1, sum: waited.waitedMs / 1000 };
-      const labels = { service: 'shop', policy: 'slow', ...(name.includes('priority') && { priority: 'high' }) };
+      const labels = {
+        service: 'shop',
+        policy: 'slow',
+        ...(name.includes('priority') && { priority: 'high' }),
+      };
       expect(points).toMatchObject([{ labels, value }]);
     }
   }

@@ -41,7 +41,11 @@ function createInstruments(provider: MeterProvider): Instruments {
   const advice = { explicitBucketBoundaries: WAIT_BOUNDS_MS.map((ms) => ms / 1000) };
   const histogram = (name: string): Histogram => {
     const definition = METRICS.find((each) => each.name === name)!;
-    return meter.createHistogram(nameOf(definition), { description: definition.help, unit: 's', advice });
+    return meter.createHistogram(nameOf(definition), {
+      description: definition.help,
+      unit: 's',
+      advice,
+    });
   };
   return {
     series,
@@ -100,7 +104,8 @@ export function instrument(
       const span = trace.getActiveSpan();
       const options = args[method === 'takeAll' ? 1 : 2];
       const result = decide(...args);
-      if (result && 'then' in result) return result.then((decision) => record(span, decision, options));
+      if (result && 'then' in result)
+        return result.then((decision) => record(span, decision, options));
       return result && record(span, result, options);
     });
   }

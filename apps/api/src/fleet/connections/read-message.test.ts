@@ -214,7 +214,10 @@ it('leaves a ledger entry sound, whatever valid asks it is sent', () => {
         1,
         new Map([['p', { policy, overrides: new OverrideTree<any>(), ...stamps }]]),
       );
-      const bookkeeper = new Bookkeeper(new KeyLimits({ state } as never, { epochOffsetUs: 0 }), { covers: () => hasAllowances, formerLimits: { statesOf: () => [] } as never });
+      const bookkeeper = new Bookkeeper(new KeyLimits({ state } as never, { epochOffsetUs: 0 }), {
+        covers: () => hasAllowances,
+        formerLimits: { statesOf: () => [] } as never,
+      });
       let entry = {};
       let nowUs = 1.9e15;
       asks.forEach(([fields, holder, gapUs], seq) => {

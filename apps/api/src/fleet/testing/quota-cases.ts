@@ -71,7 +71,10 @@ export function quotaCases(api: TestApi, other: () => TestApi = () => api) {
     );
     // The last quarter of a rate stays kept back until the keeper has confirmed the key as closed.
     for (const [at, key] of keys.entries()) {
-      await until('the rest of the rate', async () => (served[2 * at + 1]! += await a.served(rate, key, 7)) >= 7);
+      await until(
+        'the rest of the rate',
+        async () => (served[2 * at + 1]! += await a.served(rate, key, 7)) >= 7,
+      );
     }
     expect(served).toEqual(keys.flatMap(() => [25, 7]));
   });
