@@ -52,6 +52,10 @@ export const TUNING = {
   floodMeanGapUs: 25_000,
   /** Calls closer together than this count once: tokens fetched for the next burst would lie idle. */
   floodMomentUs: 200,
+  /** In a flood, calls that cost this part of the capacity in one moment are a burst, */
+  burstPart: 0.1,
+  /** which waits for the ledger if this part is due. */
+  burstAsksAtPart: 0.25,
   /** The key must have run short this often. With others draining it, this much spent is short. */
   floodTimesShort: 4,
   nearlyEmptyPart: 0.9,

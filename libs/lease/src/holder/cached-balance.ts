@@ -80,6 +80,10 @@ export function floodStep(state: KeyState, cost: number, nowUs: number): 'none' 
   if (staleForUs >= TUNING.floodPauseUs) return 'wait';
   if (nowUs < readyByCopyUs(state, cost)) return 'fetch';
   if (dueForUs >= floodGraceUs(limit, cost)) return 'wait';
+  // A burst is over before a fetch returns, and there may be no later call to use that many tokens.
+  const isBurst = shortage.burstTokens(nowUs) > Math.max(cost, TUNING.burstPart * limit.capacity);
+  const muchDue = Math.ceil(TUNING.burstAsksAtPart * limit.capacity);
+  if (isBurst && nowUs >= readyByCopyUs(state, muchDue)) return 'wait';
   return staleForUs >= 0 || dueForUs >= floodPaceUs(limit, cost) ? 'fetch' : 'none';
 }
 

@@ -12,13 +12,20 @@ export class Shortage {
   private lastCallUs: number;
   private lastShortUs: number;
   private moments = 1;
+  private momentTokens = 0;
   private timesShort = 0;
 
   constructor(nowUs: number) {
     this.firstUs = this.lastCallUs = this.lastShortUs = nowUs;
   }
 
-  noteCall(nowUs: number): void {
+  /** What the calls of this moment have cost so far. */
+  burstTokens(nowUs: number): number {
+    return nowUs - this.lastCallUs < TUNING.floodMomentUs ? this.momentTokens : 0;
+  }
+
+  noteCall(cost: number, nowUs: number): void {
+    this.momentTokens = this.burstTokens(nowUs) + cost;
     if (nowUs - this.lastCallUs < TUNING.floodMomentUs) return;
     if (nowUs - this.lastCallUs >= TUNING.floodPauseUs) {
       this.firstUs = nowUs;

@@ -1,5 +1,6 @@
 import { charge, refund } from '@spillway/bucket';
 import type { AnswerBatch, HolderMessage, LedgerMessage, Recall } from '@spillway/contracts';
+import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import { Alarm } from './alarm';
 import { AskQueue } from './ask-queue';
@@ -252,13 +253,21 @@ export class LeaseHolder {
     const { link, batches } = this;
     const { timeoutUs } = this.options;
     const runningUs = this.alarm.runningUs(nowUs);
-    const hasExpired = this.pending.expire(runningUs, nowUs);
+    const hasExpired = this.pending.expire(runningUs, nowUs, (state) =>
+      this.isAnswering(state, nowUs),
+    );
     if (link.state === 'reconnecting' && runningUs >= link.givesUpAtUs) this.disconnected(nowUs);
     if (link.state !== 'connected') return;
     // A call can also run out of time over several prompt answers, which is no fault of the link.
     const patienceUs = hasExpired ? timeoutUs / 2 : timeoutUs;
     if (batches.silentForUs('quotas', nowUs) >= patienceUs) link.areQuotasStalled = true;
     if (batches.silentForUs('rates', nowUs) >= patienceUs) this.moveLink('stalled', nowUs);
+  }
+
+  /** Whether a call on this key that runs out of time now leaves the link out of an outage. */
+  private isAnswering({ limit }: KeyState, nowUs: number): boolean {
+    const silentUs = this.batches.silentForUs(isQuota(limit) ? 'quotas' : 'rates', nowUs);
+    return this.link.state === 'connected' && silentUs < this.options.timeoutUs / 2;
   }
 
   private keepHouse(nowUs: number): void {

@@ -20,7 +20,7 @@ export function hasOnLease({ lease }: KeyState, cost: number, nowUs: number): bo
 /** Counts a call that the allowance does not cover. */
 export function noteCall(state: KeyState, cost: number, nowUs: number): void {
   (state.demand ??= new Demand(nowUs)).noteCall(cost, nowUs);
-  state.shortage?.noteCall(nowUs);
+  state.shortage?.noteCall(cost, nowUs);
 }
 
 /** Decides and spends in process, and queues the asks that keep doing so possible. */

@@ -20,6 +20,8 @@ export class Messenger {
   mayLease = true;
   /** Keys with a lease in hand or unreported, and quotas that wait for their lane. */
   private readonly watched = new Set<KeyState>();
+  /** While closing: keys whose tokens are kept for calls that still wait for their other keys. */
+  private readonly keptForCalls = new Set<KeyState>();
 
   constructor(
     private readonly queue: AskQueue,
@@ -58,6 +60,7 @@ export class Messenger {
 
   sendQueued(nowUs: number): void {
     const { queue } = this;
+    this.returnKept(nowUs);
     if (this.batches.count === 0 && queue.urgentCount >= TUNING.splitFromAsks) {
       const half = Math.min(MAX_ASKS_PER_BATCH, Math.floor(queue.urgentCount / 2));
       this.sendAsks(queue.take('urgent', half), nowUs);
@@ -106,6 +109,7 @@ export class Messenger {
     for (const { observer } of policies) observer?.roundTrip((nowUs - sentAtUs) / 1000);
     exchanges.forEach((exchange, at) => this.conclude(exchange, answers[at] ?? NO_ANSWER, nowUs));
 
+    this.returnKept(nowUs);
     if (hasRecovered) this.batches.retryParked(2, nowUs);
     if (failed.length === 0) return;
     for (const exchange of this.batches.park(batch, failed, nowUs)) this.giveUp(exchange, nowUs);
@@ -175,7 +179,16 @@ export class Messenger {
     if (answer.recalling) this.queue.poll(state, nowUs);
     else if (answer.full ? state.callers?.waiting : hasMoreToAsk(exchange, answer)) {
       this.queue.now(state, nowUs);
-    } else if (!this.mayLease && state.isBusy) this.queue.now(state, nowUs);
+    } else if (!this.mayLease && state.isBusy) this.keptForCalls.add(state);
+  }
+
+  /** Given back any sooner, each of a call's keys could be gone again by the time the other came. */
+  private returnKept(nowUs: number): void {
+    for (const state of this.keptForCalls) {
+      if (state.callers?.count) continue;
+      this.keptForCalls.delete(state);
+      if (state.isBusy && !state.exchange) this.queue.now(state, nowUs);
+    }
   }
 
   private endExchange(state: KeyState): void {

@@ -38,7 +38,7 @@ export interface PendingClaim extends Claim {
   readonly call: PendingCall;
   /** In its key's next or current ask. */
   isAsking: boolean;
-  /** The ledger's last word was that it had no tokens for it yet. */
+  /** The ledger's last word was that it had no tokens for it yet, or what it lent did not last. */
   wasShort: boolean;
   outcome: Outcome;
 }
@@ -54,6 +54,8 @@ export interface PendingCall {
   readonly deadlineUs: number;
   readonly done: OnVerdict;
   askedBecause: AskReason | undefined;
+  /** The ledger has answered for one of its keys. */
+  wasAnswered: boolean;
   isDecided: boolean;
 }
 

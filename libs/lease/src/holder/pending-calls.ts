@@ -54,6 +54,7 @@ export class PendingCalls {
       deadlineUs,
       done,
       askedBecause: undefined,
+      wasAnswered: false,
       isDecided: false,
     };
     for (const { state, cost } of claims) {
@@ -70,13 +71,19 @@ export class PendingCalls {
   }
 
   /** Decides the calls whose deadline has come, and says whether there were any. */
-  expire(runningUs: number, nowUs: number): boolean {
+  expire(runningUs: number, nowUs: number, isAnswering?: (state: KeyState) => boolean): boolean {
     const firstLive = this.calls.findIndex(
       (call) => !call.isDecided && call.deadlineUs > runningUs,
     );
     const over = this.calls.splice(0, firstLive < 0 ? this.calls.length : firstLive);
     const expired = over.filter((call) => !call.isDecided);
-    for (const call of expired) this.attempt(call, true, nowUs);
+    for (const call of expired) {
+      // Tokens for one key can be recalled or spent while another's are fetched, again and again.
+      if (call.wasAnswered && isAnswering) {
+        for (const claim of call.claims) claim.wasShort ||= isAnswering(claim.state);
+      }
+      this.attempt(call, true, nowUs);
+    }
     return expired.length > 0;
   }
 
@@ -100,6 +107,7 @@ export class PendingCalls {
       chargedLater -= cost;
       claim.isAsking = false;
       claim.wasShort = index >= served && !answer.failed;
+      call.wasAnswered ||= !answer.failed;
       if (call.isDecided) return isCharged && takeBack(claim, answer, nowUs);
       if (isCharged) {
         const verdict = ask.horizonUs

@@ -6,6 +6,8 @@ import { Alarm } from '../holder/alarm';
 import { AskQueue } from '../holder/ask-queue';
 import * as balances from '../holder/cached-balance';
 import { Demand } from '../holder/demand';
+import { LeaseHolder } from '../holder/lease-holder';
+import { Messenger } from '../holder/messenger';
 import * as asks from '../ledger/apply-ask';
 import { limit } from '../testing/fleet';
 import { tune } from '../testing/tune';
@@ -38,6 +40,30 @@ function scenario(
 
 const BURSTS = { shape: 'bursty', burst: 200 } as const;
 const HOURLY = { ...limit(3000, 0), resets: 'hour' } as const;
+
+/** An instance closes while calls wait for both their key and its parent. */
+const CLOSING = scenario(
+  3,
+  limit(2000, 100_000),
+  3,
+  0.040_131_526,
+  {
+    seed: 7493,
+    parent: limit(4000, 100_000),
+    allowances: true,
+    replicas: 3,
+    delayUs: 1000,
+    deploys: 1,
+  },
+  { keys: 1000 },
+);
+const returnTokensAtOnce = () =>
+  vi.spyOn(Messenger.prototype, 'returnKept').mockImplementation(function (nowUs) {
+    for (const state of this.keptForCalls) this.queue.now(state, nowUs);
+    this.keptForCalls.clear();
+  });
+const takeTimeOutsForOutages = () =>
+  vi.spyOn(LeaseHolder.prototype, 'isAnswering').mockReturnValue(false);
 
 const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
   [
@@ -104,7 +130,8 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     'a flood that goes on once the bucket has tokens to spare',
     'hardly ever too few',
     scenario(1, limit(2000, 100_000), 0.9, 0.5, { seed: 9 }, BURSTS),
-    () => tune({ plentyCalls: Infinity }),
+    // Either rule alone gets these bursts their tokens.
+    () => tune({ plentyCalls: Infinity, burstAsksAtPart: 2 }),
   ],
   [
     'gathering reports on a bucket that refills in moments',
@@ -142,6 +169,25 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     scenario(10, limit(2000, 10_000), 3, 2, { seed: 11, delayUs: 1000, allowances: true }, BURSTS),
     () => tune({ floodMomentUs: 0 }),
   ],
+  [
+    'refusing a flood’s bursts while much of the bucket is due',
+    'hardly ever too few',
+    scenario(
+      1,
+      limit(2000, 100_000),
+      3,
+      0.5,
+      { seed: 6823, delayUs: 300, allowances: true },
+      { shape: 'bursty', burst: 20, mostCost: 100 },
+    ),
+    () => tune({ burstAsksAtPart: 2 }),
+  ],
+  [
+    'a closing instance that never has both of a call’s keys, and calls that an outage',
+    'never too many',
+    CLOSING,
+    () => [returnTokensAtOnce(), takeTimeOutsForOutages()],
+  ],
 ];
 
 afterEach(() => vi.restoreAllMocks());
@@ -150,4 +196,12 @@ it.each(CASES)('catches %s', { timeout: 60_000 }, (_, promise, written, plant) =
   expect(runScenario(written).breaches).toEqual([]);
   plant();
   expect(runScenario(written).breaches.map((breach) => breach.promise)).toContain(promise);
+});
+
+it.each([
+  ['a closing instance keeps one key’s tokens until the other’s come', takeTimeOutsForOutages],
+  ['a call that runs out of time over prompt answers is in no outage', returnTokensAtOnce],
+])('%s', { timeout: 60_000 }, (_, plantTheOtherFault) => {
+  plantTheOtherFault();
+  expect(runScenario(CLOSING).breaches).toEqual([]);
 });
