@@ -51,9 +51,9 @@ services:
   redis:
     image: redis:7.4-alpine
     restart: unless-stopped
-    # Only Redis knows what quotas have spent, so each grant is on disk before it is answered.
+    # So that a restart refills no bucket. Quotas are in PostgreSQL.
     command: >-
-      redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
+      redis-server --appendonly yes --maxmemory-policy noeviction
       --requirepass ${REDIS_PASSWORD:?set it in .env}
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}

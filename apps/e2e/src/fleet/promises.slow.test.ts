@@ -185,7 +185,8 @@ describe('the connection', () => {
 
   it('has one call wait for a server that stops answering, reports the outage, and recovers', async () => {
     const limiter = inProcess({
-      policies: { strict: { ...RATE, onOutage: 'deny' } },
+      // Too small for an allowance, so a key's first call asks.
+      policies: { strict: { ...RATE, capacity: 3, onOutage: 'deny' } },
       timeout: 250,
     });
     await connected(limiter);

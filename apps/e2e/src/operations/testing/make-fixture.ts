@@ -1,4 +1,4 @@
-// Stores this version's data for stored-data.test.ts. After `npm run build`, once for each release:
+// Stores this version's data for stored-data.slow.test.ts. After `npm run build`, once for each release:
 //   npx tsx apps/e2e/src/operations/testing/make-fixture.ts
 import { REPOSITORY_ROOT, run, startServer } from '@spillway/testbed';
 import assert from 'node:assert/strict';
