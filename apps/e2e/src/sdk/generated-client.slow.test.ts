@@ -81,7 +81,8 @@ it('gives a client that works, checking each request and reply against the docum
     const operation = Object.keys(api).find(
       (name) => name.toLowerCase() === operationId.replace('_', '').toLowerCase(),
     )!;
-    const has = (wanted: string) => parameters.some(({ name }: any) => name === wanted);
+    const has = (wanted: string) =>
+      parameters.some(({ name, required }: any) => name === wanted && (required || name === 'key'));
     const options = { ...(has('name') && { path }), ...(has('key') && { query: { key: 'acme' } }) };
     await expect(call(operation, options), operationId).resolves.toBeDefined();
   }

@@ -48,9 +48,16 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
       }),
   ],
   [
-    'instances that count tenants’ slots alone',
+    'instances that count tenants’ tokens alone',
     'tenants get equal shares',
-    { ...SLOTS, workers: [12, 12, 60], instances: 10 },
+    {
+      ...SLOTS,
+      maxConcurrent: undefined,
+      faults: 0,
+      pauses: 0,
+      workers: [12, 12, 60],
+      instances: 10,
+    },
     () => vi.spyOn(Queue.prototype, 'adopt').mockReturnValue(),
   ],
   [
