@@ -15,3 +15,4 @@ export * from './limit-words';
 export * from './policy';
 export * from './scheduling';
 export * from './wire';
+export * from './sorted-fields';

@@ -66,6 +66,8 @@ test('neither an ended session nor a lost server loses what was typed', async ({
   await button(page, 'Add override').click();
   await field(page, 'Key').fill('patient');
   await field(page, 'Capacity').fill('77');
+  await expect(page.getByRole('group', { name: 'Limits in force' })).toContainText('77');
+  await expect(button(page, 'Save limit')).toBeEnabled();
 
   allowInConsole(/net::ERR_|status of 401/);
   proxy.refuse();

@@ -1,3 +1,4 @@
+import { sortedFields } from '@spillway/contracts';
 import { createHash } from 'node:crypto';
 import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { overrideOf } from '../catalog/logged-change';
@@ -6,7 +7,7 @@ import type { PreparedChange } from './change-committer';
 
 const END = /(?<="expiresAt":")[^"]+/g;
 
-/** Equal for two changes that do the same to the same things, whatever their versions. */
+/** Equal for two changes that do the same to the same things, whatever their versions or replicas. */
 export async function fingerprintOf({
   change,
   effective,
@@ -14,9 +15,9 @@ export async function fingerprintOf({
 }: PreparedChange): Promise<string> {
   const { policies, items } = change;
   const { durationsByEnd } = effective;
-  const hash = createHash('sha256').update(JSON.stringify(items));
+  const hash = createHash('sha256').update(JSON.stringify(items, sortedFields));
   await visitAll(policies, (policy) =>
-    hash.update(JSON.stringify({ ...policy, parts: policy.parts.length })),
+    hash.update(JSON.stringify({ ...policy, parts: policy.parts.length }, sortedFields)),
   );
   for (const part of [...policies.flatMap(({ parts }) => parts), ...change.customerParts]) {
     hash.update(

@@ -31,6 +31,27 @@ export function replicaCases(api: TestApi) {
       expect(seen).toEqual([first, first + 1, first + 2]);
     });
 
+    it('saves what the other has previewed, however each came to know the policy', async () => {
+      const { path } = await newPolicy(api, { plans: { pro: { capacity: 9 }, a: { refill: 2 } } });
+      await api.post(`${path}/overrides`, { key: 'acme', capacity: 7, expiresIn: '7d' });
+      await api.post(`${path}/overrides`, { key: 'acme', capacity: 8, expiresIn: '1h' });
+      await api.put('/customers/previewed', { name: 'Acme', note: 'A note' });
+      const started = await api.startReplica();
+      onTestFinished(() => started.stop());
+      const previewsOn = async (server: TestApi) => [
+        (
+          await server.post(`${path}/overrides/bulk?dryRun=true`, {
+            edit: [{ key: 'acme', capacity: 3 }],
+          })
+        ).fingerprint,
+        (await server.patch('/customers/previewed?dryRun=true', { name: 'Acme Corp' })).fingerprint,
+      ];
+      const fingerprints = await previewsOn(api);
+      expect(fingerprints).toEqual([expect.any(String), expect.any(String)]);
+      expect(await previewsOn(replica)).toEqual(fingerprints);
+      expect(await previewsOn(started)).toEqual(fingerprints);
+    });
+
     it('reads at once what the other has acknowledged, and never loses a race in silence', async () => {
       const { path, saved } = await newPolicy(api);
       expect((await replica.get(path)).version).toBe(saved.version);

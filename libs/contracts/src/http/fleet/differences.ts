@@ -1,5 +1,6 @@
 import { durationMs } from '../../duration';
 import type { Policy } from '../../policy';
+import { sortedFields } from '../../sorted-fields';
 import type { Declaration } from './rollout';
 
 /** The fields in which a policy as code declares it is not the server's. Spelling and order do not count. */
@@ -15,7 +16,6 @@ function meaningOf(field: string, value: unknown): string {
   return JSON.stringify({ [field]: value }, (name, member: unknown) => {
     if (typeof member === 'string' && (name === 'per' || name === 'maxWait'))
       return durationMs(member);
-    if (typeof member !== 'object' || member === null) return member;
-    return Object.fromEntries(Object.entries(member).sort(([a], [b]) => (a < b ? -1 : 1)));
+    return sortedFields(name, member);
   });
 }
