@@ -40,6 +40,8 @@ export interface PendingClaim extends Claim {
   isAsking: boolean;
   /** The ledger's last word was that it had no tokens for it yet, or what it lent did not last. */
   wasShort: boolean;
+  /** It costs nothing and the ledger has let it pass, so no lease will ever come for it. */
+  isWaived: boolean;
   outcome: Outcome;
 }
 

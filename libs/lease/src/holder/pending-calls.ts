@@ -59,7 +59,15 @@ export class PendingCalls {
     };
     for (const { state, cost } of claims) {
       const outcome = Outcome.unknown;
-      call.claims.push({ state, cost, call, isAsking: false, wasShort: false, outcome });
+      call.claims.push({
+        state,
+        cost,
+        call,
+        isAsking: false,
+        wasShort: false,
+        isWaived: false,
+        outcome,
+      });
       if (!state.policy.allowances.covers(state, cost, nowUs)) noteCall(state, cost, nowUs);
       const callers = (state.callers ??= new Callers());
       callers.count++;
@@ -107,6 +115,7 @@ export class PendingCalls {
       chargedLater -= cost;
       claim.isAsking = false;
       claim.wasShort = index >= served && !answer.failed;
+      claim.isWaived = index < served && cost === 0;
       call.wasAnswered ||= !answer.failed;
       if (call.isDecided) return isCharged && takeBack(claim, answer, nowUs);
       if (isCharged) {
@@ -163,6 +172,7 @@ export class PendingCalls {
 
   private peek(claim: PendingClaim, isOutOfTime: boolean, nowUs: number): Outcome {
     const { state, cost, call } = claim;
+    if (claim.isWaived) return Outcome.admitted;
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
     // and who is ahead of a call with another standing than the last.
@@ -187,7 +197,7 @@ export class PendingCalls {
   private admit(call: PendingCall, nowUs: number): void {
     let outcome: Verdict['outcome'] = Outcome.admitted;
     for (const claim of call.claims) {
-      this.local.spend(claim.state, claim.cost, claim.outcome, nowUs);
+      if (!claim.isWaived) this.local.spend(claim.state, claim.cost, claim.outcome, nowUs);
       if (claim.outcome === Outcome.admittedInOutage) outcome = claim.outcome;
       if (call.willWait) claim.state.callers!.isInLine = false;
     }

@@ -200,3 +200,22 @@ describe('fleet scope', () => {
     });
   });
 });
+
+it('admits a free call beside other limits, asking once for each', async () => {
+  const server = await MockServer.start();
+  const small = { capacity: 3, refill: 1, per: '1h', onOutage: 'deny' } as const;
+  const limiter = server.limiter({
+    org: small,
+    user: { ...small, parent: { policy: 'org', key: 'all' } },
+  });
+  expect(await limiter.take('user', 'a', { cost: 0 })).toMatchObject({
+    reason: 'ok',
+    remaining: 3,
+  });
+  const both = [
+    { policy: 'org', key: 'b', cost: 2 },
+    { policy: 'org', key: 'c', cost: 0 },
+  ] as const;
+  expect(await limiter.takeAll(both)).toMatchObject({ reason: 'ok', remaining: 1 });
+  expect(server.transcript.filter((text) => text.includes('"calls"'))).toHaveLength(2);
+});
