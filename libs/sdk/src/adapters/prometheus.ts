@@ -26,12 +26,10 @@ class ScrapedMetric {
 
   get(): object {
     const { name, type, series } = this;
-    const values = series
-      .read()
-      .map(({ suffix, ...sample }) => ({
-        ...sample,
-        ...(suffix && { metricName: name + suffix }),
-      }));
+    const values = series.read().map(({ suffix, ...sample }) => ({
+      ...sample,
+      ...(suffix && { metricName: name + suffix }),
+    }));
     return { name, type, help: series.definition.help, aggregator: 'sum', values };
   }
 

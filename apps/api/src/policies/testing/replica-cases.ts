@@ -44,7 +44,11 @@ export function replicaCases(api: TestApi) {
             edit: [{ key: 'acme', capacity: 3 }],
           })
         ).fingerprint,
-        (await server.patch('/customers/previewed?dryRun=true', { name: 'Acme Corp' })).fingerprint,
+        (
+          await server.post('/customers/import?dryRun=true', 'id,name\npreviewed,Acme Corp', {
+            'content-type': 'text/csv',
+          })
+        ).fingerprint,
       ];
       const fingerprints = await previewsOn(api);
       expect(fingerprints).toEqual([expect.any(String), expect.any(String)]);
