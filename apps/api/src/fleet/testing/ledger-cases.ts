@@ -39,8 +39,10 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     const served = asks.map((_, key) =>
       batches.reduce((sum, answers) => sum + (answers[key]!.served ?? 0), 0),
     );
-    // What was kept back for allowances is there once the key has closed.
-    for (const [at, { key }] of asks.entries()) served[at]! += await a.served(policy, key, 25);
+    // What was kept back for allowances, or for the other's place in line, comes a moment later.
+    for (const [at, { key }] of asks.entries()) {
+      await until('the rest', async () => (served[at]! += await a.served(policy, key, 25)) >= 25);
+    }
     expect(served).toEqual(asks.map(() => 25));
   });
 

@@ -69,7 +69,7 @@ export function quotaCases(api: TestApi, other: () => TestApi = () => api) {
     const served = asks.map((_, at) =>
       batches.reduce((sum, each) => sum + (each[at]!.served ?? 0), 0),
     );
-    // The last quarter of a rate stays kept back until the keeper has confirmed the key as closed.
+    // What was kept back for allowances, or for the other's place in line, comes a moment later.
     for (const [at, key] of keys.entries()) {
       await until(
         'the rest of the rate',
