@@ -4,7 +4,7 @@
 import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/contracts';
 
 /** A line remembers this many tenants. The others count as level with its floor. */
-const MOST_TENANTS = 200;
+export const MOST_TENANTS = 200;
 
 export interface Turn {
   /** 0 is the highest priority. */
@@ -37,9 +37,26 @@ export function nextFloor(
   return Math.max(floor + tokens / (tenants + 1), leastServed);
 }
 
-export function servedTo(turns: Turns | undefined, { priority, tenant = '' }: Standing): number {
-  const rank = rankOf(priority);
-  return turns?.served[`${rank}:${tenant}`] ?? turns?.floors[rank] ?? 0;
+/**
+ * A call's estimate has raised the floor, so its settling moves the floor too. Otherwise estimates that
+ * are too high would lift it past every tenant. `served` is the tenant's count after the settling.
+ */
+export function floorAfterSettling(
+  floor: number,
+  served: number,
+  tokens: number,
+  tenants: number,
+): number {
+  return Math.min(floor + tokens / (tenants + 1), served);
+}
+
+/** A tenant's name in `Turns`. */
+export function turnName({ priority, tenant = '' }: Standing): string {
+  return `${rankOf(priority)}:${tenant}`;
+}
+
+export function servedTo(turns: Turns | undefined, standing: Standing): number {
+  return turns?.served[turnName(standing)] ?? turns?.floors[rankOf(standing.priority)] ?? 0;
 }
 
 /** Sorts a line that is in order of arrival. */
@@ -73,15 +90,33 @@ export function afterServing(
   const leastServed = others
     .filter(({ priority }) => rankOf(priority) === rank)
     .reduce((least, other) => Math.min(least, servedTo(turns, other)), before);
-  const all = Object.entries({
-    ...turns?.served,
-    [`${rank}:${call.tenant ?? ''}`]: before + tokens,
-  });
+  const served = { ...turns?.served, [turnName(call)]: before + tokens };
   const floors = turns?.floors.slice() ?? PRIORITIES.map(() => 0);
-  const tenants = all.filter(([name]) => name.startsWith(`${rank}:`)).length;
-  floors[rank] = nextFloor(floors[rank]!, leastServed - slack, tokens, tenants);
-  const aboveFloor = all
-    .filter(([name, served]) => served > floors[parseInt(name)]!)
+  floors[rank] = nextFloor(floors[rank]!, leastServed - slack, tokens, tenantsOf(served, rank));
+  return pruned({ floors, served });
+}
+
+/** The counts after calls have been charged more or, if negative, refunded. `settled` is by `turnName`. */
+export function afterSettling(turns: Turns, settled: Readonly<Record<string, number>>): Turns {
+  const floors = turns.floors.slice();
+  const served = { ...turns.served };
+  for (const [name, tokens] of Object.entries(settled)) {
+    const rank = parseInt(name);
+    const floor = floors[rank];
+    if (floor === undefined) continue;
+    served[name] = (served[name] ?? floor) + tokens;
+    floors[rank] = floorAfterSettling(floor, served[name], tokens, tenantsOf(served, rank));
+  }
+  return pruned({ floors, served });
+}
+
+function tenantsOf(served: Turns['served'], rank: number): number {
+  return Object.keys(served).filter((name) => parseInt(name) === rank).length;
+}
+
+function pruned({ floors, served }: Turns): Turns {
+  const kept = Object.entries(served)
+    .filter(([name, tokens]) => tokens >= floors[parseInt(name)]!)
     .sort(([, one], [, other]) => other - one);
-  return { floors, served: Object.fromEntries(aboveFloor.slice(0, MOST_TENANTS)) };
+  return { floors, served: Object.fromEntries(kept.slice(0, MOST_TENANTS)) };
 }

@@ -24,6 +24,7 @@ export function addCounts(total: UsageCounts, more: UsageCounts): UsageCounts {
   }
   if (more.waits) total.waits = addHistograms(total.waits, more.waits);
   if (more.rejected) total.rejected = addByName(total.rejected, more.rejected);
+  if (more.notForTokens) total.notForTokens = addByName(total.notForTokens, more.notForTokens);
   return total;
 }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MAX_KEY_LENGTH, MAX_NAME_LENGTH } from '../policy/fields';
-import { standingSchema, turnsSchema } from '../scheduling';
+import { MAX_TENANT_LENGTH, standingSchema, turnsSchema } from '../scheduling';
 
 export const MAX_ASKS_PER_BATCH = 1000;
 export const MAX_CALLS_PER_BATCH = 10_000;
@@ -69,6 +69,8 @@ export const askSchema = z.object({
   /** Costs known late. */
   extra: whole.optional(),
   refund: whole.optional(),
+  /** Whose they are, by the names in `turns`, on a policy whose calls wait. A refund is negative. */
+  settled: z.record(z.string().max(MAX_TENANT_LENGTH + 2), z.number().int()).optional(),
   /** Tokens admitted without a lease during an outage, and the length of that outage. */
   outageSpent: whole.optional(),
   outageUs: whole.optional(),

@@ -32,12 +32,17 @@ export const usageCountsSchema = z.object({
    */
   rejectedElsewhere: count.optional(),
   rejectedElsewhereTokens: count.optional(),
-  /** Of the admitted: those that waited for tokens, by `WAIT_BOUNDS_MS`, and their total wait. */
+  /** Of the admitted: those that waited, by `WAIT_BOUNDS_MS`, and their total wait. */
   waited: count.optional(),
   waits: histogram(WAIT_BOUNDS_MS).optional(),
   waitedMs: z.number().min(0).optional(),
   /** Of the admitted: those that an enforcing policy would have rejected or delayed. */
   shadowRejected: count.optional(),
+  /**
+   * Of the calls that waited, were shadow-rejected, or got `deadline` or `queue-full`: those that did
+   * not lack tokens. A name is that outcome and its cause, as in "waited paused" or "deadline concurrency".
+   */
+  notForTokens: countsByName.optional(),
   /** Tokens charged (positive) or refunded by settling. */
   settledTokens: z.number().int().optional(),
 });

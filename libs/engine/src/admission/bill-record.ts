@@ -1,5 +1,6 @@
 // An admitted call's bill as plain JSON, so that another process can settle or cancel it.
 import type { Resets } from '@spillway/bucket';
+import type { Standing } from '@spillway/contracts';
 import type { PolicySet } from '../policies/policy-set';
 import type { Bill } from './bill';
 import { Claim } from './claim';
@@ -14,10 +15,14 @@ type ClaimRecord = [
   slot: number | null,
 ];
 
-export type BillRecord = [claims: ClaimRecord[], charges: [cost: number, ...claims: number[]][]];
+export type BillRecord = [
+  claims: ClaimRecord[],
+  charges: [cost: number, ...claims: number[]][],
+  standing?: Standing,
+];
 
 export function recordOf({ claims, charges }: Bill): BillRecord {
-  return [
+  const record: BillRecord = [
     claims.map(({ policy, key, terms, chargedUntilEpochUs: until, chargedUnder, ticket }) => [
       policy.name,
       key,
@@ -28,6 +33,9 @@ export function recordOf({ claims, charges }: Bill): BillRecord {
     ]),
     charges.map(({ cost, claims: own }) => [cost, ...own.map((claim) => claims.indexOf(claim))]),
   ];
+  const standing = claims.find((claim) => claim.standing)?.standing;
+  if (standing) record[2] = standing;
+  return record;
 }
 
 /** The policies that the caller named, one for each request. */
@@ -44,7 +52,7 @@ export function slotsIn([claims]: BillRecord): { policy: string; key: string; id
  * since is left out, with the requests that named it.
  */
 export function billFrom(
-  [claimRecords, chargeRecords]: BillRecord,
+  [claimRecords, chargeRecords, standing]: BillRecord,
   costs: readonly number[] | undefined,
   policies: PolicySet,
   nowUs: number,
@@ -63,6 +71,7 @@ export function billFrom(
     claim.source = policy.buckets;
     claim.chargedUntilEpochUs = charged === 0 ? Infinity : (charged ?? undefined);
     claim.chargedUnder = resets;
+    if (policy.waits) claim.standing = standing;
     claim.look(nowUs);
     return claim;
   });

@@ -1,10 +1,11 @@
 import { BUCKET_CELLS, SPENT, carryOf, passesAtUs, settle, type Resets } from '@spillway/bucket';
-import type { AskReason, Policy, Priority } from '@spillway/contracts';
+import type { AskReason, Policy, Priority, Standing } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
 import type { Place, Waiter } from '../scheduling/lane';
 import type { Queue } from '../scheduling/queue';
 import type { SlotTicket, Slots } from '../scheduling/slots';
+import type { TimeByCause, WaitCause } from '../scheduling/wait-causes';
 import type { Bucket, TokenSource, Want } from '../tokens/token-source';
 
 /** What one call wants of one bucket, and what came of it. */
@@ -19,10 +20,12 @@ export class Claim implements Want {
 
   /** Its place in the key's queue, while the call waits there. */
   place: Place | undefined = undefined;
-  /** Its call, once that has waited anywhere. What it is served then counts towards its tenant's turn. */
-  waiter: Waiter | undefined = undefined;
-  /** The call had to wait for this key's tokens or slots. */
-  waited = false;
+  /** The queue's times by cause when it joined. */
+  timesAtJoining: TimeByCause | undefined = undefined;
+  /** Set on admission by a policy whose calls wait: whose share a settling counts towards. */
+  standing: Standing | undefined = undefined;
+  /** Set if the call had to wait on this key. */
+  waitedFor: WaitCause | undefined = undefined;
   wasShadowRejected = false;
   /** Set if the call waited for the ledger. */
   askedBecause: AskReason | undefined = undefined;
@@ -113,8 +116,8 @@ export class Claim implements Want {
       this.chargedUnder === (policy.current.resets ?? null) &&
       nowUs + policy.clock.calendar.epochOffsetUs < chargedUntilEpochUs;
     if (tokens < 0 && !isSameWindow) return;
-    this.look(nowUs).adjust(tokens, nowUs);
-    if (this.waiter) this.queue?.noteServed(this.waiter, tokens);
+    this.look(nowUs).adjust(tokens, nowUs, this.standing);
+    if (this.standing) this.queue?.noteServed(this.standing, tokens);
     this.queue?.wake();
   }
 
@@ -135,6 +138,11 @@ export class Claim implements Want {
     // Among calls that wait for the fleet's slots, the fleet's line says who is next.
     if (ticket?.state === 'held' && queue?.first?.waiter.hasTicket) return undefined;
     return queue?.tokensAhead(call);
+  }
+
+  /** What has held the call up for most of its wait on this key. */
+  mainWaitCause(nowUs: number): WaitCause | undefined {
+    return this.place ? this.queue!.causes.mainSince(this.timesAtJoining!, nowUs) : this.waitedFor;
   }
 
   get slotsAreFull(): boolean {

@@ -2,16 +2,20 @@
 // count it once, what a later limit counts again is also counted as a repeat.
 import {
   ASK_REASONS,
+  DELAYED,
+  SHADOWED,
   WAIT_BOUNDS_MS,
   histogramOf,
   type AskReason,
   type PolicyCounts,
   type Priority,
-  type RejectionReason,
+  type Reason,
   type UsageCounts,
 } from '@spillway/contracts';
+import type { WaitCause } from '../scheduling/wait-causes';
 import type { Bill } from './bill';
 import type { Claim } from './claim';
+import type { Obstacle } from './obstacles';
 
 /** Limits in shadow mode count theirs when they know more. */
 export function countAdmission(
@@ -23,9 +27,11 @@ export function countAdmission(
   let isWaitCounted = false;
   for (const claim of bill.claims) {
     if (claim.mode === 'shadow') continue;
-    if (claim.waited) {
+    const cause = claim.mainWaitCause(nowUs);
+    if (cause) {
       const wait = { waited: 1, waits: histogramOf(WAIT_BOUNDS_MS, waitedMs), waitedMs };
-      countDelay(claim, wait, isWaitCounted, bill.claims[0]!, nowUs);
+      const counts = cause === 'tokens' ? wait : { ...wait, ...notForTokens(DELAYED, cause) };
+      countDelay(claim, counts, isWaitCounted, bill.claims[0]!, nowUs);
       claim.policy.meter.countForPolicy({ byPriority: { [priority]: wait } }, nowUs);
       isWaitCounted = true;
     }
@@ -33,20 +39,17 @@ export function countAdmission(
   }
 }
 
-/** Counts one claim of an admitted call, once it is known what enforcing its limit would have done. */
-export function countShadow(
-  bill: Bill,
-  claim: Claim,
-  wouldPassAtOnce: boolean,
-  nowUs: number,
-): void {
-  if (!wouldPassAtOnce) {
+/** Counts one claim of an admitted call, once it is known what enforcing its limit would have done. A wait is `exhausted`. */
+export function countShadow(bill: Bill, claim: Claim, wouldGet: Reason, nowUs: number): void {
+  if (wouldGet !== 'ok') {
     const isRepeat = bill.claims.some((other) => other.wasShadowRejected);
-    countDelay(claim, { shadowRejected: 1 }, isRepeat, bill.claims[0]!, nowUs);
+    const isForTokens = !['concurrency', 'paused', 'outage'].includes(wouldGet);
+    const counts = { shadowRejected: 1, ...(!isForTokens && notForTokens(SHADOWED, wouldGet)) };
+    countDelay(claim, counts, isRepeat, bill.claims[0]!, nowUs);
     claim.wasShadowRejected = true;
   }
   // Its caller never waited, for tokens or for the ledger, even if this count did.
-  claim.waited = false;
+  claim.waitedFor = undefined;
   claim.askedBecause = undefined;
   countAdmitted(claim, nowUs);
 }
@@ -55,14 +58,15 @@ export function countShadow(
  * Only the limit that refused counts a rejection. Those that the caller named, and the parents on
  * the way from there to it, count the call as rejected elsewhere.
  */
-export function countRefusal(
-  bill: Bill,
-  refuser: Claim,
-  reason: RejectionReason,
-  nowUs: number,
-): void {
+export function countRefusal(bill: Bill, obstacle: Obstacle, nowUs: number): void {
+  const { claim: refuser } = obstacle;
+  const reason = obstacle.refusal!;
   const { policy, key, terms, cost, remaining } = refuser;
   policy.meter.reject(key, terms, reason, cost, remaining, nowUs);
+  if (reason === 'deadline' || reason === 'queue-full') {
+    const cause = waitCauseOf(obstacle, nowUs);
+    if (cause !== 'tokens') policy.meter.delay(key, terms, notForTokens(reason, cause), nowUs);
+  }
   refuser.inOutage = reason === 'outage';
   countWhereDecided(refuser, nowUs);
   if (bill.claims.length === 1) return;
@@ -88,8 +92,18 @@ export function countSettled(claim: Claim, settledTokens: number, nowUs: number)
 /** Takes an admission out of usage, and says whether it could: its second may have been reported. */
 export function retractAdmission(claim: Claim): boolean {
   // A wait or a shadow rejection is counted too, and cannot stand without its call.
-  if (claim.waited || claim.wasShadowRejected || !claim.isCharged) return false;
+  if (claim.waitedFor || claim.wasShadowRejected || !claim.isCharged) return false;
   return claim.policy.meter.retract(claim.key, claim.cost, claim.repeats);
+}
+
+/** Behind other calls there is always a shortage of tokens, whatever those calls wait for. */
+function waitCauseOf({ claim, cause }: Obstacle, nowUs: number): WaitCause {
+  if (claim.place) return claim.mainWaitCause(nowUs)!;
+  return (cause === 'tokens' && claim.queue?.causes.current) || cause;
+}
+
+function notForTokens(outcome: string, because: string): UsageCounts {
+  return { notForTokens: { [`${outcome} ${because}`]: 1 } };
 }
 
 function countAdmitted(claim: Claim, nowUs: number): void {

@@ -1,4 +1,5 @@
 import { toRetryAfterMs } from '@spillway/bucket';
+import type { Reason } from '@spillway/contracts';
 import type { Clock, Timers } from '../host';
 import { Call } from './call';
 import type { Claim } from './claim';
@@ -71,7 +72,8 @@ export class Gate {
   }
 
   private wait(call: Call, obstacle: Obstacle, nowUs: number): void {
-    const { claim, isForSlot } = obstacle;
+    const { claim } = obstacle;
+    const isForSlot = obstacle.cause === 'concurrency';
     // A slot held through a wait would be lost to calls that could use it.
     for (const each of call.bill.claims) {
       if (each !== claim || (!isForSlot && each.ticket?.state !== 'waiting')) each.dropTicket();
@@ -83,9 +85,9 @@ export class Gate {
     if (isForSlot) requestAhead(claim, nowUs);
     if (!shed) return;
     const other = shed.waiter as Call;
-    const { readyAtUs } = this.scheduler.waiting.get(other)!;
+    const waitsFor = this.scheduler.waiting.get(other)!;
     const theirs = other.bill.claims.find((each) => each.place === shed)!;
-    this.refuse(other, { claim: theirs, refusal: 'queue-full', readyAtUs }, nowUs);
+    this.refuse(other, { ...waitsFor, claim: theirs, refusal: 'queue-full' }, nowUs);
   }
 
   private askForSlots(
@@ -145,7 +147,7 @@ export class Gate {
       for (const claim of remote) claim.giveBack(nowUs);
       return this.refuse(call, obstacle, nowUs);
     }
-    for (const claim of remote) claim.waited = answer.startsAtUs > nowUs;
+    for (const claim of remote) claim.waitedFor = answer.startsAtUs > nowUs ? 'tokens' : undefined;
     this.admit(call, local, startsAtUs, nowUs);
   }
 
@@ -153,13 +155,14 @@ export class Gate {
     const isReservation = call.horizonUs !== undefined;
     for (const claim of unspent) {
       claim.spend(nowUs);
-      if (isReservation && claim.waited && claim.queue) claim.queue.reserved += claim.cost;
+      if (isReservation && claim.waitedFor && claim.queue) claim.queue.reserved += claim.cost;
     }
-    if (call.shadowOf) return this.endShadow(call, startsAtUs <= nowUs, nowUs);
+    if (call.shadowOf) return this.endShadow(call, startsAtUs > nowUs ? 'exhausted' : 'ok', nowUs);
     for (const claim of call.bill.claims) {
       if (claim.mode !== 'enforce') claim.look(nowUs);
       const wouldPass = claim.mode !== 'shadow' || this.evaluateShadow(call, claim, nowUs);
       if (isReservation || !wouldPass) continue;
+      if (claim.policy.waits) claim.standing = { priority: call.priority, tenant: call.tenant };
       claim.queue?.noteServed(call, claim.cost);
       // A slot that another process may release cannot be counted in this one.
       if (call.holdMs === undefined) claim.takeSlot(call.priority, nowUs);
@@ -186,9 +189,9 @@ export class Gate {
     return claim.isCharged;
   }
 
-  private endShadow(call: Call, wouldPassAtOnce: boolean, nowUs: number): void {
+  private endShadow(call: Call, wouldGet: Reason, nowUs: number): void {
     call.state = 'over';
-    countShadow(call.shadowOf!, call.bill.claims[0]!, wouldPassAtOnce, nowUs);
+    countShadow(call.shadowOf!, call.bill.claims[0]!, wouldGet, nowUs);
   }
 
   private refuse(call: Call, obstacle: Obstacle, nowUs: number): void {
@@ -201,10 +204,10 @@ export class Gate {
     if (call.shadowOf) {
       claim.markUncharged();
       claim.releaseSlot();
-      return this.endShadow(call, false, nowUs);
+      return this.endShadow(call, reason, nowUs);
     }
     const decision = refusal(call, claim, reason, retryAtUs(call, obstacle, nowUs), nowUs);
-    countRefusal(call.bill, claim, reason, nowUs);
+    countRefusal(call.bill, obstacle, nowUs);
     this.end(call, decision, nowUs);
   }
 

@@ -1,6 +1,7 @@
 // Every reason why a call may not go ahead. Nothing here charges or counts.
 import { endsFirst, readyAtUs } from '@spillway/bucket';
 import type { RejectionReason } from '@spillway/contracts';
+import type { WaitCause } from '../scheduling/wait-causes';
 import type { Bucket, Intent } from '../tokens/token-source';
 import type { Call } from './call';
 import type { Claim } from './claim';
@@ -14,7 +15,7 @@ export interface Obstacle {
   /** Unset when the call may wait for it. */
   readonly refusal: RejectionReason | undefined;
   readonly readyAtUs: number;
-  readonly isForSlot?: boolean;
+  readonly cause: WaitCause;
 }
 
 /** Too few tokens until `readyAtUs`. `inOutage`: `onOutage` said so, not the bucket. */
@@ -57,7 +58,7 @@ export function survey(call: Call, claims: readonly Claim[], nowUs: number): Sur
       mustRenewPlace ||= claim.place !== undefined;
     } else if (shortage) {
       startsAtUs = Math.max(startsAtUs, shortage.readyAtUs);
-      if (canReserve(call, claim, shortage, nowUs)) claim.waited = true;
+      if (canReserve(call, claim, shortage, nowUs)) claim.waitedFor = 'tokens';
       else worst = worseOf(worst, judge(call, claim, shortage));
     }
   }
@@ -75,14 +76,15 @@ export function survey(call: Call, claims: readonly Claim[], nowUs: number): Sur
 export function findImpossible(claim: Claim): Obstacle | undefined {
   const { capacity } = claim.terms.limit;
   if (capacity > 0 && claim.cost <= capacity) return undefined;
-  return { claim, refusal: capacity === 0 ? 'blocked' : 'too-costly', readyAtUs: Infinity };
+  const refusal = capacity === 0 ? 'blocked' : 'too-costly';
+  return { claim, refusal, readyAtUs: Infinity, cause: 'tokens' };
 }
 
 function findFullSlots(call: Call, claims: readonly Claim[], nowUs: number): Obstacle | undefined {
   const claim = claims.find((each) => each.slotsAreFull);
   if (!claim) return undefined;
   const { policy, ticket, place } = claim;
-  const retry = { claim, readyAtUs: nowUs + CONCURRENCY_RETRY_US, isForSlot: true };
+  const retry = { claim, readyAtUs: nowUs + CONCURRENCY_RETRY_US, cause: 'concurrency' } as const;
   if (ticket?.inOutage && policy.current.onOutage === 'deny')
     return { ...retry, refusal: 'outage' };
   if (ticket?.state === 'refused' || !call.mayWait(policy, nowUs)) {
@@ -95,7 +97,8 @@ function findFullSlots(call: Call, claims: readonly Claim[], nowUs: number): Obs
 function judgePause(call: Call, claim: Claim, readyAtUs: number, nowUs: number): Obstacle {
   const { policy, place } = claim;
   const waits = call.mayWait(policy, nowUs) && (place || readyAtUs <= call.deadlineUs(policy));
-  return { claim, refusal: waits && hasRoom(call, claim) ? undefined : 'paused', readyAtUs };
+  const refusal = waits && hasRoom(call, claim) ? undefined : 'paused';
+  return { claim, refusal, readyAtUs, cause: 'paused' };
 }
 
 /** A call that has its place keeps it, even if `maxQueue` has since been lowered. */
@@ -113,7 +116,7 @@ export function findLapsedQuota(
     ({ policy, resetsAtEpochUs }) =>
       startsAtUs + policy.clock.calendar.epochOffsetUs >= resetsAtEpochUs,
   );
-  return claim && { claim, refusal: 'deadline', readyAtUs: startsAtUs };
+  return claim && { claim, refusal: 'deadline', readyAtUs: startsAtUs, cause: 'tokens' };
 }
 
 /** The tokens of calls that wait ahead are theirs, so behind them there is always a shortage. */
@@ -154,7 +157,7 @@ function canReserve({ horizonUs }: Call, claim: Claim, shortage: Shortage, nowUs
 /** Whether a shortage makes the call wait, or why it refuses it. */
 export function judge(call: Call, claim: Claim, { readyAtUs, inOutage }: Shortage): Obstacle {
   const refusal = refusalFor(call, claim, readyAtUs, inOutage);
-  return { claim, refusal: refusal && inOutage ? 'outage' : refusal, readyAtUs };
+  return { claim, refusal: refusal && inOutage ? 'outage' : refusal, readyAtUs, cause: 'tokens' };
 }
 
 function refusalFor(

@@ -17,7 +17,6 @@ export function requestTickets(
   nowUs: number,
 ): void {
   const onChange = (): void => {
-    for (const { ticket, queue } of claims) if (ticket?.turns) queue?.adopt(ticket.turns);
     if (claims.every(({ ticket }) => ticket?.state !== 'asked')) changed();
   };
   for (const claim of claims.filter(lacksTicket)) request(call, claim, onChange, nowUs);
@@ -56,7 +55,11 @@ function request(call: Call, claim: Claim, onChange: () => void, nowUs: number):
       forMs: call.holdMs,
       outageLimit: slots.outageLimit(policy.current.onOutage, policy.instances),
     },
-    onChange,
+    () => {
+      // Or this instance would keep putting forward a tenant that other instances serve.
+      if (claim.ticket?.turns) claim.queue?.adopt(claim.ticket.turns);
+      onChange();
+    },
   );
 }
 

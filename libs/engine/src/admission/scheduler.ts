@@ -26,7 +26,7 @@ export class Scheduler {
    * busy limits could pass it back and forth.
    */
   enqueue(call: Call, obstacle: Obstacle, nowUs: number): void {
-    const { claim, readyAtUs, isForSlot } = obstacle;
+    const { claim, readyAtUs, cause } = obstacle;
     const { ledger } = claim.source;
     const isNew = !claim.place;
     if (isNew) {
@@ -34,10 +34,11 @@ export class Scheduler {
       move(call, claim, nowUs);
     }
     this.waiting.set(call, obstacle);
+    if (isFirst(claim)) claim.queue!.causes.note(cause, nowUs);
     const queued = call.bill.claims.filter(({ place }) => place);
     const deadlineUs = Math.min(...queued.map(({ policy }) => call.deadlineUs(policy)));
     // The call ahead wakes it by leaving, and a slot by being released.
-    if (isForSlot || !queued.every(isFirst)) return this.wakeAt(call, deadlineUs);
+    if (cause === 'concurrency' || !queued.every(isFirst)) return this.wakeAt(call, deadlineUs);
     // A temporary override that ends may bring the tokens sooner, or never.
     const askAgainAtUs = nowUs + (ledger?.askAgainUs ?? Infinity);
     const givesUpAtUs = call.deadlineUs(claim.policy);
@@ -100,12 +101,11 @@ function isFirst({ queue, place }: Claim): boolean {
 function move(call: Call, to: Claim, nowUs: number): void {
   const { claims } = call.bill;
   call.moves++;
-  if (call.moves === 1) for (const claim of claims) claim.waiter = call;
   if (call.moves === 2) leaveQueues(call, nowUs);
   if (call.moves === 3) {
     // Calls that hold several places are in one order everywhere, so none waits for another in a circle.
     const kept = claims.find(({ place }) => place)!;
-    leave(call, kept);
+    leave(call, kept, nowUs);
     call.hasHadTurn = true;
     join(call, kept, nowUs);
   }
@@ -115,15 +115,16 @@ function move(call: Call, to: Claim, nowUs: number): void {
 function join(call: Call, claim: Claim, nowUs: number): void {
   const { queues, meter } = claim.policy;
   let { queue } = claim;
-  if (!queue) queues.set(claim.key, (queue = new Queue()));
+  if (!queue) queues.set(claim.key, (queue = new Queue(nowUs)));
   claim.place = queue.join(call, claim.cost);
-  claim.waited = true;
+  claim.timesAtJoining = queue.causes.read(nowUs);
   meter.load.waiting[call.priority]++;
   meter.noteLoad(nowUs);
 }
 
-function leave(call: Call, claim: Claim): void {
+function leave(call: Call, claim: Claim, nowUs: number): void {
   const { policy, queue, place } = claim;
+  claim.waitedFor = claim.mainWaitCause(nowUs);
   claim.place = undefined;
   queue!.leave(place!);
   if (queue!.length === 0) policy.queues.delete(claim.key);
@@ -132,7 +133,7 @@ function leave(call: Call, claim: Claim): void {
 
 function leaveQueues(call: Call, nowUs: number): void {
   for (const claim of call.bill.claims) {
-    if (claim.place) leave(call, claim);
+    if (claim.place) leave(call, claim, nowUs);
     if (!claim.queue) claim.policy.buckets.ledger?.stopWaiting(claim.key, nowUs);
   }
 }

@@ -1,5 +1,11 @@
 import type { Priority, Turns } from '@spillway/contracts';
-import { compareTurns, nextFloor, rankOf, servedTo } from '@spillway/lease/turns';
+import {
+  compareTurns,
+  floorAfterSettling,
+  nextFloor,
+  rankOf,
+  servedTo,
+} from '@spillway/lease/turns';
 import { Lane, type Place, type Waiter } from './lane';
 
 /** An estimate of a wait looks at this many tenants at most, and so errs on the short side. */
@@ -61,7 +67,10 @@ export class Level {
   noteServed(tenant: string, tokens: number): void {
     const lane = this.laneOf(tenant);
     const tenants = Math.max(1, this.inTurn.length);
-    if (tokens > 0) this.floor = nextFloor(this.floor, this.startOf(undefined), tokens, tenants);
+    this.floor =
+      tokens > 0
+        ? nextFloor(this.floor, this.startOf(undefined), tokens, tenants)
+        : floorAfterSettling(this.floor, lane.served + tokens, tokens, tenants);
     this.reorder(lane, () => (lane.served += tokens));
   }
 

@@ -1,7 +1,8 @@
-import { PRIORITIES, type Priority, type Turns } from '@spillway/contracts';
+import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/contracts';
 import { rankOf } from '@spillway/lease/turns';
 import type { Place, Waiter } from './lane';
 import { Level } from './level';
+import { WaitCauses } from './wait-causes';
 
 /** The calls that wait for one key's tokens or slots. Only the first may go, so none is starved. */
 export class Queue {
@@ -9,8 +10,13 @@ export class Queue {
   tokens = 0;
   /** Tokens that reservations have charged since the queue formed. They come after those in it then. */
   reserved = 0;
+  readonly causes: WaitCauses;
   /** By rank, each made when it is first needed. */
   private readonly levels: (Level | undefined)[] = PRIORITIES.map(() => undefined);
+
+  constructor(nowUs: number) {
+    this.causes = new WaitCauses(nowUs);
+  }
 
   get first(): Place | undefined {
     return this.levels.find((level) => level?.first)?.first;
@@ -50,7 +56,7 @@ export class Queue {
     this.wakingNewFirst(() => this.levelOf(place.waiter.priority).leave(place));
   }
 
-  noteServed({ priority, tenant }: Waiter, tokens: number): void {
+  noteServed({ priority = 'normal', tenant = '' }: Standing, tokens: number): void {
     this.wakingNewFirst(() => this.levelOf(priority).noteServed(tenant, tokens));
   }
 

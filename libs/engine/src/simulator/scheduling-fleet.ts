@@ -30,12 +30,15 @@ const AFTER_REFUSAL_US = 500_000;
 export interface ScheduledCall extends Call, Standing {
   /** From its admission until it releases its slot. */
   readonly runsForUs: number;
+  /** What it takes at first, if that is not its cost. */
+  readonly estimate?: number;
   /** Its instance knew of a pause when it was admitted. */
   wasPaused?: boolean;
 }
 
 export interface Work extends Standing {
   readonly cost: number;
+  readonly estimate?: number;
   readonly runsForUs?: number;
 }
 
@@ -104,7 +107,7 @@ export class SchedulingFleet {
   }
 
   private take(call: ScheduledCall, done: (() => void) | undefined): void {
-    const { instance, cost, priority, tenant } = call;
+    const { instance, estimate: cost = call.cost, priority, tenant } = call;
     const process = this.processes.get(instance)!;
     const { engine } = process;
     const end = (): void => {
@@ -116,7 +119,10 @@ export class SchedulingFleet {
       call.outcome = decision.allowed ? Outcome.admitted : Outcome.empty;
       const forUs = decision.allowed ? call.runsForUs : AFTER_REFUSAL_US;
       this.fleet.timeline.at(call.endUs! + forUs, () => {
-        instance.run(() => decision.release());
+        instance.run(() => {
+          decision.settle(call.cost);
+          decision.release();
+        });
         done?.();
       });
     };

@@ -3,6 +3,8 @@ import { afterEach, expect, it, vi } from 'vitest';
 import { Engine } from '../engine';
 import { Queue } from '../scheduling/queue';
 import { LeasedTokens } from '../tokens/leased-tokens';
+import { SchedulingFleet, type SchedulingOptions, type Work } from './scheduling-fleet';
+import { tenantShareError } from './shares';
 import {
   runScheduling,
   schedulingScenarioOf,
@@ -97,4 +99,44 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
   plant();
   const { breaches } = await runScheduling(scenario);
   expect(breaches.map((breach) => breach.promise)).toContain(promise);
+});
+
+/** Each worker of a tenant calls again once its last call has run, on the instance that `at` gives. */
+async function shareError(
+  options: Pick<SchedulingOptions, 'instances' | 'policy'>,
+  tenants: Record<string, Work & { at: (worker: number) => number }>,
+) {
+  const simulated = new SchedulingFleet({
+    ...{ seed: 1, delayUs: 500, onOutage: 'deny', ...options },
+    limit: { capacity: 4000, refill: 2000, perMs: 1000 },
+  });
+  for (const [tenant, { at, ...work }] of Object.entries(tenants)) {
+    const keepCalling = (worker: number): unknown =>
+      simulated.call(at(worker), { ...work, tenant }, () => keepCalling(worker));
+    for (let worker = 0; worker < 12; worker++) keepCalling(worker);
+  }
+  const startUs = simulated.nowUs + 5e6;
+  await simulated.runUntil(startUs + 40e6);
+  return tenantShareError(simulated.calls, [startUs, Infinity]);
+}
+
+it.each([1, 4])('shares tokens as they are settled, on %i instances', async (instances) => {
+  const work = { cost: 100, runsForUs: 300_000, at: (worker: number) => worker };
+  const error = await shareError(
+    { instances },
+    { exact: work, high: { ...work, estimate: 500 }, low: { ...work, estimate: 20 } },
+  );
+  expect(error).toBeLessThan(0.05);
+});
+
+it('shares slots equally between tenants that are spread unevenly over instances', async () => {
+  const work = { cost: 1, runsForUs: 50_000 };
+  const error = await shareError(
+    { instances: 4, policy: { maxConcurrent: 1 } },
+    {
+      everywhere: { ...work, at: (worker) => worker },
+      ...Object.fromEntries(['a', 'b', 'c'].map((name) => [name, { ...work, at: () => 0 }])),
+    },
+  );
+  expect(error).toBeLessThan(0.05);
 });

@@ -7,6 +7,7 @@ import {
   resolveTerms,
   type Policy,
   type PolicyCounts,
+  type Standing,
 } from '@spillway/contracts';
 import {
   Outcome,
@@ -131,7 +132,8 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     this.inOutage = isOutage(this.holder.tryTake(this.state, cost, nowUs));
   }
 
-  adjust(tokens: number, nowUs: number): void {
+  adjust(tokens: number, nowUs: number, standing?: Standing): void {
+    if (standing) this.state.adjustmentsAt(nowUs).attribute(tokens, standing);
     this.holder.adjust(this.state, tokens, nowUs);
   }
 

@@ -31,8 +31,8 @@ export interface Bucket {
   readonly inOutage: boolean;
   /** Charges what `peek` has just allowed, or what a reservation takes ahead of the refill. */
   spend(cost: number, nowUs: number): void;
-  /** Charges `tokens` more, even into debt, or refunds them if negative. */
-  adjust(tokens: number, nowUs: number): void;
+  /** Charges `tokens` more, even into debt, or refunds them if negative. `standing` says whose share that is. */
+  adjust(tokens: number, nowUs: number, standing?: Standing): void;
 
   /** A call was refused for what `peek` said. */
   noteRefusal?(cost: number, nowUs: number): void;

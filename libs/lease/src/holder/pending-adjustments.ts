@@ -1,10 +1,12 @@
 import { nextResetEpochUs, type Limit } from '@spillway/bucket';
-import type { Ask } from '@spillway/contracts';
+import type { Ask, Standing } from '@spillway/contracts';
+import { MOST_TENANTS, turnName } from '../turns';
 
 /** Charges and refunds outside any lease or allowance, of which the ledger has yet to hear. */
 export class PendingAdjustments {
   extra = 0;
   refund = 0;
+  private settledByTenant: Map<string, number> | undefined;
   outageSpent = 0;
   outageSinceUs = Infinity;
   /** The part of the limit that this instance enforces until the ledger is back. */
@@ -21,11 +23,20 @@ export class PendingAdjustments {
     return nowUs + limit.calendar.epochOffsetUs >= this.windowEndsUs;
   }
 
+  /** Says whose a charge or a refund is, so that it counts towards that tenant's share. */
+  attribute(tokens: number, standing: Standing): void {
+    const settled = (this.settledByTenant ??= new Map());
+    const name = turnName(standing);
+    if (settled.size < MOST_TENANTS || settled.has(name))
+      settled.set(name, clampToSafe((settled.get(name) ?? 0) + tokens));
+  }
+
   report(ask: Ask, limit: Limit, nowUs: number): void {
     if (this.isVoid(limit, nowUs)) return;
     const net = clampToSafe(this.extra - this.refund);
     if (net > 0) ask.extra = net;
     if (net < 0) ask.refund = -net;
+    if (this.settledByTenant) ask.settled = Object.fromEntries(this.settledByTenant);
     if (this.outageSpent > 0) {
       ask.outageSpent = clampToSafe(this.outageSpent);
       ask.outageUs = Math.max(0, nowUs - this.outageSinceUs);

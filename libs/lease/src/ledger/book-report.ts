@@ -3,6 +3,7 @@ import { carryOf, charge, refund, settle } from '@spillway/bucket';
 import { allowanceOf, type Ask } from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { SAFETY } from '../safety';
+import { afterSettling } from '../turns';
 import type { AskContext, LedgerEntry } from './entry';
 import { chargeSetAside, findHold, holdOf, lapseHolds, type Hold } from './holds';
 import { chargeOutage } from './outage-debt';
@@ -73,7 +74,7 @@ function bookDraws(entry: LedgerEntry, drawn: number, atUs: number, context: Ask
 }
 
 function bookAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): void {
-  if (!ask.outageSpent && !ask.extra && !ask.refund) return;
+  if (!ask.outageSpent && !ask.extra && !ask.refund && !ask.settled) return;
   const { bucket, limit } = entry;
   const { nowUs } = context;
   let extra = ask.extra ?? 0;
@@ -83,5 +84,6 @@ function bookAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): voi
   charge(bucket, 0, limit, extra, nowUs);
   entry.total += extra;
   if (ask.refund) refund(bucket, 0, limit, ask.refund, nowUs);
+  if (ask.settled && entry.turns) entry.turns = afterSettling(entry.turns, ask.settled);
   holdOf(entry, context).receiptUntilUs = nowUs + SAFETY.receiptLifetimeUs;
 }

@@ -32,6 +32,39 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
     });
   });
 
+  it('does not call a key exhausted whose calls waited for slots or for a pause', async () => {
+    const policy = freshName();
+    const client = await WireClient.join(api, { [policy]: hourly(5) });
+    const limit = { capacity: 5, refill: 1, perMs: 3_600_000 };
+    const row = {
+      capacity: 5,
+      lowest: 4,
+      limit,
+      admitted: 9,
+      waited: 5,
+      rejected: { deadline: 2 },
+    };
+    const notForTokens = { 'waited paused': 4, 'waited concurrency': 1, 'deadline concurrency': 2 };
+    const keys = [
+      { ...row, key: 'held up', notForTokens },
+      { ...row, key: 'dry', notForTokens: { 'waited paused': 4 } },
+    ];
+    client.send({ type: 'report', seq: 1, clockMs: 1000, frames: [{ policy, atMs: 0, keys }] });
+    await client.next('reported');
+    const usageOf = (key: string) => api.get(`/policies/${policy}/usage?window=15m&key=${key}`);
+    expect(await usageOf('held up')).toMatchObject({
+      totals: { waited: 5, rejected: 2, exhausted: 0, exhaustedSeconds: 0 },
+      causes: [
+        { reason: 'waited', because: 'paused', calls: 4 },
+        { reason: 'deadline', because: 'concurrency', calls: 2 },
+        { reason: 'waited', because: 'concurrency', calls: 1 },
+      ],
+    });
+    expect((await usageOf('dry')).totals).toMatchObject({ exhausted: 3, exhaustedSeconds: 1 });
+    const { verdict } = await api.get(`/policies/${policy}/diagnosis?window=15m&key=held up`);
+    expect(verdict).toBe('concurrency');
+  });
+
   it('gives waits, queues and running calls by priority, in usage and in metrics', async () => {
     const policy = freshName();
     const client = await WireClient.join(api, { [policy]: hourly(5) });

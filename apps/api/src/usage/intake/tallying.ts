@@ -26,7 +26,7 @@ function note(tally: t.Tally, what: Note, count = 0): void {
 }
 
 export function addCounts(tally: t.Tally, counts: UsageCounts): t.Tally {
-  const { rejected, settledTokens } = counts;
+  const { rejected, notForTokens, settledTokens } = counts;
   tally[t.ADMITTED]! += counts.admitted ?? 0;
   tally[t.ADMITTED_TOKENS]! += counts.admittedTokens ?? 0;
   tally[t.REJECTED_TOKENS]! += counts.rejectedTokens ?? 0;
@@ -41,6 +41,11 @@ export function addCounts(tally: t.Tally, counts: UsageCounts): t.Tally {
     tally[column]! += rejected[reason]!;
     if (column === t.REJECTED_OTHERWISE)
       note(tally, { kind: 'reason', reason: clipped(reason) }, rejected[reason]);
+  }
+  for (const name in notForTokens) {
+    const [reason = '', because = ''] = clipped(name).split(' ');
+    tally[t.NOT_FOR_TOKENS]! += notForTokens[name]!;
+    note(tally, { kind: 'because', reason, because }, notForTokens[name]);
   }
   if (settledTokens)
     tally[settledTokens > 0 ? t.CHARGED_TOKENS : t.REFUNDED_TOKENS]! += Math.abs(settledTokens);

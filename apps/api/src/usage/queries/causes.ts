@@ -19,6 +19,10 @@ export function causesOf(tally: t.Tally): Cause[] {
     return Math.min(left, count);
   };
   const causes: Cause[] = [];
+  // First, since the notes of limits count these calls too.
+  for (const { reason, because, count } of notesOf(tally, 'because')) {
+    causes.push({ reason, because, calls: explain(reason, count) });
+  }
   for (const { reason, limit, count } of notesOf(tally, 'limit')) {
     causes.push({ reason, calls: explain(reason, count), limit });
   }

@@ -54,8 +54,8 @@ const TIMES: [name: string, column: number][] = [
   ['last_exhausted_at', t.LAST_EXHAUSTED],
 ];
 
-/** `details` holds a tally's notes, and its histograms' buckets under names of the same form. */
-const BUCKET_NAMES = new Map<number, string>();
+/** `details` holds a tally's notes, its histograms' buckets and one count, under names of the same form. */
+const BUCKET_NAMES = new Map([[t.NOT_FOR_TOKENS, JSON.stringify(['not-for-tokens'])]]);
 for (let column = t.WAITS; column < t.SQUARED_EXCESS; column++) {
   const isWait = column < t.ROUND_TRIPS;
   const bucket = column - (isWait ? t.WAITS : t.ROUND_TRIPS);

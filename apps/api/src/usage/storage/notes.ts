@@ -11,6 +11,8 @@ export type Note =
   | { kind: 'limit'; reason: string; limit: PastLimit }
   /** Calls that another limit refused. A policy's totals leave the key out. */
   | { kind: 'refuser'; reason: string; policy: string; key?: string }
+  /** Calls that did not lack tokens, though `reason` alone would say so. */
+  | { kind: 'because'; reason: string; because: string }
   /** Calls refused for a reason that has no column. */
   | { kind: 'reason'; reason: string }
   /** In totals: decisions that waited for the server, and why. */
@@ -44,6 +46,7 @@ export function nameOfNote(note: Note): string {
   if (note.kind === 'priority') return JSON.stringify([note.kind, note.priority, note.figure]);
   const fields: unknown[] = [note.kind, note.reason];
   if (note.kind === 'refuser') fields.push(note.policy, note.key);
+  if (note.kind === 'because') fields.push(note.because);
   if (note.kind === 'limit') fields.push(...LIMIT_FIELDS.map((field) => note.limit[field]));
   while (fields.at(-1) === undefined) fields.pop();
   return JSON.stringify(fields);
@@ -54,6 +57,7 @@ export function noteNamed(name: string): Note {
   if (kind === 'repeat') return { kind, policy: first!, column: rest[0]! };
   if (kind === 'priority') return { kind, priority: first!, figure: rest[0]! };
   if (kind === 'refuser') return { kind, reason: first!, policy: rest[0]!, key: rest[1] };
+  if (kind === 'because') return { kind, reason: first!, because: rest[0]! };
   if (kind !== 'limit') return { kind: kind!, reason: first! };
   const limit = Object.fromEntries(LIMIT_FIELDS.map((field, at) => [field, rest[at]]));
   return { kind, reason: first!, limit: limit as unknown as PastLimit };

@@ -62,7 +62,9 @@ export const STATED_ADMITTED = 71;
 export const STATED_TOKENS = 72;
 export const STATED_REFUNDS = 73;
 export const STATED_REJECTED = 74;
-export const COLUMNS = 75;
+/** Of the calls that `exhaustedOf` would count: those held up by something else. Notes say what. */
+export const NOT_FOR_TOKENS = 75;
+export const COLUMNS = 76;
 
 export const FULLY_USED = 1e6;
 
@@ -139,15 +141,10 @@ export function callsOf(tally: Tally): number {
   return tally[ADMITTED]! + rejectedOf(tally);
 }
 
-/** Calls that found too few tokens. A full queue and a missed deadline are met only by such calls. */
+/** Calls that found too few tokens. */
 export function exhaustedOf(tally: Tally): number {
-  return (
-    tally[NO_TOKENS]! +
-    tally[QUEUE_FULL]! +
-    tally[DEADLINE]! +
-    tally[WAITED]! +
-    tally[SHADOW_REJECTED]!
-  );
+  const heldUp = tally[QUEUE_FULL]! + tally[DEADLINE]! + tally[WAITED]! + tally[SHADOW_REJECTED]!;
+  return tally[NO_TOKENS]! + Math.max(0, heldUp - tally[NOT_FOR_TOKENS]!);
 }
 
 /** Calls that were not simply let through. */

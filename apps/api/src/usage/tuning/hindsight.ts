@@ -63,7 +63,7 @@ const FOR_WANT_OF_TOKENS = [
 ];
 
 function explain(
-  { reason, limit, refusedBy }: Cause,
+  { reason: outcome, because: reason = outcome, limit, refusedBy }: Cause,
   { recorded, terms }: Replayed,
 ): Pick<Hindsight, 'verdict' | 'because'> & { isReplayed?: boolean } {
   if (refusedBy || reason === 'elsewhere') {

@@ -1,4 +1,4 @@
-import { DELAYED, SHADOWED, type RejectionReason } from '@spillway/contracts';
+import { DELAYED, SHADOWED, type Cause, type RejectionReason } from '@spillway/contracts';
 
 interface Wording {
   label: string;
@@ -11,10 +11,10 @@ export const REASONS: Record<RejectionReason, Wording> = {
   exhausted: { label: 'Exhausted', meaning: 'the bucket had too few tokens' },
   'too-costly': { label: 'Too costly', meaning: 'the call cost more than the whole capacity' },
   blocked: { label: 'Blocked', meaning: 'the capacity was 0' },
-  'queue-full': { label: 'Queue full', meaning: 'too many calls were already waiting for tokens' },
+  'queue-full': { label: 'Queue full', meaning: 'too many calls were already waiting' },
   deadline: {
     label: 'Deadline',
-    meaning: 'tokens or a slot would have come later than the longest wait',
+    meaning: 'the call’s turn would have come later than its longest wait',
   },
   concurrency: { label: 'Concurrency', meaning: 'too many of its calls were running at once' },
   paused: { label: 'Paused', meaning: 'a service had paused the key' },
@@ -32,8 +32,15 @@ const CAUSES = new Map<string, Wording>(
 );
 
 /** A newer SDK may report a reason that is not known here. */
-export const wordingOf = (reason: string): Wording =>
+const wordingOfReason = (reason: string): Wording =>
   CAUSES.get(reason) ?? {
     label: reason,
     meaning: `the instance gave the reason “${reason}”`,
   };
+
+export function wordingOf({ reason, because }: Cause): Wording {
+  const wording = wordingOfReason(reason);
+  if (!because) return wording;
+  const { label, meaning } = wordingOfReason(because);
+  return { label: `${wording.label} (${label.toLowerCase()})`, meaning };
+}

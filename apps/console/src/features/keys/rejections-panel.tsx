@@ -72,8 +72,8 @@ interface CauseItemProps extends Pick<RejectionsPanelProps, 'limitNow'> {
 }
 
 function CauseItem({ cause, limited, limitNow }: CauseItemProps): ReactNode {
-  const { reason, calls, refusedBy, from, to } = cause;
-  const { label, meaning } = wordingOf(reason);
+  const { calls, refusedBy, from, to } = cause;
+  const { label, meaning } = wordingOf(cause);
   const limitThen = limitThenInWords(cause);
   return (
     <li className="wrap-anywhere">

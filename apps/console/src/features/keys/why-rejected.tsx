@@ -31,6 +31,7 @@ export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps):
   // Calls that were kept under no key may have been this one's.
   const good = usage.folded?.rejected ? 'neutral' : 'good';
   if (!commonest) {
+    const [mainCause, ...otherCauses] = usage.causes;
     return (
       <Notice
         tone={totals.waited + totals.shadowRejected > 0 ? 'neutral' : good}
@@ -39,7 +40,9 @@ export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps):
         {totals.waitMs &&
           `${formatCount(totals.waited)} had to wait, 95% of them for up to ${formatDuration(totals.waitMs.p95)}. `}
         {totals.shadowRejected > 0 &&
-          `If the policy were enforced, ${formatCount(totals.shadowRejected)} would have been.`}
+          `If the policy were enforced, ${formatCount(totals.shadowRejected)} would have been. `}
+        {mainCause &&
+          `${otherCauses.length > 0 ? 'Most often, that' : 'That'} was because ${wordingOf(mainCause).meaning}.`}
       </Notice>
     );
   }
@@ -75,8 +78,9 @@ export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps):
   );
 }
 
-function Because({ cause: { reason, refusedBy } }: { cause: Cause }): ReactNode {
-  const { meaning } = wordingOf(reason);
+function Because({ cause }: { cause: Cause }): ReactNode {
+  const { refusedBy } = cause;
+  const { meaning } = wordingOf(cause);
   if (!refusedBy) return `because ${meaning}.`;
   return (
     <>

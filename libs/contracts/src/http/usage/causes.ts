@@ -28,6 +28,11 @@ export const causeSchema = z.object({
    * the calls and is not on record.
    */
   reason: z.string(),
+  /**
+   * Set where calls that waited, were shadow-rejected, or got `deadline` or `queue-full` did not lack
+   * tokens: `concurrency`, `paused` or `outage`.
+   */
+  because: z.string().optional(),
   calls: z.number(),
   /** For a key whose own limit did it. Left out where the instance did not report it. */
   limit: pastLimitSchema.optional(),
