@@ -121,7 +121,7 @@ trap(
       expect(passed(calls)).toBe(350);
       return calls[399]!.endUs! - calls[399]!.startUs;
     };
-    expect(waitOn('key')).toBeLessThan(125_000);
+    expect(waitOn('key')).toBeLessThan(225_000);
     expect(waitOn('second')).toBeLessThan(15_000);
     fleet.wait(SECOND);
     expect(passed(fleet.burst(0, 400))).toBe(50);
@@ -373,6 +373,44 @@ trap(
     expect(reasonFor(limit(40, 1))).toEqual(new Set([undefined]));
   },
 );
+
+it('waits for an instance that is slow to confirm, for most of the time-out', () => {
+  for (const replicas of [1, 3]) {
+    const fleet = Fleet.of(2, SLOW, { replicas });
+    fleet.pause(1, 170_000);
+    expect(passed(fleet.burst(0, 1, 400))).toBe(1);
+  }
+});
+
+describe('a report whose answer was lost', () => {
+  const reportAndCutFor = (fleet: Fleet, cutUs: number) => {
+    fleet.burst(0, 30);
+    fleet.listener = (_, { type }) => type === 'answer' && fleet.disconnect(0, cutUs);
+    while (!fleet.entry) fleet.wait(1000);
+    fleet.listener = undefined;
+  };
+
+  it('counts once, though others have reported on the key since', () => {
+    const fleet = Fleet.of(2, SLOW);
+    reportAndCutFor(fleet, SECOND);
+    fleet.burst(1, 5);
+    fleet.wait(2 * SECOND);
+    expect(fleet.charged).toBe(35);
+  });
+
+  it.each([
+    [60, 2.5],
+    [15, 4],
+    [15, 8],
+  ])('counts once, though %d a second have refilled the key in %d s', (refill, seconds) => {
+    const fleet = Fleet.of(2, limit(400, refill));
+    reportAndCutFor(fleet, seconds * SECOND);
+    fleet.wait(seconds * SECOND - 50_000);
+    fleet.burst(1, 50);
+    fleet.wait(100_000);
+    expect(fleet.charged).toBeLessThanOrEqual(50);
+  });
+});
 
 it('says why each other call asked', () => {
   const fleet = new Fleet({ instances: 2, limit: SLOW });

@@ -33,8 +33,10 @@ export const TUNING = {
   backgroundBatchSize: 250,
   /** From this many asks on, two batches let this process work on one and the server on the other. */
   splitFromAsks: 32,
-  /** How soon calls that wait for a recall ask again. */
+  /** Calls that wait for a recall ask again after this, and more slowly after so many times. */
   pollUs: 1000,
+  quickPolls: 10,
+  slowPollUs: 10_000,
   /** After the ledger has failed to answer for a key, it is left alone for this long. */
   failurePauseUs: 500_000,
 
@@ -50,6 +52,8 @@ export const TUNING = {
   /** A pause this long between calls ends a flood, and calls must keep coming this long to be one. */
   floodPauseUs: 100_000,
   floodMeanGapUs: 25_000,
+  /** Fetched tokens lie idle for one such gap, so the bucket must take this many gaps to refill. */
+  floodGapsPerRefill: 10,
   /** Calls closer together than this count once: tokens fetched for the next burst would lie idle. */
   floodMomentUs: 200,
   /** In a flood, calls that cost this part of the capacity in one moment are a burst, */
@@ -63,8 +67,9 @@ export const TUNING = {
   shortageLifetimeUs: 1e6,
 
   // Recalls and the line.
-  /** How long a call waits for a recalled lease: a fifth of the default `timeout`. */
-  recallPatienceUs: 50_000,
+  /** Calls wait for a silent instance's tokens for this part of their time-out, and this long at most. */
+  patiencePart: 0.8,
+  longestPatienceUs: 1e6,
   /** A recall can be lost between replicas, so an unanswered one is repeated. */
   recallAgainUs: 500_000,
   /** How late an instance may come for the tokens that its place in line keeps for it. */
@@ -107,10 +112,8 @@ export const TUNING = {
   renewalUs: 2e6,
   /** A first renewal that gets no reply is repeated after this, doubling up to `renewalUs`. */
   joinAgainUs: 250_000,
-  /** How long the keeper waits for an instance to confirm, beyond two of its round trips. */
+  /** How long the keeper waits for an instance, beyond two round trips, before it frees the others' parts. */
   confirmPatienceUs: 100_000,
-  /** How long calls wait for a closure if the keeper says nothing at all. */
-  closurePatienceUs: 300_000,
   /** A closed key opens once this part of it is there again, and stays closed at least this long. */
   opensAtPart: 0.9,
   shortestClosureUs: 1e6,

@@ -6,6 +6,7 @@ export const MAX_ASKS_PER_BATCH = 1000;
 export const MAX_CALLS_PER_BATCH = 10_000;
 export const MAX_LEASE_LIFETIME_US = 60e6;
 export const MAX_POLICIES_PER_MEMBER = 10_000;
+export const DEFAULT_PATIENCE_US = 200_000;
 
 /** Why a call waited for the server. Readers must expect others. */
 export const ASK_REASONS = [
@@ -63,6 +64,8 @@ export const askSchema = z.object({
   escrow: z.boolean().optional(),
   /** A caller will wait for tokens: keep this instance's place in line. */
   inLine: z.boolean().optional(),
+  /** How long the calls may wait for tokens that a silent instance holds. Unset is `DEFAULT_PATIENCE_US`. */
+  patienceUs: whole.optional(),
   /** Charge the calls ahead of the refill, if it will cover them within this time. */
   horizonUs: whole.optional(),
 

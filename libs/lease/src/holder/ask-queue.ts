@@ -32,6 +32,7 @@ export class AskQueue {
     Math.max(TUNING.pacedReportUs, Math.min(TUNING.slowestReportUs, keys * TUNING.reportPaceUs)),
   );
   private readonly polls = new DelayedKeys(() => TUNING.pollUs);
+  private readonly slowPolls = new DelayedKeys(() => TUNING.slowPollUs);
 
   constructor(private readonly alarm: Alarm) {}
 
@@ -44,7 +45,8 @@ export class AskQueue {
   }
 
   get nextDueUs(): number {
-    return Math.min(this.promptReports.dueUs, this.pacedReports.dueUs, this.polls.dueUs);
+    const reportUs = Math.min(this.promptReports.dueUs, this.pacedReports.dueUs);
+    return Math.min(reportUs, this.polls.dueUs, this.slowPolls.dueUs);
   }
 
   now(state: KeyState, nowUs: number): void {
@@ -67,16 +69,17 @@ export class AskQueue {
 
   /** Asks again for calls that wait for a recall. */
   poll(state: KeyState, nowUs: number): void {
-    this.polls.add(state, nowUs);
-    this.alarm.set(this.polls.dueUs, nowUs);
+    const polls = (state.callers?.polls ?? 0) > TUNING.quickPolls ? this.slowPolls : this.polls;
+    polls.add(state, nowUs);
+    this.alarm.set(polls.dueUs, nowUs);
   }
 
   releaseDue(nowUs: number): void {
     for (const reports of [this.promptReports, this.pacedReports]) {
       for (const state of reports.takeDue(nowUs)) if (state.unreported > 0) this.now(state, nowUs);
     }
-    for (const state of this.polls.takeDue(nowUs)) {
-      if (state.callers?.waiting) this.now(state, nowUs);
+    for (const polls of [this.polls, this.slowPolls]) {
+      for (const state of polls.takeDue(nowUs)) if (state.callers?.waiting) this.now(state, nowUs);
     }
   }
 

@@ -97,7 +97,7 @@ export function setRetry(state: KeyState, cost: number, nowUs: number): void {
 }
 
 export function noteShort(state: KeyState, nowUs: number): Shortage {
-  state.shortage ??= new Shortage(nowUs);
+  state.shortage ??= new Shortage(state.limit, nowUs);
   state.shortage.noteShort(nowUs);
   return state.shortage;
 }

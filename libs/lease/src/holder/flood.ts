@@ -14,8 +14,11 @@ export class Shortage {
   private moments = 1;
   private momentTokens = 0;
   private timesShort = 0;
+  private readonly longestMeanGapUs: number;
 
-  constructor(nowUs: number) {
+  constructor(limit: Limit, nowUs: number) {
+    const gapUs = accrualTimeUs(limit, limit.capacity) / TUNING.floodGapsPerRefill;
+    this.longestMeanGapUs = Math.min(TUNING.floodMeanGapUs, gapUs);
     this.firstUs = this.lastCallUs = this.lastShortUs = nowUs;
   }
 
@@ -50,7 +53,7 @@ export class Shortage {
     return (
       nowUs - this.lastCallUs < TUNING.floodPauseUs &&
       spanUs >= TUNING.floodPauseUs &&
-      spanUs <= this.moments * TUNING.floodMeanGapUs &&
+      spanUs <= this.moments * this.longestMeanGapUs &&
       this.timesShort >= TUNING.floodTimesShort
     );
   }

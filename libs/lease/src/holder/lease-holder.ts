@@ -61,7 +61,14 @@ export class LeaseHolder {
     this.local = new LocalDecisions(this.queue, link);
     this.pending = new PendingCalls(this.local, this.queue);
     this.membership = new Membership(this.policies, this.queue, this.alarm, send);
-    this.messenger = new Messenger(this.queue, this.batches, link, this.pending, this.membership);
+    this.messenger = new Messenger(
+      this.queue,
+      this.batches,
+      link,
+      this.pending,
+      this.membership,
+      options.timeoutUs,
+    );
   }
 
   /** Disconnected, or connected to a ledger that has not answered within the time-out. */

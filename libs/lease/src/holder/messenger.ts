@@ -1,5 +1,10 @@
 import { sameLimit } from '@spillway/bucket';
-import { MAX_ASKS_PER_BATCH, MAX_CALLS_PER_BATCH, type Answer } from '@spillway/contracts';
+import {
+  DEFAULT_PATIENCE_US,
+  MAX_ASKS_PER_BATCH,
+  MAX_CALLS_PER_BATCH,
+  type Answer,
+} from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
@@ -22,6 +27,7 @@ export class Messenger {
   private readonly watched = new Set<KeyState>();
   /** While closing: keys whose tokens are kept for calls that still wait for their other keys. */
   private readonly keptForCalls = new Set<KeyState>();
+  private readonly patienceUs: number;
 
   constructor(
     private readonly queue: AskQueue,
@@ -29,7 +35,11 @@ export class Messenger {
     private readonly link: Link,
     private readonly pending: PendingCalls,
     private readonly membership: Membership,
-  ) {}
+    timeoutUs: number,
+  ) {
+    const partUs = Math.floor(TUNING.patiencePart * timeoutUs);
+    this.patienceUs = Math.min(partUs, TUNING.longestPatienceUs);
+  }
 
   get hasAsksToSend(): boolean {
     return (
@@ -128,6 +138,9 @@ export class Messenger {
       else if (room === 0) this.queue.now(state, nowUs);
       else {
         const exchange = composeAsk(state, room, this.mayLease, nowUs);
+        if (exchange.ask.calls && this.patienceUs !== DEFAULT_PATIENCE_US) {
+          exchange.ask.patienceUs = this.patienceUs;
+        }
         room -= exchange.claims.length;
         exchanges.push(exchange);
       }

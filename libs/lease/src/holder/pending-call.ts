@@ -68,6 +68,8 @@ export class Callers {
   tokens = 0;
   /** Those for the next ask, in the order in which the ledger is to serve them. */
   waiting: PendingClaim[] | undefined = undefined;
+  /** Answers in a row that said to ask again, since tokens are being recalled. */
+  polls = 0;
   /** This instance has a place in the fleet's line for the key. */
   isInLine = false;
   /** Whose were the calls last asked for. What the ledger withheld from them says nothing for others. */

@@ -101,6 +101,7 @@ export class PendingCalls {
     const served = answer.served ?? 0;
     const obtainable =
       state.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
+    callers.polls = answer.recalling ? callers.polls + 1 : 0;
     if (ask.calls) callers.turns = answer.turns;
     if (served === claims.length && served > 0) callers.isInLine = false;
     // A reservation starts once the bucket has paid for it and all before it.

@@ -123,13 +123,14 @@ export class AllowanceKeeper {
     }
     this.wake(member.lapsesAtUs);
     if (confirmed <= member.confirmed) return;
+    const wasOverdue = member.confirmed < member.overdueSeq;
     member.confirmed = confirmed;
+    member.silentSinceUs = undefined;
     for (const name of member.policies) {
       const policy = this.policies.get(name);
-      if (member.isSilent) policy?.sweepSoon(nowUs);
+      if (wasOverdue) policy?.finishReleases(nowUs);
       else if (policy?.awaitsMembers) this.shared.wake(policy, nowUs);
     }
-    member.isSilent = false;
   }
 
   private remove(member: Member, nowUs: number): void {

@@ -11,8 +11,10 @@ export class Member {
   roundTripUs = 0;
   /** The last notice that it has obeyed. */
   confirmed = 0;
-  /** It has let a closure wait in vain, so no other waits for it until it confirms again. */
-  isSilent = false;
+  /** Since when a closure has waited for it in vain. No other waits for it until it confirms again. */
+  silentSinceUs: number | undefined;
+  /** The latest notice whose keys were freed in part, without its word. */
+  overdueSeq = 0;
   private lastSent = 0;
 
   constructor(

@@ -1,6 +1,6 @@
 import type { KeyBalance } from '@spillway/contracts';
 import { PART_ROUNDING } from '../ledger/closure';
-import type { KeyNews, Order } from '../ledger/news';
+import type { KeyNews, Order, Unconfirmed } from '../ledger/news';
 import { TUNING } from '../tuning';
 import type { Budget } from './budget';
 import type { KeeperHost, VisitResult } from './host';
@@ -28,6 +28,9 @@ export interface Shared {
   wake(policy: PolicyKeeper, atUs: number): void;
 }
 
+/** By the notice that closed a key. Undefined while some member may yet confirm in time. */
+type UnconfirmedBySeq = Map<number, Unconfirmed | undefined>;
+
 const FULL: KeyNews = { spent: 0, carry: 0, fullAtUs: 0, fullInUs: 0, isDue: false };
 
 /** Keeps one policy's allowances: who holds them, and which keys they are not good for. */
@@ -40,8 +43,9 @@ export class PolicyKeeper {
   awaitsMembers = false;
   private readonly keys: WatchedKeys;
   private readonly unsent = new Set<WatchedKey>();
-  /** Closed keys whose entries have yet to get a first release. */
+  /** Closed keys whose entries wait for a release, and those whose release left a silent member's part out. */
   private readonly closing = new Set<WatchedKey>();
+  private readonly partlyReleased = new Set<WatchedKey>();
   private isOverloaded = false;
   private surveyAtUs = 0;
   private surveys = 0;
@@ -114,6 +118,12 @@ export class PolicyKeeper {
     this.shared.wake(this, atUs);
   }
 
+  /** A member that was overdue has confirmed something. */
+  finishReleases(nowUs: number): void {
+    for (const watched of this.partlyReleased) this.closing.add(watched);
+    this.shared.wake(this, nowUs);
+  }
+
   step(nowUs: number): void {
     const { notBeforeUs } = this.shared;
     this.watchVacancy(nowUs);
@@ -122,7 +132,7 @@ export class PolicyKeeper {
 
     const isCutting = this.seats.rebalance(this.state === 'granting');
     this.notify(nowUs);
-    const parts = new Map<number, number | undefined>();
+    const parts: UnconfirmedBySeq = new Map();
     for (const watched of [...this.closing]) this.release(watched, parts, nowUs);
     if (nowUs >= this.sweepAtUs) this.sweep(parts, nowUs);
     else this.shared.wake(this, this.sweepAtUs);
@@ -201,41 +211,44 @@ export class PolicyKeeper {
     seat.member.notify(seq, { policy: this.name, divisor: seat.divisor, urgent: true, ...body });
   }
 
-  /** Frees what no instance can spend any more. `parts` caches that by the notice that closed the key. */
-  private release(
-    watched: WatchedKey,
-    parts: Map<number, number | undefined>,
-    nowUs: number,
-  ): void {
+  /** Frees what no instance can spend any more. */
+  private release(watched: WatchedKey, parts: UnconfirmedBySeq, nowUs: number): void {
     const { closed, news } = watched;
     if (watched.isVisiting || closed?.seq === Infinity) return;
     if (!closed || !news.closure) return void this.closing.delete(watched);
-    if (!parts.has(closed.seq)) parts.set(closed.seq, this.partStillOut(closed, nowUs));
-    const part = parts.get(closed.seq);
-    if (part === undefined) return;
+    if (!parts.has(closed.seq)) parts.set(closed.seq, this.stillOut(closed, nowUs));
+    const out = parts.get(closed.seq);
+    if (!out) return;
     this.closing.delete(watched);
-    if (!news.closure.isAwaited && part >= news.closure.part - PART_ROUNDING) return;
-    this.visit(watched, { type: 'release', closedAtUs: news.closure.atUs, part });
+    if (out.part > 0) this.partlyReleased.add(watched);
+    else this.partlyReleased.delete(watched);
+    if (!news.closure.isAwaited && out.part >= news.closure.part - PART_ROUNDING) return;
+    this.visit(watched, { type: 'release', closedAtUs: news.closure.atUs, ...out });
   }
 
-  /** Undefined while some member may yet confirm in time. */
-  private partStillOut(closed: { atUs: number; seq: number }, nowUs: number): number | undefined {
+  private stillOut(closed: { atUs: number; seq: number }, nowUs: number): Unconfirmed | undefined {
+    const sinceUs = Math.max(closed.atUs, this.shared.notBeforeUs);
     let part = 0;
+    let silentForUs = Infinity;
     let isAwaited = false;
     for (const seat of this.seats.unconfirmed(closed.seq)) {
       const { member } = seat;
-      const overdueUs = Math.max(closed.atUs, this.shared.notBeforeUs) + member.patienceUs;
-      member.isSilent ||= nowUs >= overdueUs;
+      const overdueUs = sinceUs + member.patienceUs;
+      if (nowUs >= overdueUs) member.silentSinceUs ??= sinceUs;
       part += seat.part;
-      if (member.isSilent) continue;
-      isAwaited = true;
-      this.shared.wake(this, overdueUs);
+      if (member.silentSinceUs === undefined) {
+        isAwaited = true;
+        this.shared.wake(this, overdueUs);
+      } else {
+        member.overdueSeq = Math.max(member.overdueSeq, closed.seq);
+        silentForUs = Math.min(silentForUs, nowUs - member.silentSinceUs);
+      }
     }
-    return isAwaited ? undefined : part;
+    return isAwaited ? undefined : { part, silentForUs };
   }
 
   /** Finishes partial releases, opens the keys that have refilled, and forgets those that are full. */
-  private sweep(parts: Map<number, number | undefined>, nowUs: number): void {
+  private sweep(parts: UnconfirmedBySeq, nowUs: number): void {
     let nextUs = Infinity;
     this.sweepAtUs = Infinity;
     for (const watched of this.keys.all) {
@@ -258,6 +271,7 @@ export class PolicyKeeper {
 
   private forget(watched: WatchedKey): void {
     this.keys.delete(watched);
+    this.partlyReleased.delete(watched);
     // Members forget an open key by themselves, but must hear that a closed one has opened.
     if (this.state === 'withdrawn') this.unsent.delete(watched);
   }

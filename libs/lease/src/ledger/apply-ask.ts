@@ -1,5 +1,5 @@
 import { balance, carryOf, charge, readyAtUs, settle } from '@spillway/bucket';
-import type { Answer, Ask } from '@spillway/contracts';
+import { DEFAULT_PATIENCE_US, type Answer, type Ask } from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
@@ -97,7 +97,9 @@ function handleShortfall(
   if (recallHelps) {
     const recalled = recallHolds(entry, nowUs, holder);
     if (recalled.length > 0) result.recalls = [...result.recalls, ...recalled];
-    if (awaitsRecall(entry, nowUs) || (kept > 0 && awaitsClosure(entry, nowUs))) {
+    // An instance that has been silent for longer than the calls can wait is not waited for.
+    const sinceUs = nowUs - (ask.patienceUs ?? DEFAULT_PATIENCE_US);
+    if (awaitsRecall(entry, sinceUs) || (kept > 0 && awaitsClosure(entry, sinceUs))) {
       answer.recalling = true;
       // The place keeps what comes back from being leased out again before this instance returns.
       const tokens = Math.min(

@@ -4,6 +4,7 @@ import { allowanceOf, type Ask } from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { SAFETY } from '../safety';
 import { afterSettling } from '../turns';
+import { mayHaveLostReceipt, takeReceipt } from './draw-receipts';
 import type { AskContext, LedgerEntry } from './entry';
 import { chargeSetAside, findHold, holdOf, lapseHolds, type Hold } from './holds';
 import { chargeOutage } from './outage-debt';
@@ -28,7 +29,7 @@ export function bookReport(
     bookLease(entry, hold, counts ? (ask.spent ?? 0) : 0, spentAtUs);
     renewHold(entry, hold, ask, nowUs);
   }
-  if (counts && ask.drawn) bookDraws(entry, ask.drawn, spentAtUs, context);
+  if (counts && ask.drawn) bookDraws(entry, ask, spentAtUs, context);
   lapseHolds(entry, nowUs);
   if (entry.holds || context.allowances) noteSpill(entry, nowUs);
   if (counts) bookAdjustments(entry, ask, context);
@@ -62,12 +63,10 @@ function takeBackCalls(
   entry.total -= tokens;
 }
 
-/** A hold for each reporter would swell every entry, so only the last report is proof against a retry. */
-function bookDraws(entry: LedgerEntry, drawn: number, atUs: number, context: AskContext): void {
-  const { holder, seq } = context;
-  if (entry.reporter === holder && entry.reportSeq! >= seq) return;
-  entry.reporter = holder;
-  entry.reportSeq = seq;
+function bookDraws(entry: LedgerEntry, ask: Ask, atUs: number, context: AskContext): void {
+  const drawn = ask.drawn!;
+  if (ask.resent && mayHaveLostReceipt(entry, drawn, atUs, context.nowUs)) return;
+  if (!takeReceipt(entry, drawn, context)) return;
   const isOutdated =
     context.formerCapacity !== undefined || drawn > allowanceOf(entry.limit.capacity, 1);
   chargeSetAside(entry, drawn, atUs, isOutdated);

@@ -11,8 +11,10 @@ export interface Closure {
   readonly atUs: number;
   /** The part of all allowances that instances may still hold, from 1 down to 0. */
   part: number;
-  /** The keeper has yet to answer, so calls that need those tokens wait. */
+  /** The keeper has yet to answer. */
   isAwaited: boolean;
+  /** Since when the instances that hold `part` have been silent, if the keeper has said so. */
+  silentSinceUs?: number | undefined;
 }
 
 /** Parts are sums of fractions such as a tenth. */
@@ -51,8 +53,9 @@ export function mayOpen(entry: LedgerEntry, nowUs: number): boolean {
   return balanceAt(entry, nowUs) >= least && !hasLine(entry, nowUs) && !hasOverflow(entry, nowUs);
 }
 
-export function awaitsClosure({ closure }: LedgerEntry, nowUs: number): boolean {
-  return closure?.isAwaited === true && nowUs - closure.atUs < TUNING.closurePatienceUs;
+/** Whether the wait for the allowances that are still out began after `sinceUs`. */
+export function awaitsClosure({ closure }: LedgerEntry, sinceUs: number): boolean {
+  return closure !== undefined && (closure.silentSinceUs ?? closure.atUs) > sinceUs;
 }
 
 const COPY = [0, 0, 0];

@@ -11,6 +11,7 @@ import {
 import { ALLOWANCE_PARTS, type Turns } from '@spillway/contracts';
 import { SAFETY } from '../safety';
 import { closeIfLow, keptBack, type Closure } from './closure';
+import type { DrawReceipt } from './draw-receipts';
 import { lapseHolds, recallHolds, type Hold } from './holds';
 import type { Place } from './line';
 import type { OutageAccount } from './outage-debt';
@@ -33,9 +34,9 @@ export interface LedgerEntry {
   line?: Place[] | undefined;
   turns?: Turns | undefined;
   closure?: Closure | undefined;
-  /** The last report of allowance spending, so that a retry of it is not counted. */
-  reporter?: string | undefined;
-  reportSeq?: number | undefined;
+  /** Oldest first. The entry stays until `keepUntilUs` for their sake, even if it is full. */
+  drawReceipts?: readonly DrawReceipt[] | undefined;
+  keepUntilUs?: number | undefined;
   /** The limit before the last change, under which older leases were granted. */
   formerLimit?: Limit | undefined;
   overflow?: Overflow | undefined;
@@ -107,6 +108,7 @@ export function refillEntry(entry: LedgerEntry, nowUs: number): void {
  */
 export function forgettableAtUs(entry: LedgerEntry): number {
   let atUs = fullAtUs(entry.bucket, 0, entry.limit) + lingerUs(entry.limit);
+  if (entry.keepUntilUs) atUs = Math.max(atUs, entry.keepUntilUs);
   if (entry.overflow) atUs = Math.max(atUs, overflowEndsAtUs(entry.overflow));
   for (const place of entry.line ?? []) atUs = Math.max(atUs, place.expiresAtUs);
   for (const hold of entry.holds ?? []) {

@@ -112,10 +112,9 @@ export function recallHolds(entry: LedgerEntry, nowUs: number, except?: string):
   return holders;
 }
 
-/** Whether some recalled lease may still come back in time to matter. */
-export function awaitsRecall(entry: LedgerEntry, nowUs: number): boolean {
+/** Whether some lease was recalled after `sinceUs`, and is still out. */
+export function awaitsRecall(entry: LedgerEntry, sinceUs: number): boolean {
   return (entry.holds ?? []).some(
-    ({ tokens, recalledAtUs = -Infinity }) =>
-      tokens > 0 && nowUs - recalledAtUs < TUNING.recallPatienceUs,
+    ({ tokens, recalledAtUs = -Infinity }) => tokens > 0 && recalledAtUs > sinceUs,
   );
 }

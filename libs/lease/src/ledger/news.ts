@@ -16,9 +16,15 @@ export interface KeyNews {
   readonly closure?: Readonly<Closure> | undefined;
 }
 
+/** The allowances on a closed key that instances may still hold, and how long those have been silent. */
+export interface Unconfirmed {
+  readonly part: number;
+  readonly silentForUs: number;
+}
+
 export type Order =
   /** Instances hold no more than this part of the allowances, in the closure that began then. */
-  | { readonly type: 'release'; readonly closedAtUs: number; readonly part: number }
+  | ({ readonly type: 'release'; readonly closedAtUs: number } & Unconfirmed)
   /** Open the key, if it has refilled. */
   | { readonly type: 'open' };
 
@@ -51,6 +57,7 @@ export function applyOrder(entry: LedgerEntry, order: Order, nowUs: number): Key
   } else if (closure?.atUs === order.closedAtUs) {
     closure.part = Math.min(closure.part, order.part);
     closure.isAwaited = false;
+    closure.silentSinceUs = closure.part > 0 ? nowUs - order.silentForUs : undefined;
   }
   return newsOf(entry, 0, nowUs);
 }

@@ -5,6 +5,7 @@ import { NO_STAMP, type StampedEntry } from '../stamped-entry';
 // Heap that was measured with V8's 64-bit pointers, and rounded up.
 const BYTES_PER_ENTRY = 550;
 const BYTES_PER_HOLD = 200;
+const BYTES_PER_RECEIPT = 100;
 const BYTES_PER_CHARACTER = 2;
 
 /** An entry in this process's memory. */
@@ -48,11 +49,12 @@ export class EntryTable {
 
   /** Call it after each change. */
   weigh(resident: ResidentEntry): void {
-    const { plan, holds } = resident.entry;
+    const { plan, holds, drawReceipts } = resident.entry;
     const bytes =
       BYTES_PER_ENTRY +
       BYTES_PER_CHARACTER * (resident.key.length + (plan?.length ?? 0)) +
-      BYTES_PER_HOLD * (holds?.length ?? 0);
+      BYTES_PER_HOLD * (holds?.length ?? 0) +
+      BYTES_PER_RECEIPT * (drawReceipts?.length ?? 0);
     if (bytes !== resident.bytes) this.budget.add(resident.policy, bytes - resident.bytes);
     resident.bytes = bytes;
   }
