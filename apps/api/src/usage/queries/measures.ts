@@ -7,7 +7,7 @@ import { KEYS, OTHER_KEY } from '../storage/layout';
 import { MOST_KEYS_TO_LOCATE, type Selection } from '../storage/pages.store';
 import { FULLY_USED } from '../storage/tally';
 import { waitPercentileOf } from './figures';
-import { Gist } from './gist';
+import { AlertFigures } from './alert-figures';
 import type { TimeRange } from './time-range';
 import { TimeRanges } from './time-ranges';
 import { UsageReader } from './usage-reader';
@@ -41,27 +41,27 @@ export interface Measured {
   plan?: string;
 }
 
-const MEASURES: Record<Measure, (gist: Gist, percentile: number) => number> = {
-  exhaustedMinutes: (gist) => gist.exhaustedMinutes,
-  rejected: (gist) => gist.rejected,
-  rejectedShare: (gist) => gist.rejected / gist.calls,
+const MEASURES: Record<Measure, (figures: AlertFigures, percentile: number) => number> = {
+  exhaustedMinutes: (figures) => figures.exhaustedMinutes,
+  rejected: (figures) => figures.rejected,
+  rejectedShare: (figures) => figures.rejected / figures.calls,
   waitMs: ({ waits }, percentile) => (waits && waitPercentileOf(waits, percentile)) ?? 0,
-  peakUse: (gist) => gist.peakUsed / FULLY_USED,
+  peakUse: (figures) => figures.peakUsed / FULLY_USED,
 };
 
-type Gists = ByPolicy<Gist>;
+type FiguresByKey = ByPolicy<AlertFigures>;
 
 const MOST_SHARED_READS = 4;
 
 /** Lets queries that follow each other read the same policies and range only once. */
 export class SharedReads {
-  private reads: { name: string; gists: Promise<Gists> }[] = [];
+  private reads: { name: string; byKey: Promise<FiguresByKey> }[] = [];
 
-  once(name: string, read: () => Promise<Gists>): Promise<Gists> {
-    const known = this.reads.find((each) => each.name === name) ?? { name, gists: read() };
+  once(name: string, read: () => Promise<FiguresByKey>): Promise<FiguresByKey> {
+    const known = this.reads.find((each) => each.name === name) ?? { name, byKey: read() };
     const others = this.reads.filter((each) => each !== known);
     this.reads = [known, ...others].slice(0, MOST_SHARED_READS);
-    return known.gists;
+    return known.byKey;
   }
 }
 
@@ -80,12 +80,12 @@ export class UsageMeasures {
       query.policy === undefined
         ? this.catalog.state.all().map(({ policy }) => policy.name)
         : [query.policy];
-    const gists =
+    const byKey =
       query.per === 'key'
         ? await this.ofKeys(policies, range, query, shared)
         : await this.ofPolicies(policies, range);
     return firstInOrder(
-      await reaching(gists, query),
+      await reaching(byKey, query),
       query.limit,
       (a, b) =>
         b.value - a.value ||
@@ -94,12 +94,12 @@ export class UsageMeasures {
     );
   }
 
-  private async ofPolicies(policies: string[], range: TimeRange): Promise<Gists> {
-    const gists = new ByPolicy(() => new Gist());
+  private async ofPolicies(policies: string[], range: TimeRange): Promise<FiguresByKey> {
+    const byKey = new ByPolicy(() => new AlertFigures());
     await this.reader.totals(policies, range.whole(), (cell, policy) =>
-      gists.at(policy, '').add(cell),
+      byKey.at(policy, '').add(cell),
     );
-    return gists;
+    return byKey;
   }
 
   /** At least the keys that reach the threshold. */
@@ -108,8 +108,8 @@ export class UsageMeasures {
     range: TimeRange,
     query: MeasureQuery,
     shared: SharedReads,
-  ): Promise<Gists> {
-    const readAll = (limitedOnly: boolean): Promise<Gists> =>
+  ): Promise<FiguresByKey> {
+    const readAll = (limitedOnly: boolean): Promise<FiguresByKey> =>
       shared.once(`${query.policy} ${query.fromMs} ${query.toMs} ${limitedOnly}`, () =>
         this.read({ sheet: KEYS, policies, limitedOnly }, range),
       );
@@ -124,24 +124,24 @@ export class UsageMeasures {
       : readAll(false);
   }
 
-  private async read(selection: Selection, range: TimeRange): Promise<Gists> {
-    const gists = new ByPolicy(() => new Gist());
-    if (selection.keys?.length === 0) return gists;
+  private async read(selection: Selection, range: TimeRange): Promise<FiguresByKey> {
+    const byKey = new ByPolicy(() => new AlertFigures());
+    if (selection.keys?.length === 0) return byKey;
     await this.reader.cells(selection, range.whole(), (cell, policy, key) => {
-      if (key !== OTHER_KEY) gists.at(policy, key).add(cell);
+      if (key !== OTHER_KEY) byKey.at(policy, key).add(cell);
     });
-    return gists;
+    return byKey;
   }
 }
 
-async function reaching(gists: Gists, query: MeasureQuery): Promise<Measured[]> {
+async function reaching(byKey: FiguresByKey, query: MeasureQuery): Promise<Measured[]> {
   const { per, keyPrefix = '', measure, percentile = 95, minCalls, atLeast } = query;
   const keys = query.keys && new Set(query.keys);
   const reached: Measured[] = [];
-  await visitAll(gists, ({ policy, key, value: gist }) => {
-    const { calls, rejected, label } = gist;
-    const waited = gist.waits?.reduce((sum, count) => sum + count, 0) ?? 0;
-    const value = MEASURES[measure](gist, percentile);
+  await visitAll(byKey, ({ policy, key, value: figures }) => {
+    const { calls, rejected, label } = figures;
+    const waited = figures.waits?.reduce((sum, count) => sum + count, 0) ?? 0;
+    const value = MEASURES[measure](figures, percentile);
     if (calls === 0 || calls < minCalls || value < atLeast) return;
     if (!key.startsWith(keyPrefix) || (keys && !keys.has(key))) return;
     const plan = label || undefined;

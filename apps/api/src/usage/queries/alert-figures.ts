@@ -9,7 +9,7 @@ const cellTally = t.newTally();
  * The few figures that alerts go by. A tenth the size of a Summary, so every key can have one.
  * Calls that another limit refused are left out: that limit's own key is the one to alert on.
  */
-export class Gist {
+export class AlertFigures {
   calls = 0;
   rejected = 0;
   /** In millionths. */
