@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { createWriteStream, existsSync } from 'node:fs';
 import { rename, rm, stat } from 'node:fs/promises';
 import { restoreBackup } from '../platform/backup/restore-backup';
+import { writeBackup } from '../platform/backup/write-backup';
 import { Database } from '../platform/database/database';
 import { FolderInUse } from '../platform/database/folder-lock';
+import { withLiveCopy } from '../platform/database/live-copy';
 import {
   appliedMigrations,
   assertKnown,
@@ -12,12 +14,13 @@ import {
 } from '../platform/database/migrations';
 import type { Settings } from '../platform/settings';
 import { causeOf, StartupError } from '../platform/startup-error';
-import type { Maintenance } from './maintenance';
 import { maintenanceOfRunningServer } from './maintenance-socket';
 
-async function maintain<Result>(
+/** Throws FolderInUse if a running server has the embedded database. */
+async function withDatabase<Result>(
   settings: Settings,
-  work: (maintenance: Maintenance) => Promise<Result>,
+  work: (database: Database) => Promise<Result>,
+  open = (): Promise<Database> => Database.open(settings),
 ): Promise<Result> {
   const nothingThere = new StartupError(
     settings.databaseUrl
@@ -26,18 +29,11 @@ async function maintain<Result>(
   );
   if (!settings.databaseUrl && !existsSync(settings.dataDir)) throw nothingThere;
 
-  let database: Database;
-  try {
-    database = await Database.open(settings);
-  } catch (error) {
-    if (error instanceof FolderInUse) return work(maintenanceOfRunningServer(settings.dataDir));
-    throw error;
-  }
+  const database = await open();
   try {
     if (!(await hasBeenMigrated(database))) throw nothingThere;
     assertKnown(await appliedMigrations(database), shippedMigrations(), 'The database');
-    const { maintenanceOn } = await import('./maintenance');
-    return await work(maintenanceOn(database, settings));
+    return await work(database);
   } finally {
     await database.close();
   }
@@ -52,7 +48,13 @@ export async function backUp(settings: Settings, file: string): Promise<string> 
   const destination = createWriteStream(draft, { mode: 0o600, flush: true });
   try {
     await once(destination, 'open');
-    await maintain(settings, (maintenance) => maintenance.backUp(destination));
+    const write = (database: Database): Promise<void> => writeBackup(database, destination);
+    await withDatabase(settings, write).catch((error: unknown) => {
+      if (!(error instanceof FolderInUse)) throw error;
+      return withLiveCopy(settings.dataDir, (copyDir) =>
+        withDatabase(settings, write, () => Database.embed(copyDir)),
+      );
+    });
     await rename(draft, file);
   } catch (error) {
     destination.destroy();
@@ -74,6 +76,12 @@ export async function restore(settings: Settings, file: string): Promise<string>
 }
 
 export async function resetPassword(settings: Settings, email: string): Promise<string> {
-  const link = await maintain(settings, (maintenance) => maintenance.resetPassword(email));
+  const link = await withDatabase(settings, async (database) => {
+    const { maintenanceOn } = await import('./maintenance');
+    return maintenanceOn(database, settings).resetPassword(email);
+  }).catch((error: unknown) => {
+    if (!(error instanceof FolderInUse)) throw error;
+    return maintenanceOfRunningServer(settings.dataDir).resetPassword(email);
+  });
   return `The old password no longer works. With the server running, choose a new one at:\n${link}`;
 }

@@ -1,18 +1,15 @@
-// Only one process can open the embedded database. So that commands work while the server runs,
-// it offers them on a Unix socket in the data folder, to whoever could read the data anyway.
+// Only one process can open the embedded database. So that a password can be reset while the server
+// runs, it offers that on a Unix socket in the data folder, to whoever could read the data anyway.
 import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { createServer, request, type IncomingMessage, type Server } from 'node:http';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { causeOf, StartupError } from '../platform/startup-error';
 import type { Maintenance } from './maintenance';
 
 /** macOS's limit, a little under Linux's. A longer path would be cut short without a word. */
 const MAX_SOCKET_PATH_BYTES = 103;
-/** A backup holds the database's only connection, so a reader that stalls is cut off. */
-const STALL_TIMEOUT_MS = 30_000;
 
 const socketPathIn = (dataDir: string): string => join(dataDir, 'run', 'socket');
 
@@ -24,20 +21,16 @@ export async function offerMaintenance(dataDir: string, maintenance: Maintenance
   mkdirSync(dirname(path), { mode: 0o700 });
 
   const server = createServer((call, reply) => {
-    const work =
-      call.url === '/backup'
-        ? maintenance.backUp(reply)
-        : text(call).then(async (email) => void reply.end(await maintenance.resetPassword(email)));
-    work.catch((error: unknown) =>
-      reply.headersSent ? reply.destroy() : reply.writeHead(500).end(causeOf(error)),
-    );
+    text(call)
+      .then(async (email) => reply.end(await maintenance.resetPassword(email)))
+      .catch((error: unknown) => reply.writeHead(500).end(causeOf(error)));
   });
-  await once(server.setTimeout(STALL_TIMEOUT_MS).listen(path), 'listening');
+  await once(server.listen(path), 'listening');
   return server;
 }
 
 export function maintenanceOfRunningServer(dataDir: string): Maintenance {
-  async function call(path: string, body = ''): Promise<IncomingMessage> {
+  async function call(path: string, body: string): Promise<IncomingMessage> {
     const sent = request({
       socketPath: socketPathIn(dataDir),
       method: 'POST',
@@ -53,7 +46,6 @@ export function maintenanceOfRunningServer(dataDir: string): Maintenance {
     return reply;
   }
   return {
-    backUp: async (destination) => pipeline(await call('/backup'), destination),
     resetPassword: async (email) => text(await call('/reset-password', email)),
   };
 }

@@ -1,17 +1,14 @@
 import { HttpAdapterHost } from '@nestjs/core';
 import { userEmailSchema } from '@spillway/contracts';
-import type { Writable } from 'node:stream';
 import { SYSTEM_ACTOR } from '../access';
 import { InvitationsService } from '../access/invitations.service';
 import { OneTimeLinks } from '../access/one-time-links';
 import { UsersStore } from '../access/users.store';
 import { AuditLog } from '../audit';
 import { parseOrRefuse, PublicUrl, type Database, type Settings } from '../platform';
-import { writeBackup } from '../platform/backup/write-backup';
 
 /** What can be done without signing in, by whoever can reach the database itself. */
 export interface Maintenance {
-  backUp(destination: Writable): Promise<void>;
   /** Returns the link at which to choose a new password. */
   resetPassword(email: string): Promise<string>;
 }
@@ -29,7 +26,6 @@ export function maintenanceOn(
     new AuditLog(database),
   );
   return {
-    backUp: (destination) => writeBackup(database, destination),
     async resetPassword(email) {
       const user = { email: parseOrRefuse(userEmailSchema, email, 'email') };
       // The provider's groups can take the role from the last admin, which no other change can.

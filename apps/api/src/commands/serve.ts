@@ -26,10 +26,7 @@ async function openMaintenanceSocket(
     );
     app.get(Lifecycle).onShutdown('connections', () => socket.close().closeAllConnections());
   } catch (err) {
-    logger.warn(
-      { err },
-      'The commands backup and reset-password will need this server to be stopped',
-    );
+    logger.warn({ err }, 'The command reset-password will need this server to be stopped');
   }
 }
 

@@ -38,7 +38,7 @@ export class Database implements Sql {
       : Database.embed(settings.dataDir);
   }
 
-  private static async embed(dataDir: string): Promise<Database> {
+  static async embed(dataDir: string): Promise<Database> {
     const embedded = await EmbeddedPostgres.start(dataDir);
     const pool = new pg.Pool({
       stream: () => embedded.connect(),

@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Jobs } from '../jobs';
+import { Settings } from '../settings';
 import { Database } from './database';
+import { unlessBackingUp } from './live-copy';
 
 const UPKEEP_INTERVAL_MS = 60_000;
 const MIN_CHANGED_ROWS = 500;
@@ -10,6 +12,7 @@ const MIN_CHANGED_ROWS = 500;
 export class EmbeddedUpkeep {
   constructor(
     private readonly database: Database,
+    private readonly settings: Settings,
     jobs: Jobs,
   ) {
     if (database.embedded)
@@ -28,6 +31,6 @@ export class EmbeddedUpkeep {
       if (signal.aborted) return;
       await this.database.query(`VACUUM (ANALYZE) ${name}`);
     }
-    await this.database.query('CHECKPOINT');
+    await unlessBackingUp(this.settings.dataDir, () => this.database.query('CHECKPOINT'));
   }
 }
