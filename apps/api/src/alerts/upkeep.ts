@@ -37,7 +37,6 @@ export class AlertUpkeep implements OnModuleInit {
   /** After every constructor, and so last: while usage still has a key, its alerts would be raised again. */
   onModuleInit(): void {
     this.hooks.onErase((policy, key) => this.eraseKey(policy, key));
-    this.hooks.onEraseCustomer((id) => this.messageKeys.eraseName(id));
   }
 
   private async prune(): Promise<void> {

@@ -10,3 +10,4 @@ export { requireCustomer } from './customers/customers.service';
 export { CallerPlans } from './effects/caller-plans';
 export { limitLayersOf, phasesOf } from './effects/limit-layers';
 export { writeCsv } from './csv/write-table';
+export { CustomerId } from './customers/customer-id';

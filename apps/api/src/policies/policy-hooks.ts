@@ -13,6 +13,8 @@ export type KeyHook = (policy: string, key: string) => unknown;
 export type PolicyHook = (policy: string) => unknown;
 /** The plan that each of these keys' callers last named, for those that named one. */
 export type CallerPlanSource = (policy: string, keys: string[]) => Promise<Map<string, string>>;
+/** The policies under which a feature has stored something about a customer. */
+export type CustomerPolicySource = (id: string) => Promise<string[]>;
 /** How far these policies' changes have spread, after waiting at most `waitMs` for all to have them. */
 export type RolloutSource = (policies: string[], waitMs: number) => Promise<Rollout>;
 
@@ -48,7 +50,7 @@ export class PolicyHooks {
   readonly vetoes: Veto[] = [];
   readonly refillers: KeyHook[] = [];
   readonly erasers: KeyHook[] = [];
-  readonly customerErasers: ((id: string) => unknown)[] = [];
+  readonly customerPolicySources: CustomerPolicySource[] = [];
   readonly hashers: PolicyHook[] = [];
   readonly sections: ConfigSection[] = [];
   rollout: RolloutSource | undefined;
@@ -76,9 +78,9 @@ export class PolicyHooks {
     this.hashers.push(hook);
   }
 
-  /** Runs once, after `onErase` has run for each `perCustomer` policy. It must be safe to repeat. */
-  onEraseCustomer(hook: (id: string) => unknown): void {
-    this.customerErasers.push(hook);
+  /** Erasing the customer runs `onErase` for each of them, also if the history has forgotten them. */
+  provideCustomerPolicies(source: CustomerPolicySource): void {
+    this.customerPolicySources.push(source);
   }
 
   provideCallerPlans(source: CallerPlanSource): void {

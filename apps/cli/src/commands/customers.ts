@@ -1,5 +1,6 @@
 import {
   CUSTOMER_COLUMNS,
+  customerPath,
   formatCount,
   limitInBrief,
   scheduleInWords,
@@ -27,8 +28,6 @@ import { outputOption } from './config';
 
 const FIELDS = ['name', 'plan', 'billingAnchor', 'note'] as const;
 type SetOptions = PreviewOptions & Partial<Record<(typeof FIELDS)[number], string>>;
-
-const pathOf = (id: string): string => `/customers/${encodeURIComponent(id)}`;
 
 const withFilter = (command: Command): Command =>
   command
@@ -106,8 +105,8 @@ export function addCustomerCommands(program: Command, session: Session): void {
     .description('Show a customer, its limits and what is left of each')
     .action(async (id: string) => {
       const [customer, limits] = await Promise.all([
-        session.api.json<CustomerView>('GET', pathOf(id)),
-        session.api.all<CustomerLimit>(`${pathOf(id)}/limits`),
+        session.api.json<CustomerView>('GET', customerPath(id)),
+        session.api.all<CustomerLimit>(customerPath(id, '/limits')),
       ]);
       session.print({ ...customer, limits }, () => customerInWords(customer, limits));
     });
@@ -122,19 +121,21 @@ export function addCustomerCommands(program: Command, session: Session): void {
       const body = Object.fromEntries(
         FIELDS.map((field) => [field, options[field] === '' ? null : options[field]]),
       );
-      return change('PATCH', pathOf(id), { body, query: { create: true } }, options);
+      return change('PATCH', customerPath(id), { body, query: { create: true } }, options);
     });
 
   withDryRun(customers.command('delete <id>'))
     .description('Delete a customer, and keep its usage and overrides')
-    .action((id: string, options: PreviewOptions) => change('DELETE', pathOf(id), {}, options));
+    .action((id: string, options: PreviewOptions) =>
+      change('DELETE', customerPath(id), {}, options),
+    );
 
   withChangeOptions(customers.command('erase <id>'))
     .description('Delete all that is stored about a customer, for good')
     .option('-y, --yes', 'do not ask first')
     .action(async (id: string, options: PreviewOptions) => {
       await confirmErasure(session, 'this customer', options.yes);
-      await change('POST', `${pathOf(id)}/erase`, {}, options);
+      await change('POST', customerPath(id, '/erase'), {}, options);
     });
 
   customers

@@ -15,15 +15,17 @@ export function addHistoryCommands(program: Command, session: Session): void {
     .option('--limit <count>', 'how many', '20')
     .action(async (query: Record<string, string>) => {
       const page = await session.api.json<Page<AuditEntry>>('GET', '/audit', { query });
-      const rows = page.items.map(({ id, at, actor, action, policy, subject, reason }) => [
-        id,
-        toTheSecond(at),
-        actor.name,
-        action,
-        policy ?? '',
-        subject,
-        reason ?? '',
-      ]);
+      const rows = page.items.map(
+        ({ id, at, actor, action, policy, subject, customerName, reason }) => [
+          id,
+          toTheSecond(at),
+          actor.name,
+          action,
+          policy ?? '',
+          customerName ? `${subject} (${customerName})` : subject,
+          reason ?? '',
+        ],
+      );
       session.print(page, () =>
         rows.length > 0
           ? table(['ENTRY', 'TIME', 'ACTOR', 'ACTION', 'POLICY', 'SUBJECT', 'REASON'], rows)

@@ -13,5 +13,4 @@ export const policyPath = (name: string, rest = ''): string =>
 export const customerHref = (id: string, params?: Params): string =>
   withParams('/customer/', { id, ...params });
 
-export const customerPath = (id: string, rest = ''): string =>
-  `/customers/${encodeURIComponent(id)}${rest}`;
+export { customerPath } from '@spillway/contracts';

@@ -37,6 +37,7 @@ describeOnEachDatabase('channel secrets', (kind) => {
           .map(({ path, headers }) => `${path} ${headers.authorization}`);
         expect(sent).toEqual(channels.map(() => '/HIDDEN Bearer HIDDEN'));
       }
+      const keepsChannels = { SPILLWAY_DELETE_LOCKED_CHANNELS: undefined };
       const channels = [await addChannel('before')];
       expect(await backup()).toContain('HIDDEN');
 
@@ -60,6 +61,12 @@ describeOnEachDatabase('channel secrets', (kind) => {
       await restartWith(FIRST, undefined, { SPILLWAY_DELETE_LOCKED_CHANNELS: 'true' });
       expect((await api.get('/channels')).items).toEqual([]);
       expect((await api.get(`/alert-rules/${id}`)).channelIds).toEqual([]);
+
+      // With no channel left, a replica must still not start under another key, or none.
+      await expect(restartWith(SECOND, undefined, keepsChannels)).rejects.toThrow(
+        /^SPILLWAY_SECRET_KEY does not open/,
+      );
+      await expect(restartWith()).rejects.toThrow(/^SPILLWAY_SECRET_KEY is not set/);
     },
   );
 });

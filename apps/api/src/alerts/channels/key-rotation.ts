@@ -1,11 +1,12 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { plural } from '@spillway/contracts';
+import { plural, type ChannelInput } from '@spillway/contracts';
 import { z } from 'zod';
 import { Database, Logger, Settings, StartupError, type Transaction } from '../../platform';
 import { AlertSetup } from '../alert-setup';
 import { ConfigCipher } from './config-cipher';
 
 const DELETE_LOCKED = 'SPILLWAY_DELETE_LOCKED_CHANNELS';
+const KEY_CHECK = { name: 'key check', type: 'webhook' } as ChannelInput;
 
 /** At each start, puts every channel under the present key, all or none. */
 @Injectable()
@@ -39,7 +40,9 @@ export class KeyRotation implements OnModuleInit {
       .filter(({ config }) => !this.cipher.isCurrent(config))
       .map((row) => ({ ...row, config: this.cipher.fromStored(row.config) }));
     const locked = outdated.filter(({ config }) => !config).length;
-    if (locked > 0 && !this.deletesLocked) throw this.refusal(locked);
+    if (locked > 0 && !this.deletesLocked)
+      throw this.refusal(`the encrypted secrets of ${plural(locked, 'alert channel')}`);
+    await this.rotateCheck(tx);
 
     for (const { id, name, config } of outdated) {
       if (config) {
@@ -58,8 +61,22 @@ export class KeyRotation implements OnModuleInit {
     return outdated.length - locked;
   }
 
-  private refusal(locked: number): StartupError {
-    const secrets = `the encrypted secrets of ${plural(locked, 'alert channel')}`;
+  /**
+   * Without it, replicas with different keys could all start while there is no channel. One would
+   * then be unable to send alerts, or would store the first channel's secrets in the clear.
+   */
+  private async rotateCheck(tx: Transaction): Promise<void> {
+    const data = { sealed: this.cipher.toStored(KEY_CHECK) };
+    if (this.cipher.hasKey) await tx.secretKeyCheck.createMany({ data, skipDuplicates: true });
+    const check = await tx.secretKeyCheck.findFirst();
+    if (!check || this.cipher.isCurrent(check.sealed)) return;
+    if (!this.cipher.fromStored(check.sealed) && !this.deletesLocked)
+      throw this.refusal('what an earlier start encrypted');
+    if (this.cipher.hasKey) await tx.secretKeyCheck.updateMany({ data });
+    else await tx.secretKeyCheck.deleteMany();
+  }
+
+  private refusal(secrets: string): StartupError {
     const [fault, variable] = this.cipher.hasKey
       ? [`does not open ${secrets}`, 'it, or SPILLWAY_PREVIOUS_SECRET_KEY,']
       : [`is not set, and the database holds ${secrets}`, 'it'];

@@ -16,7 +16,7 @@ const REWRITTEN_AT_ONCE = 50;
 
 type Replace = (alert: NamedAlert) => NamedAlert | undefined;
 
-/** Erases or hashes the keys and customers that stored messages name. */
+/** Erases or hashes the keys that stored messages name. */
 @Injectable()
 export class MessageKeysStore {
   constructor(private readonly database: Database) {}
@@ -31,15 +31,6 @@ export class MessageKeysStore {
     for (const batch of batchesOf(rows, REWRITTEN_AT_ONCE)) {
       await this.rewrite(tx, batch, (alert) => (alert.key === key ? undefined : alert));
     }
-  }
-
-  /** Also under policies that have since ceased to be about customers. */
-  async eraseName(id: string): Promise<void> {
-    const rows = await this.database.prisma.alertDelivery.findMany({
-      where: { keys: { has: toStoredText(id) } },
-      select: { id: true },
-    });
-    await this.rewriteEach(rows, (alert) => (alert.key === id ? { ...alert, name: null } : alert));
   }
 
   async hashKeys(policy: string, hash: (key: string) => string): Promise<void> {

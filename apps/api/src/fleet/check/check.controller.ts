@@ -144,6 +144,7 @@ export class CheckController {
     return {
       reply: replyTo(decision, 429, this.signer.issue(decision)),
       undo: () => decision.cancel(),
+      buckets: () => decision.toRecord()[0],
     };
   }
 }

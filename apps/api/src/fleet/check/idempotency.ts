@@ -3,6 +3,7 @@ import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Actor } from '../../access';
 import { Database, Jobs, Problem, type TextReply } from '../../platform';
+import { PolicyHooks } from '../../policies';
 
 const MOST_KEY_LENGTH = 255;
 const KEPT = '1 hour';
@@ -16,15 +17,25 @@ const SWEEP_MS = 60_000;
 export interface Attempt {
   reply: TextReply;
   undo?: () => void;
+  /** Each bucket that the reply or its receipt names. */
+  buckets?: () => [policy: string, key: string, ...unknown[]][];
 }
+
+/** Stored with a reply, so that erasing a key finds it. */
+const tagOf = (policy: string, key: string): string =>
+  hash('sha256', JSON.stringify([policy, key]), 'base64url');
 
 /** Gives a retry the reply of the attempt that was admitted, on any replica, and charges it nothing. */
 @Injectable()
 export class Idempotency {
   constructor(
     private readonly database: Database,
+    hooks: PolicyHooks,
     jobs: Jobs,
   ) {
+    hooks.onErase((policy, key) =>
+      database.query('DELETE FROM check_replies WHERE strpos(reply, $1) > 0', [tagOf(policy, key)]),
+    );
     jobs.everyOnOneReplica('old-check-replies', SWEEP_MS, () =>
       database.query('DELETE FROM check_replies WHERE expires_at < now()'),
     );
@@ -86,7 +97,8 @@ export class Idempotency {
     let made: Attempt | undefined;
     try {
       made = await attempt();
-      if (made?.undo && (await keep(KEPT, JSON.stringify(made.reply))).length === 0) {
+      const tags = made?.buckets?.().map(([policy, key]) => tagOf(policy, key));
+      if (made?.undo && (await keep(KEPT, JSON.stringify({ ...made.reply, tags }))).length === 0) {
         throw Problem.conflict('A retry with this Idempotency-Key has taken over');
       }
       if (!made?.undo) await this.forget(id, claim);

@@ -1,7 +1,6 @@
-import { Controller, Get, Param } from '@nestjs/common';
+import { Controller, Get } from '@nestjs/common';
 import {
   customerLimitSchema,
-  keySchema,
   pageSchema,
   type CustomerLimit,
   type CustomerView,
@@ -11,6 +10,7 @@ import { Allow } from '../../access';
 import { Documented } from '../../platform';
 import {
   CallerPlans,
+  CustomerId,
   limitLayersOf,
   phasesOf,
   PolicyCatalog,
@@ -30,7 +30,7 @@ export class CustomerLimitsController {
   @Get()
   @Allow(['viewer', 'billing'])
   @Documented("List a customer's limits, and what is left of each", pageSchema(customerLimitSchema))
-  async list(@Param('id', { schema: keySchema }) id: string): Promise<Page<CustomerLimit>> {
+  async list(@CustomerId() id: string): Promise<Page<CustomerLimit>> {
     const state = await this.catalog.fresh();
     const customer = requireCustomer(state, id);
     const items = await Promise.all(

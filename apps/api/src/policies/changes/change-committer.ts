@@ -96,7 +96,8 @@ export class ChangeCommitter {
   ): Promise<Committed | undefined> {
     const { change, effective } = prepared;
     if (change.items.length > 0 || change.policies.length > ENTRIES_PER_INSERT) return undefined;
-    if (effective.policies.some(({ startsHashing }) => startsHashing)) return undefined;
+    if (effective.writeWithCommit || effective.policies.some(({ startsHashing }) => startsHashing))
+      return undefined;
     const records = auditRecordsOf(request, prepared);
     const entries = this.audit.insertion(records, WAS_APPENDED);
     const [first] = await this.log.append<{ id: string }>(this.database, change, staging, entries);
@@ -124,6 +125,7 @@ export class ChangeCommitter {
       const { actor, reason } = request;
       for (const item of prepared.change.items)
         await this.hooks.section(item.section).write(tx, item, { actor, reason });
+      await prepared.effective.writeWithCommit?.(tx, prepared.change.version);
       return { auditId };
     });
   }

@@ -43,6 +43,7 @@ export class ChangeRules {
     for (const policy of draft.policies) {
       if (sliceIsOver()) await nextSlice();
       assertMayUse(actor, policy);
+      assertMayReachCustomers(actor, policy, draft, after);
       const saved = after.get(policy.name);
       if (saved) conflicts.push(...under(policy.name, overrideConflicts(saved, policy.before)));
       if (!policy.editsPolicy) continue;
@@ -132,6 +133,27 @@ function assertMayUse(actor: Actor, { name, before, after }: PolicyDraft): void 
   const parent = after?.parent;
   const isNew = parent?.policy !== before?.parent?.policy || parent?.key !== before?.parent?.key;
   if (parent && isNew) assertMayUsePolicy(actor, parent.policy);
+}
+
+/**
+ * A `perCustomer` policy shows who the customers are, so a restricted token cannot give itself its
+ * first. A service may declare one: all that it can then read is what it needs to decide.
+ */
+function assertMayReachCustomers(
+  { policies, role }: Actor,
+  { name, before, after }: PolicyDraft,
+  draft: Draft,
+  state: CatalogState,
+): void {
+  if (!policies || role === 'sdk' || !after?.perCustomer || before?.perCustomer) return;
+  const wasPerCustomer = (other: string): boolean | undefined => {
+    const share = draft.policies.find((edited) => edited.name === other);
+    return (share ? share.before : state.get(other)?.policy)?.perCustomer;
+  };
+  if (policies.some(wasPerCustomer)) return;
+  throw Problem.forbidden(
+    `This token is restricted to policies that know nothing of customers, so it may not make "${name}" perCustomer`,
+  );
 }
 
 /** A policy's new parent also lengthens the chain of each policy below it. An edited one answers for itself. */

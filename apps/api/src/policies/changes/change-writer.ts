@@ -101,6 +101,8 @@ export class ChangeWriter {
     committed: Committed | null,
   ): Promise<Outcome<Plan>> {
     const rollout = committed && (await this.rolloutOf(effective, after, request.waitMs));
+    // The fleet's services and hosts are not for a billing system to see.
+    if (rollout && request.actor.role === 'billing') rollout.stragglers = rollout.lost = [];
     const isRead = request.waitMs !== undefined;
     const { warnings, ...effects } = await this.effects.of(
       isRead ? draft : { policies: [] },

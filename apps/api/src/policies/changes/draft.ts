@@ -2,6 +2,7 @@ import {
   identityOf,
   keepingRate,
   MAX_CHANGES_SHOWN,
+  MAX_TEMPORARY_LAYERS,
   type FieldError,
   type Override,
   type OverrideChange,
@@ -9,7 +10,7 @@ import {
   type Policy,
 } from '@spillway/contracts';
 import { isHashedKey } from '@spillway/contracts/keys';
-import { visitAll } from '../../platform';
+import { Problem, visitAll, type Transaction } from '../../platform';
 import { type PolicyState } from '../catalog/catalog-state';
 import { overrideOf, sameFields, type ItemChange } from '../catalog/logged-change';
 import {
@@ -17,6 +18,7 @@ import {
   liveLayersOf,
   layersOf,
   mapLayers,
+  placeOf,
   remainingOf,
   stackOf,
 } from '../catalog/override-stack';
@@ -42,6 +44,8 @@ export interface Draft {
   checksVersion?: boolean;
   /** The duration behind each end that was counted from now. A preview and its save differ in those. */
   durationsByEnd?: Map<string, string>;
+  /** Stores what must stand or fall with the change, in its transaction. */
+  writeWithCommit?: (tx: Transaction, version: number) => Promise<void>;
 }
 
 /** One policy's share of a draft. */
@@ -58,6 +62,8 @@ export class PolicyDraft {
   readonly beneathTemporary: OverrideChange[] = [];
   /** Whether `merge` leaves an override's note as it is. */
   keepsNotes = false;
+  /** Which live temporary overrides `merge` may replace. Unset, all of a kind that is listed for their key. */
+  mayReplace: ((layer: Override) => boolean) | undefined;
 
   constructor(
     readonly name: string,
@@ -148,7 +154,6 @@ export class PolicyDraft {
     await this.merge(kept);
   }
 
-  /** A file replaces a key's temporary limits, or its blocks, only if it lists some of that kind. */
   private laidOver(existing: Override, wanted: Override, nowMs: number): Override {
     if (wanted.noteOnly) return { ...unstamped(existing), note: wanted.note };
     const keepsNote = this.keepsNotes && existing.note;
@@ -160,9 +165,16 @@ export class PolicyDraft {
         alike.find(({ expiresAt }) => expiresAt === layer.expiresAt) ?? alike[0] ?? {};
       return this.keepsNotes ? { ...layer, note } : layer;
     });
-    const kept = earlier.filter(
-      (layer) => !listed.some((other) => isBlock(other) === isBlock(layer)),
-    );
+    const replaces = (other: Override, layer: Override): boolean =>
+      this.mayReplace
+        ? placeOf(other) === placeOf(layer) || this.mayReplace(layer)
+        : isBlock(other) === isBlock(layer);
+    const kept = earlier.filter((layer) => !listed.some((other) => replaces(other, layer)));
+    if (listed.length + kept.length > MAX_TEMPORARY_LAYERS) {
+      throw Problem.conflict(
+        `${JSON.stringify(wanted.key)} would have more than ${MAX_TEMPORARY_LAYERS} temporary overrides in "${this.name}". Remove some first`,
+      );
+    }
     return stackOf([...listed, ...kept])!;
   }
 

@@ -1,6 +1,7 @@
 import {
   MAX_OVERRIDES_IN_CONFIG,
   policyFieldsSchema,
+  sortedFields,
   type ConfigExport,
   type Override,
   type Policy,
@@ -17,8 +18,6 @@ const DEFAULTS: Partial<Policy> = policyFieldsSchema.parse({ capacity: 0 });
 
 /** In the schema's order and by name, so that two exports differ only where the policies do. */
 function fieldsWorthWriting(policy: Policy): PolicyEntries[string] {
-  const byName = (named: object): object =>
-    Object.fromEntries(Object.entries(named).sort(([a], [b]) => (a < b ? -1 : 1)));
   const isWritten = (field: keyof Policy): boolean =>
     field === 'capacity' ||
     (field === 'per' && !policy.resets) ||
@@ -26,7 +25,7 @@ function fieldsWorthWriting(policy: Policy): PolicyEntries[string] {
   return Object.fromEntries(
     FIELDS.filter(isWritten).map((field) => [
       field,
-      field === 'plans' || field === 'costs' ? byName(policy[field]) : policy[field],
+      field === 'plans' || field === 'costs' ? sortedFields(field, policy[field]) : policy[field],
     ]),
   ) as PolicyEntries[string];
 }

@@ -6,10 +6,11 @@ import {
   type ChangeDiff,
   type ConfigExport,
   type FieldError,
+  type Policy,
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { assertMayUsePolicy, mayUsePolicy, type Actor } from '../../access';
-import { nextSlice, Problem, sliceIsOver } from '../../platform';
+import { Database, nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { sameFields, type ItemChange } from '../catalog/logged-change';
 import { PolicyCatalog } from '../catalog/policy-catalog';
@@ -19,7 +20,7 @@ import { changeDiffOf } from '../changes/diffs';
 import { PolicyDraft, type Draft } from '../changes/draft';
 import { mayUseItem, PolicyHooks, type ConfigSection } from '../policy-hooks';
 import { exportPolicies } from './config-export';
-import { ManagedItems } from './managed-items';
+import { ManagedItems, type ListedBefore } from './managed-items';
 import { readFile, schemaOfFile } from './read-file';
 import type { WantedPolicy } from './read-policies';
 import { EXTENSION } from './templated';
@@ -30,6 +31,7 @@ interface ApplyPlan extends Draft {
   items: ItemChange[];
   warnings: FieldError[];
   kept: ChangeDiff['kept'];
+  drift: ChangeDiff['drift'];
 }
 
 /** Policies as code. */
@@ -38,6 +40,7 @@ export class ConfigService {
   private schema: object | undefined;
 
   constructor(
+    private readonly database: Database,
     private readonly catalog: PolicyCatalog,
     private readonly writer: ChangeWriter,
     private readonly hooks: PolicyHooks,
@@ -81,30 +84,55 @@ export class ConfigService {
         items: [],
         warnings: [],
         kept: [],
+        drift: [],
         source: request.source,
       };
-      if (file.policies) await planPolicies(plan, state, file.policies, request);
+      const listedBefore = await this.managed.listedBefore(request.source);
+      if (file.policies) await planPolicies(plan, state, file.policies, listedBefore, request);
       for (const [name, items] of file.items)
         await planSection(plan, this.hooks.section(name), items, request);
+      plan.drift = await this.managed.undoneBy(plan, state);
+      plan.writeWithCommit = await this.managed.marking(file, plan, request);
       return plan;
     });
-    const drift = await this.managed.undoneBy(outcome.draft, outcome.before);
-    if (!request.dryRun)
-      await this.managed.noteApply(file, outcome.draft, outcome.receipt.version, request);
-    return { ...changeDiffOf(outcome, outcome.draft.kept), drift };
+    const { writeWithCommit, kept, drift } = outcome.draft;
+    const { changed, version } = outcome.receipt;
+    // A file that the server already matches makes no commit, and is to be marked all the same.
+    if (writeWithCommit && !changed)
+      await this.database.transaction((tx) => writeWithCommit(tx, version));
+    return { ...changeDiffOf(outcome, kept), drift };
   }
+}
+
+const SCOPE_KEPT =
+  'is left out, so maxConcurrent still counts in each instance. Write "instance" to keep that, or "fleet" to count across the fleet';
+
+/** Files from release 0.1.0 cannot say that their slots are each instance's, and must not tighten them. */
+function reliesOnInstanceSlots(wanted: Policy, live: Policy | undefined): boolean {
+  return (
+    wanted.scope === 'fleet' &&
+    wanted.maxConcurrent !== undefined &&
+    wanted.concurrencyScope === undefined &&
+    live?.concurrencyScope === 'instance'
+  );
 }
 
 async function planPolicies(
   plan: ApplyPlan,
   state: CatalogState,
   wanted: Map<string, WantedPolicy>,
+  listedBefore: ListedBefore,
   { prune, actor }: ChangeRequest & ApplyQuery,
 ): Promise<void> {
   for (const [name, { policy, overrides }] of wanted) {
     if (sliceIsOver()) await nextSlice();
     const current = state.get(name);
-    const share = new PolicyDraft(name, current, policy);
+    const keepsScope = reliesOnInstanceSlots(policy, current?.policy);
+    if (keepsScope)
+      plan.warnings.push({ field: `policies.${name}.concurrencyScope`, message: SCOPE_KEPT });
+    const after: Policy = keepsScope ? { ...policy, concurrencyScope: 'instance' } : policy;
+    const share = new PolicyDraft(name, current, after);
+    share.mayReplace = (layer) => listedBefore(name, layer);
     await share.merge(overrides?.tree, overrides && (prune ? 'remove' : 'count'));
     if (
       prune &&

@@ -4,14 +4,16 @@ import type {
   FieldError,
   ManagedItem,
   ManagedQuery,
+  Override,
   Page,
   UndoneDrift,
 } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
 import { AuditLog, type AuditRecord } from '../../audit';
-import { batchesOf, Database, pageOf, Problem } from '../../platform';
+import { batchesOf, Database, pageOf, Problem, type Transaction } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
 import { keyHashOf } from '../catalog/logged-change';
+import { layersOf, placeOf } from '../catalog/override-stack';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { ChangeRequest } from '../changes/change-request';
 import type { Draft } from '../changes/draft';
@@ -21,6 +23,12 @@ import { ManagedStore, type ItemName, type Mark } from './managed.store';
 import type { WantedConfig } from './read-file';
 
 const idOf = ({ section, name }: ItemName): string => `${section}.${name}`;
+
+export type ListedBefore = (policy: string, override: Override) => boolean;
+
+/** A key has one permanent override, but may have several temporary ones. */
+const hashOf = (override: Override): number =>
+  keyHashOf(override.expiresAt ? `${placeOf(override)} ${override.key}` : override.key);
 
 const mayUse = (actor: Actor, { policy }: Mark): boolean =>
   policy === null ? actor.policies === null : mayUsePolicy(actor, policy);
@@ -77,7 +85,7 @@ export class ManagedItems {
       (found) => idOf(found) === id,
     );
     if (!mark || !mayUse(request.actor, mark)) throw Problem.notFound(`No file manages ${id}`);
-    await this.save([mark], [], [], request);
+    await this.database.transaction((tx) => this.save(tx, [mark], [], [], request));
   }
 
   async warningsFor(draft: Draft): Promise<FieldError[]> {
@@ -90,43 +98,55 @@ export class ManagedItems {
     return (await this.marksOf(draft)).flatMap(([item, mark]) => undoneDrift(item, mark, state));
   }
 
-  /** Marks what the file lists, if it has a `source`, and forgets what that source no longer does. */
-  async noteApply(
+  /** Tells the temporary overrides that this source listed last time from those that were set live. */
+  async listedBefore(source: string | undefined): Promise<ListedBefore> {
+    const marks = source ? await this.store.find() : [];
+    const listed = new Map(
+      marks
+        .filter((mark) => mark.section === POLICIES && mark.source === source)
+        .map(({ name, keyHashes }) => [name, new Set(keyHashes)]),
+    );
+    return (policy, override) => listed.get(policy)?.has(hashOf(override)) ?? false;
+  }
+
+  /** The write that marks what the file lists, and forgets what its source no longer does. */
+  async marking(
     file: WantedConfig,
     draft: Draft,
-    version: number,
     request: ChangeRequest & ApplyQuery,
-  ): Promise<void> {
+  ): Promise<Draft['writeWithCommit']> {
     const { source, actor } = request;
-    if (!source) return;
-    const marks = this.marksIn(file, { source, version, appliedAt: new Date() });
-    const listed = new Set(marks.map(idOf));
+    if (!source || request.dryRun) return undefined;
     const deleted = new Set(touchedBy(draft).flatMap((item) => (item.after ? [] : idOf(item))));
     const hasList = (section: string): boolean =>
       section === POLICIES ? Boolean(file.policies) : file.items.has(section);
     const earlier = (await this.store.find()).filter((mark) => mayUse(actor, mark));
-    const dropped = earlier.filter(
-      (mark) =>
-        !listed.has(idOf(mark)) &&
-        (deleted.has(idOf(mark)) || (mark.source === source && hasList(mark.section))),
-    );
-    await this.save(dropped, marks, earlier, request);
+    return (tx, version) => {
+      const marks = this.marksIn(file, draft, { source, version, appliedAt: new Date() });
+      const listed = new Set(marks.map(idOf));
+      const dropped = earlier.filter(
+        (mark) =>
+          !listed.has(idOf(mark)) &&
+          (deleted.has(idOf(mark)) || (mark.source === source && hasList(mark.section))),
+      );
+      return this.save(tx, dropped, marks, earlier, request);
+    };
   }
 
   private marksIn(
     { policies, items }: WantedConfig,
+    draft: Draft,
     apply: Pick<Mark, 'source' | 'version' | 'appliedAt'>,
   ): Mark[] {
-    const ofPolicies = [...(policies ?? [])].map(([name, { policy, overrides }]) => ({
+    const applied = new Map(draft.policies.map(({ name, after }) => [name, after]));
+    const ofPolicies = [...(policies ?? [])].map(([name, { overrides }]) => ({
       ...apply,
       section: POLICIES,
       name,
       policy: name,
-      fields: policy,
+      fields: applied.get(name)!,
       managesOverrides: overrides !== undefined,
-      keyHashes: [...(overrides?.tree.inOrder({ temporary: false }) ?? [])].map(({ key }) =>
-        keyHashOf(key),
-      ),
+      keyHashes: [...(overrides?.tree.inOrder() ?? [])].flatMap(layersOf).map(hashOf),
     }));
     const ofItems = [...items].flatMap(([section, listed]) =>
       listed.map((item) => ({
@@ -156,6 +176,7 @@ export class ManagedItems {
 
   /** The history tells when something came under a file and when it left, but not of each apply. */
   private async save(
+    tx: Transaction,
     removed: Mark[],
     added: Mark[],
     earlier: Mark[],
@@ -174,9 +195,7 @@ export class ManagedItems {
       ...removed.map((mark) => entry('release', mark)),
       ...added.flatMap((mark) => (known.has(idOf(mark)) ? [] : entry('manage', mark))),
     ];
-    await this.database.transaction(async (tx) => {
-      await this.store.replace(tx, removed, added);
-      for (const batch of batchesOf(records)) await this.audit.record(tx, ...batch);
-    });
+    await this.store.replace(tx, removed, added);
+    for (const batch of batchesOf(records)) await this.audit.record(tx, ...batch);
   }
 }

@@ -1,4 +1,4 @@
-import { Body, Controller, Get, Param, Post, Query, StreamableFile } from '@nestjs/common';
+import { Body, Controller, Get, Headers, Param, Post, Query, StreamableFile } from '@nestjs/common';
 import { ApiProduces } from '@nestjs/swagger';
 import {
   customerFilterSchema,
@@ -9,6 +9,7 @@ import {
   overridesDiffSchema,
   type CustomerFilter,
   type CustomersDiff,
+  type CustomerView,
   type ImportQuery,
   type OverrideFilter,
   type OverridesDiff,
@@ -17,6 +18,7 @@ import type { Readable } from 'node:stream';
 import { z } from 'zod';
 import { Allow } from '../../access';
 import { Documented, Upload } from '../../platform';
+import { PolicyCatalog } from '../catalog/policy-catalog';
 import { Requester, type ChangeRequest } from '../changes/change-request';
 import { CsvService } from './csv.service';
 
@@ -28,7 +30,10 @@ const asDownload = (rows: Readable, name: string): StreamableFile =>
 
 @Controller()
 export class CsvController {
-  constructor(private readonly csv: CsvService) {}
+  constructor(
+    private readonly csv: CsvService,
+    private readonly catalog: PolicyCatalog,
+  ) {}
 
   @Get('policies/:name/overrides/export')
   @Allow('viewer')
@@ -60,7 +65,14 @@ export class CsvController {
   @Documented('Export customers as CSV', z.string())
   async exportCustomers(
     @Query({ schema: customerFilterSchema }) filter: CustomerFilter,
-  ): Promise<StreamableFile> {
+    @Headers('accept') accept = '',
+  ): Promise<StreamableFile | CustomerView> {
+    // Whoever asks for JSON has put an id in this path, and does not want every customer.
+    const named =
+      /json/.test(accept) &&
+      !/csv/.test(accept) &&
+      (await this.catalog.fresh()).customers.get('export');
+    if (named) return named;
     return asDownload(await this.csv.exportCustomers(filter), 'customers');
   }
 

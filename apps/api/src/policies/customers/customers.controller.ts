@@ -1,11 +1,10 @@
-import { Body, Controller, Delete, Get, Param, Patch, Post, Put, Query, Res } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Patch, Post, Put, Query, Res } from '@nestjs/common';
 import {
   auditEntrySchema,
   changeReplySchema,
   customerInputSchema,
   customerListQuerySchema,
   customerViewSchema,
-  keySchema,
   pageQuerySchema,
   pageSchema,
   patchCustomerQuerySchema,
@@ -28,9 +27,8 @@ import { Documented } from '../../platform';
 import { asSaved, Requester, withEtag, type ChangeRequest } from '../changes/change-request';
 import { HistoryService } from '../history/history.service';
 import { KeyEraser } from '../keys/key-eraser';
+import { CustomerId } from './customer-id';
 import { CustomersService, requireCustomer } from './customers.service';
-
-const Id = (): ParameterDecorator => Param('id', { schema: keySchema });
 
 @Controller('customers')
 export class CustomersController {
@@ -53,7 +51,7 @@ export class CustomersController {
   @Allow(['viewer', 'billing'])
   @Documented('Get a customer', customerViewSchema)
   async get(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<CustomerView> {
     return withEtag(reply, await this.customers.get(id));
@@ -63,7 +61,7 @@ export class CustomersController {
   @Allow('billing')
   @Documented('Create a customer (201) or replace it', savedCustomerSchema)
   async put(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Body({ schema: customerInputSchema }) input: CustomerInput,
     @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
@@ -82,7 +80,7 @@ export class CustomersController {
   @Allow('billing')
   @Documented('Change some fields of a customer; null removes one', savedCustomerSchema)
   async patch(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Body({ schema: customerInputSchema }) input: CustomerInput,
     @Query({ schema: patchCustomerQuerySchema }) query: PatchCustomerQuery,
     @Requester() requester: ChangeRequest,
@@ -98,7 +96,7 @@ export class CustomersController {
   @Allow('billing')
   @Documented('Delete a customer, and keep its usage and overrides', changeReplySchema)
   delete(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<ChangeReply> {
@@ -109,7 +107,7 @@ export class CustomersController {
   @Allow('admin')
   @Documented('Erase all that is stored about a customer, for good', changeReplySchema)
   erase(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Query({ schema: previewQuerySchema }) query: PreviewQuery,
     @Requester() requester: ChangeRequest,
   ): Promise<ChangeReply> {
@@ -123,7 +121,7 @@ export class CustomersController {
     pageSchema(auditEntrySchema),
   )
   listHistory(
-    @Id() id: string,
+    @CustomerId() id: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
     @CurrentActor() actor: Actor,
   ): Promise<Page<AuditEntry>> {

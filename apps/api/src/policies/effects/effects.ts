@@ -11,6 +11,7 @@ import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { storedKeyOf, type CatalogState, type PolicyState } from '../catalog/catalog-state';
 import { PolicyDraft, type Draft } from '../changes/draft';
 import { CallerPlans } from './caller-plans';
+import { customersByPlan } from './customers-by-plan';
 import { effectWarnings, type Assessment } from './effect-warnings';
 import { limitLayersOf, phasesOf, reachable, type Layer, type Subject } from './limit-layers';
 import { TouchedSubjects } from './touched-subjects';
@@ -44,9 +45,13 @@ export class Effects {
       if (draft.customers && sides.after?.customers) touched.addCustomers(draft.customers);
       if (draft.keyAction) touched.add({ subject: 'key', name: draft.keyAction.key });
       effectsLeftOut += touched.leftOut;
+      const onPlans =
+        sides.after?.customers && touched.all.some(({ subject }) => subject === 'plan')
+          ? await customersByPlan(sides.after, sides.after.customers)
+          : undefined;
       const nowMs = Date.now();
       await visitAll(await this.withCallerPlans(touched.all, sides), (subject) =>
-        assessments.push({ share, ...assess(share.name, subject, sides, nowMs) }),
+        assessments.push({ share, ...assess(share.name, subject, sides, onPlans, nowMs) }),
       );
     }
     const effects = assessments.map(({ effect }) => effect);
@@ -80,6 +85,7 @@ function assess(
   policy: string,
   asked: Subject,
   states: Sides<PolicyState | undefined>,
+  onPlans: Map<string, number> | undefined,
   nowMs: number,
 ): Omit<Assessment, 'share'> {
   const layersIn = (state: PolicyState | undefined): Layer[] =>
@@ -97,10 +103,7 @@ function assess(
       subject === 'key'
         ? (states.after?.customers?.get(name) ?? states.before?.customers?.get(name))?.name
         : undefined,
-    customers:
-      subject === 'plan' && saved?.perCustomer
-        ? (states.after!.customers!.planUse.get(name) ?? 0)
-        : undefined,
+    customers: subject === 'plan' && onPlans ? (onPlans.get(name) ?? 0) : undefined,
     before: scheduleOf(states.before, before),
     after: scheduleOf(states.after, after),
     masks: [

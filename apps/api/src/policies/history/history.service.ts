@@ -4,6 +4,7 @@ import type {
   AuditOverridesQuery,
   AuditQuery,
   ChangeDiff,
+  Customer,
   CustomerChange,
   OverrideChange,
   Page,
@@ -13,6 +14,7 @@ import type {
 import { assertMayUsePolicy, type Actor } from '../../access';
 import { AuditLog } from '../../audit';
 import { pageOf, Problem } from '../../platform';
+import type { CatalogState } from '../catalog/catalog-state';
 import { ChangeLogStore } from '../catalog/change-log.store';
 import {
   decodePart,
@@ -32,6 +34,18 @@ import { Rollback } from './rollback';
 
 const CURSOR = /^(\d{1,6})\.(\d{1,6})$/;
 
+function withCustomerName(entry: AuditEntry, state: CatalogState): AuditEntry {
+  const { subjectType, policy, key, before, after } = entry;
+  if (key === null) return entry;
+  const side = (after ?? before) as (Customer & { match?: string }) | null;
+  if (side?.match === 'prefix') return entry;
+  const customer =
+    subjectType === 'customer'
+      ? (state.customers.get(key) ?? side)
+      : state.get(policy ?? '')?.customers?.get(key);
+  return { ...entry, customerName: customer?.name };
+}
+
 @Injectable()
 export class HistoryService {
   constructor(
@@ -47,11 +61,11 @@ export class HistoryService {
   async list(query: AuditQuery, actor: Actor): Promise<Page<AuditEntry>> {
     const { key, policy, version } = query;
     const shared = key === undefined ? [] : await this.store.partsWithKey(key, policy, version);
-    return this.audit.list(query, actor, shared);
+    return this.withNames(await this.audit.list(query, actor, shared));
   }
 
-  get(id: number, actor: Actor): Promise<AuditEntry> {
-    return this.audit.get(id, actor);
+  async get(id: number, actor: Actor): Promise<AuditEntry> {
+    return withCustomerName(await this.audit.get(id, actor), await this.catalog.fresh());
   }
 
   /** A customer's own changes, and those to its key in every `perCustomer` policy. */
@@ -60,7 +74,13 @@ export class HistoryService {
     const shared = await Promise.all(
       [OF_CUSTOMERS, ...policies].map((policy) => this.store.partsWithKey(id, policy)),
     );
-    return this.audit.list({ ...query, key: id, customerPolicies: policies }, actor, shared.flat());
+    const filter = { ...query, key: id, customerPolicies: policies };
+    return this.withNames(await this.audit.list(filter, actor, shared.flat()));
+  }
+
+  private async withNames(page: Page<AuditEntry>): Promise<Page<AuditEntry>> {
+    const state = await this.catalog.fresh();
+    return { ...page, items: page.items.map((entry) => withCustomerName(entry, state)) };
   }
 
   /** Each override that an audit entry's change touched. */

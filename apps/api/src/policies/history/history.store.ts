@@ -34,11 +34,11 @@ export class HistoryStore {
     );
   }
 
-  /** The policies that were `perCustomer` when they were deleted. */
-  async deletedPerCustomer(): Promise<string[]> {
+  /** The policies that were `perCustomer` before some change, such as their deletion. */
+  async formerlyPerCustomer(): Promise<string[]> {
     const rows = await this.database.query<{ policy: string }>(
       `SELECT DISTINCT policy FROM audit_entries
-       WHERE subject_type = 'policy' AND before ->> 'perCustomer' = 'true' AND after IS NULL`,
+       WHERE subject_type = 'policy' AND before ->> 'perCustomer' = 'true'`,
     );
     return rows.map(({ policy }) => policy);
   }

@@ -3,7 +3,7 @@ import { policyNameSchema, type ChangeReceipt, type ChangeReply } from '@spillwa
 import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
 import { AuditLog } from '../../audit';
 import { Database, Problem } from '../../platform';
-import type { PolicyState } from '../catalog/catalog-state';
+import type { CatalogState, PolicyState } from '../catalog/catalog-state';
 import { OF_CUSTOMERS } from '../catalog/logged-change';
 import { CheckpointStore } from '../catalog/checkpoint.store';
 import { PolicyCatalog } from '../catalog/policy-catalog';
@@ -42,13 +42,25 @@ export class KeyEraser {
     return { change: receipt };
   }
 
-  /** The customer, and its key in every policy that is `perCustomer`, or was when it was deleted. */
+  /** The customer, and its key in every policy that is `perCustomer` or ever was. */
   async eraseCustomer(id: string, request: ChangeRequest): Promise<ChangeReply> {
+    const former = new Set(await this.history.formerlyPerCustomer());
+    for (const source of this.hooks.customerPolicySources)
+      for (const name of await source(id)) former.add(name);
+    // Since it ceased to be per-customer, a policy may have made its keys secret.
+    const formsByPolicy = (state: CatalogState): Map<string, string[]> =>
+      new Map([
+        ...[...former].map((name): [string, string[]] => [name, [id, hashSecretKey(id)]]),
+        ...state.perCustomer().map(({ policy }): [string, string[]] => [policy.name, [id]]),
+      ]);
     const { after, receipt } = await this.writer.write(request, (state) => {
       const customers = new CustomerDraft(state.customers);
       const existing = state.customers.get(id);
       if (existing) customers.remove(existing);
-      const policies = state.perCustomer().map((current) => withoutKeys(current, [id]));
+      const policies = [...formsByPolicy(state)].flatMap(([name, forms]) => {
+        const current = state.get(name);
+        return current ? withoutKeys(current, forms) : [];
+      });
       return { policies, customers, keyAction: { verb: 'erase', key: id } };
     });
     if (request.dryRun) return { change: receipt };
@@ -56,10 +68,8 @@ export class KeyEraser {
     await this.checkpoint.advanceTo(receipt.version);
     await this.history.eraseKey(OF_CUSTOMERS, id, receipt.version);
     await this.audit.eraseKey(null, id);
-    const deleted = (await this.history.deletedPerCustomer()).filter((name) => !after.get(name));
-    for (const name of [...after.perCustomer().map(({ policy }) => policy.name), ...deleted])
-      await this.erasePast(name, id, receipt.version);
-    for (const erase of this.hooks.customerErasers) await erase(id);
+    for (const [name, forms] of formsByPolicy(after))
+      for (const form of forms) await this.erasePast(name, form, receipt.version);
     return { change: receipt };
   }
 

@@ -36,6 +36,7 @@ export function lookUpKey(
     plan,
     limit,
   }));
+  const customer = current.customers?.get(key) ?? null;
   const noted = overrides.ofKey(key).find(({ noteOnly }) => noteOnly);
 
   const parents: KeyLookup['parents'] = [];
@@ -57,7 +58,8 @@ export function lookUpKey(
     policy: name,
     key,
     ...inForce,
-    customer: current.customers?.get(key) ?? null,
+    // A restricted token may not read the customer itself, and so not what operators noted of it.
+    customer: customer && reader.policies ? { ...customer, note: undefined } : customer,
     blocked: inForce.limit.capacity === 0,
     explanation,
     noted: noted ? viewOfLayer(current, noted) : null,

@@ -1,5 +1,6 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
-import { PolicyCatalog, PolicyHooks } from '..';
+import { customerPath as at } from '@spillway/contracts';
+import { afterEach, describe, expect, it } from 'vitest';
+import { PolicyCatalog } from '..';
 import type { TestApi } from '../../testing';
 import {
   AWKWARD_KEYS,
@@ -11,8 +12,6 @@ import {
   tablesHolding,
   warningsOf,
 } from './calls';
-
-const at = (id: string) => `/customers/${encodeURIComponent(id)}`;
 
 export function customerCases(api: TestApi) {
   describe('customers', () => {
@@ -53,10 +52,10 @@ export function customerCases(api: TestApi) {
       stop();
       expect(pushed).toEqual([{ op: 'customers', set: [{ id: '42', plan: 'pro' }], remove: [] }]);
       expect(await capacities()).toEqual([400, 77, 40, 40]);
-      expect(effectsOf(upgraded)).toEqual([
-        '42: 20/s, burst 5 → 200/s, burst 400',
-        '42: 20/s, burst 40 → 20/s, burst 77',
+      expect(effectsOf(upgraded).sort()).toEqual([
         '42: 20/s, burst 40 → 20/s, burst 40',
+        '42: 20/s, burst 40 → 20/s, burst 77',
+        '42: 20/s, burst 5 → 200/s, burst 400',
       ]);
 
       await api.post(`/audit/${upgraded.change.auditId}/rollback`);
@@ -187,6 +186,75 @@ export function customerCases(api: TestApi) {
       );
     });
 
+    it('is reached by its route, whatever its id', async () => {
+      for (const id of [...AWKWARD_KEYS, 'export', 'import', 'search', '.', '..', 'json:"a"']) {
+        await api.put(at(id), { name: 'Odd' });
+        expect(await api.get(at(id))).toMatchObject({ id, name: 'Odd' });
+        for (const rest of ['/limits', '/history', '/usage']) await api.get(at(id, rest));
+      }
+      const read = async (accept: string) =>
+        (await api.request('GET', '/customers/export', { headers: { accept } })).body;
+      expect(await read('application/json, text/plain, */*')).toMatchObject({ id: 'export' });
+      expect(await read('*/*')).toContain('id,name,plan');
+    });
+
+    it('is named in the history, also once it is deleted', async () => {
+      const [{ path }, ofUsers] = [await perCustomer(), await newPolicy(api)];
+      const id = `named-${ofUsers.name}`;
+      await api.put(at(id), { name: 'Acme Corp' });
+      for (const policy of [path, ofUsers.path])
+        await api.post(`${policy}/keys/block`, { key: id });
+      await api.post(`${path}/overrides`, { key: id, match: 'prefix', capacity: 1 });
+      const names = async () =>
+        (await api.get(`/audit?key=${id}`)).items.map(({ customerName }: any) => customerName);
+      expect(await names()).toEqual([undefined, undefined, 'Acme Corp', 'Acme Corp']);
+      await api.delete(at(id));
+      expect((await names())[0]).toBe('Acme Corp');
+    });
+
+    it('counts, for an edit of a plan, the customers that the plan limits', async () => {
+      const { name, path } = await perCustomer();
+      const onPro = ['plain', 'raised', 'noted', 'agreed', 'eu:a', 'eu:b', 'eu:de:c'];
+      await api.post('/customers/import', `id,plan\nlifted,free\n${onPro.join(',pro\n')},pro`);
+      await api.post(`${path}/overrides/bulk`, {
+        set: [
+          { key: 'raised', capacity: 900, expiresIn: '1h' },
+          { key: 'noted', note: 'Only a note' },
+          { key: 'agreed', capacity: 900 },
+          { key: 'eu:', match: 'prefix', capacity: 9 },
+          { key: 'eu:de:', match: 'prefix', capacity: 8 },
+          { key: 'eu:b', capacity: 7 },
+          { key: 'lifted', plan: 'pro' },
+        ],
+      });
+      const edits = ['pro', 'free'].map((plan) => ({
+        policy: name,
+        plan,
+        fields: { capacity: 6 },
+      }));
+      const { effects } = (await api.patch('/plans?dryRun=true', { edits })).change;
+      expect(effects.filter(({ subject }: any) => subject === 'plan')).toMatchObject([
+        { name: 'pro', customers: 4 },
+        { name: 'free', customers: 0 },
+      ]);
+    });
+
+    it('is out of reach of a token that has no perCustomer policy, and its note of any restricted one', async () => {
+      const [shared, own] = [await perCustomer(), await newPolicy(api, PLANS)];
+      await api.put(at('acme'), { name: 'Acme Corp', plan: 'pro', note: 'Pays late' });
+      const outsider = await api.as('operator', [own.name]);
+      for (const id of ['acme', 'nobody'])
+        for (const rest of ['', '/limits', '/usage', '/plan-fit', '/history'])
+          expect(await refusal(outsider, 'GET', at(id, rest))).toEqual([403]);
+      const turnOn = ['PATCH', `${own.path}?dryRun=true`, { perCustomer: true }] as const;
+      expect(await refusal(outsider, ...turnOn)).toEqual([403]);
+
+      const insider = await api.as('operator', [own.name, shared.name]);
+      expect(await refusal(insider, ...turnOn)).toEqual([200]);
+      const { customer } = await insider.get(`${shared.path}/keys/lookup?key=acme`);
+      expect([customer.name, customer.note]).toEqual(['Acme Corp', undefined]);
+    });
+
     it('edits the table of plans as one change, and says how many customers each edit touches', async () => {
       const [first, second] = [await perCustomer(), await perCustomer({})];
       await api.post('/customers/import', 'id,plan\na,pro\nb,pro\nc,free\nd,');
@@ -244,10 +312,8 @@ export function customerCases(api: TestApi) {
       ]);
       await api.delete(deleted.path);
 
-      const onErase = vi.fn();
-      api.provider(PolicyHooks).onEraseCustomer(onErase);
       await api.post(`${at(id)}/erase`);
-      expect([await idsOf(''), onErase.mock.calls]).toEqual([['stays'], [[id]]]);
+      expect(await idsOf('')).toEqual(['stays']);
       expect((await api.get(`${ofUsers.path}/overrides/${overrideId}`)).key).toBe(id);
       await api.post(`${ofUsers.path}/keys/erase`, { key: id });
       expect([await tablesHolding(api, id), await tablesHolding(api, name)]).toEqual([[], []]);

@@ -1,6 +1,8 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { PolicyCatalog } from '..';
+import { Problem } from '../../platform';
 import type { TestApi } from '../../testing';
+import { ManagedStore } from '../config/managed.store';
 import { validate } from '../config/validate';
 import { LIMIT, listAll, newPolicy, PLANS, refusal, tablesHolding, warningsOf } from './calls';
 
@@ -103,6 +105,46 @@ export function managedCases(api: TestApi) {
       ]);
       await api.delete('/customers/live');
       await api.delete(path);
+    });
+
+    it('replaces the temporary overrides that it listed before, and none that were set live', async () => {
+      const listing = (capacity: number, year: number) => ({
+        overrides: [
+          { key: 'k', capacity, expiresAt: `${year}-01-01T00:00:00Z` },
+          { key: 'blocked', capacity: 0, expiresAt: `${year}-01-01T00:00:00Z` },
+        ],
+      });
+      const { path, apply } = await managedPolicy(listing(50, 2990));
+      await api.post(`${path}/overrides`, { key: 'k', capacity: 99, expiresIn: '1h' });
+      await api.post(`${path}/keys/block`, { key: 'blocked' });
+      await apply(listing(60, 2980));
+      const layersOf = async (key: string) => {
+        const top = await api.get(`${path}/keys/lookup?key=${key}`);
+        return [top, ...top.beneath].map(({ limit }) => limit.capacity);
+      };
+      expect(await layersOf('k')).toEqual([99, 60, LIMIT.capacity]);
+      expect(await layersOf('blocked')).toEqual([0, 0, LIMIT.capacity]);
+      expect((await apply(listing(60, 2980))).change.changed).toBe(false);
+    });
+
+    it('keeps slots in each instance until its file says where they count', async () => {
+      const { path, apply, mark } = await managedPolicy({ maxConcurrent: 5 });
+      await apply({ concurrencyScope: 'instance' });
+      const reply = await apply();
+      expect([reply.change.changed, reply.drift, (await mark()).fields]).toEqual([false, [], []]);
+      expect(warningsOf(reply)).toEqual([expect.stringContaining('still counts in each instance')]);
+      await apply({ concurrencyScope: 'fleet' });
+      expect((await api.get(path)).concurrencyScope).toBe('fleet');
+    });
+
+    it('is changed only together with its mark', async () => {
+      const { name, path, source } = await managedPolicy();
+      const marks = vi.spyOn(api.provider(ManagedStore), 'replace');
+      marks.mockRejectedValueOnce(Problem.conflict('No room for the mark'));
+      const file = { policies: { [name]: { ...LIMIT, capacity: 77 } } };
+      expect(await refusal(api, 'POST', `/config/apply?source=${source}`, file)).toEqual([409]);
+      marks.mockRestore();
+      expect((await api.get(path)).capacity).toBe(LIMIT.capacity);
     });
 
     it('is released when asked, or when its file no longer lists it', async () => {

@@ -1,4 +1,4 @@
-import { Controller, Get, Param, Query } from '@nestjs/common';
+import { Controller, Get, Query } from '@nestjs/common';
 import {
   customerUsageSchema,
   fleetUsageQuerySchema,
@@ -15,7 +15,7 @@ import {
 } from '@spillway/contracts';
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented } from '../../platform';
-import { PolicyCatalog } from '../../policies';
+import { CustomerId, PolicyCatalog } from '../../policies';
 import { ReplayLimits } from '../tuning/replay-limits';
 import { CustomerUsageService } from './customer-usage.service';
 
@@ -31,7 +31,7 @@ export class CustomerUsageController {
   @Allow('viewer', { checksPolicies: true })
   @Documented('Usage of a customer in each per-customer policy', customerUsageSchema)
   async usage(
-    @Param('id') id: string,
+    @CustomerId() id: string,
     @Query({ schema: fleetUsageQuerySchema }) query: FleetUsageQuery,
     @CurrentActor() actor: Actor,
   ): Promise<CustomerUsage> {
@@ -42,7 +42,7 @@ export class CustomerUsageController {
   @Allow('viewer', { checksPolicies: true })
   @Documented("Replay a customer's demand under every plan", planFitSchema)
   async planFit(
-    @Param('id') id: string,
+    @CustomerId() id: string,
     @Query({ schema: planFitQuerySchema }) query: PlanFitQuery,
     @CurrentActor() actor: Actor,
   ): Promise<PlanFit> {

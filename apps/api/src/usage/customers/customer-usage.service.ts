@@ -9,6 +9,7 @@ import type {
   RangeQuery,
 } from '@spillway/contracts';
 import { mayUsePolicy } from '../../access';
+import { Problem } from '../../platform';
 import { requireCustomer, type PolicyState } from '../../policies';
 import { EXHAUSTED, KeyRanking } from '../queries/key-ranking';
 import { SeriesService } from '../queries/series.service';
@@ -27,6 +28,13 @@ function policiesOf({ catalog, actor }: Viewer): PolicyState[] {
   return catalog.perCustomer().filter(({ policy }) => mayUsePolicy(actor, policy.name));
 }
 
+/** Even that a customer exists is not for a token that has no per-customer policy. */
+function assertSeesCustomer(viewer: Viewer, id: string): void {
+  if (viewer.actor.policies && policiesOf(viewer).length === 0)
+    throw Problem.forbidden('This token may use no perCustomer policy');
+  requireCustomer(viewer.catalog, id);
+}
+
 /** Customers' usage across the per-customer policies that the caller may see. */
 @Injectable()
 export class CustomerUsageService {
@@ -38,7 +46,7 @@ export class CustomerUsageService {
   ) {}
 
   async usage(viewer: Viewer, id: string, query: FleetUsageQuery): Promise<CustomerUsage> {
-    requireCustomer(viewer.catalog, id);
+    assertSeesCustomer(viewer, id);
     const range = await this.ranges.of(query, query.points);
     const items: CustomerUsage['items'] = [];
     for (const { policy } of policiesOf(viewer)) {
@@ -52,7 +60,7 @@ export class CustomerUsageService {
   }
 
   async planFit(viewer: Viewer, id: string, query: PlanFitQuery): Promise<PlanFit> {
-    requireCustomer(viewer.catalog, id);
+    assertSeesCustomer(viewer, id);
     const range = await this.ranges.ofDemand(overADay(query));
     const results = await this.trials.run({
       catalog: viewer.catalog,

@@ -58,7 +58,7 @@ export class KeyRemoval {
     hooks: PolicyHooks,
   ) {
     hooks.onErase((policy, key) => this.erase(policy, key));
-    hooks.onEraseCustomer((id) => this.eraseCustomer(id));
+    hooks.provideCustomerPolicies((id) => this.policiesBilling(id));
     hooks.onKeysSecret((policy) => this.hashKeys(policy));
   }
 
@@ -75,10 +75,9 @@ export class KeyRemoval {
     await this.statements.erase(key, policy);
   }
 
-  /** From the policies that were once per-customer. Those that still are have had `erase`. */
-  private async eraseCustomer(id: string): Promise<void> {
+  private async policiesBilling(id: string): Promise<string[]> {
     await this.statements.catchUp();
-    for (const policy of await this.statements.policiesNaming(id)) await this.erase(policy, id);
+    return this.statements.policiesNaming(id);
   }
 
   /** Each key's history goes on under its hash. */

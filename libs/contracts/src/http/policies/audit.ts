@@ -59,6 +59,8 @@ export const auditEntrySchema = z.object({
   subject: z.string(),
   policy: z.string().nullable(),
   key: z.string().nullable(),
+  /** The name of the customer whose id `key` is: as it is now, or as this entry last knew it. */
+  customerName: z.string().optional(),
   reason: z.string().nullable(),
   /** The subject's fields; `null` where it did not exist, or where the subject is many overrides. */
   before: z.unknown(),

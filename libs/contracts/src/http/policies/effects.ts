@@ -42,7 +42,7 @@ export const limitEffectSchema = z.object({
   name: z.string(),
   /** For a key: its customer's name. */
   customerName: z.string().optional(),
-  /** For a plan of a `perCustomer` policy: how many customers are on it. */
+  /** For a plan of a `perCustomer` policy: how many customers it limits, now or once their temporary overrides end. */
   customers: z.number().optional(),
   /** `null` where the policy does not exist. */
   before: limitScheduleSchema.nullable(),

@@ -9,3 +9,4 @@ export * from './keys';
 export * from './overrides';
 export * from './plans';
 export * from './policies';
+export * from './json-form';
