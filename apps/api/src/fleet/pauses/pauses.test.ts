@@ -1,5 +1,6 @@
 import { hashSecretKey } from '@spillway/contracts/keys';
 import { expect, it } from 'vitest';
+import { Jobs } from '../../platform';
 import { describeOnEachDatabase, useTestApi } from '../../testing';
 import { WireClient, freshName, hourly } from '../testing/wire-client';
 
@@ -63,6 +64,22 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
     expect((await usageOf('dry')).totals).toMatchObject({ exhausted: 3, exhaustedSeconds: 1 });
     const { verdict } = await api.get(`/policies/${policy}/diagnosis?window=15m&key=held up`);
     expect(verdict).toBe('concurrency');
+  });
+
+  it("keeps the slots of /check's callers through a restart", async () => {
+    const policy = freshName();
+    await api.put(`/policies/${policy}`, { ...hourly(100), maxConcurrent: 1 });
+    const check = async (key: string) =>
+      (await api.request('POST', '/check', { body: { policy, key, hold: '1h' } })).body;
+    const [running, ended] = [await check('running'), await check('ended')];
+    await api.provider(Jobs).runNow('save-slots');
+    await api.post('/check/release', { receipt: ended.receipt });
+
+    await api.restart();
+    const reasonOf = async (key: string) => (await check(key)).reason;
+    expect([await reasonOf('running'), await reasonOf('ended')]).toEqual(['concurrency', 'ok']);
+    await api.post('/check/release', { receipt: running.receipt });
+    expect(await reasonOf('running')).toBe('ok');
   });
 
   it('gives waits, queues and running calls by priority, in usage and in metrics', async () => {

@@ -1,15 +1,22 @@
 import { Injectable } from '@nestjs/common';
 import type { SlotAnswer, SlotAsk } from '@spillway/contracts';
 import { applySlotAsks, type HolderAsk, type SlotResult } from '@spillway/lease/slots';
-import { Broadcast, Jobs, Logger, SharedRedis, Topic } from '../../platform';
+import { Broadcast, Database, Jobs, Lifecycle, Logger, SharedRedis, Topic } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { Ledger } from '../ledger/ledger';
-import { MemorySlots, RedisSlots, type SlotStore } from './slot-stores';
+import { MemorySlots } from './memory-slots';
+import { RedisSlots } from './redis-slots';
+import { SavedSlots } from './saved-slots';
+import type { SlotStore } from './slot-store';
 
 /** Slots that have come to those in line, who may be on any replica. One that is missed asks again. */
 const GRANTS = new Topic<SlotResult['answers']>('slot-grants');
 
 const SWEEP_MS = 5000;
+/** A crash forgets the slots that /check gave, and keeps those it freed, within this time before it. */
+const SAVE_MS = 200;
+const PRUNE_MS = 60_000;
+const COUNT_KEYS_MS = 1000;
 const FAILURE_LOG_MS = 60_000;
 
 interface Round {
@@ -35,10 +42,22 @@ export class SlotLedger {
     private readonly broadcast: Broadcast,
     private readonly logger: Logger,
     redis: SharedRedis,
+    database: Database,
     jobs: Jobs,
+    lifecycle: Lifecycle,
   ) {
-    this.store = redis.client ? new RedisSlots(redis) : new MemorySlots(ledger.clock);
-    jobs.every('slots', SWEEP_MS, () => this.store.sweep?.());
+    if (redis.client) {
+      const store = (this.store = new RedisSlots(redis));
+      // A failure of Redis shows when a slot is asked for.
+      jobs.every('slots', COUNT_KEYS_MS, () => store.keyCounts.share().catch(() => {}));
+    } else {
+      const saved = new SavedSlots(database, ledger.clock);
+      const store = (this.store = new MemorySlots(ledger.clock, saved));
+      jobs.every('slots', SWEEP_MS, () => store.dropExpired());
+      jobs.every('save-slots', SAVE_MS, () => saved.save());
+      jobs.every('prune-slots', PRUNE_MS, () => saved.deleteExpired());
+      lifecycle.onShutdown('flush', () => saved.save());
+    }
     broadcast.subscribe(GRANTS, (grants) => this.deliver(grants));
   }
 

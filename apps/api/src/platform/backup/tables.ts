@@ -12,6 +12,7 @@ const NOT_BACKED_UP = [
   'check_secret',
   'check_settlements',
   'check_replies',
+  'check_slots',
   'fleet_replicas',
   'fleet_instances',
   'fleet_declarations',
