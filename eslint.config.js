@@ -46,7 +46,7 @@ const engineImports = (layersAbove) => ({
     {
       patterns: [
         {
-          regex: `^(node:|(${builtinModules.join('|')})$|@spillway/(contracts/keys|lease/(timer|slots)))`,
+          regex: `^(node:|(${builtinModules.join('|')})$|@spillway/(contracts/(keys|proxy-url)|lease/(timer|slots)))`,
           message: 'The engine runs without Node: take what you need through host.ts.',
         },
         ...layersAbove.map((layer) => ({

@@ -16,7 +16,7 @@ export function fieldChanges(before: unknown, after: unknown, field = ''): Field
   const sides = [before, after].filter((side) => side !== undefined && side !== null);
   if (!sides.every(isRecord)) return [{ field, before, after }];
   const names = [...new Set(sides.flatMap(Object.keys))];
-  // A plan with no fields of its own is still added or removed; an empty list of plans is not news.
+  // A plan with no fields of its own is still added or removed; an empty list of plans is no change.
   if (names.length === 0) return field.includes('.') ? [{ field, before, after }] : [];
   return names.flatMap((name) =>
     fieldChanges(own(before, name), own(after, name), field ? `${field}.${name}` : name),

@@ -10,7 +10,7 @@ import { ChannelsService } from './channels/channels.service';
 import { ChannelsStore } from './channels/channels.store';
 import { ConfigCipher } from './channels/config-cipher';
 import { KeyRotation } from './channels/key-rotation';
-import { Courier } from './delivery/courier';
+import { DeliveryWorker } from './delivery/delivery-worker';
 import { DeliveriesController } from './delivery/deliveries.controller';
 import { DeliveriesService } from './delivery/deliveries.service';
 import { MessageKeysStore } from './delivery/message-keys.store';
@@ -32,9 +32,9 @@ import { SecretKeys } from './secret-keys';
 import { SilencesController } from './silences/silences.controller';
 import { SilencesService } from './silences/silences.service';
 import { SilencesStore } from './silences/silences.store';
-import { AlertUpkeep } from './upkeep';
+import { AlertCleanup } from './alert-cleanup';
 
-/** Evaluator drives Observer → Round → planMessages (threads against alerts) → Notifier; then the outbox → Courier. */
+/** Evaluator drives Observer → Round → planMessages (threads against alerts) → Notifier; then the outbox → DeliveryWorker. */
 @Module({
   imports: [UsageModule, FleetModule],
   controllers: [
@@ -48,7 +48,7 @@ import { AlertUpkeep } from './upkeep';
     AlertSetup,
     AlertsService,
     AlertsStore,
-    AlertUpkeep,
+    AlertCleanup,
     SecretKeys,
     RulesService,
     RulesSection,
@@ -69,7 +69,7 @@ import { AlertUpkeep } from './upkeep';
     AnnouncementsStore,
     ThreadsStore,
     DeliveriesService,
-    Courier,
+    DeliveryWorker,
     OutboxStore,
     MessageKeysStore,
   ],

@@ -12,7 +12,7 @@ import {
   type Prisma,
   type Transaction,
 } from '../platform';
-import { among } from './reach';
+import { policyFilter } from './policy-access';
 import type { TrackedAlert } from './tracked-alert';
 
 /** Encoding or decoding this many takes a few milliseconds. */
@@ -47,7 +47,7 @@ function matching(
   { ruleId, policy, key }: AlertHistoryQuery,
   visible: Visible,
 ): Prisma.AlertWhereInput {
-  return { ruleId, policy: policy ?? among(visible), key: key && toStoredText(key) };
+  return { ruleId, policy: policy ?? policyFilter(visible), key: key && toStoredText(key) };
 }
 
 @Injectable()

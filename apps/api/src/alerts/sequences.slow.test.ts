@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { describeOnEachDatabase, useTestApi, type TestApi } from '../testing';
-import { Courier } from './delivery/courier';
+import { DeliveryWorker } from './delivery/delivery-worker';
 import { Listener, type ListenerType } from './testing/listener';
 import { startAnswering } from './testing/receivers';
 import { rejecting, skip, startScenario } from './testing/scenario';
@@ -81,7 +81,7 @@ async function startWorld(api: TestApi) {
       if (silences.delete(key)) return api.delete(`/silences/${id}`);
       const silence = await api.post('/silences', { policy, key, duration: '1d' });
       // A message that is already on the wire cannot be called back.
-      await api.provider(Courier).idle();
+      await api.provider(DeliveryWorker).idle();
       silences.set(key, silence.id);
       everSilenced.add(key);
     },

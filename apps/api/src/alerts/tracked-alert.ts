@@ -1,9 +1,9 @@
 import type { Alert, AlertAdvice } from '@spillway/contracts';
-import type { Lifecycle } from './evaluation/lifecycle';
-import type { Heading } from './notices/thread';
+import type { AlertLifecycle } from './evaluation/lifecycle';
+import type { RuleHeading } from './notices/thread';
 
 /** What an alert is about: a key, a policy's traffic, an instance, or that a policy has no data. */
-export interface Subject {
+export interface AlertSubject {
   policy: string | null;
   key: string | null;
   instance: { id: string; name: string } | null;
@@ -20,9 +20,9 @@ export interface Reading {
   baseline?: number;
 }
 
-export interface TrackedAlert extends Subject, Reading, Lifecycle {
+export interface TrackedAlert extends AlertSubject, Reading, AlertLifecycle {
   id: string;
-  rule: Heading;
+  rule: RuleHeading;
   /** It has fired and no silence covers it. */
   audible: boolean;
   /** When it was last evaluated, an instance of its policy was connected, or lost. */
@@ -36,7 +36,7 @@ export interface TrackedAlert extends Subject, Reading, Lifecycle {
 }
 
 /** The key comes last, as the only part that may hold a slash. */
-export function subjectId({ policy, key, instance, absence }: Subject): string {
+export function subjectId({ policy, key, instance, absence }: AlertSubject): string {
   return `${policy ?? ''}/${absence ? '!' : (instance?.id ?? '')}/${key ?? ''}`;
 }
 
@@ -44,7 +44,7 @@ export function consolePathOf({
   policy,
   key,
   instance,
-}: Pick<Subject, 'policy' | 'key'> & Partial<Subject>): string {
+}: Pick<AlertSubject, 'policy' | 'key'> & Partial<AlertSubject>): string {
   if (instance || policy === null) return '/instances/';
   if (key === null) return `/policy/?${new URLSearchParams({ name: policy })}`;
   return `/key/?${new URLSearchParams({ policy, key })}`;

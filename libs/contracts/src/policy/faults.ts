@@ -41,16 +41,16 @@ export function parentFault(
 ): FieldError | undefined {
   const fault = (message: string): FieldError => ({ field: 'parent.policy', message });
   const chain = [policy.name];
-  for (let link = policy.parent; link;) {
-    const isCycle = chain.includes(link.policy);
-    chain.push(link.policy);
+  for (let next = policy.parent; next;) {
+    const isCycle = chain.includes(next.policy);
+    chain.push(next.policy);
     if (isCycle) return fault(`makes a cycle: ${chain.join(' → ')}`);
     if (chain.length > MAX_PARENT_DEPTH) {
       return fault(`makes a chain of more than ${MAX_PARENT_DEPTH} policies: ${chain.join(' → ')}`);
     }
-    const parent = policyNamed(link.policy);
-    if (!parent) return fault(`there is no policy "${link.policy}"`);
-    link = parent.parent;
+    const parent = policyNamed(next.policy);
+    if (!parent) return fault(`there is no policy "${next.policy}"`);
+    next = parent.parent;
   }
   return undefined;
 }

@@ -1,7 +1,7 @@
 import type { ChannelHealth } from '@spillway/contracts';
 import type { StoredChannel } from './channels.store';
 
-/** The gravest thing that is so of a channel. `retrying` counts its messages that failed and still wait. */
+/** A channel's worst current problem. `retrying` counts its messages that failed and still wait. */
 export function healthOf(
   { disabled, pausedUntil, lastAttempt }: StoredChannel,
   retrying: number,

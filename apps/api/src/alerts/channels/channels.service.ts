@@ -14,7 +14,7 @@ import { AuditLog } from '../../audit';
 import { Problem, type Transaction } from '../../platform';
 import { assertUnchanged, type ChangeRequest } from '../../policies';
 import { AlertSetup } from '../alert-setup';
-import { Courier } from '../delivery/courier';
+import { DeliveryWorker } from '../delivery/delivery-worker';
 import { OutboxStore } from '../delivery/outbox.store';
 import { ThreadsStore } from '../notices/threads.store';
 import { pageByName } from '../page-by-name';
@@ -43,7 +43,7 @@ export class ChannelsService {
     private readonly rules: RulesStore,
     private readonly threads: ThreadsStore,
     private readonly outbox: OutboxStore,
-    private readonly courier: Courier,
+    private readonly deliveryWorker: DeliveryWorker,
     private readonly audit: AuditLog,
   ) {}
 
@@ -96,7 +96,7 @@ export class ChannelsService {
   }
 
   async test(id: string): Promise<Delivery> {
-    return this.courier.sendTest(await this.require(id));
+    return this.deliveryWorker.sendTest(await this.require(id));
   }
 
   /** Threads say what receivers know, so they stay with those and not with the channel. */

@@ -73,7 +73,7 @@ export class ChannelsStore {
     return this.decode(await tx.alertChannel.update({ where: { id }, data }));
   }
 
-  /** Makes a retired channel of receivers that this one no longer reaches, and returns its id. */
+  /** Makes a retired channel of receivers that this one no longer mayAccess, and returns its id. */
   async splitOff(tx: Transaction, id: string, config: ChannelInput): Promise<string> {
     // An attempt under way, a pause and a 410 all concern those receivers.
     const inherited = await tx.alertChannel.findUniqueOrThrow({

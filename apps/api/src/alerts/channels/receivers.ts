@@ -1,6 +1,6 @@
 import type { ChannelInput } from '@spillway/contracts';
 
-/** Who hears a channel. A new credential, or another mail server, reaches the same receivers. */
+/** Who receives a channel's messages. A new credential, or another mail server, reaches the same receivers. */
 function receiversOf(config: ChannelInput): string[] {
   if (config.type === 'email') return config.to.map((address) => address.toLowerCase());
   // PagerDuty matches events to an incident only under the key that opened it.

@@ -4,7 +4,7 @@ import { Problem } from '../../platform';
 import { AlertSetup } from '../alert-setup';
 import { ChannelsStore } from '../channels/channels.store';
 import { RulesStore } from '../rules/rules.store';
-import { Courier } from './courier';
+import { DeliveryWorker } from './delivery-worker';
 import { OutboxStore } from './outbox.store';
 
 @Injectable()
@@ -14,7 +14,7 @@ export class DeliveriesService {
     private readonly outbox: OutboxStore,
     private readonly rules: RulesStore,
     private readonly channels: ChannelsStore,
-    private readonly courier: Courier,
+    private readonly deliveryWorker: DeliveryWorker,
   ) {}
 
   list(query: DeliveryQuery): Promise<Page<Delivery>> {
@@ -34,7 +34,7 @@ export class DeliveriesService {
       if (!(await this.outbox.requeue(tx, id, now)))
         throw Problem.conflict('A newer message about the same alerts has taken its place');
     });
-    this.courier.wake();
+    this.deliveryWorker.wake();
     return { ...delivery, state: 'pending', nextAttemptAt: now.toISOString() };
   }
 }

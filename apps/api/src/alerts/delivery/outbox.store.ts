@@ -17,9 +17,9 @@ import {
   type Rows,
   type Transaction,
 } from '../../platform';
-import { alertsNamedIn, type Notice } from '../notices/notice';
+import { alertsNamedIn, type AlertNotice } from '../notices/notice';
 import { titleOf } from '../notices/wording';
-import type { Fate } from './back-off';
+import type { DeliveryProgress } from './back-off';
 
 const MAX_LOGGED_DELIVERIES = 50_000;
 /** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
@@ -30,7 +30,7 @@ const RETRYING = { nextAttemptAt: { not: null }, attempts: { not: [] } };
 
 export interface DueDelivery {
   id: string;
-  notice: Notice;
+  notice: AlertNotice;
   earlierAttempts: number;
   /** The latest attempt that reached some recipients and put others off. */
   partial?: Pick<DeliveryAttempt, 'deferred' | 'refused'>;
@@ -38,7 +38,7 @@ export interface DueDelivery {
 }
 
 function toDelivery(row: Prisma.AlertDeliveryGetPayload<{ include: { channel: true } }>): Delivery {
-  const notice = fromStoredJson<Notice>(row.notice);
+  const notice = fromStoredJson<AlertNotice>(row.notice);
   const { name, type } = fromStoredJson<ChannelInput>(row.channel.config);
   const { successorId, pausedUntil } = row.channel;
   const dueAt = row.nextAttemptAt;
@@ -58,7 +58,7 @@ function toDelivery(row: Prisma.AlertDeliveryGetPayload<{ include: { channel: tr
   };
 }
 
-export const noticeColumns = (notice: Notice): { notice: object; keys: string[] } => ({
+export const noticeColumns = (notice: AlertNotice): { notice: object; keys: string[] } => ({
   notice: toStoredJson(notice),
   keys: alertsNamedIn(notice).flatMap(({ key }) => (key === null ? [] : toStoredText(key))),
 });
@@ -96,7 +96,7 @@ export class OutboxStore {
   async enqueue(
     tx: Transaction,
     channelId: string,
-    notice: Notice,
+    notice: AlertNotice,
     renewal: boolean,
   ): Promise<string> {
     const thread = { channelId, group: notice.group };
@@ -105,12 +105,12 @@ export class OutboxStore {
     return this.add(tx, channelId, notice, renewal);
   }
 
-  add(tx: Transaction, channelId: string, notice: Notice, renewal = false): Promise<string> {
+  add(tx: Transaction, channelId: string, notice: AlertNotice, renewal = false): Promise<string> {
     const waiting = { renewal, state: 'pending', nextAttemptAt: notice.at } as const;
     return this.insert(tx, channelId, notice, waiting);
   }
 
-  /** Takes back messages that still wait. Their threads send what is so in their place. */
+  /** Takes back messages that still wait. Their threads then send the present state instead. */
   async withdraw(
     tx: Transaction,
     where: { id: string } | { channelId: string; group: string },
@@ -142,14 +142,14 @@ export class OutboxStore {
   }
 
   /** A test is never retried, so it counts as failed until its one attempt says otherwise. */
-  addTest(channelId: string, notice: Notice): Promise<string> {
+  addTest(channelId: string, notice: AlertNotice): Promise<string> {
     return this.insert(this.database.prisma, channelId, notice, { state: 'failed' });
   }
 
   private async insert(
     tx: Transaction,
     channelId: string,
-    notice: Notice,
+    notice: AlertNotice,
     more: { state: DeliveryState; renewal?: boolean; nextAttemptAt?: string },
   ): Promise<string> {
     const { group, policy, rule, at } = notice;
@@ -209,7 +209,7 @@ export class OutboxStore {
     tx: Transaction,
     id: string,
     attempt: DeliveryAttempt,
-    fate: Fate,
+    fate: DeliveryProgress,
   ): Promise<void> {
     await tx.$executeRaw`
       UPDATE alert_deliveries SET attempts = attempts || ${JSON.stringify(toStoredJson([attempt]))}::text::jsonb
@@ -229,7 +229,7 @@ export class OutboxStore {
     return count > 0;
   }
 
-  /** The latest message of a thread stays, since its fate says what the receiver knows. */
+  /** The latest message of a thread stays, since its delivery state says what the receiver knows. */
   async prune(before: Date): Promise<void> {
     await this.database.query(
       `DELETE FROM alert_deliveries WHERE state <> 'pending' AND created_at < greatest($1, (

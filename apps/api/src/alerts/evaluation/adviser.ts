@@ -11,14 +11,14 @@ import { PolicyCatalog } from '../../policies';
 import { DiagnosisService } from '../../usage';
 import { WORST_IN_GROUP } from '../alerts.service';
 import { termsInForce } from '../limit-in-force';
-import type { Step } from '../notices/plan';
+import type { ThreadStep } from '../notices/plan';
 import type { TrackedAlert } from '../tracked-alert';
 import type { Round } from './round';
 
-const MOST_AGE_MS = 60_000;
+const MAX_AGE_MS = 60_000;
 /** A diagnosis replays traffic, and rules must not wait long for that. */
-const MOST_TIME_FOR_MESSAGES_MS = 2000;
-const MOST_TIME_FOR_DISPLAY_MS = 100;
+const MAX_TIME_FOR_MESSAGES_MS = 2000;
+const MAX_TIME_FOR_DISPLAY_MS = 100;
 const TOLERATED_REJECTION_SHARE = 0.01;
 
 /** A replay starts with a full bucket, so a short one understates demand, and most of all a quota's. */
@@ -36,10 +36,15 @@ export class Adviser {
     private readonly logger: Logger,
   ) {}
 
-  async advise(rule: AlertCondition, round: Round, steps: Step[], nowMs: number): Promise<void> {
+  async advise(
+    rule: AlertCondition,
+    round: Round,
+    steps: ThreadStep[],
+    nowMs: number,
+  ): Promise<void> {
     if (!('per' in rule)) return;
-    const refresh = async (alerts: Iterable<TrackedAlert>, mostTimeMs: number): Promise<void> => {
-      const deadlineMs = performance.now() + mostTimeMs;
+    const refresh = async (alerts: Iterable<TrackedAlert>, maxTimeMs: number): Promise<void> => {
+      const deadlineMs = performance.now() + maxTimeMs;
       for (const alert of alerts) {
         if (alert.absence || performance.now() > deadlineMs) continue;
         alert.advice = await this.adviceOn(rule, alert);
@@ -50,13 +55,13 @@ export class Adviser {
     const named = steps.flatMap(({ action, group }) => (action === 'update' ? group!.worst : []));
     await refresh(
       new Set(named.filter(({ state }) => state === 'firing')),
-      MOST_TIME_FOR_MESSAGES_MS,
+      MAX_TIME_FOR_MESSAGES_MS,
     );
     const shown = [...round.groups.values()]
       .flatMap(({ worst }) => worst.slice(0, WORST_IN_GROUP))
       .filter((alert) => alert.state === 'firing' && this.isStale(alert, nowMs))
       .sort((a, b) => (a.advisedAtMs ?? 0) - (b.advisedAtMs ?? 0));
-    await refresh(shown, MOST_TIME_FOR_DISPLAY_MS);
+    await refresh(shown, MAX_TIME_FOR_DISPLAY_MS);
   }
 
   /** A flood's first seconds look like a burst, so a young alert is diagnosed again sooner. */
@@ -64,7 +69,7 @@ export class Adviser {
     if (advisedAtMs === null) return true;
     const changedAtMs = this.catalog.state.get(policy!)?.changedAtMs ?? 0;
     const ageMs = nowMs - advisedAtMs;
-    return changedAtMs > advisedAtMs || ageMs > Math.min(advisedAtMs - startedAtMs, MOST_AGE_MS);
+    return changedAtMs > advisedAtMs || ageMs > Math.min(advisedAtMs - startedAtMs, MAX_AGE_MS);
   }
 
   /** An alert goes out without advice rather than not at all. */

@@ -5,8 +5,8 @@ import { Database, isDatabaseUnavailable, Jobs, Logger, visitAll } from '../../p
 import { LiveStream } from '../../usage';
 import { AlertsStore } from '../alerts.store';
 import { ChannelsStore } from '../channels/channels.store';
-import { Courier } from '../delivery/courier';
-import { Notifier, type Audience } from '../notices/notifier';
+import { DeliveryWorker } from '../delivery/delivery-worker';
+import { Notifier, type NotificationState } from '../notices/notifier';
 import { planMessages } from '../notices/plan';
 import { ThreadsStore } from '../notices/threads.store';
 import { QuotaAnnouncer } from '../quotas/quota-announcer';
@@ -15,14 +15,14 @@ import { RulesStore, type StoredRule } from '../rules/rules.store';
 import { SilencesStore } from '../silences/silences.store';
 import { subjectId, type TrackedAlert } from '../tracked-alert';
 import { Adviser } from './adviser';
-import { Observer, type Scene } from './observer';
+import { Observer, type EvaluationContext } from './observer';
 import { Round, type OpenAlerts } from './round';
 import { NOTHING_OPEN, STALLED_AFTER_MS, statusAfter } from './rule-status';
 
 const REST_BETWEEN_PASSES_MS = 3000;
 
-interface Pass extends Audience {
-  scene: Scene;
+interface Pass extends NotificationState {
+  context: EvaluationContext;
   /** This replica has just started or taken over, or could not reach the database for a while. */
   resumed: boolean;
 }
@@ -49,7 +49,7 @@ export class Evaluator {
     private readonly notifier: Notifier,
     private readonly quotas: QuotaAnnouncer,
     private readonly quotaWatch: QuotaWatch,
-    private readonly courier: Courier,
+    private readonly deliveryWorker: DeliveryWorker,
     private readonly live: LiveStream,
     private readonly logger: Logger,
     jobs: Jobs,
@@ -63,17 +63,17 @@ export class Evaluator {
       [...this.remembered].filter(([id]) => rules.some((rule) => rule.id === id)),
     );
     this.quotaWatch.keepOnly(rules);
-    const audience = {
+    const state = {
       silences: await this.silences.inForce(new Date()),
       channels: await this.channels.withRetired(),
       threads: await this.threads.all(),
     };
-    if (await this.notifier.closeUnfollowed(rules, audience)) this.courier.wake();
+    if (await this.notifier.closeOrphanedThreads(rules, state)) this.deliveryWorker.wake();
     if (rules.length === 0) return;
     const pass = {
       resumed: Date.now() - this.lastPassEndedAtMs > STALLED_AFTER_MS,
-      scene: await this.observer.survey(),
-      ...audience,
+      context: await this.observer.readContext(),
+      ...state,
     };
     const unchanged: StoredRule[] = [];
     // Neighbours with the same window share their reads.
@@ -95,15 +95,15 @@ export class Evaluator {
   /** Returns whether there was anything to write. */
   private async evaluate(
     rule: StoredRule,
-    { scene, silences, channels, threads, resumed }: Pass,
+    { context, silences, channels, threads, resumed }: Pass,
   ): Promise<boolean> {
     if (rule.condition.kind === 'quota')
-      return this.quotas.evaluate(rule, rule.condition, { scene, silences });
+      return this.quotas.evaluate(rule, rule.condition, { context, silences });
     const before = await this.openAlertsOf(rule);
     const now = new Date();
     const clock = { nowMs: now.getTime(), resumed: resumed || rule.status?.state === 'error' };
-    const findings = await this.observer.observe(rule.condition, before, scene);
-    const round = await new Round(rule, scene, silences, clock).run(before, findings);
+    const findings = await this.observer.observe(rule.condition, before, context);
+    const round = await new Round(rule, context, silences, clock).run(before, findings);
     const steps = planMessages(rule, round.groups, threads, channels, clock.nowMs);
     await this.adviser.advise(rule.condition, round, steps, clock.nowMs);
 
@@ -120,7 +120,7 @@ export class Evaluator {
       return true;
     });
     if (committed) this.remembered.set(rule.id, { round: rule.round + 1, open: round.open });
-    if (steps.length > 0) this.courier.wake();
+    if (steps.length > 0) this.deliveryWorker.wake();
     return true;
   }
 

@@ -1,16 +1,16 @@
 import type { CatalogState } from '../../policies';
-import type { Reading, Subject } from '../tracked-alert';
+import type { Reading, AlertSubject } from '../tracked-alert';
 
 /** A firing alert stays until its value falls under this share of the threshold. */
 export const CLEARS_UNDER = 0.8;
 
 /** A subject that is at its rule's threshold, or near it. */
-export interface Observation extends Subject, Reading {
+export interface Observation extends AlertSubject, Reading {
   breached: boolean;
 }
 
 /** What one look at the data found for one rule. */
-export interface Findings {
+export interface RuleFindings {
   /** The worst first. */
   observations: Observation[];
   /** More subjects are at the threshold than a rule tracks. */
@@ -19,11 +19,11 @@ export interface Findings {
   hasData: boolean;
   noDataPolicies: string[];
   /** Open alerts, by subject, that a lost instance may know more of. */
-  unheard?: ReadonlySet<string>;
+  withoutReports?: ReadonlySet<string>;
 }
 
-/** What holds for every rule in one pass. */
-export interface Surroundings {
+/** What is known of the fleet, read once for all the rules of a pass. */
+export interface FleetFacts {
   catalog: CatalogState;
   /** Policies that a connected instance uses. */
   connected: ReadonlySet<string>;

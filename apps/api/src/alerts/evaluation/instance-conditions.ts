@@ -35,7 +35,7 @@ function inOutage(
     const summary =
       member.status === 'refused'
         ? `was refused by the server ${elapsed(lostMs)} ago: ${member.refusal}`
-        : `lost its link ${elapsed(lostMs)} ago, and has not come back`;
+        : `lost its connection ${elapsed(lostMs)} ago, and has not come back`;
     return { value: decisions, summary };
   }
   if (decisions === 0) return undefined;

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { advance, type Lifecycle, type Signal } from './lifecycle';
+import { advance, type AlertLifecycle, type Signal } from './lifecycle';
 
 const DAY = 86_400;
-type Step = [second: number, signal: Signal, expected: string, resumed?: 'resumed'];
+type ThreadStep = [second: number, signal: Signal, expected: string, resumed?: 'resumed'];
 
-const TIMELINES: Record<string, Step[]> = {
+const TIMELINES: Record<string, ThreadStep[]> = {
   'is pending until the condition has held long enough': [
     [0, 'breached', 'pending'],
     [9, 'breached', 'pending'],
@@ -35,28 +35,28 @@ const TIMELINES: Record<string, Step[]> = {
   'holds without data, and needs a clear spell once data is back': [
     [0, 'breached', 'pending'],
     [10, 'breached', 'firing'],
-    [20, 'blind', 'firing'],
-    [80, 'blind', 'no-data'],
+    [20, 'no-data', 'firing'],
+    [80, 'no-data', 'no-data'],
     [3600, 'clear', 'no-data'],
     [3630, 'clear', 'recovered'],
   ],
   'closes after a day without data, but not as recovered': [
     [0, 'breached', 'pending'],
     [10, 'breached', 'firing'],
-    [20, 'blind', 'firing'],
-    [DAY + 19, 'blind', 'no-data'],
-    [DAY + 20, 'blind', 'closed: no-data'],
+    [20, 'no-data', 'firing'],
+    [DAY + 19, 'no-data', 'no-data'],
+    [DAY + 20, 'no-data', 'closed: no-data'],
   ],
   'stays pending while instances reconnect': [
     [0, 'breached', 'pending'],
-    [5, 'blind', 'pending'],
+    [5, 'no-data', 'pending'],
     [15, 'breached', 'firing'],
   ],
-  'does not call a key recovered that worse keys crowded out': [
+  'does not call a key recovered that worse keys displaced': [
     [0, 'breached', 'pending'],
     [10, 'breached', 'firing'],
-    [20, 'crowded-out', 'firing'],
-    [50, 'crowded-out', 'closed: displaced'],
+    [20, 'displaced', 'firing'],
+    [50, 'displaced', 'closed: displaced'],
   ],
 };
 
@@ -67,14 +67,14 @@ const timing = (second: number, resumed = false) => ({
   resumed,
 });
 
-function label(alert: Lifecycle | undefined) {
+function label(alert: AlertLifecycle | undefined) {
   if (!alert?.resolution) return alert?.state ?? 'none';
   return alert.resolution === 'recovered' ? 'recovered' : `closed: ${alert.resolution}`;
 }
 
 describe('an alert', () => {
   it.each(Object.entries(TIMELINES))('%s', (_, steps) => {
-    let alert: Lifecycle | undefined;
+    let alert: AlertLifecycle | undefined;
     const states = steps.map(([second, signal, , resumed]) => {
       alert = advance(alert, signal, timing(second, resumed !== undefined));
       return label(alert);
@@ -84,13 +84,13 @@ describe('an alert', () => {
 
   it('fires and recovers only on unbroken evidence, whatever the signals', () => {
     const run = fc.tuple(
-      fc.constantFrom<Signal>('breached', 'near', 'clear', 'blind'),
+      fc.constantFrom<Signal>('breached', 'near', 'clear', 'no-data'),
       fc.integer({ min: 1, max: 15 }),
     );
     fc.assert(
       fc.property(fc.array(run, { maxLength: 30 }), (runs) => {
         const signals = runs.flatMap(([signal, length]) => Array<Signal>(length).fill(signal));
-        let alert: Lifecycle | undefined;
+        let alert: AlertLifecycle | undefined;
         signals.forEach((signal, tick) => {
           const next = advance(alert, signal, timing(tick * 5));
           if (next?.resolution) {

@@ -6,11 +6,11 @@ export const NO_DATA_CLOSES_AFTER_MS = 24 * 3_600_000;
 
 /**
  * What one evaluation saw of one subject. `near` is just under the threshold: too little to start
- * an alert and too much to end one. `crowded-out` is unmeasured because worse keys took every place.
+ * an alert and too much to end one. `displaced` is unmeasured because worse keys took every place.
  */
-export type Signal = 'breached' | 'near' | 'clear' | 'crowded-out' | 'blind';
+export type Signal = 'breached' | 'near' | 'clear' | 'displaced' | 'no-data';
 
-export interface Lifecycle {
+export interface AlertLifecycle {
   state: AlertState;
   startedAtMs: number;
   firedAtMs: number | null;
@@ -19,7 +19,7 @@ export interface Lifecycle {
   resolution: AlertResolution | null;
 }
 
-export interface Timing {
+export interface RuleTiming {
   nowMs: number;
   forMs: number;
   clearAfterMs: number;
@@ -27,7 +27,7 @@ export interface Timing {
   resumed: boolean;
 }
 
-function steady(state: AlertState, startedAtMs: number, firedAtMs: number | null): Lifecycle {
+function steady(state: AlertState, startedAtMs: number, firedAtMs: number | null): AlertLifecycle {
   return {
     state,
     startedAtMs,
@@ -40,10 +40,10 @@ function steady(state: AlertState, startedAtMs: number, firedAtMs: number | null
 
 /** One alert after one evaluation; undefined where there is none, or a pending one lapsed. */
 export function advance(
-  before: Lifecycle | undefined,
+  before: AlertLifecycle | undefined,
   signal: Signal,
-  { nowMs, forMs, clearAfterMs, resumed }: Timing,
-): Lifecycle | undefined {
+  { nowMs, forMs, clearAfterMs, resumed }: RuleTiming,
+): AlertLifecycle | undefined {
   if (signal === 'breached') {
     const startedAtMs = before?.startedAtMs ?? nowMs;
     const firedAtMs = before?.firedAtMs ?? (nowMs - startedAtMs >= forMs ? nowMs : null);
@@ -55,7 +55,7 @@ export function advance(
   const open = steady(before.state, startedAtMs, firedAtMs);
   const since = (sinceMs: number | null): number => (resumed ? nowMs : (sinceMs ?? nowMs));
 
-  if (signal === 'blind') {
+  if (signal === 'no-data') {
     const blindSinceMs = since(before.blindSinceMs);
     const blindMs = nowMs - blindSinceMs;
     if (blindMs < NO_DATA_GRACE_MS) return { ...open, blindSinceMs };

@@ -9,16 +9,21 @@ import {
 import { FleetRoster, type Member } from '../../fleet';
 import { PolicyCatalog, type CatalogState } from '../../policies';
 import { SharedReads, UsageMeasures, UsageSourcesService, type Measured } from '../../usage';
-import type { Findings, Observation, Surroundings } from './findings';
+import type { RuleFindings, Observation, FleetFacts } from './findings';
 import { observeInstances, type InstanceCondition } from './instance-conditions';
 import { NO_DATA_GRACE_MS } from './lifecycle';
 import type { OpenAlerts } from './round';
-import { observeJump, observeLevel, unheardOf, type Measure } from './usage-conditions';
+import {
+  observeJump,
+  observeLevel,
+  alertsWithoutReports,
+  type MeasureUsage,
+} from './usage-conditions';
 
-export interface Scene extends Surroundings {
+export interface EvaluationContext extends FleetFacts {
   nowMs: number;
   /** Shares its reads among the rules of one pass. */
-  measure: Measure;
+  measure: MeasureUsage;
   members: Member[];
 }
 
@@ -48,13 +53,13 @@ export class Observer {
     private readonly roster: FleetRoster,
   ) {}
 
-  async survey(): Promise<Scene> {
+  async readContext(): Promise<EvaluationContext> {
     const catalog = await this.catalog.fresh();
     const members = await this.roster.members();
     const nowMs = Date.now();
     const shared = new SharedReads();
     const hasSecrets = catalog.all().some(({ policy }) => policy.secretKeys);
-    const measure: Measure = async (query) => {
+    const measure: MeasureUsage = async (query) => {
       const rows = await this.usage.measure(query, shared);
       return hasSecrets ? rows.map((row) => withStoredKey(catalog, row)) : rows;
     };
@@ -83,16 +88,16 @@ export class Observer {
   observe(
     rule: Exclude<AlertCondition, QuotaCondition>,
     open: OpenAlerts,
-    scene: Scene,
-  ): Promise<Findings> {
-    return 'per' in rule ? this.ofUsage(rule, open, scene) : this.ofInstances(rule, scene);
+    context: EvaluationContext,
+  ): Promise<RuleFindings> {
+    return 'per' in rule ? this.ofUsage(rule, open, context) : this.ofInstances(rule, context);
   }
 
   private async ofUsage(
     rule: UsageCondition,
     open: OpenAlerts,
-    { nowMs, measure, catalog, lostAtMs, reporting }: Scene,
-  ): Promise<Findings> {
+    { nowMs, measure, catalog, lostAtMs, reporting }: EvaluationContext,
+  ): Promise<RuleFindings> {
     const found =
       rule.kind === 'jump-after-change'
         ? await observeJump(measure, rule, open, catalog, nowMs)
@@ -108,18 +113,21 @@ export class Observer {
       truncated: found[MAX_ALERTS_PER_RULE]?.breached ?? false,
       hasData: noDataPolicies.length < watched.length,
       noDataPolicies,
-      unheard: await unheardOf(measure, rule, open, lostAtMs, nowMs),
+      withoutReports: await alertsWithoutReports(measure, rule, open, lostAtMs, nowMs),
     };
   }
 
-  private async ofInstances(rule: InstanceCondition, scene: Scene): Promise<Findings> {
-    const members = scene.members.filter(
+  private async ofInstances(
+    rule: InstanceCondition,
+    context: EvaluationContext,
+  ): Promise<RuleFindings> {
+    const members = context.members.filter(
       ({ policies }) => !rule.policy || policies.includes(rule.policy),
     );
     const outages =
       rule.kind === 'instance-outage' ? await this.sources.linkCounts(durationMs(rule.window)) : [];
     return {
-      observations: observeInstances(rule, members, outages, scene.nowMs),
+      observations: observeInstances(rule, members, outages, context.nowMs),
       truncated: false,
       hasData: members.some(({ lostAtMs }) => lostAtMs === null),
       noDataPolicies: [],

@@ -3,28 +3,34 @@ import { durationMs, MAX_ALERTS_PER_RULE } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import { MAX_NAMED_ALERTS } from '../notices/notice';
 import type { GroupOutline } from '../notices/schedule';
-import type { Standing } from '../notices/thread';
+import type { NotifiedStatus } from '../notices/thread';
 import { headingOf, type StoredRule } from '../rules/rules.store';
 import type { SilenceSet } from '../silences/silence-set';
 import { subjectId, type TrackedAlert } from '../tracked-alert';
-import type { Findings, Observation, Surroundings } from './findings';
-import { advance, NO_DATA_GRACE_MS, type Lifecycle, type Signal, type Timing } from './lifecycle';
+import type { RuleFindings, Observation, FleetFacts } from './findings';
+import {
+  advance,
+  NO_DATA_GRACE_MS,
+  type AlertLifecycle,
+  type Signal,
+  type RuleTiming,
+} from './lifecycle';
 
-const MOST_DEFAULT_CLEAR_AFTER_MS = 60_000;
+const MAX_DEFAULT_CLEAR_AFTER_MS = 60_000;
 /** A new reading alone is stored at once for the worst alerts, and this often for the rest. */
 const ALWAYS_STORED = 100;
 const STORE_READINGS_EVERY_MS = 60_000;
 /** Past this many writes in one round, readings wait for the next. */
-const MOST_READINGS_STORED = 1000;
+const MAX_READINGS_STORED = 1000;
 
 /** A rule's alerts on one policy that have fired and not ended. */
-export interface Group extends GroupOutline {
-  /** Of the audible ones: how many are held for want of data, and the worst. */
+export interface AlertGroupState extends GroupOutline {
+  /** Of the unsilenced ones: how many are held for want of data, and the worst. */
   withoutData: number;
   worst: TrackedAlert[];
   truncated: boolean;
   /** Every one, by id. */
-  standings: Map<string, Standing>;
+  statuses: Map<string, NotifiedStatus>;
 }
 
 export type OpenAlerts = ReadonlyMap<string, TrackedAlert>;
@@ -32,20 +38,20 @@ export type OpenAlerts = ReadonlyMap<string, TrackedAlert>;
 /** One evaluation of one rule, in memory: from the alerts it had and what was found, the alerts it has. */
 export class Round {
   readonly open = new Map<string, TrackedAlert>();
-  readonly groups = new Map<string | null, Group>();
+  readonly groups = new Map<string | null, AlertGroupState>();
   readonly counts = { pending: 0, firing: 0, 'no-data': 0 };
   /** What must be written, the worst first, and the ids of pending alerts that came to nothing. */
   readonly changed = new Set<TrackedAlert>();
   readonly lapsedIds: string[] = [];
   private readonly windowMs: number;
   private readonly rule: TrackedAlert['rule'];
-  private readonly timing: Timing;
+  private readonly timing: RuleTiming;
 
   constructor(
     rule: StoredRule,
-    private readonly surroundings: Surroundings,
+    private readonly fleet: FleetFacts,
     private readonly silences: SilenceSet,
-    clock: Pick<Timing, 'nowMs' | 'resumed'>,
+    clock: Pick<RuleTiming, 'nowMs' | 'resumed'>,
   ) {
     const { condition } = rule;
     this.rule = headingOf(rule);
@@ -55,11 +61,11 @@ export class Round {
       forMs: condition.for ? durationMs(condition.for) : 0,
       clearAfterMs: condition.clearAfter
         ? durationMs(condition.clearAfter)
-        : Math.min(this.windowMs, MOST_DEFAULT_CLEAR_AFTER_MS),
+        : Math.min(this.windowMs, MAX_DEFAULT_CLEAR_AFTER_MS),
     };
   }
 
-  async run(before: OpenAlerts, findings: Findings): Promise<this> {
+  async run(before: OpenAlerts, findings: RuleFindings): Promise<this> {
     const { observations, truncated } = findings;
     const seen = new Set<string>();
     // Alerts that are ending keep their places, so a rule has room for as many again.
@@ -81,10 +87,10 @@ export class Round {
     id: string,
     before: TrackedAlert | undefined,
     seen: Observation | undefined,
-    findings: Findings,
+    findings: RuleFindings,
   ): void {
     const isLost = before !== undefined && this.hasLostItsInstances(before);
-    const signal = this.signalOf(seen, isLost || findings.unheard?.has(id), findings);
+    const signal = this.signalOf(seen, isLost || findings.withoutReports?.has(id), findings);
     const lifecycle = this.lifecycleAfter(before, seen, signal);
     if (!lifecycle) {
       if (before) this.lapsedIds.push(before.id);
@@ -105,9 +111,9 @@ export class Round {
     before: TrackedAlert | undefined,
     seen: Observation | undefined,
     signal: Signal,
-  ): Lifecycle | undefined {
+  ): AlertLifecycle | undefined {
     const { policy, instance, absence } = (seen ?? before)!;
-    if (policy !== null && !this.surroundings.catalog.get(policy)) {
+    if (policy !== null && !this.fleet.catalog.get(policy)) {
       if (!before || before.state === 'pending') return undefined;
       return { ...before, state: 'resolved', resolution: 'policy-deleted' };
     }
@@ -115,7 +121,7 @@ export class Round {
       ? { ...this.timing, forMs: Math.max(this.timing.forMs, NO_DATA_GRACE_MS) }
       : this.timing;
     const next = advance(before, signal, timing);
-    if (next?.resolution && instance && !this.surroundings.connectedIds.has(instance.id)) {
+    if (next?.resolution && instance && !this.fleet.connectedIds.has(instance.id)) {
       return { ...next, resolution: 'instance-gone' };
     }
     return absence && next?.state === 'firing' ? { ...next, state: 'no-data' } : next;
@@ -123,7 +129,7 @@ export class Round {
 
   /** An instance that calls `close()` has reported all that it did, and so is not lost. */
   private hasLostItsInstances(alert: TrackedAlert): boolean {
-    const { connected, reporting, lostAtMs } = this.surroundings;
+    const { connected, reporting, lostAtMs } = this.fleet;
     const policy = alert.policy!;
     if (alert.instance || alert.absence || connected.has(policy)) return false;
     if ((lostAtMs.get(policy) ?? -Infinity) >= alert.startedAtMs - this.windowMs) return true;
@@ -134,19 +140,19 @@ export class Round {
 
   private signalOf(
     seen: Observation | undefined,
-    isUnheard: boolean | undefined,
-    { truncated }: Findings,
+    lacksReports: boolean | undefined,
+    { truncated }: RuleFindings,
   ): Signal {
     if (seen?.breached) return 'breached';
-    if (isUnheard) return 'blind';
+    if (lacksReports) return 'no-data';
     if (seen) return 'near';
-    return truncated ? 'crowded-out' : 'clear';
+    return truncated ? 'displaced' : 'clear';
   }
 
   private alertAfter(
     before: TrackedAlert | undefined,
     seen: Observation | undefined,
-    lifecycle: Lifecycle,
+    lifecycle: AlertLifecycle,
     lostItsInstances: boolean,
   ): TrackedAlert {
     const { policy, key, instance, absence, value, summary, plan, baseline } = seen?.breached
@@ -165,7 +171,7 @@ export class Round {
       plan,
       baseline,
       audible: lifecycle.firedAtMs !== null && !this.silences.cover({ rule, policy, key }),
-      reportedByInstances: lostItsInstances || this.surroundings.connected.has(policy!),
+      reportedByInstances: lostItsInstances || this.fleet.connected.has(policy!),
       lostItsInstances,
       advice: before?.advice ?? null,
       advisedAtMs: before?.advisedAtMs ?? null,
@@ -184,7 +190,7 @@ export class Round {
       this.open.size < ALWAYS_STORED
         ? before.summary !== after.summary
         : this.timing.nowMs - before.storedAtMs >= STORE_READINGS_EVERY_MS &&
-          this.changed.size < MOST_READINGS_STORED;
+          this.changed.size < MAX_READINGS_STORED;
     return (
       isReadingDue ||
       before.state !== after.state ||
@@ -202,11 +208,11 @@ export class Round {
     let group = this.groups.get(alert.policy);
     if (!group) {
       const times = { firstFiredAtMs: Infinity, lastFiredAtMs: 0 };
-      const standings = new Map<string, Standing>();
-      group = { ...times, audible: 0, withoutData: 0, worst: [], truncated: false, standings };
+      const statuses = new Map<string, NotifiedStatus>();
+      group = { ...times, audible: 0, withoutData: 0, worst: [], truncated: false, statuses };
       this.groups.set(alert.policy, group);
     }
-    group.standings.set(alert.id, alert.audible ? (alert.state as Standing) : 'silenced');
+    group.statuses.set(alert.id, alert.audible ? (alert.state as NotifiedStatus) : 'silenced');
     if (!alert.audible) return;
     group.firstFiredAtMs = Math.min(group.firstFiredAtMs, firedAtMs);
     group.lastFiredAtMs = Math.max(group.lastFiredAtMs, firedAtMs);

@@ -1,5 +1,5 @@
 import type { EvaluatedStatus } from '../rules/rules.store';
-import type { Findings } from './findings';
+import type { RuleFindings } from './findings';
 import type { Round } from './round';
 
 /** Rules are evaluated every few seconds, so a gap of this length means that nobody was watching. */
@@ -14,11 +14,11 @@ export const NOTHING_OPEN: Omit<EvaluatedStatus, 'state'> = {
   error: null,
 };
 
-export function statusAfter({ counts }: Round, findings: Findings): EvaluatedStatus {
+export function statusAfter({ counts }: Round, findings: RuleFindings): EvaluatedStatus {
   const { firing, pending } = counts;
-  const isBlind = counts['no-data'] > 0 || !findings.hasData;
+  const lacksData = counts['no-data'] > 0 || !findings.hasData;
   return {
-    state: firing > 0 ? 'firing' : pending > 0 ? 'pending' : isBlind ? 'no-data' : 'ok',
+    state: firing > 0 ? 'firing' : pending > 0 ? 'pending' : lacksData ? 'no-data' : 'ok',
     firing: firing + counts['no-data'],
     pending,
     noDataPolicies: findings.noDataPolicies.slice(0, MAX_LISTED_POLICIES),

@@ -10,21 +10,21 @@ import {
 import { visitAll } from '../../platform';
 import { type CatalogState } from '../../policies';
 import type { Measured, MeasureQuery } from '../../usage';
-import { subjectId, type Subject } from '../tracked-alert';
+import { subjectId, type AlertSubject } from '../tracked-alert';
 import { CLEARS_UNDER, type Observation } from './findings';
 import type { OpenAlerts } from './round';
 
 /** Going from no rejections to one call in a thousand is no jump. */
-const LEAST_BASELINE = 0.01;
+const MIN_BASELINE = 0.01;
 /** One more than a rule tracks, which shows that there are more. */
-const MOST_ROWS = MAX_ALERTS_PER_RULE + 1;
+const MAX_ROWS = MAX_ALERTS_PER_RULE + 1;
 
 const MINUTE_MS = 60_000;
 /** A minute's last calls must be reported, and seen by one evaluation, before the window moves on. */
 const MINUTE_SETTLES_MS = 10_000;
 const startOfMinute = (epochMs: number): number => epochMs - (epochMs % MINUTE_MS);
 
-export type Measure = (query: MeasureQuery) => Promise<Measured[]>;
+export type MeasureUsage = (query: MeasureQuery) => Promise<Measured[]>;
 
 type Jump = Extract<UsageCondition, { kind: 'jump-after-change' }>;
 type Level = Exclude<UsageCondition, Jump>;
@@ -37,7 +37,7 @@ const MEASURES = {
   'near-limit': 'peakUse',
 } as const;
 
-const subjectOf = ({ policy, key }: Measured): Subject => ({
+const subjectOf = ({ policy, key }: Measured): AlertSubject => ({
   policy,
   key,
   instance: null,
@@ -71,7 +71,7 @@ function spanOf(rule: Level, nowMs: number): { fromMs: number; toMs: number } {
 }
 
 export async function observeLevel(
-  measure: Measure,
+  measure: MeasureUsage,
   rule: Level,
   nowMs: number,
 ): Promise<Observation[]> {
@@ -89,7 +89,7 @@ export async function observeLevel(
     percentile: 'percentile' in rule ? rule.percentile : undefined,
     minCalls: Math.ceil(minCalls * CLEARS_UNDER),
     atLeast: threshold * CLEARS_UNDER,
-    limit: MOST_ROWS,
+    limit: MAX_ROWS,
   });
   const window = windowInWords(rule.window);
   const observations: Observation[] = [];
@@ -113,7 +113,7 @@ export async function observeLevel(
  * its baseline, so it ends when rejections fall, and not merely because the change grows old.
  */
 export async function observeJump(
-  measure: Measure,
+  measure: MeasureUsage,
   rule: Jump,
   open: OpenAlerts,
   catalog: CatalogState,
@@ -137,14 +137,14 @@ export async function observeJump(
       keyPrefix,
       measure: 'rejectedShare',
       minCalls: 1,
-      limit: MOST_ROWS,
+      limit: MAX_ROWS,
     } as const;
     const after = await measure({
       ...query,
       // The replica that dated the change may have a clock ahead of this one's.
       fromMs: Math.max(Math.min(changedAtMs, nowMs - 1), nowMs - windowMs),
       toMs: nowMs,
-      atLeast: Math.min(1, LEAST_BASELINE * threshold) * CLEARS_UNDER,
+      atLeast: Math.min(1, MIN_BASELINE * threshold) * CLEARS_UNDER,
     });
     if (after.length === 0) continue;
     const keys = per === 'key' ? after.map((row) => row.key!) : undefined;
@@ -158,7 +158,7 @@ export async function observeJump(
     await visitAll(after, (row) => {
       const baseline = open.get(subjectId(subjectOf(row)))?.baseline ?? sharesBefore.get(row.key);
       if (baseline === undefined) return;
-      const value = row.value / Math.max(baseline, LEAST_BASELINE);
+      const value = row.value / Math.max(baseline, MIN_BASELINE);
       if (value < threshold * CLEARS_UNDER) return;
       observations.push({
         ...subjectOf(row),
@@ -177,23 +177,23 @@ export async function observeJump(
  * The open alerts whose keys have had no calls at all since an instance of their policy was lost.
  * That instance may still be rejecting them, so their silence is no recovery.
  */
-export async function unheardOf(
-  measure: Measure,
+export async function alertsWithoutReports(
+  measure: MeasureUsage,
   rule: UsageCondition,
   open: OpenAlerts,
   lostAtMs: ReadonlyMap<string, number>,
   nowMs: number,
 ): Promise<Set<string>> {
-  const unheard = new Set<string>();
-  if (lostAtMs.size === 0 || rule.per === 'policy') return unheard;
+  const withoutReports = new Set<string>();
+  if (lostAtMs.size === 0 || rule.per === 'policy') return withoutReports;
   const windowMs = durationMs(rule.window);
   const keys: string[] = [];
   await visitAll(open, ([id, { policy, key, startedAtMs }]) => {
     if (key === null || (lostAtMs.get(policy!) ?? -Infinity) < startedAtMs - windowMs) return;
-    unheard.add(id);
+    withoutReports.add(id);
     keys.push(key);
   });
-  if (keys.length === 0) return unheard;
+  if (keys.length === 0) return withoutReports;
   const heard = await measure({
     per: 'key',
     policy: rule.policy,
@@ -203,8 +203,8 @@ export async function unheardOf(
     measure: 'rejected',
     minCalls: 1,
     atLeast: 0,
-    limit: 2 * MOST_ROWS,
+    limit: 2 * MAX_ROWS,
   });
-  await visitAll(heard, (row) => unheard.delete(subjectId(subjectOf(row))));
-  return unheard;
+  await visitAll(heard, (row) => withoutReports.delete(subjectId(subjectOf(row))));
+  return withoutReports;
 }

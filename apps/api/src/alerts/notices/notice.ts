@@ -1,5 +1,5 @@
 import type { AlertAdvice, AlertResolution, Delivery, QuotaUse } from '@spillway/contracts';
-import type { Heading, Thread } from './thread';
+import type { RuleHeading, Thread } from './thread';
 
 export const MAX_NAMED_ALERTS = 10;
 
@@ -19,16 +19,16 @@ export interface NamedAlert {
   url: string;
 }
 
-/** One message about one rule's alerts on one policy. It is also the `data` of a webhook. */
-export interface Notice {
+/** The content of one message about one rule's alerts on one policy. It is also the `data` of a webhook. */
+export interface AlertNotice {
   event: Delivery['event'];
   /** The same in every message about this rule and policy. */
   group: string;
   at: string;
   since: string;
-  rule: Heading | null;
+  rule: RuleHeading | null;
   /** Other names and severities under which the receiver may still hold this incident. */
-  formerRules: Heading[];
+  formerRules: RuleHeading[];
   policy: string | null;
   /** How many alerts fire, and the worst of them. */
   firing: number;
@@ -50,10 +50,10 @@ export interface Notice {
 export const groupOf = ({ ruleId, policy }: Thread): string => `${ruleId}/${policy ?? ''}`;
 
 /** A message that belongs to no incident. */
-export function loneNotice(
-  fields: Pick<Notice, 'event' | 'group' | 'url'> & Partial<Notice>,
+export function standaloneNotice(
+  fields: Pick<AlertNotice, 'event' | 'group' | 'url'> & Partial<AlertNotice>,
   now: Date,
-): Notice {
+): AlertNotice {
   return {
     at: now.toISOString(),
     since: now.toISOString(),
@@ -71,16 +71,16 @@ export function loneNotice(
   };
 }
 
-export const alertsNamedIn = (notice: Notice): NamedAlert[] => [
+export const alertsNamedIn = (notice: AlertNotice): NamedAlert[] => [
   ...notice.alerts,
   ...notice.resolvedAlerts,
 ];
 
 /** With each alert that it names replaced, or left out where `replace` returns nothing. */
 export function withAlertsReplaced(
-  notice: Notice,
+  notice: AlertNotice,
   replace: (alert: NamedAlert) => NamedAlert | undefined,
-): Notice {
+): AlertNotice {
   const replaced = (alerts: NamedAlert[]): NamedAlert[] =>
     alerts.flatMap((alert) => replace(alert) ?? []);
   return {

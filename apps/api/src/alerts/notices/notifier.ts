@@ -10,13 +10,19 @@ import { customerNameOf, limitInForce } from '../limit-in-force';
 import { RulesStore, type StoredRule } from '../rules/rules.store';
 import type { SilenceSet } from '../silences/silence-set';
 import { consolePathOf, type TrackedAlert } from '../tracked-alert';
-import { groupOf, loneNotice, MAX_NAMED_ALERTS, type NamedAlert, type Notice } from './notice';
-import { planFarewells, type Step } from './plan';
+import {
+  groupOf,
+  standaloneNotice,
+  MAX_NAMED_ALERTS,
+  type NamedAlert,
+  type AlertNotice,
+} from './notice';
+import { planClosings, type ThreadStep } from './plan';
 import type { Thread } from './thread';
 import { ThreadsStore } from './threads.store';
 
-/** Who may be told, what each has been told, and what none may hear of. */
-export interface Audience {
+/** The channels, what each has been sent so far, and the silences in force. */
+export interface NotificationState {
   channels: StoredChannel[];
   threads: Thread[];
   silences: SilenceSet;
@@ -36,7 +42,7 @@ export class Notifier {
     private readonly publicUrl: PublicUrl,
   ) {}
 
-  async take(tx: Transaction, step: Step, silences: SilenceSet): Promise<void> {
+  async take(tx: Transaction, step: ThreadStep, silences: SilenceSet): Promise<void> {
     const { action, thread } = step;
     if (action === 'forget') return this.threads.delete(tx, thread);
     if (action === 'note') return this.threads.save(tx, thread);
@@ -60,23 +66,22 @@ export class Notifier {
       alerts: [{ ...this.named({ ...alert, resolution: null }), quota }],
       url: this.pageOf(rule.id, 'history'),
     };
-    const notice = loneNotice(fields, new Date(storedAtMs));
+    const notice = standaloneNotice(fields, new Date(storedAtMs));
     for (const channelId of channelIds) await this.outbox.add(tx, channelId, notice);
   }
 
-  /** Closes the threads that no rule's evaluation looks after. Returns whether there were any. */
-  async closeUnfollowed(rules: StoredRule[], audience: Audience): Promise<boolean> {
-    if (planFarewells(rules, audience.threads, audience.channels, Date.now()).length === 0)
-      return false;
+  /** Closes the threads whose rule is gone, is off, or has dropped their channel. Returns whether there were any. */
+  async closeOrphanedThreads(rules: StoredRule[], state: NotificationState): Promise<boolean> {
+    if (planClosings(rules, state.threads, state.channels, Date.now()).length === 0) return false;
     await this.setup.change(async (tx) => {
       // Planned again, now that nothing can change.
-      const steps = planFarewells(
+      const steps = planClosings(
         await this.rules.all(tx),
         await this.threads.all(tx),
         await this.channels.withRetired(tx),
         Date.now(),
       );
-      for (const step of steps) await this.take(tx, step, audience.silences);
+      for (const step of steps) await this.take(tx, step, state.silences);
       await this.channels.deleteRetired(tx);
     });
     return true;
@@ -84,12 +89,12 @@ export class Notifier {
 
   private async noticeOf(
     tx: Transaction,
-    { thread, group }: Step,
+    { thread, group }: ThreadStep,
     silences: SilenceSet,
-  ): Promise<Notice> {
+  ): Promise<AlertNotice> {
     const { ruleId, policy, told } = thread;
     const { heading: rule, isOpen } = told;
-    const { audible = 0, worst = [], withoutData, standings } = group ?? {};
+    const { audible = 0, worst = [], withoutData, statuses } = group ?? {};
     const endings = await this.alerts.endingsOf(tx, told.endedIds);
     // A channel that leaves while its alerts still fire is told of no recovery.
     const ended = endings.every(({ resolution }) => resolution) ? endings : [];
@@ -110,7 +115,7 @@ export class Notifier {
       firing: audible,
       alerts: worst.map((alert) => this.named(alert)),
       truncated: isOpen && group!.truncated,
-      silenced: (standings?.size ?? 0) - audible,
+      silenced: (statuses?.size ?? 0) - audible,
       resolved: ended.length,
       resolvedAlerts: (await this.alerts.find(tx, namedIds)).map((alert) => this.named(alert)),
       recovered: ended.length > 0 && ended.every(({ resolution }) => resolution === 'recovered'),

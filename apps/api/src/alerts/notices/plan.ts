@@ -1,31 +1,31 @@
 import { durationMs, MAX_ALERTS_PER_RULE } from '@spillway/contracts';
 import type { StoredChannel } from '../channels/channels.store';
 import { SENDERS } from '../channels/senders';
-import type { Group } from '../evaluation/round';
+import type { AlertGroupState } from '../evaluation/round';
 import { headingOf, type StoredRule } from '../rules/rules.store';
-import { isClosingDue, whatIsDue, type Progress } from './schedule';
-import { differenceOf, sameHeading, type Heading, type Thread, type Told } from './thread';
+import { isClosingDue, whatIsDue, type ThreadProgress } from './schedule';
+import { differenceOf, sameHeading, type RuleHeading, type Thread, type Told } from './thread';
 
-/** What a channel that stays down is still told has ended, when it comes back. */
-const MOST_ENDED = 2 * MAX_ALERTS_PER_RULE;
-const MOST_FORMER_HEADINGS = 20;
+/** How many ended alerts are remembered for a channel that is down. */
+const MAX_ENDED_IDS = 2 * MAX_ALERTS_PER_RULE;
+const MAX_FORMER_HEADINGS = 20;
 
-export interface Step {
+export interface ThreadStep {
   /** `note` stores the thread with no message, and `forget` deletes it. */
   action: 'update' | 'renewal' | 'closing' | 'note' | 'forget';
   /** As it is after the step. */
   thread: Thread;
-  group?: Group;
+  group?: AlertGroupState;
 }
 
-/** What each channel of a rule must hear, now that the rule has these groups of alerts. */
+/** What to send each channel of a rule, now that the rule has these groups of alerts. */
 export function planMessages(
   rule: StoredRule,
-  groups: ReadonlyMap<string | null, Group>,
+  groups: ReadonlyMap<string | null, AlertGroupState>,
   threads: Thread[],
   channels: StoredChannel[],
   nowMs: number,
-): Step[] {
+): ThreadStep[] {
   const heading = headingOf(rule);
   const groupEveryMs = durationMs(rule.condition.groupEvery);
   const repeatEveryMs = durationMs(rule.condition.repeatEvery);
@@ -34,21 +34,21 @@ export function planMessages(
     policy: string | null,
     channel: StoredChannel,
     thread?: Thread,
-  ): Step | undefined {
+  ): ThreadStep | undefined {
     const group = groups.get(policy);
-    if (!group?.audible) return thread && stepWithoutAudible(thread, channel, group, nowMs);
+    if (!group?.audible) return thread && stepWhenAllQuiet(thread, channel, group, nowMs);
     const progress = thread && progressOf(thread, channel, heading, group);
     const { renewEveryMs } = SENDERS[channel.config.type];
     const action = whatIsDue(group, progress, { nowMs, groupEveryMs, repeatEveryMs, renewEveryMs });
     if (!action) return thread && noteSilences(thread, progress!);
-    const known = [...group.standings].filter(
-      ([id, standing]) => standing !== 'silenced' || thread?.told.alerts[id],
+    const known = [...group.statuses].filter(
+      ([id, status]) => status !== 'silenced' || thread?.told.alerts[id],
     );
     const told = {
       heading,
       isOpen: true,
       alerts: Object.fromEntries(known),
-      ...takenBack(thread, progress?.difference.endedIds ?? [], heading),
+      ...retractionsOf(thread, progress?.difference.endedIds ?? [], heading),
     };
     const sinceMs = thread?.told.isOpen ? thread.sinceMs : group.firstFiredAtMs;
     const id = { ruleId: rule.id, policy, channelId: channel.id };
@@ -69,34 +69,34 @@ export function planMessages(
 }
 
 /** To a channel that no longer follows a rule, for whatever reason, that rule has no alerts. */
-export function planFarewells(
+export function planClosings(
   rules: StoredRule[],
   threads: Thread[],
   channels: StoredChannel[],
   nowMs: number,
-): Step[] {
+): ThreadStep[] {
   const followers = new Map(
     rules
       .filter(({ condition }) => condition.enabled && condition.kind !== 'quota')
       .map(({ id, channelIds }) => [id, channelIds]),
   );
-  return threads.flatMap((thread): Step | [] => {
+  return threads.flatMap((thread): ThreadStep | [] => {
     if (followers.get(thread.ruleId)?.includes(thread.channelId)) return [];
     const channel = channels.find(({ id }) => id === thread.channelId);
     if (!channel) return [];
-    // Nobody can mend a retired channel, so there is nothing to wait for.
+    // Nobody can fix a retired channel, so there is nothing to wait for.
     const hasFailed = !thread.told.isOpen && thread.message?.state === 'failed';
     if (channel.retired && (hasFailed || channel.disabled)) return { action: 'forget', thread };
-    return channel.disabled ? [] : (stepWithoutAudible(thread, channel, undefined, nowMs) ?? []);
+    return channel.disabled ? [] : (stepWhenAllQuiet(thread, channel, undefined, nowMs) ?? []);
   });
 }
 
-function stepWithoutAudible(
+function stepWhenAllQuiet(
   thread: Thread,
   channel: StoredChannel,
-  group: Group | undefined,
+  group: AlertGroupState | undefined,
   nowMs: number,
-): Step | undefined {
+): ThreadStep | undefined {
   const { heading, isOpen } = thread.told;
   if (!isOpen && thread.message?.state === 'delivered') return { action: 'forget', thread };
   const progress = progressOf(thread, channel, heading, group);
@@ -105,7 +105,7 @@ function stepWithoutAudible(
     heading,
     isOpen: false,
     alerts: {},
-    ...takenBack(thread, progress.difference.endedIds, heading),
+    ...retractionsOf(thread, progress.difference.endedIds, heading),
   };
   return { action: 'closing', group, thread: { ...thread, told, sentAtMs: nowMs } };
 }
@@ -113,19 +113,22 @@ function stepWithoutAudible(
 function progressOf(
   { told, sentAtMs, message }: Thread,
   channel: StoredChannel,
-  heading: Heading,
-  group: Group | undefined,
-): Progress {
+  heading: RuleHeading,
+  group: AlertGroupState | undefined,
+): ThreadProgress {
   const isLost =
     message === null ||
     message.state === 'superseded' ||
     (message.state === 'failed' && channel.promisingAtMs >= sentAtMs);
-  const difference = differenceOf(told, heading, group?.standings ?? new Map());
+  const difference = differenceOf(told, heading, group?.statuses ?? new Map());
   return { told, sentAtMs, isLost, difference };
 }
 
-/** So that the end of these alerts is no news, and the end of their silence is. */
-function noteSilences(thread: Thread, { told, difference }: Progress): Step | undefined {
+/** Records that these alerts are silenced: their end then sends no message, and the end of the silence does. */
+function noteSilences(
+  thread: Thread,
+  { told, difference }: ThreadProgress,
+): ThreadStep | undefined {
   const unnoted = difference.silencedIds.filter((id) => told.alerts[id] !== 'silenced');
   if (unnoted.length === 0) return undefined;
   const alerts = { ...told.alerts };
@@ -133,18 +136,18 @@ function noteSilences(thread: Thread, { told, difference }: Progress): Step | un
   return { action: 'note', thread: { ...thread, told: { ...told, alerts } } };
 }
 
-function takenBack(
+function retractionsOf(
   thread: Thread | undefined,
   endedIds: string[],
-  heading: Heading,
+  heading: RuleHeading,
 ): Pick<Told, 'endedIds' | 'formerHeadings'> {
   if (!thread) return { endedIds, formerHeadings: [] };
   const owed = thread.message?.state === 'delivered' ? undefined : thread.told;
-  const standing = owed || thread.told.isOpen ? [thread.told.heading] : [];
+  const shown = owed || thread.told.isOpen ? [thread.told.heading] : [];
   return {
-    endedIds: [...(owed?.endedIds ?? []), ...endedIds].slice(0, MOST_ENDED),
-    formerHeadings: [...(owed?.formerHeadings ?? []), ...standing]
+    endedIds: [...(owed?.endedIds ?? []), ...endedIds].slice(0, MAX_ENDED_IDS),
+    formerHeadings: [...(owed?.formerHeadings ?? []), ...shown]
       .filter((former) => !sameHeading(former, heading))
-      .slice(-MOST_FORMER_HEADINGS),
+      .slice(-MAX_FORMER_HEADINGS),
   };
 }

@@ -1,22 +1,22 @@
 import { expect, it } from 'vitest';
 import { isClosingDue, whatIsDue } from './schedule';
-import { differenceOf, type Heading, type Standing } from './thread';
+import { differenceOf, type RuleHeading, type NotifiedStatus } from './thread';
 
-const heading: Heading = { id: 'r', name: 'R', kind: 'rejections', severity: 'warning' };
+const heading: RuleHeading = { id: 'r', name: 'R', kind: 'rejections', severity: 'warning' };
 const group = { audible: 3, firstFiredAtMs: 0, lastFiredAtMs: 0 };
 const cadence = { groupEveryMs: 60e3, repeatEveryMs: 3600e3, renewEveryMs: undefined };
 
 /** A letter is an alert: a capital one fires, and a small one is silenced. */
-const standings = (letters: string) =>
-  [...letters].map((letter): [string, Standing] => [
+const statuses = (letters: string) =>
+  [...letters].map((letter): [string, NotifiedStatus] => [
     letter.toUpperCase(),
     letter < 'a' ? 'firing' : 'silenced',
   ]);
 
 function progress(was: string, is: string, { isLost = false, severity = heading.severity } = {}) {
-  const alerts = Object.fromEntries(standings(was));
+  const alerts = Object.fromEntries(statuses(was));
   const told = { heading, isOpen: was !== '', alerts, endedIds: [], formerHeadings: [] };
-  const difference = differenceOf(told, { ...heading, severity }, new Map(standings(is)));
+  const difference = differenceOf(told, { ...heading, severity }, new Map(statuses(is)));
   return { told, difference, isLost, sentAtMs: 0 };
 }
 

@@ -1,26 +1,26 @@
 import type { AlertKind, AlertSeverity, DeliveryState } from '@spillway/contracts';
 
 /** A rule as a message presents it. */
-export interface Heading {
+export interface RuleHeading {
   id: string;
   name: string;
   kind: AlertKind;
   severity: AlertSeverity;
 }
 
-/** An alert that has fired and not ended, as channels may know of it. */
-export type Standing = 'firing' | 'no-data' | 'silenced';
+/** The status of an open alert, as a channel is told it. */
+export type NotifiedStatus = 'firing' | 'no-data' | 'silenced';
 
 /** What a receiver knows once it has the latest message of a thread. */
 export interface Told {
-  heading: Heading;
+  heading: RuleHeading;
   /** False once that message closes the incident. */
   isOpen: boolean;
-  /** By id, the alerts that it heard start and has not heard end. */
-  alerts: Record<string, Standing>;
-  /** What that message takes back. Until it is delivered, any that replaces it must do so too. */
+  /** By id, the alerts that it was told had started, and not yet that they ended. */
+  alerts: Record<string, NotifiedStatus>;
+  /** What that message retracts. Until it is delivered, any that replaces it must do so too. */
   endedIds: string[];
-  formerHeadings: Heading[];
+  formerHeadings: RuleHeading[];
 }
 
 /** One channel's messages about one rule's alerts on one policy: an incident, to its receiver. */
@@ -35,36 +35,36 @@ export interface Thread {
   message: { id: string; state: DeliveryState } | null;
 }
 
-/** Between what a receiver was told and what is so. */
-export interface Difference {
+/** How the present state differs from what a receiver was last sent. */
+export interface ThreadDifference {
   /** An alert that no silence covers has started, or changed its state. */
-  hasNews: boolean;
+  hasChangedAlerts: boolean;
   /** The rule has another name, kind or severity. */
   isRetitled: boolean;
   endedIds: string[];
   /** One of those was not silenced. */
   hasAudibleEnd: boolean;
-  /** Alerts that it heard start, and that a silence now covers. */
+  /** Alerts that it knows of, and that a silence now covers. */
   silencedIds: string[];
 }
 
-export const sameHeading = (a: Heading, b: Heading): boolean =>
+export const sameHeading = (a: RuleHeading, b: RuleHeading): boolean =>
   a.name === b.name && a.kind === b.kind && a.severity === b.severity;
 
 export function differenceOf(
   told: Told,
-  heading: Heading,
-  alerts: ReadonlyMap<string, Standing>,
-): Difference {
-  const difference: Difference = {
-    hasNews: false,
+  heading: RuleHeading,
+  alerts: ReadonlyMap<string, NotifiedStatus>,
+): ThreadDifference {
+  const difference: ThreadDifference = {
+    hasChangedAlerts: false,
     isRetitled: !sameHeading(told.heading, heading),
     endedIds: [],
     hasAudibleEnd: false,
     silencedIds: [],
   };
-  for (const [id, standing] of alerts) {
-    if (standing !== 'silenced') difference.hasNews ||= told.alerts[id] !== standing;
+  for (const [id, status] of alerts) {
+    if (status !== 'silenced') difference.hasChangedAlerts ||= told.alerts[id] !== status;
     else if (id in told.alerts) difference.silencedIds.push(id);
   }
   for (const id in told.alerts) {

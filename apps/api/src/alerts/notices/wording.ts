@@ -1,5 +1,5 @@
 import { ALERT_RESOLUTION_WORDS, plural } from '@spillway/contracts';
-import type { NamedAlert, Notice } from './notice';
+import type { NamedAlert, AlertNotice } from './notice';
 
 const MAX_QUOTED_LENGTH = 120;
 
@@ -11,13 +11,13 @@ export interface Wording {
 }
 
 /** Cuts between characters, never inside one. */
-export function clip(text: string, mostCharacters: number): string {
+export function clip(text: string, maxCharacters: number): string {
   const characters = [...text];
-  if (characters.length <= mostCharacters) return text;
-  return `${characters.slice(0, mostCharacters - 1).join('')}…`;
+  if (characters.length <= maxCharacters) return text;
+  return `${characters.slice(0, maxCharacters - 1).join('')}…`;
 }
 
-/** Outsiders' text on one line, with whatever is invisible or reorders a line spelled out. */
+/** Untrusted text on one line, with whatever is invisible or reorders a line spelled out. */
 export function quote(text: string): string {
   const spelled = JSON.stringify(text)
     .slice(1, -1)
@@ -38,17 +38,17 @@ function subjectOf({ key, name, instance }: NamedAlert): string | undefined {
   return instance === null ? undefined : `instance ${quote(instance)}`;
 }
 
-function counted(notice: Notice, count: number): string {
+function counted(notice: AlertNotice, count: number): string {
   const noun = notice.rule?.kind.startsWith('instance-') ? 'instance' : 'key';
   return plural(count, noun);
 }
 
 /** Only recovery is called "Resolved": an alert that ended for another reason says nothing of health. */
-function labelOf(notice: Notice, event: keyof typeof EVENT_LABELS): string {
+function labelOf(notice: AlertNotice, event: keyof typeof EVENT_LABELS): string {
   return event === 'resolved' && !notice.recovered ? 'Closed' : EVENT_LABELS[event];
 }
 
-export function titleOf(notice: Notice): string {
+export function titleOf(notice: AlertNotice): string {
   const environment = notice.environment ? `[${notice.environment}] ` : '';
   if (notice.event === 'test') return `${environment}A test message from Spillway`;
   const [count, [first]] =
@@ -61,7 +61,7 @@ export function titleOf(notice: Notice): string {
   return `[${labelOf(notice, notice.event)}] ${environment}${notice.rule!.name}${where && `: ${where}`}`;
 }
 
-function describe(notice: Notice, alert: NamedAlert): string {
+function describe(notice: AlertNotice, alert: NamedAlert): string {
   const subject = subjectOf(alert) ?? `policy ${notice.policy}`;
   const heading = `${subject[0]!.toUpperCase()}${subject.slice(1)}`;
   if (alert.resolution !== null) {
@@ -79,7 +79,7 @@ function describe(notice: Notice, alert: NamedAlert): string {
     .join('\n');
 }
 
-function footnotesOf(notice: Notice): string[] {
+function footnotesOf(notice: AlertNotice): string[] {
   if (notice.event === 'test') return ['This channel works. No alert is firing because of this.'];
   const { event, firing, alerts, resolved, resolvedAlerts, silenced } = notice;
   const isClosing = event === 'resolved';
@@ -94,7 +94,7 @@ function footnotesOf(notice: Notice): string[] {
   ].filter((note) => note !== false);
 }
 
-export function wordingOf(notice: Notice): Wording {
+export function wordingOf(notice: AlertNotice): Wording {
   const alerts = notice.event === 'resolved' ? notice.resolvedAlerts : notice.alerts;
   return {
     title: titleOf(notice),
@@ -103,7 +103,7 @@ export function wordingOf(notice: Notice): Wording {
   };
 }
 
-export function plainTextOf(notice: Notice): string {
+export function plainTextOf(notice: AlertNotice): string {
   const { paragraphs, footnotes } = wordingOf(notice);
   return [
     ...paragraphs.map(({ text, url }) => `${text}\n${url}`),

@@ -3,11 +3,11 @@ import { Injectable } from '@nestjs/common';
 import { formatCount, percentInWords, type QuotaCondition } from '@spillway/contracts';
 import { Database } from '../../platform';
 import { AlertsStore } from '../alerts.store';
-import { Courier } from '../delivery/courier';
-import type { Scene } from '../evaluation/observer';
+import { DeliveryWorker } from '../delivery/delivery-worker';
+import type { EvaluationContext } from '../evaluation/observer';
 import { NOTHING_OPEN } from '../evaluation/rule-status';
 import { Notifier } from '../notices/notifier';
-import type { Heading } from '../notices/thread';
+import type { RuleHeading } from '../notices/thread';
 import { headingOf, RulesStore, type StoredRule } from '../rules/rules.store';
 import type { SilenceSet } from '../silences/silence-set';
 import type { TrackedAlert } from '../tracked-alert';
@@ -15,7 +15,7 @@ import { AnnouncementsStore } from './announcements.store';
 import { isWatched, QuotaWatch, type Crossing } from './quota-watch';
 
 /** An announcement has no end, so it goes straight to history. */
-function alertOf(rule: Heading, crossing: Crossing, nowMs: number): TrackedAlert {
+function alertOf(rule: RuleHeading, crossing: Crossing, nowMs: number): TrackedAlert {
   const { policy, key, plan, used, capacity } = crossing;
   const value = used / capacity;
   return {
@@ -37,20 +37,20 @@ export class QuotaAnnouncer {
     private readonly rules: RulesStore,
     private readonly alerts: AlertsStore,
     private readonly notifier: Notifier,
-    private readonly courier: Courier,
+    private readonly deliveryWorker: DeliveryWorker,
   ) {}
 
   /** Returns whether there was anything to write. */
   async evaluate(
     rule: StoredRule,
     condition: QuotaCondition,
-    { scene, silences }: { scene: Scene; silences: SilenceSet },
+    { context, silences }: { context: EvaluationContext; silences: SilenceSet },
   ): Promise<boolean> {
     const heading = headingOf(rule);
-    const crossings = await this.watch.crossings(rule, condition, scene, (policy, key) =>
+    const crossings = await this.watch.crossings(rule, condition, context, (policy, key) =>
       silences.cover({ rule: heading, policy, key }),
     );
-    const watches = scene.catalog.all().some(({ policy }) => isWatched(condition, policy));
+    const watches = context.catalog.all().some(({ policy }) => isWatched(condition, policy));
     const status = { ...NOTHING_OPEN, state: watches ? 'ok' : 'no-data' } as const;
     if (crossings.length === 0 && rule.evaluatedAt && rule.status?.state === status.state)
       return false;
@@ -70,7 +70,7 @@ export class QuotaAnnouncer {
         });
       }
     });
-    this.courier.wake();
+    this.deliveryWorker.wake();
     return true;
   }
 }

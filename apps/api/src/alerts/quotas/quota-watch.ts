@@ -4,18 +4,18 @@ import { EntriesService } from '../../fleet';
 import { batchesOf, visitAll } from '../../platform';
 import type { PolicyState } from '../../policies';
 import type { Measured } from '../../usage';
-import type { Scene } from '../evaluation/observer';
+import type { EvaluationContext } from '../evaluation/observer';
 import { termsInForce } from '../limit-in-force';
 import type { StoredRule } from '../rules/rules.store';
 import { AnnouncementsStore } from './announcements.store';
 
 /** The rest wait for the next pass, so that no other rule is held up for long. */
-const MOST_PER_PASS = 200;
-const MOST_ACTIVE_KEYS = 1_000_000;
+const MAX_PER_PASS = 200;
+const MAX_ACTIVE_KEYS = 1_000_000;
 /** After a stop, calls are looked for this far back. */
-const MOST_CATCH_UP_MS = 24 * 3_600_000;
+const MAX_CATCH_UP_MS = 24 * 3_600_000;
 /** A key with no new calls may still be charged, as when a lease comes back or a cost is settled. */
-const LOOK_AGAIN_MS = 30_000;
+const RECHECK_AFTER_MS = 30_000;
 
 export interface Crossing extends QuotaUse {
   policy: string;
@@ -23,7 +23,7 @@ export interface Crossing extends QuotaUse {
   plan: string | undefined;
 }
 
-type Looks = Map<string, { calls: number; atMs: number }>;
+type LastChecks = Map<string, { calls: number; atMs: number }>;
 
 /** Only the ledger knows a key's spending across instances. */
 export const hasFleetQuota = ({ resets, scope }: Policy): boolean =>
@@ -32,7 +32,7 @@ export const hasFleetQuota = ({ resets, scope }: Policy): boolean =>
 export function isWatched({ policy: name }: QuotaCondition, policy: Policy): boolean {
   if (!hasFleetQuota(policy) || policy.mode === 'off') return false;
   if (name) return name === policy.name;
-  // Unasked, nobody is told of a quota that is not enforced, or that is back within the hour.
+  // A rule that names no policy skips quotas that are not enforced, or that reset within the hour.
   return policy.mode === 'enforce' && !['minute', 'hour'].includes(policy.resets!);
 }
 
@@ -40,7 +40,7 @@ export function isWatched({ policy: name }: QuotaCondition, policy: Policy): boo
 @Injectable()
 export class QuotaWatch {
   /** By rule: the keys that had nothing to announce when they were last looked at. */
-  private readonly looks = new Map<string, { version: number; keys: Looks }>();
+  private readonly lastChecks = new Map<string, { version: number; keys: LastChecks }>();
 
   constructor(
     private readonly announcements: AnnouncementsStore,
@@ -48,52 +48,53 @@ export class QuotaWatch {
   ) {}
 
   keepOnly(rules: StoredRule[]): void {
-    for (const [id, { version }] of this.looks) {
-      if (!rules.some((rule) => rule.id === id && rule.version === version)) this.looks.delete(id);
+    for (const [id, { version }] of this.lastChecks) {
+      if (!rules.some((rule) => rule.id === id && rule.version === version))
+        this.lastChecks.delete(id);
     }
   }
 
   async crossings(
     { id, version, evaluatedAt }: StoredRule,
     rule: QuotaCondition,
-    { catalog, measure, nowMs }: Scene,
+    { catalog, measure, nowMs }: EvaluationContext,
     isSilenced: (policy: string, key: string) => boolean,
   ): Promise<Crossing[]> {
-    const sinceMs = Math.max(evaluatedAt?.getTime() ?? nowMs, nowMs - MOST_CATCH_UP_MS);
-    const earlier = this.looks.get(id)?.keys;
-    const looks: Looks = new Map();
+    const sinceMs = Math.max(evaluatedAt?.getTime() ?? nowMs, nowMs - MAX_CATCH_UP_MS);
+    const earlier = this.lastChecks.get(id)?.keys;
+    const lastChecks: LastChecks = new Map();
     const found: Crossing[] = [];
     for (const state of catalog.all().filter(({ policy }) => isWatched(rule, policy))) {
       const policy = state.policy.name;
       const active = await measure({
         ...{ per: 'key', policy, key: rule.key, keyPrefix: rule.keyPrefix },
         ...{ fromMs: Math.min(sinceMs, nowMs) - durationMs(rule.window), toMs: nowMs },
-        ...{ measure: 'peakUse', minCalls: 1, atLeast: 0, limit: MOST_ACTIVE_KEYS },
+        ...{ measure: 'peakUse', minCalls: 1, atLeast: 0, limit: MAX_ACTIVE_KEYS },
       });
       const unchecked = new Map<string, Measured>();
       await visitAll(active, (row) => {
         const name = `${policy}/${row.key}`;
         const last = earlier?.get(name);
-        const isFresh = last && row.calls === last.calls && nowMs - last.atMs < LOOK_AGAIN_MS;
-        looks.set(name, isFresh ? last : { calls: row.calls, atMs: nowMs });
+        const isFresh = last && row.calls === last.calls && nowMs - last.atMs < RECHECK_AFTER_MS;
+        lastChecks.set(name, isFresh ? last : { calls: row.calls, atMs: nowMs });
         if (!isFresh && !isSilenced(policy, row.key!)) unchecked.set(row.key!, row);
       });
       for (const rows of batchesOf(unchecked.values())) {
-        for (const row of await this.likely(rule, state, rows, nowMs)) {
-          const isFull = found.length === MOST_PER_PASS;
+        for (const row of await this.likelyCrossings(rule, state, rows, nowMs)) {
+          const isFull = found.length === MAX_PER_PASS;
           const crossing = isFull ? undefined : await this.crossingOf(rule, row);
           if (crossing) found.push(crossing);
           // Until its announcement is stored, it is looked at in every pass.
-          if (crossing || isFull) looks.delete(`${policy}/${row.key}`);
+          if (crossing || isFull) lastChecks.delete(`${policy}/${row.key}`);
         }
       }
     }
-    this.looks.set(id, { version, keys: looks });
+    this.lastChecks.set(id, { version, keys: lastChecks });
     return found;
   }
 
   /** By their stored rows, which are cheap to read together but may be of a period that has ended. */
-  private async likely(
+  private async likelyCrossings(
     { name, threshold }: QuotaCondition,
     state: PolicyState,
     rows: Measured[],

@@ -14,7 +14,7 @@ import { AlertSetup } from '../alert-setup';
 import { NOTHING_OPEN, STALLED_AFTER_MS } from '../evaluation/rule-status';
 import { pageByName } from '../page-by-name';
 import { hasFleetQuota } from '../quotas/quota-watch';
-import { assertReaches, reaches } from '../reach';
+import { assertMayAccess, mayAccess } from '../policy-access';
 import { storedSelection } from '../stored-selection';
 import { RuleWriter, type Author } from './rule-writer';
 import { RulesStore, type RuleFields, type StoredRule } from './rules.store';
@@ -58,7 +58,7 @@ export class RulesService implements OnModuleInit {
 
   async list(query: PageQuery, actor: Actor): Promise<Page<AlertRule>> {
     const rules = (await this.store.all()).filter(({ condition }) =>
-      reaches(actor, condition.policy),
+      mayAccess(actor, condition.policy),
     );
     return pageByName(rules.map(toAlertRule), query);
   }
@@ -89,7 +89,7 @@ export class RulesService implements OnModuleInit {
 
   private async require(tx: Transaction, id: string, actor: Actor): Promise<StoredRule> {
     const rule = await this.store.find(tx, { id });
-    if (!rule || !reaches(actor, rule.condition.policy))
+    if (!rule || !mayAccess(actor, rule.condition.policy))
       throw Problem.notFound('There is no alert rule with this id');
     return rule;
   }
@@ -98,7 +98,7 @@ export class RulesService implements OnModuleInit {
     { channelIds, ...condition }: AlertRuleInput,
     actor: Actor,
   ): Promise<RuleFields> {
-    assertReaches(actor, condition.policy);
+    assertMayAccess(actor, condition.policy);
     const picked = 'per' in condition ? condition : undefined;
     const catalog = await this.catalog.fresh();
     const key = storedSelection(catalog, condition.policy, picked?.key, {

@@ -8,7 +8,7 @@ import {
   type Rows,
   type Transaction,
 } from '../../platform';
-import type { Heading } from '../notices/thread';
+import type { RuleHeading } from '../notices/thread';
 
 export type EvaluatedStatus = Omit<AlertRuleStatus, 'evaluatedAt'>;
 
@@ -25,7 +25,7 @@ export interface StoredRule extends RuleFields {
   evaluatedAt: Date | null;
 }
 
-export function headingOf({ id, condition: { name, kind, severity } }: StoredRule): Heading {
+export function headingOf({ id, condition: { name, kind, severity } }: StoredRule): RuleHeading {
   return { id, name, kind, severity };
 }
 

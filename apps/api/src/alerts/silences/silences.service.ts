@@ -12,7 +12,7 @@ import { AuditLog, type AuditRecord } from '../../audit';
 import { Problem } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { AlertSetup } from '../alert-setup';
-import { assertReaches, reaches } from '../reach';
+import { assertMayAccess, mayAccess } from '../policy-access';
 import { RulesStore } from '../rules/rules.store';
 import { storedSelection } from '../stored-selection';
 import { SilencesStore } from './silences.store';
@@ -38,7 +38,7 @@ export class SilencesService {
   }
 
   async create(input: SilenceInput, actor: Actor): Promise<Silence> {
-    assertReaches(actor, input.policy);
+    assertMayAccess(actor, input.policy);
     const { ruleId = null, policy = null, match, note } = input;
     const prefix = match === 'prefix' ? { field: 'key', text: input.key } : undefined;
     const exactKey = storedSelection(
@@ -76,7 +76,7 @@ export class SilencesService {
   end(id: string, actor: Actor): Promise<void> {
     return this.setup.change(async (tx) => {
       const before = await this.store.find(tx, id);
-      if (!before || !reaches(actor, before.policy))
+      if (!before || !mayAccess(actor, before.policy))
         throw Problem.notFound('There is no silence with this id');
       if (before.state === 'ended') return;
       const after = await this.store.end(tx, id);

@@ -8,7 +8,7 @@ import {
   type Rows,
   type Transaction,
 } from '../../platform';
-import { among } from '../reach';
+import { policyFilter } from '../policy-access';
 import { SilenceSet } from './silence-set';
 
 function toSilence({ deletedRuleName, ...row }: Rows.AlertSilence): Silence {
@@ -34,7 +34,7 @@ export class SilencesStore {
   ): Promise<Page<Silence>> {
     const rows = await this.database.prisma.alertSilence.findMany({
       where: {
-        policy: among(policies),
+        policy: policyFilter(policies),
         id: cursor ? { lt: toStoredText(cursor) } : undefined,
         endsAt: state === 'current' ? { gt: new Date() } : undefined,
       },

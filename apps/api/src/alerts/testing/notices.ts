@@ -1,4 +1,4 @@
-import type { NamedAlert, Notice } from '../notices/notice';
+import type { NamedAlert, AlertNotice } from '../notices/notice';
 
 export const AWKWARD_KEYS = [
   '=1+1',
@@ -27,7 +27,7 @@ export const namedAlert = (key: string, more: Partial<NamedAlert> = {}): NamedAl
   ...more,
 });
 
-export const noticeAbout = (keys: string[], more: Partial<Notice> = {}): Notice => ({
+export const noticeAbout = (keys: string[], more: Partial<AlertNotice> = {}): AlertNotice => ({
   event: 'firing',
   group: 'rule-1/api',
   at: new Date().toISOString(),
@@ -46,7 +46,7 @@ export const noticeAbout = (keys: string[], more: Partial<Notice> = {}): Notice 
   ...more,
 });
 
-export const resolutionOf = (key: string): Notice =>
+export const resolutionOf = (key: string): AlertNotice =>
   noticeAbout([], {
     event: 'resolved',
     resolved: 1,

@@ -149,7 +149,7 @@ export function describeRuleKinds(api: TestApi) {
       await evaluate();
       expect(await rule.alerts()).toMatchObject([
         { instance: { id: back.id }, summary: 'decided 10 calls without the server in 1 minute' },
-        { instance: { id: lost.id }, summary: expect.stringMatching(/^lost its link/) },
+        { instance: { id: lost.id }, summary: expect.stringMatching(/^lost its connection/) },
       ]);
       await pass(140);
       const endings = (await rule.history()).map(({ instance, resolution }) => [

@@ -6,7 +6,7 @@ import { onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import type { TestApi } from '../../testing';
 import { UsageIntake } from '../../usage';
-import { Courier } from '../delivery/courier';
+import { DeliveryWorker } from '../delivery/delivery-worker';
 import { startReceiver } from './receivers';
 
 const LIMIT = { capacity: 10, refill: 1 };
@@ -35,9 +35,9 @@ export async function startScenario(api: TestApi, fields: object = {}) {
 
   async function deliver() {
     // A look at the outbox passes over a channel that is still busy with an earlier one.
-    await api.provider(Courier).idle();
+    await api.provider(DeliveryWorker).idle();
     await api.runJob('alert-deliveries');
-    await api.provider(Courier).idle();
+    await api.provider(DeliveryWorker).idle();
   }
 
   async function evaluate() {

@@ -22,7 +22,7 @@ export const alertResolutionSchema = z.enum([
 ]);
 export type AlertResolution = z.output<typeof alertResolutionSchema>;
 
-/** Why the key ran dry, and the smallest limit that would have admitted its traffic. */
+/** Why the key was exhausted, and the smallest limit that would have admitted its traffic. */
 export const alertAdviceSchema = z.object({
   cause: z.enum(VERDICTS),
   summary: z.string(),
@@ -93,7 +93,7 @@ export const alertQuerySchema = alertHistoryQuerySchema.extend({
 });
 export type AlertQuery = z.output<typeof alertQuerySchema>;
 
-/** GET /alerts/groups (viewer) → Page<AlertGroup>: open alerts by rule and policy, the gravest first. */
+/** GET /alerts/groups (viewer) → Page<AlertGroup>: open alerts by rule and policy, the most severe first. */
 export const alertGroupSchema = z.object({
   ruleId: z.uuid(),
   ruleName: z.string(),

@@ -124,7 +124,7 @@ const ruleOfEachKind = <Extra extends z.ZodRawShape>(extra: Extra) => {
         kind: z.literal('instance-behind'),
         window: durationBetween('1s', '24h').default('30s'),
       }),
-      /** Within the window an instance lost its link, or reported decisions made in an outage. */
+      /** Within the window an instance lost its connection, or reported decisions made in an outage. */
       z.strictObject({
         ...everyRule,
         ...extra,

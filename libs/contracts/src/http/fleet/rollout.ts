@@ -15,7 +15,7 @@ export const rolloutSchema = z.object({
   applied: z.number(),
   total: z.number(),
   stragglers: z.array(instanceSummarySchema).max(MAX_STRAGGLERS_NAMED),
-  /** Instances that used it and lost their link. If alive, they still enforce what they last had. */
+  /** Instances that used it and lost their connection. If alive, they still enforce what they last had. */
   lost: z.array(instanceSummarySchema).max(MAX_STRAGGLERS_NAMED),
 });
 export type Rollout = z.output<typeof rolloutSchema>;

@@ -21,7 +21,7 @@ export const rangeQuerySchema = z.object({
 export type RangeQuery = z.output<typeof rangeQuerySchema>;
 
 /**
- * The span that a reply covers: the one asked for, widened to the grain at which it is stored.
+ * The span that a reply covers: the one asked for, widened to the resolution at which it is stored.
  * It is the same on every route, and empty if none of it is kept or it has not yet begun.
  */
 export const coveredRangeSchema = z.object({

@@ -1,4 +1,4 @@
-import type { Notice } from '../../notices/notice';
+import type { AlertNotice } from '../../notices/notice';
 import { plainTextOf, titleOf } from '../../notices/wording';
 import { postJson } from './post-json';
 import type { Sender } from './sender';
@@ -8,7 +8,7 @@ const RENEW_EVERY_MS = 60_000;
 const VALID_FOR_MS = 5 * RENEW_EVERY_MS;
 
 /** Labels are an alert's identity, so keys, which come and go, are in its annotations. */
-function postableAlert(notice: Notice, rule: Notice['rule'], hasEnded: boolean): object {
+function postableAlert(notice: AlertNotice, rule: AlertNotice['rule'], hasEnded: boolean): object {
   const { firing, alerts } = notice;
   return {
     labels: {

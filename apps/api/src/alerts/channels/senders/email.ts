@@ -5,7 +5,7 @@ import { plural } from '@spillway/contracts';
 import { createTransport } from 'nodemailer';
 import { plainTextOf, titleOf } from '../../notices/wording';
 import { checkedLookup } from '../checked-lookup';
-import { outcomeOfError, type Envelope, type Outcome, type Sender } from './sender';
+import { resultOfError, type Envelope, type SendResult, type Sender } from './sender';
 
 const DEFAULT_PORTS = { starttls: 587, tls: 465, none: 25 };
 
@@ -32,7 +32,7 @@ function outcomeOfRecipients(
   to: string[],
   rejections: SmtpError[],
   earlier: Envelope['partial'],
-): Outcome {
+): SendResult {
   const addresses = (some: SmtpError[]): string[] => some.map(({ recipient }) => recipient!);
   const deferred = addresses(rejections.filter(isTemporary));
   const final = addresses(rejections.filter((rejection) => !isTemporary(rejection)));
@@ -55,9 +55,9 @@ function outcomeOfRecipients(
   };
 }
 
-function outcomeOfSmtpError(error: SmtpError, signal: AbortSignal): Outcome {
+function outcomeOfSmtpError(error: SmtpError, signal: AbortSignal): SendResult {
   const { response, responseCode, command } = error;
-  if (response === undefined) return outcomeOfError(error, signal);
+  if (response === undefined) return resultOfError(error, signal);
   if (responseCode === undefined) return { result: 'retry', detail: 'The reply is not SMTP' };
   const detail = `SMTP ${responseCode} in reply to ${command}`;
   return { result: isTemporary(error) ? 'retry' : 'failed', detail };

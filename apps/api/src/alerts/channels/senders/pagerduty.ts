@@ -1,10 +1,10 @@
-import type { Notice } from '../../notices/notice';
+import type { AlertNotice } from '../../notices/notice';
 import { plainTextOf, titleOf, wordingOf } from '../../notices/wording';
 import { postJson } from './post-json';
 import type { Sender } from './sender';
 
 /** A title is at most some 500 characters, well within the 1,024 of `summary`. */
-function trigger(notice: Notice): object {
+function trigger(notice: AlertNotice): object {
   return {
     event_action: 'trigger',
     client: 'Spillway',

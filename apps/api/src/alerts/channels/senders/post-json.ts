@@ -1,11 +1,11 @@
 import { STATUS_CODES } from 'node:http';
 import { unescape } from 'node:querystring';
 import { request } from 'undici';
-import { routeTo, type Route } from './route';
-import { outcomeOfError, type Outcome } from './sender';
+import { routeTo, type ReceiverRoute } from './route';
+import { resultOfError, type SendResult } from './sender';
 
 const DEFAULT_PAUSE_MS = 5000;
-const MOST_PAUSE_MS = 3_600_000;
+const MAX_PAUSE_MS = 3_600_000;
 const OVERLOADED = new Set([429, 502, 504]);
 const MAX_REPLY_BYTES = 64 * 1024;
 
@@ -15,14 +15,14 @@ interface Post {
   headers?: Record<string, string | undefined>;
   signal: AbortSignal;
   /** What a status outside 2xx means to this receiver. Unset: only 408, 429 and 5xx are retried. */
-  judge?: (status: number) => Outcome['result'];
+  judge?: (status: number) => SendResult['result'];
   /** The pause after a 429 that names none. */
   pauseMs?: number;
   /** Picks from a short refusal the part that is safe to show. */
   reasonIn?: (reply: string) => string | undefined;
 }
 
-const retryIfTransient = (status: number): Outcome['result'] =>
+const retryIfTransient = (status: number): SendResult['result'] =>
   status === 408 || status === 429 || status >= 500 ? 'retry' : 'failed';
 
 /** `Retry-After` holds seconds or an HTTP date (RFC 9110, section 10.2.3). */
@@ -35,7 +35,7 @@ export function pauseAsked(
   const askedMs = /^\d+$/.test(retryAfter)
     ? Number(retryAfter) * 1000
     : Date.parse(retryAfter) - nowMs;
-  if (askedMs >= 0) return Math.min(askedMs, MOST_PAUSE_MS);
+  if (askedMs >= 0) return Math.min(askedMs, MAX_PAUSE_MS);
   return OVERLOADED.has(status) ? defaultMs : undefined;
 }
 
@@ -45,10 +45,10 @@ function basicAuthorization({ username, password }: URL): string | undefined {
 }
 
 /** One POST. A redirect is a failure: following it would carry the message past the address check. */
-export async function postJson(post: Post): Promise<Outcome> {
+export async function postJson(post: Post): Promise<SendResult> {
   const { body, signal, judge = retryIfTransient, reasonIn } = post;
   const url = new URL(post.url);
-  let route: Route | undefined;
+  let route: ReceiverRoute | undefined;
   try {
     route = await routeTo(url, signal);
     const reply = await request(route.target, {
@@ -83,7 +83,7 @@ export async function postJson(post: Post): Promise<Outcome> {
       ),
     };
   } catch (error) {
-    return outcomeOfError(error, signal);
+    return resultOfError(error, signal);
   } finally {
     await route?.dispatcher.destroy();
   }

@@ -1,21 +1,21 @@
 import { addAbortListener } from 'node:events';
 import type { LookupAddress } from 'node:dns';
 import { isIPv6 } from 'node:net';
-import { getProxyForUrl } from 'proxy-from-env';
+import { proxyUrlFor } from '@spillway/contracts/proxy-url';
 import { Agent, ProxyAgent, type Dispatcher } from 'undici';
 import { RefusedAddressError } from '../address-check';
 import { checkedLookup } from '../checked-lookup';
 
 /** How one request reaches a receiver. */
-export interface Route {
+export interface ReceiverRoute {
   dispatcher: Dispatcher;
   /** What to request. Its host may be the address that was checked. */
   target: URL;
 }
 
 /** Direct, or through the proxy that HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY choose. */
-export async function routeTo(url: URL, signal: AbortSignal): Promise<Route> {
-  const uri = proxyFor(url);
+export async function routeTo(url: URL, signal: AbortSignal): Promise<ReceiverRoute> {
+  const uri = proxyUrlFor(url.href);
   if (!uri) {
     const connect = { ...checkedLookup(url.hostname), signal };
     return { dispatcher: new Agent({ connect }), target: url };
@@ -24,14 +24,6 @@ export async function routeTo(url: URL, signal: AbortSignal): Promise<Route> {
   // These reach the socket to the proxy, though their type asks for a port as well.
   const proxyTls = { signal } as ProxyAgent.Options['proxyTls'];
   return { dispatcher: new ProxyAgent({ uri, proxyTls }), target };
-}
-
-function proxyFor(url: URL): string | undefined {
-  const found = getProxyForUrl(url.href);
-  // The library gives "proxy:3128" the receiver's scheme, where curl takes it for http.
-  const hasOwnScheme = Object.values(process.env).includes(found);
-  const proxy = hasOwnScheme ? found : found.replace(/^https/, 'http');
-  return /^https?:/i.test(proxy) ? proxy : undefined;
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { ChannelInput, ChannelType } from '@spillway/contracts';
-import type { Notice } from '../../notices/notice';
+import type { AlertNotice } from '../../notices/notice';
 import { RefusedAddressError } from '../address-check';
 
 export const SEND_TIMEOUT_MS = 15_000;
@@ -7,13 +7,13 @@ export const SEND_TIMEOUT_MS = 15_000;
 export interface Envelope {
   /** The same on every attempt, so that a receiver can drop a duplicate. */
   id: string;
-  notice: Notice;
+  notice: AlertNotice;
   /** Set when an earlier attempt reached every recipient but these. */
-  partial?: Pick<Outcome, 'deferred' | 'refused'>;
+  partial?: Pick<SendResult, 'deferred' | 'refused'>;
   signal: AbortSignal;
 }
 
-export interface Outcome {
+export interface SendResult {
   /** `gone`: the receiver asked never to be called again. */
   result: 'delivered' | 'retry' | 'failed' | 'gone';
   /** Shown to every viewer, so it never quotes a URL's path or what a receiver sent back. */
@@ -28,7 +28,7 @@ export interface Outcome {
 export type ConfigOf<Type extends ChannelType> = Extract<ChannelInput, { type: Type }>;
 
 export interface Sender<Type extends ChannelType> {
-  send(config: ConfigOf<Type>, envelope: Envelope): Promise<Outcome>;
+  send(config: ConfigOf<Type>, envelope: Envelope): Promise<SendResult>;
   /** The receiver holds whatever it is told as an open incident. */
   needsEnd?: boolean;
   /** The least time between two messages that the receiver allows. */
@@ -37,7 +37,7 @@ export interface Sender<Type extends ChannelType> {
   renewEveryMs?: number;
 }
 
-export function outcomeOfError(error: unknown, signal: AbortSignal): Outcome {
+export function resultOfError(error: unknown, signal: AbortSignal): SendResult {
   if (error instanceof RefusedAddressError) return { result: 'failed', detail: error.message };
   if (signal.aborted) return { result: 'retry', detail: 'No answer in time' };
   // A name with several addresses fails with one error for each.

@@ -2,7 +2,7 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { channelInputSchema } from '@spillway/contracts';
 import { describe, expect, it } from 'vitest';
 import { send } from '.';
-import type { Notice } from '../../notices/notice';
+import type { AlertNotice } from '../../notices/notice';
 import { AWKWARD_KEYS, noticeAbout, resolutionOf } from '../../testing/notices';
 import { startMailServer, startReceiver } from '../../testing/receivers';
 import { greetingName } from './email';
@@ -12,7 +12,7 @@ const key = randomBytes(32);
 const secret = `whsec_${key.toString('base64')}`;
 const routingKey = 'r'.repeat(32);
 
-const deliver = (config: object, notice: Notice = noticeAbout(['acme']), timeoutMs = 30_000) =>
+const deliver = (config: object, notice: AlertNotice = noticeAbout(['acme']), timeoutMs = 30_000) =>
   send(channelInputSchema.parse({ name: 'on call', ...config }), {
     id: 'd1',
     notice,

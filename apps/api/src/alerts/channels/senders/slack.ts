@@ -1,4 +1,4 @@
-import type { Notice } from '../../notices/notice';
+import type { AlertNotice } from '../../notices/notice';
 import { clip, wordingOf } from '../../notices/wording';
 import { postJson } from './post-json';
 import type { Sender } from './sender';
@@ -12,9 +12,9 @@ const escape = (text: string): string =>
   text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 /** Plain text is never read as a mention, a link or formatting. */
-function plain(text: string, mostLength: number): object {
-  let kept = mostLength;
-  while (escape(clip(text, kept)).length > mostLength) kept = Math.floor(kept * 0.95);
+function plain(text: string, maxLength: number): object {
+  let kept = maxLength;
+  while (escape(clip(text, kept)).length > maxLength) kept = Math.floor(kept * 0.95);
   return { type: 'plain_text', text: escape(clip(text, kept)), emoji: false };
 }
 
@@ -24,7 +24,7 @@ const link = (url: string, label: string): object => ({
   verbatim: true,
 });
 
-export function slackMessage(notice: Notice): object {
+export function slackMessage(notice: AlertNotice): object {
   const { title, paragraphs, footnotes } = wordingOf(notice);
   return {
     text: escape(title),

@@ -1,12 +1,12 @@
 import { assertMayUsePolicy, mayUsePolicy, type Actor } from '../access';
 import { Problem } from '../platform';
 
-/** A rule or a silence that names no policy concerns them all, and so is beyond a restricted token. */
-export function reaches(actor: Actor, policy: string | null | undefined): boolean {
+/** A rule or a silence that names no policy concerns them all, so a restricted token may not use it. */
+export function mayAccess(actor: Actor, policy: string | null | undefined): boolean {
   return policy ? mayUsePolicy(actor, policy) : actor.policies === null;
 }
 
-export function assertReaches(actor: Actor, policy: string | undefined): void {
+export function assertMayAccess(actor: Actor, policy: string | undefined): void {
   if (policy) assertMayUsePolicy(actor, policy);
   else if (actor.policies !== null) {
     throw Problem.forbidden(
@@ -16,6 +16,6 @@ export function assertReaches(actor: Actor, policy: string | undefined): void {
 }
 
 /** For a store's `where`. */
-export function among(policies: Actor['policies']): { in: string[] } | undefined {
+export function policyFilter(policies: Actor['policies']): { in: string[] } | undefined {
   return policies ? { in: [...policies] } : undefined;
 }

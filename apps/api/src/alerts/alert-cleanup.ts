@@ -15,9 +15,9 @@ import { SilencesStore } from './silences/silences.store';
 const KEPT_FOR_MS = 30 * 24 * 3_600_000;
 const PRUNE_EVERY_MS = 10 * 60_000;
 
-/** Forgets: old history on a schedule, and all about one key on request. */
+/** Deletes old history on a schedule, and everything about one key on request. */
 @Injectable()
-export class AlertUpkeep implements OnModuleInit {
+export class AlertCleanup implements OnModuleInit {
   constructor(
     private readonly setup: AlertSetup,
     private readonly alerts: AlertsStore,

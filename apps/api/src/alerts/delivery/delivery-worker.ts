@@ -14,24 +14,24 @@ import {
 import { LiveStream } from '../../usage';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
 import { send, SENDERS } from '../channels/senders';
-import { SEND_TIMEOUT_MS, type Outcome } from '../channels/senders/sender';
-import { alertsNamedIn, loneNotice, type Notice } from '../notices/notice';
+import { SEND_TIMEOUT_MS, type SendResult } from '../channels/senders/sender';
+import { alertsNamedIn, standaloneNotice, type AlertNotice } from '../notices/notice';
 import { SilencesStore } from '../silences/silences.store';
-import { fateAfter } from './back-off';
+import { progressAfter } from './back-off';
 import { OutboxStore, type DueDelivery } from './outbox.store';
 
 const POLL_EVERY_MS = 1000;
 /** A replica that dies in mid-attempt holds up its channel for this long. */
 const CLAIM_MS = 2 * SEND_TIMEOUT_MS;
 
-const CHANNEL_IS_OFF: Outcome = {
+const CHANNEL_IS_OFF: SendResult = {
   result: 'failed',
   detail: 'Not sent: the channel is off since its receiver answered 410 Gone',
 };
 
 /** Sends what is in the outbox, at least once. Channels go side by side, so a dead one delays no other. */
 @Injectable()
-export class Courier {
+export class DeliveryWorker {
   private readonly job: Job;
   private readonly draining = new Map<string, Promise<void>>();
   private readonly attempts: Counter<'type' | 'result'>;
@@ -72,7 +72,7 @@ export class Courier {
 
   async sendTest(channel: StoredChannel): Promise<Delivery> {
     const now = new Date();
-    const notice = loneNotice(
+    const notice = standaloneNotice(
       { event: 'test', group: `test/${channel.id}`, url: this.publicUrl.to('/alerts/') },
       now,
     );
@@ -123,13 +123,13 @@ export class Courier {
     }
   }
 
-  private async namesSilenced(notice: Notice): Promise<boolean> {
+  private async namesSilenced(notice: AlertNotice): Promise<boolean> {
     const silences = await this.silences.inForce(new Date());
     const { rule, policy } = notice;
     return alertsNamedIn(notice).some(({ key }) => silences.cover({ rule: rule!, policy, key }));
   }
 
-  private async attempt(channel: StoredChannel, due: DueDelivery): Promise<Outcome> {
+  private async attempt(channel: StoredChannel, due: DueDelivery): Promise<SendResult> {
     const startedAt = new Date();
     const notice = { ...due.notice, environment: this.environment };
     const outcome = channel.disabled
@@ -160,7 +160,7 @@ export class Courier {
         tx,
         due.id,
         attempt,
-        fateAfter(outcome, due, Date.now(), Math.random()),
+        progressAfter(outcome, due, Date.now(), Math.random()),
       );
     });
     this.attempts.inc({ type: channel.config.type, result: ok ? 'delivered' : 'failed' });
