@@ -64,16 +64,11 @@ export class AuditLog {
 
   /** Call it in the transaction that makes the change. Returns the (first) entry's id. */
   async record(tx: Transaction, ...records: AuditRecord[]): Promise<number> {
-    const [first] = await tx.$queryRaw<{ id: bigint }[]>(this.insertion(records));
-    return Number(first!.id);
-  }
-
-  /** The same, as SQL to end a larger statement with. It returns the ids. */
-  insertion(records: AuditRecord[], condition = ALL): Prisma.Sql {
-    return sql`
+    const [first] = await tx.$queryRaw<{ id: bigint }[]>`
       INSERT INTO audit_entries (${COLUMNS}) SELECT ${COLUMNS}
       FROM jsonb_populate_recordset(NULL::audit_entries, ${JSON.stringify(records.map(toRow))}::jsonb)
-      WHERE ${condition} RETURNING id`;
+      RETURNING id`;
+    return Number(first!.id);
   }
 
   /** `sharedChanges` count as changes to the query's `key`, though their entries do not name it. */

@@ -2,7 +2,6 @@ import { Injectable } from '@nestjs/common';
 import {
   Database,
   fromStoredText,
-  Prisma,
   Problem,
   toStoredText,
   visitAll,
@@ -16,8 +15,6 @@ const PARTS_PER_READ = 4;
 const PARTS_PER_DELETE = 100;
 const MIN_STAGED_LENGTH = 32 * 1024;
 const CHANGES_PER_READ = 100;
-
-export const WAS_APPENDED = Prisma.sql`EXISTS (SELECT FROM head)`;
 
 /** A committed change without its overrides and customers. */
 export interface ChangeHeader extends Omit<LoggedChange, 'policies' | 'customerParts'> {
@@ -75,43 +72,29 @@ export class ChangeLogStore {
     return Number(head!.version);
   }
 
-  /**
-   * One statement, which appends the change only if it has the next version. It returns the rows
-   * of `ending`, which can tell by `WAS_APPENDED`.
-   */
-  async append<Row>(
-    sql: Sql,
+  /** Call it after `lockHead`, with the next version. */
+  async append(
+    transaction: Sql,
     change: LoggedChange,
-    { id, unstagedPart: part }: { id: string; unstagedPart?: Part },
-    ending = Prisma.sql`SELECT true WHERE ${WAS_APPENDED}`,
-  ): Promise<Row[]> {
+    { id, unstagedPart }: { id: string; unstagedPart?: Part },
+  ): Promise<void> {
     const policies: string[] = [];
     await visitAll(change.policies, ({ name, before, after, parts }) =>
       policies.push(JSON.stringify({ name, before, after, partCount: parts.length })),
     );
     const content = `{"policies":[${policies.join()}],"items":${JSON.stringify(change.items)},"customerPartCount":${change.customerParts.length}}`;
     const refilledKey = change.refilledKey === undefined ? null : toStoredText(change.refilledKey);
-    const { text, values } = Prisma.sql`
-      WITH head AS (
-        INSERT INTO change_head (version) VALUES (${change.version})
-        ON CONFLICT (singleton) DO UPDATE SET version = excluded.version
-        WHERE change_head.version = excluded.version - 1 RETURNING version
-      ), part AS (
-        INSERT INTO change_parts (change_id, policy, position, overrides, key_hashes)
-        SELECT ${id}::uuid, ${part?.policy ?? null}, 0, ${part?.overrides ?? null},
-          ${arrayLiteral(part?.keyHashes ?? [])}::text::int[]
-        FROM head WHERE ${part !== undefined}
-      ), change AS (
-        INSERT INTO changes (version, id, at, content, refilled_policy, refilled_key)
-        SELECT version, ${id}::uuid, ${change.at}::timestamptz, ${content},
-          ${refilledKey && change.policies[0]!.name}, ${refilledKey}
-        FROM head
-      ) ${ending}`;
-    return sql.query(text, values);
+    if (unstagedPart) await this.stage(id, [unstagedPart], transaction);
+    await transaction.query(
+      `WITH head AS (UPDATE change_head SET version = $1)
+       INSERT INTO changes (version, id, at, content, refilled_policy, refilled_key)
+       VALUES ($1, $2::uuid, $3::timestamptz, $4, $5, $6)`,
+      [change.version, id, change.at, content, refilledKey && change.policies[0]!.name, refilledKey],
+    );
   }
 
   /** Stores a large change's parts a little at a time, ahead of its commit, which can then be brief. */
-  async stage(id: string, parts: Part[]): Promise<void> {
+  async stage(id: string, parts: Part[], sql: Sql = this.database): Promise<void> {
     for (let from = 0; from < parts.length;) {
       // The parts of many policies with few overrides each go together.
       const batch: Part[] = [];
@@ -125,7 +108,7 @@ export class ChangeLogStore {
           (value) => `$${values.push(value)}`,
         ),
       );
-      await this.database.query(
+      await sql.query(
         `INSERT INTO change_parts (change_id, policy, position, overrides, key_hashes)
          VALUES ${rows.map((row) => `($1, ${row.join()})`).join()}`,
         values,

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { AuditLog, type AuditRecord } from '../../audit';
 import { batchesOf, Database, Problem, sqlIn } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
-import { ChangeLogStore, WAS_APPENDED, type Part } from '../catalog/change-log.store';
+import { ChangeLogStore, type Part } from '../catalog/change-log.store';
 import type { LoggedChange } from '../catalog/logged-change';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import { PolicyHooks } from '../policy-hooks';
@@ -74,9 +74,9 @@ export class ChangeCommitter {
     try {
       await staging.hold(prepared.parts);
       return await this.inTurn(async () => {
-        const committed =
-          (await this.inOneStatement(request, staging, await bringUpTo(this.catalog.state))) ??
-          (await this.underLock(request, staging, bringUpTo));
+        // Outside the lock, unless another replica gets in first.
+        await bringUpTo(this.catalog.state);
+        const committed = await this.underLock(request, staging, bringUpTo);
         this.catalog.announce(staging.id, prepared.change, prepared.after);
         return committed;
       });
@@ -88,22 +88,6 @@ export class ChangeCommitter {
     }
   }
 
-  /** For most changes. Returns undefined if this one is too large for that, or has been overtaken. */
-  private async inOneStatement(
-    request: ChangeRequest,
-    staging: Staging,
-    prepared: PreparedChange,
-  ): Promise<Committed | undefined> {
-    const { change, effective } = prepared;
-    if (change.items.length > 0 || change.policies.length > ENTRIES_PER_INSERT) return undefined;
-    if (effective.writeWithCommit || effective.policies.some(({ startsHashing }) => startsHashing))
-      return undefined;
-    const records = auditRecordsOf(request, prepared);
-    const entries = this.audit.insertion(records, WAS_APPENDED);
-    const [first] = await this.log.append<{ id: string }>(this.database, change, staging, entries);
-    return first && { auditId: Number(first.id) };
-  }
-
   private underLock(
     request: ChangeRequest,
     staging: Staging,
@@ -112,9 +96,7 @@ export class ChangeCommitter {
     return this.database.transaction(async (tx) => {
       const isBehind = (await this.log.lockHead(sqlIn(tx))) !== this.catalog.state.version;
       const prepared = await bringUpTo(isBehind ? await this.catalog.fresh() : this.catalog.state);
-      const appended = await this.log.append(sqlIn(tx), prepared.change, staging);
-      if (appended.length === 0) throw new Error('The change log does not end at its head');
-
+      await this.log.append(sqlIn(tx), prepared.change, staging);
       await oweHashing(tx, prepared.effective);
 
       let auditId: number | null = null;
