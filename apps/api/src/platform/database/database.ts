@@ -19,13 +19,22 @@ const TRANSACTION_TIMEOUT_MS = 10 * 60_000;
  */
 export class Database implements Sql {
   readonly prisma: PrismaClient;
+  /**
+   * For single statements that a decision waits on. On the embedded database they skip the queue,
+   * and may run inside another's open transaction. So use it only for tables that no transaction
+   * writes, and for statements that are safe to run twice.
+   */
+  readonly urgent: Sql;
 
   private constructor(
     readonly pool: pg.Pool,
     readonly embedded?: EmbeddedPostgres,
+    private readonly urgentPool = pool,
   ) {
     // A lost connection fails the query that was using it; unheard, it would also end the process.
-    pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    for (const each of new Set([pool, urgentPool]))
+      each.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    this.urgent = sqlOn(urgentPool);
     this.prisma = new PrismaClient({
       adapter: new PrismaPg(pool),
       transactionOptions: { maxWait: EMBEDDED_CONNECT_TIMEOUT_MS, timeout: TRANSACTION_TIMEOUT_MS },
@@ -40,16 +49,17 @@ export class Database implements Sql {
 
   static async embed(dataDir: string): Promise<Database> {
     const embedded = await EmbeddedPostgres.start(dataDir);
-    const pool = new pg.Pool({
-      stream: () => embedded.connect(),
-      user: 'postgres',
-      database: 'postgres',
-      ssl: false,
-      max: 1,
-      idleTimeoutMillis: 0,
-      connectionTimeoutMillis: EMBEDDED_CONNECT_TIMEOUT_MS,
-    });
-    return new Database(pool, embedded);
+    const poolOf = (isUrgent: boolean): pg.Pool =>
+      new pg.Pool({
+        stream: () => embedded.connect(isUrgent),
+        user: 'postgres',
+        database: 'postgres',
+        ssl: false,
+        max: 1,
+        idleTimeoutMillis: 0,
+        connectionTimeoutMillis: EMBEDDED_CONNECT_TIMEOUT_MS,
+      });
+    return new Database(poolOf(false), embedded, poolOf(true));
   }
 
   private static async connect(url: string, poolSize: number): Promise<Database> {
@@ -94,7 +104,7 @@ export class Database implements Sql {
 
   async close(): Promise<void> {
     await this.prisma.$disconnect();
-    await this.pool.end();
+    for (const pool of new Set([this.pool, this.urgentPool])) await pool.end();
     await this.embedded?.stop();
   }
 }

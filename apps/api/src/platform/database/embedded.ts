@@ -2,21 +2,35 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MessageChannel, Worker } from 'node:worker_threads';
 import { causeOf, StartupError } from '../startup-error';
 import { lockFolder } from './folder-lock';
 
+const PIECE_BYTES = 32 * 1024;
+
 /** What `pg` needs of a socket, over a message port. No network port is opened. */
 class WorkerSocket extends Duplex {
   private readonly port;
+  private delivered = Promise.resolve();
 
-  constructor(worker: Worker) {
+  constructor(worker: Worker, isUrgent: boolean) {
     super();
     const { port1, port2 } = new MessageChannel();
-    worker.postMessage(port2, [port2]);
+    worker.postMessage({ port: port2, isUrgent }, [port2]);
     this.port = port1.on('message', (replies: Uint8Array[]) => {
-      this.push(Buffer.concat(replies));
+      this.delivered = this.delivered.then(() => this.deliver(replies));
     });
+  }
+
+  /** A large reply arrives in pieces, as over a network, so that parsing it holds up nothing else. */
+  private async deliver(replies: Uint8Array[]): Promise<void> {
+    for (const reply of replies) {
+      for (let at = 0; at < reply.length && !this.writableEnded; at += PIECE_BYTES) {
+        if (at > 0) await nextTurn();
+        this.push(reply.subarray(at, at + PIECE_BYTES));
+      }
+    }
   }
 
   connect(): void {
@@ -88,8 +102,9 @@ export class EmbeddedPostgres {
     return Atomics.load(this.fsyncCount, 0);
   }
 
-  connect(): Duplex {
-    return new WorkerSocket(this.worker);
+  /** An urgent connection shares the one session: see shared-session.js. */
+  connect(isUrgent: boolean): Duplex {
+    return new WorkerSocket(this.worker, isUrgent);
   }
 
   async stop(): Promise<void> {

@@ -13,6 +13,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
+import { SharedSession } from './shared-session.js';
 
 /** @type {{ folder: string, fsyncCount: Int32Array }} */
 const { folder, fsyncCount } = workerData;
@@ -27,6 +28,8 @@ const SETTINGS = [
   'shared_buffers=32MB',
   'max_wal_size=256MB',
   'min_wal_size=32MB',
+  // ANALYZE holds the only session, for a time in proportion to this.
+  'default_statistics_target=10',
 ];
 
 /** @param {string} path */
@@ -107,28 +110,39 @@ addFsync(
   /** @type {any} */ (database.Module.FS.lookupPath(PGlite.paths.PGDATA, {}).node).mount.type,
 );
 
+const redoPath = join(dirname(folder), 'urgent.redo');
+const session = new SharedSession((message) => database.execProtocolRawSync(message), {
+  path: redoPath,
+  descriptor: openSync(redoPath, 'a', 0o600),
+});
+syncPath(dirname(folder));
+
 /** @type {import('node:worker_threads').MessagePort | undefined} */
 let connection;
+let isClosing = false;
 
-/** @param {import('node:worker_threads').MessagePort} port */
-async function accept(port) {
-  // There is one session, and a new connection must not inherit a dead one's transaction.
-  connection?.close();
-  connection = port;
-  await database.exec('ROLLBACK');
-  await database.exec('DISCARD ALL');
-  port.on('message', (/** @type {Uint8Array[]} */ messages) => {
-    if (port !== connection) return;
-    const replies = messages.map((message) => database.execProtocolRawSync(message));
+/** @param {{ port: import('node:worker_threads').MessagePort, isUrgent: boolean }} request */
+function accept({ port, isUrgent }) {
+  /** @param {Uint8Array[]} replies */
+  const answer = (replies) =>
     port.postMessage(
       replies,
       replies.map((reply) => /** @type {ArrayBuffer} */ (reply.buffer)),
     );
+  if (!isUrgent) {
+    connection?.close();
+    connection = port;
+    session.reset();
+  }
+  port.on('message', (/** @type {Uint8Array[]} */ messages) => {
+    if (isClosing) return;
+    if (isUrgent) session.runUrgently(messages, answer);
+    else if (port === connection) answer(session.run(messages));
   });
 }
 
 async function close() {
-  connection?.close();
+  isClosing = true;
   await database.close();
   process.exit(0);
 }

@@ -32,7 +32,7 @@ export class QuotaRows {
 
   /** For each id: its row's fields, null if it has none, and the number of rows of its policy. */
   read(ids: RowId[]): Promise<{ revision: string | null; entry: string | null; keys: number }[]> {
-    return this.database.query(
+    return this.database.urgent.query(
       `SELECT revision, entry, coalesce(keys, 0) AS keys
        FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS id (policy, key_hash, position)
        LEFT JOIN LATERAL (SELECT revision, entry FROM quota_balances AS balance
@@ -45,7 +45,7 @@ export class QuotaRows {
 
   /** Returns the rows that it wrote: those whose revision is the next. */
   swap(rows: QuotaRow[]): Promise<RowId[]> {
-    return this.database.query(
+    return this.database.urgent.query(
       `WITH changed AS (
          INSERT INTO quota_balances AS balance (policy, key_hash, revision, spent, keep_until, entry)
          SELECT policy, "keyHash", revision, spent, to_timestamp("keepUntilMs" / 1000), entry
