@@ -8,6 +8,7 @@ export default defineConfig({
     commands: 'src/commands/index.ts',
     validate: 'src/policies/config/validate.ts',
     'pglite.worker': 'src/platform/database/pglite.worker.js',
+    'tasks.worker': 'src/worker-tasks.ts',
   },
   platform: 'node',
   tsconfig: '../../tsconfig.json',

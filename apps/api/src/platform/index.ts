@@ -1,3 +1,4 @@
+export { BATCH_LENGTH, batchesOf } from './batches';
 export { Broadcast, Topic } from './broadcast';
 export { Database, type Transaction } from './database/database';
 export { Prisma } from './database/generated/client';
@@ -19,5 +20,6 @@ export { fieldErrorsOf, parseOrRefuse, Problem } from './problem';
 export { PublicUrl } from './public-url';
 export { SharedRedis, type RedisClient } from './redis';
 export { Settings } from './settings';
-export { BATCH_LENGTH, batchesOf, nextSlice, sliceIsOver, visitAll } from './slices';
+export { nextSlice, sliceIsOver, visitAll } from './slices';
 export { StartupError } from './startup-error';
+export { inWorker } from './workers/pool';

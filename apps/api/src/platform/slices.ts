@@ -1,5 +1,6 @@
 // The event loop also serves leases, whose round trip is well under a millisecond. Long work
-// therefore runs in slices of time, and lets everything else have a turn between them.
+// belongs in a worker (workers/pool.ts). Work that walks this thread's own state, such as the catalog
+// or the ledger, cannot go there: it runs in slices of time, with a turn for all else between them.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
 const SLICE_MS = 0.5;
@@ -7,8 +8,6 @@ const LONGEST_SLICE_MS = 4;
 const OVERRUN_MS = 10;
 const LONGEST_REST_MS = 100;
 const VISITS_PER_CLOCK_READ = 16;
-/** So many items are stored, read or sent at once. */
-export const BATCH_LENGTH = 1000;
 
 /** Unset while no work is under way in this turn of the event loop. */
 let sliceEndsAtMs: number | undefined;
@@ -47,14 +46,4 @@ export async function visitAll<Item>(
     visits = (visits + 1) % VISITS_PER_CLOCK_READ;
     if (visits === 0 && sliceIsOver()) await nextSlice();
   }
-}
-
-export function* batchesOf<Item>(items: Iterable<Item>, length = BATCH_LENGTH): Generator<Item[]> {
-  let batch: Item[] = [];
-  for (const item of items) {
-    if (batch.push(item) < length) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
 }

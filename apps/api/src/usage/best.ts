@@ -50,16 +50,3 @@ async function merged<Item>(
   }
   return all;
 }
-
-export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
-}
-
-/** A test to put to the same scores in turn, which the `count` highest pass. Earlier ones win ties. */
-export function amongHighest(scores: Float64Array, count: number): (score: number) => boolean {
-  if (scores.length <= count) return () => true;
-  const sorted = scores.toSorted();
-  const lowest = sorted[scores.length - count]!;
-  let ties = sorted.lastIndexOf(lowest) + 1 - (scores.length - count);
-  return (score) => score > lowest || (score === lowest && ties-- > 0);
-}

@@ -28,3 +28,12 @@ export class ByPolicy<Value> {
     }
   }
 }
+
+export function groupBy<Key, Item>(
+  items: Iterable<Item>,
+  keyOf: (item: Item) => Key,
+): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) getOrAdd(groups, keyOf(item), (): Item[] => []).push(item);
+  return groups;
+}

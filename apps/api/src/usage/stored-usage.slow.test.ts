@@ -7,7 +7,7 @@ import { restoreBackup } from '../platform/backup/restore-backup';
 import { describeOnEachDatabase } from '../testing';
 import { emptyDatabase } from '../testing/databases';
 import { TestApi } from '../testing/test-api';
-import { compareText } from './best';
+import { compareText } from './compare-text';
 import { beforeAndAfterRollup, frame, Reporter, row, thisSecond } from './testing/reporter';
 
 // Made by the real release, with fixtures/record.mjs.

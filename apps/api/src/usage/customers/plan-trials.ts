@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { periodAt } from '@spillway/bucket';
-import { choiceOf, resolveTerms, type PlanTrial, type ResolvedTerms } from '@spillway/contracts';
+import { resolveTerms, type PlanTrial } from '@spillway/contracts';
+import { inWorker } from '../../platform';
 import type { CatalogState, PolicyState } from '../../policies';
-import { compareText } from '../best';
+import { compareText } from '../compare-text';
 import { getOrAdd } from '../maps';
 import { admittedTokensOf } from '../queries/figures';
 import { toIso, type TimeRange } from '../queries/time-range';
@@ -10,12 +11,7 @@ import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
 import * as t from '../storage/tally';
 import { DemandReader } from '../tuning/demand-reader';
-import { behaviourOf, Replay } from '../tuning/replay';
-
-type Outcome = PlanTrial['policies'][number];
-type TriedLimit = ResolvedTerms & Pick<Outcome['limit'], 'source'>;
-/** `null` is no plan. */
-type PlanName = string | null;
+import { limitUnder, type PlanName, type PlanResult, type replayPlans } from './plan-replays.task';
 
 export interface Trials {
   catalog: CatalogState;
@@ -70,46 +66,12 @@ export class PlanTrials {
     state: PolicyState,
     plans: PlanName[],
     { range, ids, share }: Trials,
-  ): Promise<Map<string, Outcome[]>> {
-    const behaviour = { ...behaviourOf(state.policy), mode: 'enforce' } as const;
-    const played = new Map<
-      string,
-      { calls: number; otherwise: number; replays: Replay[]; limits: TriedLimit[] }
-    >();
-    await this.demand.read({
-      policy: state.policy.name,
-      range,
-      keys: ids,
-      visit: (id, seconds) => {
-        const key = getOrAdd(played, id, () => ({
-          calls: 0,
-          otherwise: 0,
-          replays: plans.map(() => new Replay(behaviour)),
-          limits: plans.map((plan) => limitUnder(state, id, plan, seconds[0]!.plan)),
-        }));
-        for (const demand of seconds) {
-          key.calls += demand.calls;
-          key.otherwise += demand.rejectedOtherwise;
-          key.replays.forEach((replay, at) => replay.play(demand, key.limits[at]!));
-        }
-      },
-    });
-    const outcomes = new Map<string, Outcome[]>();
-    for (const [id, { calls, otherwise, replays, limits }] of played) {
-      if (calls === 0) continue;
-      const outcomeOf = (replay: Replay, at: number): Outcome => {
-        const rejected = replay.rejected - otherwise;
-        return {
-          policy: state.policy.name,
-          limit: limits[at]!,
-          fits: rejected <= share * calls,
-          calls,
-          rejected,
-        };
-      };
-      outcomes.set(id, replays.map(outcomeOf));
-    }
-    return outcomes;
+  ): Promise<Map<string, PlanResult[]>> {
+    const { policy } = state;
+    const customers = new Map(ids.map((id) => [id, state.customers?.get(id)]));
+    const { scope, host } = await this.demand.open(policy.name, range, ids);
+    const input = { scope, policy, customers, plans, share };
+    return inWorker<typeof replayPlans>('replayPlans', input, host);
   }
 
   /** A day's replay would miss most of a month, so the period's tokens are held against the capacity. */
@@ -117,14 +79,14 @@ export class PlanTrials {
     state: PolicyState,
     plans: PlanName[],
     { range, ids, share }: Trials,
-  ): Promise<Map<string, Outcome[]>> {
+  ): Promise<Map<string, PlanResult[]>> {
     const policy = state.policy.name;
     const byStart = new Map<number, string[]>();
     for (const id of ids) {
       const { startMs } = periodAt(limitUnder(state, id, null, undefined), (range.to - 1) * 1000);
       getOrAdd(byStart, startMs / 1000, (): string[] => []).push(id);
     }
-    const outcomes = new Map<string, Outcome[]>();
+    const outcomes = new Map<string, PlanResult[]>();
     for (const [start, keys] of byStart) {
       const period = await this.ranges.between(start, range.live ? undefined : range.to);
       const used = await this.reader.keySummaries(
@@ -138,7 +100,7 @@ export class PlanTrials {
         const calls = t.decisionsOf(tally);
         if (calls === 0) continue;
         const tokensAsked = admittedTokensOf(tally) + tally[t.REJECTED_TOKENS]!;
-        const outcomeOf = (plan: PlanName): Outcome => {
+        const outcomeOf = (plan: PlanName): PlanResult => {
           const limit = limitUnder(state, id, plan, label);
           const lacking = Math.max(0, tokensAsked - limit.capacity);
           const rejected = lacking && Math.ceil((calls * lacking) / tokensAsked);
@@ -150,23 +112,6 @@ export class PlanTrials {
     }
     return outcomes;
   }
-}
-
-/** As if the customer had this plan. Where the policy has no such plan, the caller's still applies. */
-function limitUnder(
-  { policy, customers }: PolicyState,
-  id: string,
-  tried: PlanName,
-  callerPlan: string | undefined,
-): TriedLimit {
-  const customer = { ...customers?.get(id), id, plan: tried ?? undefined };
-  const definition = {
-    policy,
-    overrides: { find: () => undefined },
-    customers: { get: () => customer },
-  };
-  const { plan } = choiceOf(definition, id, callerPlan, 0);
-  return { ...resolveTerms(policy, undefined, plan, customer), source: plan ? 'plan' : 'policy' };
 }
 
 /** Logarithms weigh all policies alike, whatever their units. */

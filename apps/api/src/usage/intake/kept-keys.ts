@@ -3,7 +3,6 @@ import { Jobs, nextSlice, sliceIsOver } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { getOrAdd } from '../maps';
 import { KEYS, TOTALS, type Sheet } from '../storage/layout';
-import type { KeyLimit } from '../storage/summed-block';
 import { UsageSettings } from '../usage-settings';
 import { KeyTracker } from './key-tracker';
 
@@ -15,6 +14,13 @@ const SOURCE_CAP = 20_000;
 
 /** A per-customer policy names this many times more keys, and every registered customer besides. */
 const CUSTOMER_CAPS = 10;
+
+interface KeyLimit {
+  cap: number;
+  isOverridden(key: string): boolean;
+  /** Such keys do not count towards the cap. */
+  isAlwaysKept(key: string): boolean;
+}
 
 const none = (): boolean => false;
 

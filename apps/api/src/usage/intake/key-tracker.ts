@@ -1,4 +1,4 @@
-import { amongHighest } from '../best';
+import { amongHighest } from '../among-highest';
 import { OVERRIDDEN_WEIGHT } from '../storage/tally';
 
 /** The contest's size, for each key of the cap. */

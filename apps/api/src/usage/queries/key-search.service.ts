@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { KeyMatches, KeySearch } from '@spillway/contracts';
 import { searchOverrides, type CatalogState } from '../../policies';
-import { compareText } from '../best';
+import { compareText } from '../compare-text';
 import { ByPolicy } from '../maps';
 import { DAY, nowSecond, roundDown } from '../storage/layout';
 import { callsOf, exhaustedOf } from '../storage/tally';

@@ -7,7 +7,7 @@ import { writeEntry } from '../storage/entries';
 import { pack } from '../storage/format';
 import { HistoryRowsStore } from '../storage/history-rows.store';
 import { HistoryWriter, ROWS_PER_CHANGE } from '../storage/history-writer';
-import { toJournalRows } from '../storage/journal';
+import { toJournalRows } from '../storage/journal.store';
 import { HOUR, keptFrom, KEYS, MINUTE, nowSecond, type Span } from '../storage/layout';
 import { entriesOf } from '../storage/pages';
 import { PagesStore, type StoredPage } from '../storage/pages.store';

@@ -1,7 +1,8 @@
 import type { StatementCounts } from '@spillway/contracts';
 import { ByteWriter } from '../storage/bytes';
 import { writeEntry } from '../storage/entries';
-import type { Section } from '../storage/journal';
+import { unpack, type Packed } from '../storage/format';
+import { sectionsOf, type Section } from '../storage/journal';
 import { KEYS } from '../storage/layout';
 import { PAGE_BYTES } from '../storage/pages';
 import * as t from '../storage/tally';
@@ -55,6 +56,24 @@ export function markStated(tally: t.Tally): t.Tally {
     admittedTokens,
     rejected: t.rejectedOf(tally),
   });
+}
+
+export interface StatementEntry {
+  policy: string;
+  second: number;
+  key: string;
+  counts: StatementCounts;
+}
+
+/** Those of one row of the statements' journal. */
+export function* entriesIn(row: Packed): Generator<StatementEntry> {
+  const tally = t.newTally();
+  for (const { policy, second, entries } of sectionsOf(unpack(row))) {
+    while (entries.next() && entries.nextCell()) {
+      const counts = statedOf(entries.addTo(t.clearTally(tally)));
+      yield { policy, second, key: entries.key(), counts };
+    }
+  }
 }
 
 const entry = t.newTally();

@@ -1,18 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import type { StatementCounts } from '@spillway/contracts';
 import { HASHED_KEY, hashSecretKey } from '@spillway/contracts/keys';
-import { Jobs, nextSlice, sliceIsOver, type Sql } from '../../platform';
+import { batchesOf, inWorker, Jobs, type Sql } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { getOrAdd } from '../maps';
-import { unpack, type Packed } from '../storage/format';
-import { sectionsOf, toJournalRows } from '../storage/journal';
 import { Overtaken } from '../storage/journal.store';
 import { MINUTE, minuteOf } from '../storage/layout';
-import { clearTally, newTally } from '../storage/tally';
 import { UsageSettings } from '../usage-settings';
 import { addDays, dayAt, firstDayKept } from './calendar';
-import { DayTotals } from './day-totals';
-import { statedOf } from './statement-entries';
+import type { mergeDays } from './merge-days.task';
+import { entriesIn, type StatementEntry } from './statement-entries';
 import { appendStatements, StatementJournalStore } from './statement-journal.store';
 import {
   rowsOfDays,
@@ -25,10 +21,10 @@ import {
 /** A key's row is written once for all its calls in this time. */
 const WRITE_MS = 60_000;
 const RETENTION_MS = 60 * 60_000;
-/** Bounds the memory of one merge. */
-const MOST_KEYS_MERGED = 200_000;
 const MOST_ROWS_MERGED = 5000;
-const ROWS_PER_READ = 50;
+const ROWS_PER_READ = 20;
+/** On the embedded database a quota's grant waits for the statement in hand. */
+const KEYS_PER_WRITE = 250;
 const FOR_EVER = 2 ** 31 - 1;
 
 /**
@@ -100,39 +96,48 @@ export class StatementWriter {
 
   /** Says whether there may be more. */
   private async mergeSome(lastId: number): Promise<boolean> {
-    const totals = new DayTotals(this.catalog.state);
+    const { state } = this.catalog;
     const ids: number[] = [];
-    while (totals.size < MOST_KEYS_MERGED && ids.length < MOST_ROWS_MERGED) {
-      const rows = await this.journal.read(false, ids.at(-1) ?? 0, lastId, ROWS_PER_READ);
-      if (rows.length === 0) break;
-      for (const row of rows) {
-        ids.push(row.id);
-        await visitEntries(row, (...entry) => totals.add(...entry));
-      }
-    }
+    const merged = await inWorker<typeof mergeDays>('mergeDays', undefined, {
+      nextRows: async () => {
+        if (ids.length >= MOST_ROWS_MERGED) return [];
+        const rows = await this.journal.read(false, ids.at(-1) ?? 0, lastId, ROWS_PER_READ);
+        ids.push(...rows.map(({ id }) => id));
+        return rows;
+      },
+      timeZoneOf: async (policy) => state.get(policy)?.policy.timeZone,
+      billingAnchorsOf: async (keys) => keys.map((key) => state.customers.get(key)?.billingAnchor),
+    });
     if (ids.length === 0) return false;
-    const merged = await toJournalRows(await totals.sections());
-    await this.taking(ids, (sql) => appendStatements(sql, merged, true));
+    await this.taking(ids, async (sql) => {
+      for (const rows of batchesOf(merged, ROWS_PER_READ)) await appendStatements(sql, rows, true);
+    });
     return true;
   }
 
   private async writeSome(lastId: number): Promise<boolean> {
     const [row] = await this.journal.read(true, 0, lastId, 1);
     if (!row) return false;
+    await this.taking([row.id], async (sql) => {
+      for (const entries of batchesOf(entriesIn(row), KEYS_PER_WRITE)) {
+        for (const day of this.byDay(entries))
+          await this.store.add(sql, day, await this.withinCap(sql, day));
+      }
+    });
+    return true;
+  }
+
+  private byDay(entries: StatementEntry[]): Iterable<PolicyDay & { rows: StatementRow[] }> {
     const days = new Map<string, PolicyDay & { rows: StatementRow[] }>();
     const byStart = new Map<string, StatementRow[]>();
-    await visitEntries(row, (policy, start, key, counts) => {
+    for (const { policy, second: start, key, counts } of entries) {
       const rowsOfDay = (): StatementRow[] => {
         const day = dayAt(start * 1000, this.catalog.state.get(policy)?.policy.timeZone);
         return getOrAdd(days, `${policy} ${day}`, () => ({ policy, day, rows: [] })).rows;
       };
       getOrAdd(byStart, `${policy} ${start}`, rowsOfDay).push({ key, start, ...counts });
-    });
-    await this.taking([row.id], async (sql) => {
-      for (const day of days.values())
-        await this.store.add(sql, day, await this.withinCap(sql, day));
-    });
-    return true;
+    }
+    return days.values();
   }
 
   /** Past a day's cap, a new key is named only if it is a customer's. */
@@ -164,19 +169,6 @@ export class StatementWriter {
       });
     } catch (error) {
       if (!(error instanceof Overtaken)) throw error;
-    }
-  }
-}
-
-async function visitEntries(
-  row: Packed,
-  visit: (policy: string, second: number, key: string, counts: StatementCounts) => void,
-): Promise<void> {
-  const tally = newTally();
-  for (const { policy, second, entries } of sectionsOf(unpack(row))) {
-    while (entries.next() && entries.nextCell()) {
-      visit(policy, second, entries.key(), statedOf(entries.addTo(clearTally(tally))));
-      if (sliceIsOver()) await nextSlice();
     }
   }
 }

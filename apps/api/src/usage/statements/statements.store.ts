@@ -34,7 +34,7 @@ export function rowsOfDays(policy: string, firstDay: string, lastDay: string): R
 export type KeyTotals = StatementCounts & { key: string };
 
 const WRITERS_LOCK = 0x73746d74;
-const ROWS_PER_PAGE = 2000;
+const ROWS_PER_PAGE = 500;
 
 /** Those of the range that have any rows. */
 const MONTHS = `ARRAY(SELECT DISTINCT date_trunc('month', day::timestamp)::date FROM statement_days

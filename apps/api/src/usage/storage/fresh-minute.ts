@@ -1,4 +1,3 @@
-import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { getOrAdd } from '../maps';
 import { ByteReader, ByteWriter } from './bytes';
 import { beginEntry, readValues, writeCell, writeValues } from './entries';
@@ -46,14 +45,11 @@ export class FreshMinute {
     private readonly journal: ByteReader,
   ) {}
 
-  static async allIn(rows: StoredJournalRow[]): Promise<FreshMinute[]> {
+  static allIn(rows: StoredJournalRow[]): FreshMinute[] {
     const minutes = new Map<string, FreshMinute>();
     for (const sheet of [TOTALS, SOURCES, KEYS] as const) {
       const joined = new ByteWriter();
-      for (const row of rows) {
-        if (row.sheet === sheet) joined.append(unpack(row));
-        if (sliceIsOver()) await nextSlice();
-      }
+      for (const row of rows) if (row.sheet === sheet) joined.append(unpack(row));
       const journal = new ByteReader(joined.view());
       for (const { policy, second, entries } of sectionsOf(journal.bytes)) {
         const block: BlockId = { sheet, policy, step: BY_SECOND, minute: minuteOf(second) };
@@ -61,20 +57,18 @@ export class FreshMinute {
         while (entries.next() && entries.nextCell()) {
           byKey.add(entries.key(), entries.label(), (second % MINUTE) * PLACES + entries.valuesAt);
         }
-        if (sliceIsOver()) await nextSlice();
       }
     }
     return [...minutes.values()].sort((a, b) => a.block.minute - b.block.minute);
   }
 
   /** The sums of some minutes together, once each has made its `secondPages`. */
-  static async sumsOf(minutes: FreshMinute[]): Promise<PlacesByKey> {
+  static sumsOf(minutes: FreshMinute[]): PlacesByKey {
     if (minutes.length === 1) return minutes[0]!.byKey;
     const all = new PlacesByKey();
     for (const { byKey } of minutes) {
-      await visitAll(byKey.keys.keys(), (index) =>
-        all.add(byKey.keys[index]!, byKey.labels[index]!, byKey.placesOf(index)[0]!),
-      );
+      for (const [index, key] of byKey.keys.entries())
+        all.add(key, byKey.labels[index]!, byKey.placesOf(index)[0]!);
     }
     return all;
   }
@@ -83,13 +77,12 @@ export class FreshMinute {
    * Merges the instances' cells second by second, and writes each key's sum to `sums`.
    * `stored` are the minute's limited pages so far.
    */
-  async secondPages(stored: Page[], sums: ByteWriter): Promise<Page[]> {
-    const counted = await exhaustedSecondsIn(stored);
+  secondPages(stored: Page[], sums: ByteWriter): Page[] {
+    const counted = exhaustedSecondsIn(stored);
     const writers = [new PageWriter(this.block, false), new PageWriter(this.block, true)];
     const [cell, tally] = [newNotedTally(), newNotedTally()];
     const { byKey } = this;
-    await visitAll(byKey.keys.keys(), (index) => {
-      const key = byKey.keys[index]!;
+    for (const [index, key] of byKey.keys.entries()) {
       const cells = byKey
         .placesOf(index)
         .reverse()
@@ -122,8 +115,8 @@ export class FreshMinute {
       if (exhausted.length > 0) countExhausted(tally, exhausted, counted.get(key));
       byKey.replace(index, sums.length);
       writeValues(sums, tally.fill(0, SQUARED_EXCESS, LATENESS + 1));
-    });
-    return [...(await writers[0]!.pages()), ...(await writers[1]!.pages())];
+    }
+    return writers.flatMap((writer) => writer.pages());
   }
 }
 
@@ -131,14 +124,13 @@ export function nameOf({ sheet, step, minute, policy }: BlockId): string {
   return `${sheet} ${step} ${minute} ${policy}`;
 }
 
-async function exhaustedSecondsIn(pages: Page[]): Promise<Map<string, number[]>> {
+function exhaustedSecondsIn(pages: Page[]): Map<string, number[]> {
   const seconds = new Map<string, number[]>();
   for (const page of pages) {
     for (const entry = entriesOf(page); entry.next();) {
       const ofKey = getOrAdd(seconds, entry.key(), () => []);
       while (entry.nextCell()) if (entry.exhausted) ofKey.push(entry.second);
     }
-    if (sliceIsOver()) await nextSlice();
   }
   return seconds;
 }

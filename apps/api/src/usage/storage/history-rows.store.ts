@@ -26,6 +26,8 @@ const IS_GIVEN = ID_COLUMNS.map((name) => `${name} = given.${name}`).join(' AND 
 const IN_GIVEN_BLOCK = `subject = given.subject AND hours = given.hours AND limited IN (false, true)
   AND starts_at = given.starts_at AND policy = given.policy`;
 const ROWS_PER_STATEMENT = 2000;
+/** On the embedded database a quota's grant waits for the statement in hand. */
+const WIDE_ROWS_PER_STATEMENT = 75;
 
 const jsonOfIds = (ids: RowId[]): string => JSON.stringify(ids.map(idFieldsOf));
 const jsonOfBlocks = (blocks: RowBlock[]): string =>
@@ -40,7 +42,7 @@ export class HistoryRowsStore {
   async read(ids: RowId[]): Promise<Map<number, HistoryRow>> {
     const rows = new Map<number, HistoryRow>();
     let offset = 0;
-    for (const some of batchesOf(ids)) {
+    for (const some of batchesOf(ids, WIDE_ROWS_PER_STATEMENT)) {
       const found = await this.database.query<Sums & { place: number }>(
         `SELECT ordinality::int AS place, row.* FROM ${GIVEN}, LATERAL (
            SELECT ${SUMS_OF_GROUP} FROM usage_history WHERE ${IS_GIVEN} HAVING count(*) > 0) AS row`,
@@ -57,7 +59,7 @@ export class HistoryRowsStore {
 
   async write(sql: Sql, rows: HistoryRow[]): Promise<void> {
     const columns = [...ID_COLUMNS, ...FIGURE_COLUMNS].join();
-    for (const some of batchesOf(rows, 500)) {
+    for (const some of batchesOf(rows, WIDE_ROWS_PER_STATEMENT)) {
       await sql.query(
         `INSERT INTO usage_history (${columns}) SELECT ${columns} FROM ${GIVEN}
          ON CONFLICT (${ID_COLUMNS.join()}) DO UPDATE

@@ -8,7 +8,7 @@ import { appendStatements } from '../statements/statement-journal.store';
 import { History } from './history';
 import type { HistoryRow, RowId } from './history-row';
 import { HistoryRowsStore } from './history-rows.store';
-import { toJournalRows } from './journal';
+import { toJournalRows } from './journal.store';
 import { HOUR, KEYS } from './layout';
 import { PagesStore, type StoredPage } from './pages.store';
 import { Rollup } from './rollup';

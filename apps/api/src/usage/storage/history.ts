@@ -1,13 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { Database, nextSlice, sliceIsOver, visitAll, type Sql } from '../../platform';
 import type { Cell, CellVisitor } from './cell';
-import type { Entries } from './entries';
-import { unpack } from './format';
 import { readSums, spansWithRows, type Slots } from './history-queries';
-import { sectionsOf } from './journal';
 import { endMinuteOf, MINUTE, type Span } from './layout';
-import { entriesOf } from './pages';
-import { PagesStore, type PageOrJournalRow, type Selection } from './pages.store';
+import { visitPacked, type PackedUsage, type PageOrJournalRow } from './packed-usage';
+import { PagesStore, type Selection } from './pages.store';
 import { ReadersAndWriter } from './readers-and-writer';
 
 /** Blocks that lie end to end, and the seconds within them that are wanted. */
@@ -20,8 +17,6 @@ export interface Cover {
 }
 
 export interface ScanOptions {
-  /** Called when all before some moment has been visited. */
-  afterBatch?(progress: number): Promise<void>;
   /** Leaves out what has reached the history table. */
   packedOnly?: boolean;
 }
@@ -32,7 +27,7 @@ interface Found {
 }
 
 /** Each keeps a statement short, since every other query waits for it on the embedded database. */
-const STATEMENT_BYTES = 256 * 1024;
+const STATEMENT_BYTES = 128 * 1024;
 const SPANS_PER_STATEMENT = 200;
 const ALL_TIME: Slots = { from: 0, seconds: 1e12 };
 
@@ -51,31 +46,36 @@ export class History {
     selection: Selection,
     cover: Cover,
     visit: CellVisitor,
-    { afterBatch, packedOnly }: ScanOptions = {},
+    options?: ScanOptions,
   ): Promise<void> {
-    const policies = selection.policies && new Set(selection.policies);
-    const keys = selection.keys && new Set(selection.keys);
+    const wanted = {
+      policies: selection.policies && new Set(selection.policies),
+      keys: selection.keys && new Set(selection.keys),
+    };
+    for await (const { packed, cells } of this.pieces(selection, cover, options)) {
+      await visitAll(cells, (found) => visit(...found));
+      for (const row of packed.rows) {
+        visitPacked(row, packed, wanted, visit);
+        if (sliceIsOver()) await nextSlice();
+      }
+    }
+  }
+
+  /** What `scan` visits, before it is unpacked. `progress` runs up to 1. */
+  async *pieces(
+    selection: Selection,
+    cover: Cover,
+    { packedOnly }: ScanOptions = {},
+  ): AsyncGenerator<{ packed: PackedUsage; cells: Found['cells']; progress: number }, undefined> {
     let spansDone = 0;
     for await (const spans of this.batches(selection, cover.spans)) {
       const fromSecond = Math.max(cover.fromSecond, spans[0]!.minute * MINUTE);
       const toSecond = Math.min(cover.toSecond, endMinuteOf(spans.at(-1)!) * MINUTE);
       const inTable = packedOnly ? [] : spansWithRows(spans);
-      const { packed, cells } = await this.read(selection, spans, inTable, cover.slots);
-      await visitAll(cells, (found) => visit(...found));
-      for (const row of packed) {
-        for (const { policy, entries } of partsOf(row)) {
-          if (policies && !policies.has(policy)) continue;
-          entries.fromSecond = fromSecond;
-          entries.toSecond = toSecond;
-          while (entries.next()) {
-            const key = entries.key();
-            if (!keys || keys.has(key)) while (entries.nextCell()) visit(entries, policy, key);
-          }
-          if (sliceIsOver()) await nextSlice();
-        }
-      }
+      const { packed: rows, cells } = await this.read(selection, spans, inTable, cover.slots);
       spansDone += spans.length;
-      await afterBatch?.(spansDone / cover.spans.length);
+      const progress = spansDone / cover.spans.length;
+      yield { packed: { rows, fromSecond, toSecond }, cells, progress };
     }
   }
 
@@ -125,10 +125,4 @@ export class History {
       return readBoth(sql);
     });
   }
-}
-
-function partsOf(row: PageOrJournalRow): Iterable<{ policy: string; entries: Entries }> {
-  return row.step === 0
-    ? sectionsOf(unpack(row))
-    : [{ policy: row.policy, entries: entriesOf(row) }];
 }

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../../platform';
+import { Database, nextSlice, sliceIsOver } from '../../platform';
 import { appendStatements } from '../statements/statement-journal.store';
 import { columnsOf, packedData } from './bulk';
 import { FORMAT, type Packed } from './format';
-import type { JournalRow } from './journal';
+import { journalRowsOf, type JournalRow, type Section } from './journal';
 import type { Sheet } from './layout';
 
 export interface Cursor {
@@ -33,6 +33,15 @@ export interface StoredJournalRow extends Packed {
 
 /** Another writer changed what this one had read. Reading again and retrying is safe. */
 export class Overtaken extends Error {}
+
+export async function toJournalRows(sections: Section[]): Promise<JournalRow[]> {
+  const rows: JournalRow[] = [];
+  for (const row of journalRowsOf(sections)) {
+    rows.push(row);
+    if (sliceIsOver()) await nextSlice();
+  }
+  return rows;
+}
 
 @Injectable()
 export class JournalStore {

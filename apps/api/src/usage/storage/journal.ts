@@ -1,4 +1,3 @@
-import { nextSlice, sliceIsOver } from '../../platform';
 import { getOrAdd } from '../maps';
 import { ByteWriter } from './bytes';
 import { Entries } from './entries';
@@ -26,13 +25,12 @@ export interface JournalRow extends Packed {
 const ROW_BYTES = 2 * PAGE_BYTES;
 
 /** Rows stay within an hour, which bounds how many blocks the rollup of one must rewrite. */
-export async function toJournalRows(sections: Iterable<Section>): Promise<JournalRow[]> {
-  const rows: JournalRow[] = [];
+export function* journalRowsOf(sections: Iterable<Section>): Generator<JournalRow> {
   const drafts = new Map<string, Omit<JournalRow, 'size' | keyof Packed> & { out: ByteWriter }>();
-  const finish = (name: string): void => {
+  const finish = (name: string): JournalRow => {
     const { out, ...row } = drafts.get(name)!;
-    rows.push({ ...row, size: out.length, ...pack(out.view()) });
     drafts.delete(name);
+    return { ...row, size: out.length, ...pack(out.view()) };
   };
 
   for (const { sheet, limited, policy, second, entries } of sections) {
@@ -51,14 +49,9 @@ export async function toJournalRows(sections: Iterable<Section>): Promise<Journa
     draft.out.number(second);
     draft.out.number(entries.length);
     draft.out.append(entries);
-    if (draft.out.length >= ROW_BYTES) finish(name);
-    if (sliceIsOver()) await nextSlice();
+    if (draft.out.length >= ROW_BYTES) yield finish(name);
   }
-  for (const name of drafts.keys()) {
-    finish(name);
-    if (sliceIsOver()) await nextSlice();
-  }
-  return rows;
+  for (const name of drafts.keys()) yield finish(name);
 }
 
 /** Opens each section of uncompressed journal rows in turn. */

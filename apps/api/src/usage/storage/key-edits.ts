@@ -1,15 +1,22 @@
-import { nextSlice, sliceIsOver } from '../../platform';
+import { hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
+import { groupBy } from '../maps';
 import { ByteWriter } from './bytes';
 import { beginEntry, writeCell, writeValues, type Entries } from './entries';
 import { pack } from './format';
 import { BY_SECOND, MINUTE, OTHER_KEY, type BlockId } from './layout';
 import { nameOfNote, noteNamed, type Note } from './notes';
+import { pageBatchesOf, type PageBatch } from './page-batches';
 import { entriesOf, PageWriter, type Page } from './pages';
 import { PlacesByKey } from './places-by-key';
-import { rewriteSums } from './summed-block';
+import { SummedBlock } from './summed-block';
 import { addNote, clearTally, newNotedTally, type Tally } from './tally';
 
 export type NoteEdit = (note: Note) => Note;
+
+export const hashed = (key: string): string => (isHashedKey(key) ? key : hashSecretKey(key));
+
+export const withoutPrefix: NoteEdit = (note) =>
+  note.kind === 'limit' ? { ...note, limit: { ...note.limit, prefix: undefined } } : note;
 
 /** Undefined if the page does not have the key. */
 export function withoutKey(page: Page, key: string): Buffer | undefined {
@@ -31,25 +38,24 @@ export function withNotesEdited(page: Page, edit: NoteEdit): Buffer | undefined 
   return editor.hasChanged ? pack(out.view()).data : undefined;
 }
 
-/**
- * All of a block's pages anew, since a key's name decides its page. Keys that get the same name
- * are summed. Undefined if no name changes.
- */
-export async function withKeysRenamed(
-  pages: Page[],
-  rename: (key: string) => string,
-  edit: NoteEdit,
-): Promise<Page[] | undefined> {
+/** A task for a worker. `pages` are whole blocks of one policy and step. */
+export function hashPages(pages: Page[]): PageBatch[] {
+  const blocks = groupBy(pages, ({ minute }) => minute).values();
+  return [...pageBatchesOf([...blocks].flatMap(withKeysHashed))];
+}
+
+/** The block and all its pages anew, since a key's name decides its page. Empty if no name changes. */
+function withKeysHashed(pages: Page[]): (BlockId | Page)[] {
   const { sheet, step, minute, policy } = pages[0]!;
   const block: BlockId = { sheet, step, minute, policy };
-  const editor = new CellEditor(edit);
+  const editor = new CellEditor(withoutPrefix);
   const writers = [new PageWriter(block, false), new PageWriter(block, true)];
   const sums = { byKey: new PlacesByKey(), out: new ByteWriter() };
   let isRenamed = false;
   for (const page of pages) {
     for (const entry = entriesOf(page); entry.next();) {
       const old = entry.key();
-      const key = old === OTHER_KEY ? old : rename(old);
+      const key = old === OTHER_KEY ? old : hashed(old);
       isRenamed ||= key !== old;
       if (step === BY_SECOND) {
         const writer = writers[Number(page.limited)]!;
@@ -60,16 +66,12 @@ export async function withKeysRenamed(
         writeValues(sums.out, editor.read(entry));
       }
     }
-    if (sliceIsOver()) await nextSlice();
   }
-  if (!isRenamed) return undefined;
-  if (step === BY_SECOND) return [...(await writers[0]!.pages()), ...(await writers[1]!.pages())];
+  if (!isRenamed) return [];
+  if (step === BY_SECOND) return [block, ...writers.flatMap((writer) => writer.pages())];
+  // Keys that get the same name are summed.
   const fresh = { byKey: sums.byKey, bytes: sums.out.view() };
-  return rewriteSums(block, [], fresh, {
-    cap: Infinity,
-    isOverridden: () => false,
-    isAlwaysKept: () => false,
-  });
+  return [block, ...new SummedBlock(block, [], fresh).pages()];
 }
 
 export class CellEditor {

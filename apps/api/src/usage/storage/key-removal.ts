@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { HASHED_KEY, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
-import { batchesOf, nextSlice, sliceIsOver } from '../../platform';
+import { HASHED_KEY } from '@spillway/contracts/keys';
+import { batchesOf, inWorker, nextSlice, sliceIsOver } from '../../platform';
 import { PolicyHooks } from '../../policies';
 import { UsageIntake } from '../intake/usage-intake';
-import { getOrAdd } from '../maps';
 import { StatementWriter } from '../statements/statement-writer';
 import { UsageSettings } from '../usage-settings';
 import type { CellVisitor } from './cell';
@@ -12,9 +11,11 @@ import { HistoryRowsStore } from './history-rows.store';
 import { HistoryWriter, ROWS_PER_CHANGE } from './history-writer';
 import {
   CellEditor,
-  withKeysRenamed,
+  hashed,
   withNotesEdited,
   withoutKey,
+  withoutPrefix,
+  type hashPages,
   type NoteEdit,
 } from './key-edits';
 import {
@@ -34,11 +35,6 @@ import type { Page } from './pages';
 import { PagesStore, type Selection, type StoredPage } from './pages.store';
 import { Rollup } from './rollup';
 import { clearTally, newTally, REJECTED_ELSEWHERE } from './tally';
-
-const hashed = (key: string): string => (isHashedKey(key) ? key : hashSecretKey(key));
-
-const withoutPrefix: NoteEdit = (note) =>
-  note.kind === 'limit' ? { ...note, limit: { ...note.limit, prefix: undefined } } : note;
 
 /**
  * Takes the text of keys out of stored usage: one that is erased, or all that have become secret.
@@ -84,16 +80,8 @@ export class KeyRemoval {
   private async hashKeys(policy: string): Promise<void> {
     await this.emptyJournal();
     await this.inBatches({ sheet: KEYS, policies: [policy] }, async (stored, version) => {
-      const blocks = new Map<number, Page[]>();
-      for (const page of stored) getOrAdd(blocks, page.minute, (): Page[] => []).push(page);
-      const rewritten: Page[][] = [];
-      for (const pages of blocks.values()) {
-        const renamed = await withKeysRenamed(pages, hashed, withoutPrefix);
-        if (renamed) rewritten.push(renamed);
-      }
-      if (rewritten.length === 0) return;
-      const replaced = rewritten.map((pages) => pages[0]!);
-      await this.store.rewrite(version, { journalIds: [], replaced, pages: rewritten.flat() });
+      const batches = await inWorker<typeof hashPages>('hashPages', stored, undefined);
+      if (batches.length > 0) await this.store.rewrite(version, batches);
     });
     await this.editRows(
       policy,

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { batchesOf, Database, type Sql } from '../../platform';
+import { Database, type Sql } from '../../platform';
 import { columnsOf, packedData } from './bulk';
-import { FORMAT, type Packed } from './format';
+import { FORMAT } from './format';
 import { Overtaken } from './journal.store';
 import {
   BY_SECOND,
@@ -14,6 +14,8 @@ import {
   type Sheet,
   type Span,
 } from './layout';
+import type { PageOrJournalRow } from './packed-usage';
+import type { PageBatch } from './page-batches';
 import { hashOf, type Page } from './pages';
 
 /** Which of a sheet's pages to read. A page may hold more keys than were asked for. */
@@ -31,20 +33,9 @@ export interface StoredPage extends Page {
   version: string;
 }
 
-/** A page, or with `step` 0 a row of the journal. */
-export type PageOrJournalRow = Span & Packed & { policy: string };
-
 export interface UsageState {
   version: number;
   secondsFromMinute: number;
-}
-
-export interface Rewrite {
-  /** Journal rows whose usage is in `pages`. */
-  journalIds: string[];
-  /** Blocks whose earlier pages go. */
-  replaced: BlockId[];
-  pages: Page[];
 }
 
 /** What a row takes besides its data: header, other columns and index entry. */
@@ -166,11 +157,14 @@ export class PagesStore {
     );
   }
 
-  rewrite(readAtVersion: number, { journalIds, replaced, pages }: Rewrite): Promise<void> {
+  /** `journalIds` are the rows whose usage is in the new pages. */
+  rewrite(readAtVersion: number, batches: PageBatch[], journalIds: string[] = []): Promise<void> {
     return this.commit(readAtVersion, async (sql) => {
       await sql.query('DELETE FROM usage_journal WHERE id = ANY($1)', [journalIds]);
-      for (const blocks of batchesOf(replaced)) await deleteBlocks(sql, blocks);
-      for (const some of batchesOf(pages)) await insertPages(sql, some, readAtVersion + 1);
+      for (const batch of batches) {
+        if (batch.replaced !== '[]') await deleteBlocks(sql, batch);
+        await insertPages(sql, batch, readAtVersion + 1);
+      }
     });
   }
 
@@ -210,31 +204,27 @@ const countingBytes = (sign: 1 | -1): string =>
    SELECT minute, ${sign} * sum(bytes + ${ROW_OVERHEAD_BYTES}) FROM page WHERE step = ${BY_SECOND} GROUP BY minute
    ON CONFLICT (minute) DO UPDATE SET bytes = stored.bytes + excluded.bytes`;
 
-function deleteBlocks(sql: Sql, blocks: BlockId[]): Promise<unknown> {
+function deleteBlocks(sql: Sql, { replaced }: PageBatch): Promise<unknown> {
   return sql.query(
     `WITH page AS (
        DELETE FROM usage_pages WHERE ctid = ANY(ARRAY(
-         SELECT old.ctid FROM ${BLOCKS}, LATERAL (SELECT ctid FROM usage_pages WHERE ${IN_BLOCK} OFFSET 0) AS old))
+         SELECT old.ctid FROM json_to_recordset($1) AS block(sheet smallint, step int, minute int, policy text),
+           LATERAL (SELECT ctid FROM usage_pages WHERE ${IN_BLOCK} OFFSET 0) AS old))
        RETURNING step, minute, octet_length(data) AS bytes)
      ${countingBytes(-1)}`,
-    blockColumns(blocks),
+    [replaced],
   );
 }
 
-function insertPages(sql: Sql, pages: Page[], version: number): Promise<unknown> {
+function insertPages(sql: Sql, { pages, data }: PageBatch, version: number): Promise<unknown> {
   return sql.query(
     `WITH page AS (
        INSERT INTO usage_pages (sheet, step, minute, policy, limited, part, parts, version, format, data)
-       SELECT sheet, step, minute, policy, limited, part, parts, $8, ${FORMAT}, substring($9::bytea FROM start FOR length)
-       FROM unnest($1::smallint[], $2::int[], $3::int[], $4::text[], $5::boolean[], $6::int[], $7::int[], $10::int[], $11::int[])
-         AS page(sheet, step, minute, policy, limited, part, parts, start, length)
+       SELECT sheet, step, minute, policy, limited, part, parts, $1, format, substring($2::bytea FROM start FOR length)
+       FROM json_to_recordset($3) AS page(sheet smallint, step int, minute int, policy text,
+         limited boolean, part int, parts int, format smallint, start int, length int)
        RETURNING step, minute, octet_length(data) AS bytes)
      ${countingBytes(1)}`,
-    [
-      ...blockColumns(pages),
-      ...columnsOf(pages, 'limited', 'part', 'parts'),
-      version,
-      ...packedData(pages),
-    ],
+    [version, data, pages],
   );
 }

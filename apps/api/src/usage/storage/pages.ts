@@ -1,5 +1,4 @@
 import { crc32 } from 'node:zlib';
-import { nextSlice, sliceIsOver, visitAll } from '../../platform';
 import { ByteWriter } from './bytes';
 import { Entries } from './entries';
 import { pack, unpack, type Packed } from './format';
@@ -50,15 +49,13 @@ export class PageWriter {
     this.hashes[entry] = LEFT_OUT;
   }
 
-  async pages(): Promise<Page[]> {
+  pages(): Page[] {
     const all = this.out.view();
     const parts = Math.ceil(all.length / PAGE_BYTES);
     const writers = Array.from({ length: parts }, () => new ByteWriter());
     const { hashes, ends } = this;
-    await visitAll(hashes.keys(), (entry) => {
-      if (hashes[entry] === LEFT_OUT) return;
-      writers[hashes[entry]! % parts]!.append(all, entry > 0 ? ends[entry - 1] : 0, ends[entry]);
-    });
+    for (const [entry, hash] of hashes.entries())
+      if (hash !== LEFT_OUT) writers[hash % parts]!.append(all, ends[entry - 1] ?? 0, ends[entry]);
     const pages: Page[] = [];
     for (const [part, writer] of writers.entries()) {
       if (writer.length === 0) continue;
@@ -69,7 +66,6 @@ export class PageWriter {
         parts,
         ...pack(writer.view()),
       });
-      if (sliceIsOver()) await nextSlice();
     }
     return pages;
   }

@@ -1,24 +1,13 @@
 import { Injectable } from '@nestjs/common';
-import { Jobs } from '../../platform';
+import { inWorker, Jobs } from '../../platform';
 import { KeptKeys } from '../intake/kept-keys';
-import { getOrAdd } from '../maps';
 import { UsageSettings } from '../usage-settings';
-import { ByteWriter } from './bytes';
-import { FreshMinute, MAX_BATCH_BYTES, nameOf } from './fresh-minute';
+import { MAX_BATCH_BYTES } from './fresh-minute';
 import { JournalStore, Overtaken, type Backlog } from './journal.store';
-import {
-  firstMinuteKept,
-  MINUTE,
-  minuteOf,
-  nowSecond,
-  roundDown,
-  PACKED_STEPS,
-  type BlockId,
-  type Span,
-} from './layout';
-import type { Page } from './pages';
-import { PagesStore, type Rewrite, type UsageState } from './pages.store';
-import { rewriteSums } from './summed-block';
+import { BY_SECOND, firstMinuteKept, minuteOf, nowSecond, PACKED_STEPS } from './layout';
+import type { PageBatch } from './page-batches';
+import { PagesStore, type UsageState } from './pages.store';
+import type { rollUp, RollupHost } from './rollup.task';
 
 const CHECK_MS = 1000;
 /** Every query reads the journal, and every rollup rewrites whole blocks: these balance the two. */
@@ -77,47 +66,30 @@ export class Rollup {
     return this.rewriting(async ({ version }) => {
       const rows = await this.journal.oldest(BATCH_BYTES);
       if (rows.length === 0) return;
-      const rewrite = await this.rewriteFor(await FreshMinute.allIn(rows));
-      await this.store.rewrite(version, { ...rewrite, journalIds: rows.map(({ id }) => id) });
+      const firstMinutesKept = new Map(
+        [BY_SECOND, ...PACKED_STEPS].map((step) => [
+          step,
+          firstMinuteKept(step, this.settings.retentionDays),
+        ]),
+      );
+      const batches: PageBatch[] = [];
+      await inWorker<typeof rollUp>('rollUp', { rows, firstMinutesKept }, this.hostFor(batches));
+      const journalIds = rows.map(({ id }) => id);
+      await this.store.rewrite(version, batches, journalIds);
     });
   }
 
-  private async rewriteFor(minutes: FreshMinute[]): Promise<Omit<Rewrite, 'journalIds'>> {
-    const pages: Page[] = [];
-    const replaced: BlockId[] = [];
-    const storedSeconds = await this.storedPages(minutes.map(({ block }) => block));
-    const isKept = ({ step, minute }: Span): boolean =>
-      minute >= firstMinuteKept(step, this.settings.retentionDays);
-    const sums = new ByteWriter();
-    for (const minute of minutes) {
-      const bySecond = await minute.secondPages(storedSeconds(minute.block), sums);
-      if (isKept(minute.block)) pages.push(...bySecond);
-    }
-
-    for (const step of PACKED_STEPS) {
-      const targets = new Map<string, { id: BlockId; minutes: FreshMinute[] }>();
-      for (const minute of minutes) {
-        const id = { ...minute.block, step, minute: roundDown(minute.block.minute, step / MINUTE) };
-        if (isKept(id))
-          getOrAdd(targets, nameOf(id), () => ({ id, minutes: [] as FreshMinute[] })).minutes.push(
-            minute,
-          );
-      }
-      const stored = await this.storedPages([...targets.values()].map(({ id }) => id));
-      for (const { id, minutes: within } of targets.values()) {
-        const fresh = { byKey: await FreshMinute.sumsOf(within), bytes: sums.view() };
-        pages.push(...(await rewriteSums(id, stored(id), fresh, this.keptKeys.limitOf(id))));
-        replaced.push(id);
-      }
-    }
-    return { pages, replaced };
-  }
-
-  private async storedPages(blocks: BlockId[]): Promise<(block: BlockId) => Page[]> {
-    const byBlock = new Map<string, Page[]>();
-    for (const page of await this.store.pagesToRollInto(blocks)) {
-      getOrAdd(byBlock, nameOf(page), (): Page[] => []).push(page);
-    }
-    return (block) => byBlock.get(nameOf(block)) ?? [];
+  private hostFor(batches: PageBatch[]): RollupHost {
+    return {
+      read: async (blocks) => ({
+        pages: await this.store.pagesToRollInto(blocks),
+        caps: blocks.map((block) => this.keptKeys.limitOf(block).cap),
+      }),
+      favouredAmong: async (block, keys) => {
+        const { isOverridden, isAlwaysKept } = this.keptKeys.limitOf(block);
+        return { overridden: keys.filter(isOverridden), alwaysKept: keys.filter(isAlwaysKept) };
+      },
+      write: async (batch) => batches.push(batch),
+    };
   }
 }

@@ -1,31 +1,20 @@
 import { Injectable } from '@nestjs/common';
-import {
-  choiceOf,
-  planOf,
-  type Diagnosis,
-  type DiagnosisQuery,
-  type Finding,
-  type Policy,
-} from '@spillway/contracts';
+import { choiceOf, planOf, type Diagnosis, type DiagnosisQuery } from '@spillway/contracts';
+import { inWorker, visitAll } from '../../platform';
 import { PolicyCatalog, type PolicyState } from '../../policies';
+import { causesOf } from '../queries/causes';
 import { nameOfKey } from '../queries/key-names';
+import type { TimeRange } from '../queries/time-range';
 import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
-import type { Summary } from '../storage/summary';
 import { blindSpotsOf } from './blind-spots';
-import type { Demand } from './demand';
 import { DemandReader } from './demand-reader';
-import { examine } from './examination';
-import { findingOf, type Examined } from './findings';
+import type { diagnose, KeyToExamine } from './diagnosis.task';
 import { KeyTerms } from './key-terms';
-import { behaviourOf } from './replay';
-import { SubjectFinder, type KeyGroup } from './subjects';
+import { SubjectFinder } from './subjects';
 
-const KEYS_LISTED = 20;
 const NOT_KEPT =
   'The calls of this range are no longer kept second by second, which a replay needs.';
-
-type LimitFinding = Diagnosis['limits'][number];
 
 /** Says why a limit rejects calls, and finds the smallest raise that would not. */
 @Injectable()
@@ -45,20 +34,17 @@ export class DiagnosisService {
     const share = query.rejectionShare;
     const key = query.key && catalog.storedKey(name, query.key);
     const range = await this.ranges.ofDemand(query);
-    const { groups, keys, keysLeftOut } = key
-      ? { groups: [], keys: [key], keysLeftOut: 0 }
-      : await this.subjects.find(state, range);
-
-    const demands = new Map(keys.map((subject) => [subject, [] as Demand[]]));
-    const { recorded, folded } = await this.demand.read({
-      policy: name,
-      range,
-      keys,
-      visit: (subject, seconds) => seconds.forEach((demand) => demands.get(subject)!.push(demand)),
-    });
-    const ids = keys.map((subject) => ({ policy: name, key: subject }));
-    const summaries = await this.reader.keySummaries(ids, range);
-    const examined = await examineAll(state, demands, (one) => summaries.at(name, one), share);
+    const isKept = !range.shortened || range.steps > 0;
+    const { groups, keys, keysLeftOut } =
+      key || !isKept
+        ? { groups: undefined, keys: key && isKept ? [key] : [], keysLeftOut: 0 }
+        : await this.subjects.find(state, range);
+    const { scope, host } = await this.demand.open(name, range, keys);
+    const { recorded, folded, ...found } = await inWorker<typeof diagnose>(
+      'diagnose',
+      { scope, policy, share, groups, keys: await this.underTodaysLimits(state, keys, range) },
+      host,
+    );
 
     const blindSpots = blindSpotsOf({
       before: policy,
@@ -73,79 +59,35 @@ export class DiagnosisService {
         message: `${keysLeftOut.toLocaleString('en')} keys that were limited less often are left out.`,
       });
     }
-    const theCase = { behaviour: behaviourOf(policy), share, untroubledCalls: 0 };
-    const findingOfKeys = (some: Examined[]): Promise<Finding> =>
-      findingOf({ ...theCase, examined: some, ignoresFloods: false, mayRaise: some.length > 0 });
-    const reply = { ...range.covered, policy: name, key, blindSpots, limits: [], keys: [] };
-    if (range.shortened && range.steps === 0)
-      return { ...reply, ...(await findingOfKeys([])), summary: NOT_KEPT };
-    if (key) return { ...reply, ...(await findingOfKeys([examined.get(key)!])) };
-
-    const limits = await findingsOfLimits(policy, groups, examined, share);
-    const listed: Diagnosis['keys'] = [];
-    for (const one of [...examined.values()].slice(0, KEYS_LISTED)) {
-      const alone = { ...theCase, examined: [one], ignoresFloods: false, mayRaise: false };
-      const { verdict } = await findingOf(alone);
-      listed.push({
-        key: one.key,
-        name: nameOfKey(catalog, { policy: name, key: one.key }),
-        verdict,
-      });
-    }
-    const lead = limits[0] ? asPolicyFinding(limits[0]) : await findingOfKeys([]);
-    return { ...reply, ...lead, limits, keys: listed };
+    return {
+      ...range.covered,
+      ...found,
+      policy: name,
+      key,
+      blindSpots,
+      summary: isKept ? found.summary : NOT_KEPT,
+      keys: found.keys.map((one) => ({ ...one, name: nameOfKey(catalog, { ...one, policy: name }) })),
+    };
   }
-}
 
-/** Each key under the limit that it has today. */
-async function examineAll(
-  state: PolicyState,
-  demands: Map<string, Demand[]>,
-  summaryOf: (key: string) => Summary,
-  share: number,
-): Promise<Map<string, Examined>> {
-  const examined = new Map<string, Examined>();
-  const { policy } = state;
-  const keyTerms = new KeyTerms(policy);
-  const nowMs = Date.now();
-  for (const [key, seconds] of demands) {
-    const { tally: recorded, label } = summaryOf(key);
-    const { override, plan, customer } = choiceOf(state, key, label, nowMs);
-    const terms = keyTerms.of(override, plan, customer);
-    const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
-    const examination = await examine(terms, behaviourOf(policy), seconds, share);
-    examined.set(key, { key, seconds, recorded, terms, per, ...examination });
-  }
-  return examined;
-}
-
-/** Those in trouble first; and of those or the rest, the policy's own and then the busiest. */
-async function findingsOfLimits(
-  policy: Policy,
-  groups: KeyGroup[],
-  examined: Map<string, Examined>,
-  share: number,
-): Promise<LimitFinding[]> {
-  const limits: LimitFinding[] = [];
-  for (const { source, plan, keys, untroubledCalls } of groups) {
-    const finding = await findingOf({
-      behaviour: behaviourOf(policy),
-      examined: keys.map((key) => examined.get(key)!),
-      untroubledCalls,
-      share,
-      ignoresFloods: true,
-      // Overrides have no one limit to raise.
-      mayRaise: source !== 'override',
+  private async underTodaysLimits(
+    state: PolicyState,
+    keys: string[],
+    range: TimeRange,
+  ): Promise<KeyToExamine[]> {
+    const { policy } = state;
+    const ids = keys.map((key) => ({ policy: policy.name, key }));
+    const summaries = await this.reader.keySummaries(ids, range);
+    const keyTerms = new KeyTerms(policy);
+    const nowMs = Date.now();
+    const found: KeyToExamine[] = [];
+    await visitAll(keys, (key) => {
+      const { tally: recorded, label } = summaries.at(policy.name, key);
+      const { override, plan, customer } = choiceOf(state, key, label, nowMs);
+      const terms = keyTerms.of(override, plan, customer);
+      const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
+      found.push({ key, recorded, causes: causesOf(recorded), terms, per });
     });
-    limits.push({ source, plan, ...finding });
+    return found;
   }
-  const rankOf = ({ verdict, source }: LimitFinding): number =>
-    2 * Number(verdict === 'healthy' || verdict === 'no-data') + Number(source !== 'policy');
-  return limits.sort((a, b) => rankOf(a) - rankOf(b) || b.calls - a.calls);
-}
-
-function asPolicyFinding({ source, plan, ...finding }: LimitFinding): Finding {
-  if (source === 'policy') return finding;
-  const whose = source === 'plan' ? `Plan ${plan}` : 'Keys with overrides';
-  return { ...finding, summary: `${whose}: ${finding.summary}`, suggestion: null };
 }

@@ -1,6 +1,5 @@
 import { accrualTimeUs, charge, newBucket, settle } from '@spillway/bucket';
 import { MAX_TOKENS, type ResolvedTerms, type Verdict } from '@spillway/contracts';
-import { visitAll } from '../../platform';
 import { limitOf, SECOND_US, type Demand } from './demand';
 import { Replay, type Behaviour } from './replay';
 
@@ -26,27 +25,24 @@ export interface Examination {
 }
 
 /** Calls that a limit, if enforced, rejects for want of tokens. */
-export async function rejectedUnder(
+export function rejectedUnder(
   terms: ResolvedTerms,
   behaviour: Behaviour,
   seconds: Demand[],
-): Promise<number> {
+): number {
   const replay = new Replay({ ...behaviour, mode: 'enforce' });
   let rejected = 0;
-  await visitAll(
-    seconds,
-    (demand) => (rejected += replay.play(demand, terms) - demand.rejectedOtherwise),
-  );
+  for (const demand of seconds) rejected += replay.play(demand, terms) - demand.rejectedOtherwise;
   return rejected;
 }
 
 /** Says what is wrong, if anything, with one key's limit. */
-export async function examine(
+export function examine(
   terms: ResolvedTerms,
   behaviour: Behaviour,
   seconds: Demand[],
   share: number,
-): Promise<Examination> {
+): Examination {
   const buckets = behaviour.perInstance
     ? seconds.reduce((most, { instances }) => Math.max(most, instances), 1)
     : 1;
@@ -57,7 +53,7 @@ export async function examine(
   let calls = 0;
   let peakPerSecond = 0;
   // With every call charged, what the bucket is missing is how far demand is ahead.
-  await visitAll(seconds, (demand) => {
+  for (const demand of seconds) {
     const nowUs = demand.second * SECOND_US;
     if (settle(bucket, 0, limit, nowUs) === 0) run = { from: demand.second, tokens: 0 };
     charge(bucket, 0, limit, demand.tokens, nowUs);
@@ -67,8 +63,8 @@ export async function examine(
       stretch = { seconds: demand.second - run.from + 1, tokens: run.tokens, excess };
     calls += demand.calls;
     peakPerSecond = Math.max(peakPerSecond, demand.tokens);
-  });
-  const rejected = await rejectedUnder(terms, behaviour, seconds);
+  }
+  const rejected = rejectedUnder(terms, behaviour, seconds);
 
   const verdictOf = (): Verdict => {
     if (calls === 0) return 'no-data';
@@ -94,11 +90,11 @@ export async function examine(
  * The smallest raise that `meets`. The refill goes no higher than `mostPerSecond`, since a rate above
  * what was ever sustained would only stand in for capacity. Undefined if no limit does.
  */
-export async function smallestRaise(
+export function smallestRaise(
   today: ResolvedTerms,
   mostPerSecond: number,
-  meets: (terms: ResolvedTerms) => Promise<boolean>,
-): Promise<ResolvedTerms | undefined> {
+  meets: (terms: ResolvedTerms) => boolean,
+): ResolvedTerms | undefined {
   const mostRefill =
     today.refill === 0
       ? 0
@@ -106,32 +102,32 @@ export async function smallestRaise(
           MAX_TOKENS,
           Math.max(today.refill, Math.ceil((mostPerSecond * today.perMs) / 1000)),
         );
-  const capacity = await smallest(today.capacity, MAX_TOKENS, (capacity) =>
+  const capacity = smallest(today.capacity, MAX_TOKENS, (capacity) =>
     meets({ ...today, capacity, refill: mostRefill }),
   );
   if (capacity === undefined) return undefined;
-  const refill = await smallest(today.refill, mostRefill, (refill) =>
+  const refill = smallest(today.refill, mostRefill, (refill) =>
     meets({ ...today, capacity, refill }),
   );
   return { ...today, capacity, refill: refill ?? mostRefill };
 }
 
 /** Doubles until it passes, and then halves the gap. */
-async function smallest(
+function smallest(
   least: number,
   most: number,
-  passes: (value: number) => Promise<boolean>,
-): Promise<number | undefined> {
+  passes: (value: number) => boolean,
+): number | undefined {
   let failing = least - 1;
   let passing = least;
-  while (!(await passes(passing))) {
+  while (!passes(passing)) {
     if (passing >= most) return undefined;
     failing = passing;
     passing = Math.min(most, 2 * passing + 1);
   }
   while (passing - failing > 1) {
     const middle = Math.floor((failing + passing) / 2);
-    if (await passes(middle)) passing = middle;
+    if (passes(middle)) passing = middle;
     else failing = middle;
   }
   return passing;

@@ -26,7 +26,7 @@ function totalOf(examined: Examined[], count: 'calls' | 'rejected'): number {
   return examined.reduce((total, one) => total + one[count], 0);
 }
 
-export async function findingOf(theCase: Case): Promise<Finding> {
+export function findingOf(theCase: Case): Finding {
   const { examined, untroubledCalls, share, ignoresFloods, mayRaise } = theCase;
   const isIgnored = ({ verdict }: Examined): boolean => ignoresFloods && verdict === 'flood';
   const catered = examined.filter((one) => !isIgnored(one));
@@ -53,7 +53,7 @@ export async function findingOf(theCase: Case): Promise<Finding> {
       sustainedPerSecond: stretch.tokens / (stretch.seconds || 1),
       stretchSeconds: stretch.seconds,
     },
-    suggestion: wantsRaise ? await suggestionFor({ ...theCase, examined: catered }) : null,
+    suggestion: wantsRaise ? suggestionFor({ ...theCase, examined: catered }) : null,
   };
 }
 
@@ -68,18 +68,18 @@ function worstOf(examined: Examined[]): Examined | undefined {
   )[0];
 }
 
-async function suggestionFor({
+function suggestionFor({
   behaviour,
   examined,
   untroubledCalls,
   share,
-}: Case): Promise<Finding['suggestion']> {
+}: Case): Finding['suggestion'] {
   const { terms, per } = examined[0]!;
   const calls = untroubledCalls + totalOf(examined, 'calls');
-  const shareUnder = async (tried: ResolvedTerms): Promise<number> => {
+  const shareUnder = (tried: ResolvedTerms): number => {
     let rejected = 0;
     for (const { seconds } of examined) {
-      rejected += await rejectedUnder(tried, behaviour, seconds);
+      rejected += rejectedUnder(tried, behaviour, seconds);
     }
     return rejected / calls;
   };
@@ -90,14 +90,14 @@ async function suggestionFor({
     0,
     ...sustained.map(({ stretch }) => stretch.tokens / stretch.seconds),
   );
-  const raised = await smallestRaise(
+  const raised = smallestRaise(
     terms,
     mostPerSecond,
-    async (tried) => (await shareUnder(tried)) <= share,
+    (tried) => shareUnder(tried) <= share,
   );
   if (!raised) return null;
   return {
     limit: { capacity: raised.capacity, ...(!raised.resets && { refill: raised.refill, per }) },
-    rejectionShare: await shareUnder(raised),
+    rejectionShare: shareUnder(raised),
   };
 }

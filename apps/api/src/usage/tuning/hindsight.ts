@@ -9,7 +9,6 @@ import {
   type ResolvedTerms,
   type Verdict,
 } from '@spillway/contracts';
-import { causesOf } from '../queries/causes';
 import { CAPACITY, type Tally } from '../storage/tally';
 
 /** Rejections that really happened, and that a replay under today's limit does not explain. */
@@ -23,8 +22,9 @@ export interface Hindsight {
 }
 
 export interface Replayed {
-  /** What was recorded of the key, with notes. */
+  /** What was recorded of the key. */
   recorded: Tally;
+  causes: Cause[];
   terms: ResolvedTerms;
   /** By the replay. */
   rejected: number;
@@ -35,7 +35,7 @@ export function hindsightOf(keys: Replayed[]): Hindsight | undefined {
   const found = new Map<string, Hindsight>();
   for (const key of keys) {
     let replayed = key.rejected;
-    for (const cause of causesOf(key.recorded)) {
+    for (const cause of key.causes) {
       if (cause.reason === DELAYED) continue;
       const { verdict, because, isReplayed } = explain(cause, key);
       const accounted = isReplayed ? Math.min(replayed, cause.calls) : 0;

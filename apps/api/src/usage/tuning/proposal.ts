@@ -1,11 +1,9 @@
 import {
-  customerPlanIn,
   keepingRate,
   overrideFault,
   policySchema,
   withRatesKept,
   type CustomerLookup,
-  type CustomerRule,
   type OverrideIndex,
   type FieldError,
   type OverrideRule,
@@ -14,6 +12,7 @@ import {
 } from '@spillway/contracts';
 import { fieldErrorsOf, Problem } from '../../platform';
 import { mergePatch, type CatalogState } from '../../policies';
+import type { KeyRules } from './what-if.task';
 
 /** A policy and its overrides as they are, and as they would be. */
 export class Proposal {
@@ -44,31 +43,14 @@ export class Proposal {
     };
   }
 
-  concerns(key: string): boolean {
-    const { override } = this;
-    return (
-      !override ||
-      (override.match === 'exact' ? key === override.key : key.startsWith(override.key))
-    );
-  }
-
-  /** The plan of the key's customer, which comes before the one that its callers name. */
-  customerPlansOf(key: string): Record<'before' | 'after', string | undefined> {
-    const { before, after } = this.customersOf(key);
-    return {
-      before: customerPlanIn(this.before, before),
-      after: customerPlanIn(this.after, after),
-    };
-  }
-
-  customersOf(key: string): Record<'before' | 'after', CustomerRule | undefined> {
-    const under = ({ perCustomer }: Policy): CustomerRule | undefined =>
-      perCustomer ? this.customers.get(key) : undefined;
-    return { before: under(this.before), after: under(this.after) };
+  /** Undefined if the key has neither an override nor a customer. */
+  rulesOf(key: string): KeyRules | undefined {
+    const [overrides, customer] = [this.overridesOf(key), this.customers.get(key)];
+    return overrides.before || overrides.after || customer ? { overrides, customer } : undefined;
   }
 
   /** For a key that it concerns. The override on trial yields only to one that matches more closely. */
-  overridesOf(key: string): { before: OverrideRule | undefined; after: OverrideRule | undefined } {
+  private overridesOf(key: string): KeyRules['overrides'] {
     const { override } = this;
     const before = this.overrides.find(key, this.nowMs);
     const yields =

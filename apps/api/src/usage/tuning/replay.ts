@@ -35,6 +35,17 @@ export function behaviourOf({ mode, scope, whenEmpty, maxWait, maxQueue }: Polic
   return { mode, perInstance: scope === 'instance', maxWaitUs, maxQueue };
 }
 
+export function sumOfCounts(all: CallCounts[]): CallCounts {
+  const total = { admitted: 0, rejected: 0, waited: 0, shadowRejected: 0 };
+  for (const counts of all) {
+    total.admitted += counts.admitted;
+    total.rejected += counts.rejected;
+    total.waited += counts.waited;
+    total.shadowRejected += counts.shadowRejected;
+  }
+  return total;
+}
+
 /** One key's bucket, fed a second at a time. Calls that wait put it in debt. */
 export class Replay implements CallCounts {
   admitted = 0;

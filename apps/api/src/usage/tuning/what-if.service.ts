@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { CallCounts, OverrideRule, WhatIf, WhatIfRequest } from '@spillway/contracts';
-import { visitAll } from '../../platform';
+import type { WhatIf, WhatIfRequest } from '@spillway/contracts';
+import { inWorker } from '../../platform';
 import { PolicyCatalog } from '../../policies';
-import { compareText, firstInOrder } from '../best';
 import { callCountsOf, foldedOf } from '../queries/figures';
 import { nameOfKey } from '../queries/key-names';
 import { toIso } from '../queries/time-range';
@@ -11,31 +10,13 @@ import { addTally, newTally } from '../storage/tally';
 import { UsageSettings } from '../usage-settings';
 import { blindSpotsOf } from './blind-spots';
 import { DemandReader } from './demand-reader';
-import { KeyTerms } from './key-terms';
 import { Proposal } from './proposal';
-import { behaviourOf, Replay } from './replay';
+import { sumOfCounts } from './replay';
+import type { whatIf } from './what-if.task';
 
 const SERIES_POINTS = 120;
-/** Bounds a replay's memory. Further keys count as folded. */
-const MAX_KEYS = 200_000;
 
-interface KeyTrial {
-  key: string;
-  overrides: { before: OverrideRule | undefined; after: OverrideRule | undefined };
-  before: Replay;
-  after: Replay;
-}
-
-const gainOf = ({ before, after }: KeyTrial): number => before.refused - after.refused;
-
-function addCounts(total: CallCounts, more: CallCounts): void {
-  total.admitted += more.admitted;
-  total.rejected += more.rejected;
-  total.waited += more.waited;
-  total.shadowRejected += more.shadowRejected;
-}
-
-/** Replays recorded demand under today's limits and under proposed ones. */
+/** Checks a proposed change, has a worker replay it, and words the result. */
 @Injectable()
 export class WhatIfService {
   constructor(
@@ -55,92 +36,34 @@ export class WhatIfService {
     const proposal = new Proposal(catalog, name, request);
     const range = await this.ranges.ofDemand(request, SERIES_POINTS);
     progress(0);
-    const terms = { before: new KeyTerms(proposal.before), after: new KeyTerms(proposal.after) };
-    const behaviours = { before: behaviourOf(proposal.before), after: behaviourOf(proposal.after) };
-    const trials = new Map<string, KeyTrial>();
-    const series = Array.from({ length: range.steps }, (_, step) => ({
-      at: toIso(range.startOf(step)),
-      calls: 0,
-      refusedBefore: 0,
-      refusedAfter: 0,
-    }));
     const { override } = proposal;
-
-    const { recorded, folded } = await this.demand.read({
-      policy: proposal.before.name,
-      range,
-      keys: override?.match === 'exact' ? [override.key] : undefined,
-      progress,
-      wants: (key) => {
-        if (trials.has(key)) return true;
-        if (!proposal.concerns(key)) return false;
-        if (trials.size >= MAX_KEYS) return 'fold';
-        trials.set(key, {
-          key,
-          overrides: proposal.overridesOf(key),
-          before: new Replay(behaviours.before),
-          after: new Replay(behaviours.after),
-        });
-        return true;
+    const keys = override?.match === 'exact' ? [override.key] : undefined;
+    const { scope, host } = await this.demand.open(name, range, keys, progress);
+    const { recorded, folded, before, after, ...replayed } = await inWorker<typeof whatIf>(
+      'whatIf',
+      {
+        scope,
+        policies: { before: proposal.before, after: proposal.after },
+        prefix: override?.key ?? '',
+        steps: { from: range.from, step: range.step, count: range.steps },
+        keysListed: request.limit,
       },
-      visit: (key, seconds) => {
-        const { before, after, overrides } = trials.get(key)!;
-        const plans = proposal.customerPlansOf(key);
-        const customers = proposal.customersOf(key);
-        for (const demand of seconds) {
-          const today = terms.before.of(
-            overrides.before,
-            plans.before ?? demand.plan,
-            customers.before,
-          );
-          const point = series[range.stepAt(demand.second)]!;
-          point.calls += demand.calls + demand.rejectedOtherwise;
-          point.refusedBefore += before.play(demand, today);
-          point.refusedAfter += after.play(
-            demand,
-            terms.after.of(overrides.after, plans.after ?? demand.plan, customers.after),
-          );
-        }
-      },
-    });
+      { ...host, rulesOf: async (some) => some.map((key) => proposal.rulesOf(key)) },
+    );
 
     // Folded calls belong to the whole policy, and not to the keys of one override.
     const unchanged = override ? newTally() : folded;
-    const before = callCountsOf(unchanged);
-    const after = callCountsOf(unchanged);
-    const refused: KeyTrial[] = [];
-    let keysGaining = 0;
-    let keysLosing = 0;
-    await visitAll(trials.values(), (trial) => {
-      addCounts(before, trial.before);
-      addCounts(after, trial.after);
-      if (trial.before.refused + trial.after.refused > 0) refused.push(trial);
-      if (gainOf(trial) > 0) keysGaining++;
-      if (gainOf(trial) < 0) keysLosing++;
-    });
-    const listed = await firstInOrder(
-      refused,
-      request.limit,
-      (a, b) =>
-        Math.abs(gainOf(b)) - Math.abs(gainOf(a)) ||
-        b.after.refused - a.after.refused ||
-        compareText(a.key, b.key),
-    );
     return {
       ...range.stepped,
-      ...after,
-      before,
+      ...replayed,
+      ...sumOfCounts([after, callCountsOf(unchanged)]),
+      before: sumOfCounts([before, callCountsOf(unchanged)]),
       recorded: callCountsOf(addTally([...recorded], unchanged)),
-      keys: listed.map((trial) => ({
-        key: trial.key,
-        name: nameOfKey(catalog, { policy: name, key: trial.key }),
-        ...trial.after.counts,
-        before: trial.before.counts,
+      keys: replayed.keys.map((one) => ({
+        ...one,
+        name: nameOfKey(catalog, { policy: name, key: one.key }),
       })),
-      keysReplayed: trials.size,
-      keysGaining,
-      keysLosing,
-      series,
+      series: replayed.series.map((point, step) => ({ at: toIso(range.startOf(step)), ...point })),
       folded: foldedOf(folded, this.settings.keyCap),
       blindSpots: blindSpotsOf({
         before: proposal.before,
