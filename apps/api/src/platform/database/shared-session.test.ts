@@ -10,7 +10,9 @@ import type { Sql } from './sql';
 describe('an urgent statement on the embedded database', () => {
   const api = useTestApi('embedded');
   beforeAll(async () => {
-    await api.database.query('CREATE TABLE urgent (id int PRIMARY KEY); CREATE TABLE slow (id int)');
+    await api.database.query(
+      'CREATE TABLE urgent (id int PRIMARY KEY); CREATE TABLE slow (id int)',
+    );
     await api.put('/policies/credits', { capacity: 10, resets: 'month' });
   });
 
@@ -25,8 +27,7 @@ describe('an urgent statement on the embedded database', () => {
     });
 
   it('grants a quota while a transaction is open, and keeps the grant when that rolls back', async () => {
-    const take = (cost: number) =>
-      api.post('/check', { policy: 'credits', key: 'acme', cost });
+    const take = (cost: number) => api.post('/check', { policy: 'credits', key: 'acme', cost });
     await take(1);
     const failing = insideTransaction(1, async () => {
       expect(await take(6)).toMatchObject({ allowed: true, remaining: 3 });

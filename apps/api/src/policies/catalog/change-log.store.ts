@@ -89,7 +89,14 @@ export class ChangeLogStore {
       `WITH head AS (UPDATE change_head SET version = $1)
        INSERT INTO changes (version, id, at, content, refilled_policy, refilled_key)
        VALUES ($1, $2::uuid, $3::timestamptz, $4, $5, $6)`,
-      [change.version, id, change.at, content, refilledKey && change.policies[0]!.name, refilledKey],
+      [
+        change.version,
+        id,
+        change.at,
+        content,
+        refilledKey && change.policies[0]!.name,
+        refilledKey,
+      ],
     );
   }
 

@@ -28,7 +28,10 @@ export interface RollupHost {
 /** Works out the pages that these rows of the journal add and replace. */
 export async function rollUp(input: RollupInput, host: RollupHost): Promise<void> {
   const isKept = ({ step, minute }: Span): boolean => minute >= input.firstMinutesKept.get(step)!;
-  const byPolicy = groupBy(FreshMinute.allIn(input.rows), ({ block }) => `${block.sheet} ${block.policy}`);
+  const byPolicy = groupBy(
+    FreshMinute.allIn(input.rows),
+    ({ block }) => `${block.sheet} ${block.policy}`,
+  );
   for (const some of batchesOf(byPolicy.values(), POLICIES_PER_READ)) {
     for (const batch of pageBatchesOf(await changesFor(some.flat(), isKept, host)))
       await host.write(batch);

@@ -81,7 +81,12 @@ export class SummedBlock {
   }
 
   /** `entry` is valid only until the next. */
-  private *entries(): Generator<{ entry: Entries; writer: PageWriter; at: number; weight: number }> {
+  private *entries(): Generator<{
+    entry: Entries;
+    writer: PageWriter;
+    at: number;
+    weight: number;
+  }> {
     for (const { writer, weights } of [this.limited, this.rest]) {
       const entry = new Entries(writer.out.view()).open(0, writer.out.length);
       for (let at = 0; entry.next(); at++) yield { entry, writer, at, weight: weights[at]! };

@@ -66,7 +66,10 @@ export class DiagnosisService {
       key,
       blindSpots,
       summary: isKept ? found.summary : NOT_KEPT,
-      keys: found.keys.map((one) => ({ ...one, name: nameOfKey(catalog, { ...one, policy: name }) })),
+      keys: found.keys.map((one) => ({
+        ...one,
+        name: nameOfKey(catalog, { ...one, policy: name }),
+      })),
     };
   }
 

@@ -46,7 +46,14 @@ export async function diagnose(
   });
 
   const findingOfKeys = (some: Examined[], mayRaise: boolean): Finding =>
-    findingOf({ behaviour, share, untroubledCalls: 0, examined: some, ignoresFloods: false, mayRaise });
+    findingOf({
+      behaviour,
+      share,
+      untroubledCalls: 0,
+      examined: some,
+      ignoresFloods: false,
+      mayRaise,
+    });
   const sums = { recorded: demand.recorded, folded: demand.folded };
   if (!groups)
     return { ...findingOfKeys(examined, examined.length > 0), ...sums, limits: [], keys: [] };

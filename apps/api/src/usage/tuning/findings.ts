@@ -90,11 +90,7 @@ function suggestionFor({
     0,
     ...sustained.map(({ stretch }) => stretch.tokens / stretch.seconds),
   );
-  const raised = smallestRaise(
-    terms,
-    mostPerSecond,
-    (tried) => shareUnder(tried) <= share,
-  );
+  const raised = smallestRaise(terms, mostPerSecond, (tried) => shareUnder(tried) <= share);
   if (!raised) return null;
   return {
     limit: { capacity: raised.capacity, ...(!raised.resets && { refill: raised.refill, per }) },

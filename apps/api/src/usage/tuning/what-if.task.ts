@@ -72,7 +72,12 @@ export async function whatIf(
     if (replays.has(key)) return true;
     if (!key.startsWith(prefix)) return false;
     if (replays.size >= MAX_KEYS) return 'fold';
-    replays.set(key, { key, rules: undefined, before: before.newReplay(), after: after.newReplay() });
+    replays.set(key, {
+      key,
+      rules: undefined,
+      before: before.newReplay(),
+      after: after.newReplay(),
+    });
     newKeys.push(key);
     return true;
   };

@@ -2,10 +2,12 @@ import { createLimiter, type Limiter } from '@spillway/sdk';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from './reporting-instance';
 
-const PAUSE_MS = 2;
+/** A quota's lease is a write to the database, so it is asked for less often. */
+const PAUSES_MS = { rate: 2, quota: 10 };
 const WARM_UP_CALLS = 1000;
 
 let limiter: Limiter;
+let policy: keyof typeof PAUSES_MS;
 let probing: Promise<number[]>;
 let stopped = false;
 
@@ -13,17 +15,20 @@ let stopped = false;
 async function roundTripMs(): Promise<number> {
   const key = crypto.randomUUID();
   const startMs = performance.now();
-  await limiter.take('probe', key);
+  await limiter.take(policy, key);
   return performance.now() - startMs;
 }
 
 /** A quota's answer also waits for the database. */
 export async function connect({ url, token }: Target, isQuota = false): Promise<void> {
+  policy = isQuota ? 'quota' : 'rate';
   limiter = createLimiter({
     url,
     token,
     timeout: '10s',
-    policies: { probe: isQuota ? { capacity: 3, resets: 'month' } : { capacity: 3, refill: 10 } },
+    policies: {
+      [policy]: isQuota ? { capacity: 3, resets: 'month' } : { capacity: 3, refill: 10 },
+    },
   });
   await limiter.ready();
   if (limiter.status !== 'connected') throw new Error(`The probe is ${limiter.status}`);
@@ -37,7 +42,7 @@ export function start(): void {
   stopped = false;
   probing = (async () => {
     const roundTripsMs: number[] = [];
-    for (; !stopped; await sleep(PAUSE_MS)) roundTripsMs.push(await roundTripMs());
+    for (; !stopped; await sleep(PAUSES_MS[policy])) roundTripsMs.push(await roundTripMs());
     return roundTripsMs;
   })();
 }
