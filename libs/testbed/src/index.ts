@@ -1,6 +1,7 @@
 export * from './api-client';
 export * from './calendar';
 export * from './child';
+export * from './data-folder';
 export * from './envoy-client';
 export * from './folders';
 export * from './oidc';

@@ -5,6 +5,7 @@ import which from 'which';
 /** Each system program, with the names that its executable goes by. */
 const EXECUTABLES = {
   postgres: ['postgres'],
+  pg_dump: ['pg_dump'],
   pgbouncer: ['pgbouncer'],
   redis: ['redis-server', 'valkey-server'],
   chromium: ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'],
@@ -14,6 +15,8 @@ const EXECUTABLES = {
   alertmanager: ['prometheus-alertmanager', 'alertmanager'],
   python: ['python3'],
   git: ['git'],
+  curl: ['curl'],
+  jq: ['jq'],
   openssl: ['openssl'],
   'docker-compose': ['docker-compose'],
 };

@@ -11,6 +11,8 @@ export interface RedisServer {
   readonly url: string;
   readonly port: number;
   readonly child: Child;
+  /** Written by `stop`, and read by `start`. */
+  readonly dumpFile: string;
   /** Runs one command on a connection of its own. */
   call(command: string, ...args: (string | number)[]): Promise<unknown>;
   /** The next `start` finds the data only with `keepData`, the default. */
@@ -41,6 +43,7 @@ export async function startRedis(extraArgs: string[] = []): Promise<RedisServer>
   const server: RedisServer = {
     url: `redis://${LOOPBACK}:${port}`,
     port,
+    dumpFile: join(cwd, 'dump.rdb'),
     get child() {
       return child;
     },
@@ -58,7 +61,7 @@ export async function startRedis(extraArgs: string[] = []): Promise<RedisServer>
       child.thaw();
       if (keepData && child.running) await server.call('SAVE');
       await child.kill();
-      if (!keepData) rmSync(join(cwd, 'dump.rdb'), { force: true });
+      if (!keepData) rmSync(server.dumpFile, { force: true });
     },
     async restart(options) {
       await server.stop(options);

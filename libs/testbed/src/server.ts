@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ApiClient } from './api-client';
 import { startNode, type Child, type Exit } from './child';
+import { blankDataFolder } from './data-folder';
 import { REPOSITORY_ROOT, tempFolder } from './folders';
 import { freePort, LOOPBACK } from './ports';
 
@@ -15,6 +16,8 @@ export interface ServerOptions {
   adminToken?: string;
   env?: NodeJS.ProcessEnv;
   nodeArgs?: string[];
+  /** A built checkout of another version. */
+  checkout?: string;
 }
 
 export interface RunningServer {
@@ -31,14 +34,13 @@ export interface RunningServer {
   start(): Promise<void>;
 }
 
-const SERVER_SCRIPT = join(REPOSITORY_ROOT, 'dist/api/main.js');
-
 /** Starts the built server and waits until it is ready. */
 export async function startServer(options: ServerOptions = {}): Promise<RunningServer> {
-  if (!existsSync(SERVER_SCRIPT)) throw new Error('The server is not built: run `npm run build`');
+  const script = join(options.checkout ?? REPOSITORY_ROOT, 'dist/api/main.js');
+  if (!existsSync(script)) throw new Error('The server is not built: run `npm run build`');
   const {
     port = await freePort(),
-    dataDir = tempFolder('data'),
+    dataDir = options.databaseUrl ? tempFolder('data') : await blankDataFolder(),
     adminToken = randomBytes(24).toString('hex'),
   } = options;
   const url = `http://${LOOPBACK}:${port}`;
@@ -53,7 +55,7 @@ export async function startServer(options: ServerOptions = {}): Promise<RunningS
   };
   let child: Child;
   const start = async (): Promise<void> => {
-    child = startNode(SERVER_SCRIPT, [], { env, nodeArgs: options.nodeArgs });
+    child = startNode(script, [], { env, nodeArgs: options.nodeArgs });
     const isReady = async (): Promise<boolean> => (await fetch(`${url}/readyz`)).ok;
     await child.until('the server to be ready', isReady, { timeoutMs: 110_000, intervalMs: 25 });
   };

@@ -3,6 +3,7 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { examplesOf, RELEASES } from '../releases/testing/fixtures';
 import { codeBlocks } from './testing/code-blocks';
 
 const PAGES = [
@@ -16,11 +17,16 @@ const PAGES = [
 ];
 const PRELOAD = pathToFileURL(join(import.meta.dirname, 'testing/listen-on-loopback.js')).href;
 
-const examplesOf = (page: string) =>
-  codeBlocks(page, 'ts|typescript|js|javascript').map(({ line, code }) => ({
-    name: `${page.replaceAll(/\W/g, '-')}-line-${line}`,
-    code,
-  }));
+const current = PAGES.flatMap((page) => codeBlocks(page, 'ts|typescript|js|javascript'));
+const released = RELEASES.flatMap((version) =>
+  examplesOf(version, 'ts')
+    .filter(({ code }) => !current.some((example) => example.code === code))
+    .map((example) => ({ ...example, page: `${version}/${example.page}` })),
+);
+const EXAMPLES = [...current, ...released].map(({ page, line, code }) => ({
+  name: `${page.replaceAll(/\W/g, '-')}-line-${line}`,
+  code,
+}));
 
 const project = tempFolder('examples');
 
@@ -39,14 +45,14 @@ beforeAll(async () => {
   symlinkSync(join(REPOSITORY_ROOT, 'node_modules'), join(project, 'node_modules'), 'junction');
   writeFileSync(join(project, 'package.json'), JSON.stringify({ type: 'module' }));
   writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-  for (const { name, code } of PAGES.flatMap(examplesOf)) {
+  for (const { name, code } of EXAMPLES) {
     writeFileSync(join(project, `${name}.ts`), code);
   }
   await run(process.execPath, ['node_modules/typescript/bin/tsc'], { cwd: project });
 });
 
-describe.each(PAGES)('%s', (page) => {
-  it.each(examplesOf(page))('runs $name', async ({ name, code }) => {
+describe('The examples of these docs, and of each release’s', () => {
+  it.each(EXAMPLES)('runs $name', async ({ name, code }) => {
     const example = startNode(`${name}.js`, [], {
       cwd: project,
       ipc: true,
