@@ -19,7 +19,8 @@ export default defineConfig<object, WorkerFixtures>({
   forbidOnly: process.env.CI === 'true',
   timeout: 180_000,
   expect: { timeout: 30_000 },
-  reporter: 'list',
+  // Short in CI, so that the end of its log still shows what Vitest said.
+  reporter: process.env.CI === 'true' ? 'dot' : 'list',
   projects: [
     { name: 'single', testIgnore: '**/single-sign-on.spec.ts' },
     ...(canRun('The console on replicas', 'postgres', 'redis') ? [ON_REPLICAS] : []),

@@ -149,7 +149,10 @@ export function startNode(script: string, args: string[] = [], options: NodeOpti
   const loader = /\.m?ts$/.test(script)
     ? ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href]
     : [];
-  return new Child(process.execPath, [...loader, ...nodeArgs, script, ...args], childOptions);
+  // Vitest's workers have these, and a benchmark does not.
+  const inherited = process.execArgv.filter((flag) => flag.startsWith('--wasm-'));
+  const flags = [...loader, ...inherited, ...nodeArgs];
+  return new Child(process.execPath, [...flags, script, ...args], childOptions);
 }
 
 /** Runs a command to its end and returns its output, or throws with it. */

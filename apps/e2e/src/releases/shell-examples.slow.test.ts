@@ -44,7 +44,10 @@ it.runIf(testbed.canRun('The shell examples of 0.1.0', 'postgres', 'curl', 'jq')
     writeFileSync(join(cwd, 'limits.yaml'), codeOn('cli', 'yaml')[0]!);
     writeFileSync(join(cwd, 'rules.yaml'), codeOn('alerts', 'yaml')[0]!);
     // Its one date must stay in the future.
-    writeFileSync(join(cwd, 'customers.csv'), codeOn('policies', 'csv')[0]!.replace('2031', '2931'));
+    writeFileSync(
+      join(cwd, 'customers.csv'),
+      codeOn('policies', 'csv')[0]!.replace('2031', '2931'),
+    );
     const script = [
       PRELUDE,
       ...['api', 'cli', 'access', 'alerts'].flatMap((page) => codeOn(page, 'sh')),

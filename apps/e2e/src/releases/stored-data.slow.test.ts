@@ -99,7 +99,12 @@ describe.each(RELEASES)('What version %s stored opens whole', (version) => {
     onTestFinished(() => limiter.close());
     await limiter.ready();
     expect(await limiter.take('api', 'scraper')).toMatchObject({ reason: 'blocked' });
-    for (const [key, capacity] of [['big-co', 40], ['launch', 900], ['a\u0000b', 9], ['any', 3]] as const) {
+    for (const [key, capacity] of [
+      ['big-co', 40],
+      ['launch', 900],
+      ['a\u0000b', 9],
+      ['any', 3],
+    ] as const) {
       expect((await limiter.take('api', key)).limit, key).toBe(capacity);
     }
   });

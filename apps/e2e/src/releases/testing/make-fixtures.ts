@@ -31,13 +31,19 @@ async function recordOneServer() {
   const dataDir = testbed.tempFolder('data');
   const server = await testbed.startServer({ checkout, dataDir, env: SAMPLE_ENVIRONMENT });
   const snapshotFile = join(testbed.tempFolder('snapshot'), 'limits.json');
-  pack('one-server.json', JSON.stringify(await addSampleData(server.api, createLimiter, snapshotFile)));
+  pack(
+    'one-server.json',
+    JSON.stringify(await addSampleData(server.api, createLimiter, snapshotFile)),
+  );
   pack('sdk-snapshot.json', readFileSync(snapshotFile));
   const signedIn = { SPILLWAY_URL: server.url, SPILLWAY_TOKEN: server.adminToken };
   pack('export.yaml', spillway(['export'], signedIn));
   pack('overrides.csv', spillway(['overrides', 'export', 'api'], signedIn));
   await server.stop();
-  pack('data-folder.tar', outputOf('tar', ['--create', '--numeric-owner', '--directory', dataDir, '.']));
+  pack(
+    'data-folder.tar',
+    outputOf('tar', ['--create', '--numeric-owner', '--directory', dataDir, '.']),
+  );
   spillway(['backup', path('backup.gz')], { SPILLWAY_DATA_DIR: dataDir, ...SAMPLE_ENVIRONMENT });
 }
 
@@ -50,7 +56,10 @@ async function recordReplicas() {
     env: SAMPLE_ENVIRONMENT,
   });
   const snapshotFile = join(testbed.tempFolder('snapshot'), 'limits.json');
-  pack('replicas.json', JSON.stringify(await addSampleData(server.api, createLimiter, snapshotFile)));
+  pack(
+    'replicas.json',
+    JSON.stringify(await addSampleData(server.api, createLimiter, snapshotFile)),
+  );
   await server.stop();
   await redis.stop();
   copyFileSync(redis.dumpFile, path('redis.rdb'));
@@ -62,7 +71,10 @@ async function recordReplicas() {
 function recordExamples() {
   const manual = readdirSync(join(checkout, 'docs')).filter((name) => name.endsWith('.md'));
   const pages = ['README.md', 'libs/sdk/README.md', ...manual.map((name) => `docs/${name}`)];
-  pack('examples.json', JSON.stringify(pages.flatMap((page) => codeBlocks(page, '\\w+', checkout))));
+  pack(
+    'examples.json',
+    JSON.stringify(pages.flatMap((page) => codeBlocks(page, '\\w+', checkout))),
+  );
 }
 
 rmSync(path('.'), { recursive: true, force: true });

@@ -5,7 +5,14 @@ import type { Recording } from './fixtures';
 export const SAMPLE_USER = { email: 'ada@example.com', password: 'the sample password' };
 export const SAMPLE_SECRET = 'sk-the-sample-secret';
 export const SAMPLE_ENVIRONMENT = { SPILLWAY_SECRET_KEY: '5a'.repeat(32) };
-export const AWKWARD_KEYS = ['007', '__proto__', 'a\u0000b', '\ud800', 'tab\tand\nline', '"\\N" 😀'];
+export const AWKWARD_KEYS = [
+  '007',
+  '__proto__',
+  'a\u0000b',
+  '\ud800',
+  'tab\tand\nline',
+  '"\\N" 😀',
+];
 const DAY_MS = 86_400_000;
 
 export const SAMPLE_POLICIES = {
@@ -71,7 +78,12 @@ async function addFeaturesSinceFirstRelease(api: ApiClient) {
     policies: { weekly },
   });
   const today = new Date().toISOString().slice(0, 10);
-  return ['/customers', '/policies/weekly', '/config/managed', `/statements?from=${today}&to=${today}`];
+  return [
+    '/customers',
+    '/policies/weekly',
+    '/config/managed',
+    `/statements?from=${today}&to=${today}`,
+  ];
 }
 
 async function addTraffic(api: ApiClient, sdk: typeof createLimiter, snapshotFile: string) {

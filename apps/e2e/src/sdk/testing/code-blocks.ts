@@ -10,7 +10,11 @@ export interface CodeBlock {
 }
 
 /** The fenced blocks of one of a checkout's pages whose language matches. */
-export function codeBlocks(page: string, languages: string, checkout = REPOSITORY_ROOT): CodeBlock[] {
+export function codeBlocks(
+  page: string,
+  languages: string,
+  checkout = REPOSITORY_ROOT,
+): CodeBlock[] {
   const text = readFileSync(join(checkout, page), 'utf8');
   const fence = new RegExp(`^ *\`\`\`(${languages})\\n(.*?)^ *\`\`\`$`, 'gms');
   return [...text.matchAll(fence)].map((match) => ({
