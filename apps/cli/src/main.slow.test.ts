@@ -44,6 +44,7 @@ beforeAll(async () => {
     DATABASE_URL: undefined,
     REDIS_URL: undefined,
     FORCE_COLOR: undefined,
+    SPILLWAY_ENVIRONMENT: 'staging',
   };
   server = startNode(
     COMMAND,
@@ -84,6 +85,22 @@ it('diffs, applies and exports a file, and deletes only when asked', async () =>
   expect((await spillway(`rollback ${pruned.change.auditId}`)).stdout).toContain(
     '+ policies.other',
   );
+});
+
+it('names the environment when it asks at a terminal, and changes nothing unless told to', async () => {
+  const terminal = 'data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true';
+  const more = { NODE_OPTIONS: `--import=${terminal}`, SPILLWAY_ENVIRONMENT: undefined };
+  writeFileSync(join(folder, 'asked.yaml'), LIMITS.replace('api:', 'asked:'));
+  for (const [command, question] of [
+    ['apply asked.yaml', '[staging] Make this change?'],
+    ['customers erase acme', '[staging] Erase all that is stored about this customer'],
+  ]) {
+    const declined = await spillway(command!, { input: 'n\n', more });
+    expect([declined.code, declined.stderr]).toEqual([1, expect.stringContaining(question!)]);
+  }
+  expect((await api.request('GET', '/policies/asked')).status).toBe(404);
+  expect((await spillway('apply asked.yaml', { input: 'y\n', more })).code).toBe(0);
+  await api.delete('/policies/asked');
 });
 
 it('names the file and line of each fault', async () => {

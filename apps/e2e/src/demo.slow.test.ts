@@ -51,6 +51,8 @@ it(
       ),
     );
     await first.demo.untilOutput(/Alert received: \S+/, { timeoutMs: 90_000 });
+    // The replay, some 50,000 calls in this window, decided all of them in process.
+    expect((await first.get('/fleet')).stats.inProcessShare).toBeLessThan(0.95);
     const rules = await first.list('/alert-rules');
     expect(await first.demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
     expect(await first.isGone()).toBe(true);

@@ -38,7 +38,7 @@ export function FileField({ accept, maxBytes, onChange, ...field }: FileFieldPro
           type="file"
           accept={accept}
           className="py-1.25 text-muted file:mr-3 file:font-medium file:text-accent"
-          // Cleared, so that choosing the same file again after mending it counts as a change.
+          // Cleared, so that choosing the same file again after fixing it counts as a change.
           onClick={({ currentTarget }) => {
             currentTarget.value = '';
             void choose(undefined);

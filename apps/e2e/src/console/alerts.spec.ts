@@ -1,3 +1,4 @@
+import type { Locator } from '@playwright/test';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -99,6 +100,15 @@ test('a channel and a rule are set up, and an alert leads to its fix', async ({
   await field(page, 'Note').fill('Known flood');
   await confirm(page, 'Silence');
   await expect(firing).toContainText('Silenced');
+  await page.goto('/');
+  await expect(panel(page, 'Alerts')).toContainText('1 silenced');
+  const firingCountOf = async (place: Locator) => /(\d+) firing/.exec(await place.textContent() ?? '')?.[1];
+  await expect(async () =>
+    expect(await firingCountOf(panel(page, 'Alerts'))).toBe(
+      await firingCountOf(page.getByRole('navigation', { name: 'Main' })),
+    ),
+  ).toPass();
+  await page.goto('/alerts/');
   await openTab(page, 'Silences');
   await button(page.getByRole('row', { name: /Known flood/ }), 'End now').click();
   await confirm(page, 'End silence');
@@ -138,7 +148,7 @@ test('a conflict keeps what was typed, and the edit is rolled back from the audi
   await expect(page.getByRole('row', { name: 'threshold 2,000 3,000' })).toBeVisible();
   await confirm(page, 'Save rule');
 
-  await page.getByRole('link', { name: 'Audit' }).click();
+  await page.getByRole('link', { name: 'History', exact: true }).click();
   await field(page, 'Kind').selectOption('Alert rules');
   await field(page, 'E-mail or token name').fill(email);
   const entries = panel(page, 'Changes').getByRole('listitem');

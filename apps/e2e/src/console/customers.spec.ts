@@ -75,7 +75,7 @@ test(
 
     await page.goto('/customer/?id=cus%2F42');
     await panel(page, 'History')
-      .getByRole('button', { name: /plan basic → business/ })
+      .getByRole('button', { name: /Acme Corp cus\/42.*plan basic → business/ })
       .click();
     await expect(
       panel(page, 'History').getByRole('row', { name: 'Plan basic business' }),
@@ -144,6 +144,9 @@ test('plans are edited across policies as one change, with the customers that ea
   await expectAccessible(page);
   expect((await server.api.get('/policies/uploads')).plans.gold.capacity).toBe(10);
 
+  await page.getByRole('link', { name: 'Statements', exact: true }).click();
+  await page.goto('/plans/');
+  await expect(page.getByText('2 unsaved edits')).toBeVisible();
   await button(page, 'Review and save').click();
   await expect(
     page.getByRole('dialog').getByRole('row', { name: /Plan gold 2 customers/ }),
@@ -230,7 +233,7 @@ test('an admin erases a customer, whose name then shows nowhere', async ({
   await chooseFromMenu(page, 'Actions for Initech', 'Erase all its data');
   await confirm(page, 'Erase');
   await expect(page.getByRole('heading', { name: 'Customers', exact: true })).toBeVisible();
-  await page.getByRole('link', { name: 'Audit' }).click();
+  await page.getByRole('link', { name: 'History', exact: true }).click();
   await expect(panel(page, 'Changes')).toContainText('erased');
   await expect(page.getByRole('main')).not.toContainText(/Initech|leaver/);
 });

@@ -11,7 +11,7 @@ import {
   untilCounted,
 } from './testing/fixtures';
 
-test('a key runs dry, is raised from its row, and is admitted again', async ({
+test('a key is exhausted, is raised from its row, and is admitted again', async ({
   page,
   signIn,
   startService,
@@ -27,7 +27,7 @@ test('a key runs dry, is raised from its row, and is admitted again', async ({
   ).toBe(4);
   const row = panel(page, 'Most exhausted keys').getByRole('row', { name: /acme orders/ });
   await expect(row.getByRole('cell', { name: '6', exact: true })).toBeVisible();
-  await expect(panel(page, 'When keys ran dry')).toContainText('acme');
+  await expect(panel(page, 'When keys were exhausted')).toContainText('acme');
   await expectAccessible(page);
 
   await button(row, 'Change limit of acme').click();

@@ -87,7 +87,7 @@ test('the keyboard zooms a chart, and the range goes along to other pages', asyn
   await expect(page.getByRole('heading', { name: 'Overview' })).toBeVisible();
   await expect(page.getByRole('radio', { name: '1h' })).toBeChecked();
 
-  await panel(page, 'When keys ran dry')
+  await panel(page, 'When keys were exhausted')
     .getByRole('img', { name: /^Exhausted/ })
     .first()
     .press('+');
@@ -126,10 +126,10 @@ test('a page opened while the server is down goes on when it is back', async ({
   await expectLoaded(page);
   proxy.refuse();
   await expect(page.getByText('Lost the server')).toBeVisible();
-  await page.getByRole('link', { name: 'Audit' }).click();
+  await page.getByRole('link', { name: 'History', exact: true }).click();
   await expect(page.getByText('The page that you asked for opens when it is back')).toBeVisible();
   proxy.heal();
-  await expect(page.getByRole('heading', { name: 'Audit' })).toBeVisible();
+  await expect(page.getByRole('heading', { name: 'History', level: 1 })).toBeVisible();
   await page.goto('about:blank');
   await proxy.stop();
 });

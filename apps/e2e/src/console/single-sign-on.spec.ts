@@ -125,7 +125,7 @@ test('each answer that lets nobody in says why, on the page that was asked for',
   await page.context().clearCookies();
   const answered = page.waitForRequest(/\/oidc\/callback/);
   await signInAs(page, 'sam');
-  await expect(page.getByRole('heading', { name: 'Audit' })).toBeVisible();
+  await expect(page.getByRole('heading', { name: 'History', level: 1 })).toBeVisible();
   await chooseFromMenu(page, /Sam/, 'Sign out');
   await expect(page.getByRole('heading', { name: 'Sign in' })).toBeVisible();
   await page.goto((await answered).url());

@@ -84,6 +84,8 @@ export class InstancesService {
     const connected = members.filter(({ status }) => status === 'connected');
     const byReplica = groupBy(connected, ({ replica }) => replica);
     const overdueMs = Date.now() - BEHIND_AFTER_MS;
+    const counts = await this.sources.linkCounts(HEALTH_WINDOW_MS);
+    const listed = new Set(members.map(({ id }) => id));
     return {
       version: this.catalog.state.version,
       connected: connected.length,
@@ -104,7 +106,11 @@ export class InstancesService {
         problem: this.ledger.problem ?? null,
         warnings: this.ledger.warnings,
       },
-      stats: linkStatsOf(await this.sources.linkCounts(HEALTH_WINDOW_MS)),
+      // An outage matters also if its instance has since closed. The share is of the fleet as it is.
+      stats: {
+        ...linkStatsOf(counts),
+        inProcessShare: linkStatsOf(counts.filter(({ instanceId }) => listed.has(instanceId))).inProcessShare,
+      },
     };
   }
 

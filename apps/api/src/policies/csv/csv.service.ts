@@ -8,6 +8,7 @@ import type {
 } from '@spillway/contracts';
 import { Readable } from 'node:stream';
 import pLimit from 'p-limit';
+import type { CatalogState } from '../catalog/catalog-state';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { ChangeRequest } from '../changes/change-request';
 import { ChangeWriter } from '../changes/change-writer';
@@ -22,6 +23,13 @@ import { readCustomers, type WantedCustomers } from './read-customers';
 import { writeCustomers, writeOverrides } from './write-table';
 
 const ROWS_PER_WRITE = 500;
+
+/** The zone in which anchors take effect, if they agree on one. A bare day then means that day there. */
+function zoneOfAnchors(state: CatalogState): string | undefined {
+  const monthly = state.perCustomer().filter(({ policy }) => policy.resets === 'month');
+  const zones = new Set(monthly.map(({ policy }) => policy.timeZone));
+  return zones.size === 1 ? [...zones][0] : undefined;
+}
 
 @Injectable()
 export class CsvService {
@@ -55,7 +63,8 @@ export class CsvService {
       let wanted: WantedCustomers | undefined;
       const { draft, fingerprint, receipt } = await this.writer.write(request, async (state) => {
         // It is read once. If a plan goes meanwhile, the rules of every change refuse it.
-        wanted ??= await readCustomers(file, state.customers, customerPlansOf(state), request);
+        wanted ??= await readCustomers(file, state.customers, customerPlansOf(state), {
+...request, timeZone: request.timeZone ?? zoneOfAnchors(state) });
         const customers = await wanted.toDraft(state.customers, request.prune);
         return { verb: 'import', policies: [], customers, warnings: wanted.warnings };
       });

@@ -186,6 +186,18 @@ export function customerCases(api: TestApi) {
       );
     });
 
+    it('reads an anchor that names no zone in that of the monthly quotas', async () => {
+      const quota = { refill: undefined, resets: 'month', timeZone: 'America/New_York' };
+      const anchorRead = async () => {
+        const reply = await api.post('/customers/import?dryRun=true', 'id,anchor\na,2026-01-15');
+        return [reply.changes[0].after.billingAnchor, ...warningsOf(reply)];
+      };
+      await perCustomer(quota);
+      expect(await anchorRead()).toEqual(['2026-01-15T05:00:00.000Z']);
+      await perCustomer({ ...quota, timeZone: 'Asia/Tokyo' });
+      expect(await anchorRead()).toEqual(['2026-01-15T00:00:00.000Z', expect.stringContaining('as UTC')]);
+    });
+
     it('is reached by its route, whatever its id', async () => {
       for (const id of [...AWKWARD_KEYS, 'export', 'import', 'search', '.', '..', 'json:"a"']) {
         await api.put(at(id), { name: 'Odd' });

@@ -1,13 +1,14 @@
-import type { Invitation, OneTimeLink, User } from '@spillway/contracts';
+import { MAX_PAGE_SIZE, type ApiToken, type Invitation, type OneTimeLink, type Page, type User } from '@spillway/contracts';
 import { KeyRound, LogIn, Pencil, Trash2, UserPlus, Users } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
-import { useApiPages } from '../../data/queries';
+import { useApi, useApiPages } from '../../data/queries';
 import { useSessionQuery, useUser } from '../../data/session';
 import { Badge } from '../../ui/badge';
 import { Button } from '../../ui/button';
 import { DataTable } from '../../ui/data-table';
 import { useOpenDialog } from '../../ui/dialog-host';
+import { formatList } from '../../ui/format';
 import { Menu } from '../../ui/menu';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
@@ -93,12 +94,21 @@ export function UsersPanel(): ReactNode {
   );
 }
 
+/** Services depend on them, so they are not revoked along with their maker. */
+function tokensLeftBy({ email }: User, tokens: ApiToken[] = []): string {
+  const names = tokens.filter(({ createdBy }) => createdBy === email).map(({ name }) => `“${name}”`);
+  return names.length > 0
+    ? ` The tokens that they made keep working until you revoke them: ${formatList(names)}.`
+    : '';
+}
+
 function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode {
   const open = useOpenDialog();
   const confirm = useConfirm();
   const showInvitation = useShowInvitation();
   const showSignInLink = (link: OneTimeLink): void =>
     open((close) => <LinkForUser user={user} link={link} does="signs them in" onClose={close} />);
+  const tokens = useApi<Page<ApiToken>>('/tokens', { limit: MAX_PAGE_SIZE }, { topics: ['access'] }).data?.items;
   const path = `/users/${user.id}`;
   const invited = isInvited(user);
   const { passwords, singleSignOn } = useSessionQuery().data!.signIn;
@@ -150,7 +160,7 @@ function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode 
               title: `Remove ${user.email}?`,
               consequence: invited
                 ? 'Their link stops working.'
-                : `They are signed out at once${isProviders ? ', but can sign in again for as long as they are in one of the groups' : ''}. Tokens that they made keep working, and their changes stay in the audit log.`,
+                : `They are signed out at once${isProviders ? ', but can sign in again for as long as they are in one of the groups' : ''}. Their changes stay in the history.${tokensLeftBy(user, tokens)}`,
               submitLabel: remove,
               run: () => api.delete(path),
             }),

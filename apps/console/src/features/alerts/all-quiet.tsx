@@ -20,7 +20,7 @@ function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
   if (watching.length === 0) {
     return (
       <EmptyState icon={BellOff} title="No rule is watching">
-        Add a rule under Alerts, to hear when a key keeps running dry.
+        Add a rule under Alerts, to hear when a key is often exhausted.
       </EmptyState>
     );
   }

@@ -11,7 +11,7 @@ import { AlertSubject, sentence } from './alert-subject';
 import { AllQuiet } from './all-quiet';
 import { StateBadge } from './badges';
 import { ChannelTroubles } from './channels/channel-health';
-import { firingIn, ON_ALERTS, useAlertGroups } from './queries';
+import { firingIn, ON_ALERTS, silencedIn, useAlertGroups } from './queries';
 
 const MOST_SHOWN = 4;
 
@@ -40,17 +40,23 @@ export function FiringAlertsPanel({
   );
   const own = ofKey.data?.items.filter((alert) => policies?.includes(alert.policy!) ?? true);
   const alerts = isOfKey ? (own ?? []) : groups.flatMap((group) => group.alerts);
-  const total = isOfKey ? alerts.length : firingIn(groups);
-  const gravest = alerts
-    .filter(({ state }) => state !== 'pending')
-    .sort((a, b) => Number(a.silenced) - Number(b.silenced))
+  const fired = alerts.filter(({ state }) => state !== 'pending');
+  const silenced = isOfKey ? fired.filter((alert) => alert.silenced).length : silencedIn(groups);
+  const firing = isOfKey ? fired.length - silenced : firingIn(groups);
+  const gravest = fired
+    .toSorted((a, b) => Number(a.silenced) - Number(b.silenced))
     .slice(0, MOST_SHOWN);
   const { rows, whileHovered } = useSteadyRows(gravest, ({ id }) => id);
   return (
     <Panel
       flush
       title="Alerts"
-      hint={total > 0 && <StateBadge state="firing" count={total} />}
+      hint={
+        <span className="flex gap-1">
+          {firing > 0 && <StateBadge state="firing" count={firing} />}
+          {silenced > 0 && <StateBadge state="silenced" count={silenced} />}
+        </span>
+      }
       actions={
         <Link href={withParams('/alerts/', { policy })} className="link text-xs">
           All alerts

@@ -22,9 +22,9 @@ export const useChannels = (): UseQueryResult<Page<Channel>> =>
 export const useAlertGroups = (): UseQueryResult<Page<AlertGroup>> =>
   useApi('/alerts/groups', undefined, { topics: ['alerts', 'policies'] });
 
-export const firingIn = (groups: AlertGroup[]): number =>
-  groups.reduce((total, { firing, noData }) => total + firing + noData, 0);
+export const silencedIn = (groups: AlertGroup[]): number =>
+  groups.reduce((total, { silenced }) => total + silenced, 0);
 
-/** Those that still ask for attention. */
-export const audibleIn = (groups: AlertGroup[]): number =>
-  groups.reduce((total, { silenced }) => total - silenced, firingIn(groups));
+/** Those that ask for attention, so not the silenced ones. Every count of firing alerts is this one. */
+export const firingIn = (groups: AlertGroup[]): number =>
+  groups.reduce((total, { firing, noData }) => total + firing + noData, -silencedIn(groups));

@@ -21,7 +21,7 @@ export function AuditPage(): ReactNode {
   const id = entry.trim().replace(/^#/, '');
   return (
     <Page
-      title="Audit"
+      title="History"
       description="Who changed what, when and why. Open an entry to see its diff or roll it back."
     >
       <AuditFilters filter={filter} onChange={setFilter} />

@@ -86,8 +86,14 @@ function Entry({ entry, aboutKey }: EntryProps): ReactNode {
           <span className="line-clamp-2 wrap-anywhere">
             <span className="text-ink">{entry.actor.name}</span> {actionInWords(entry)}{' '}
             <span className="font-medium text-ink">
-              <KeyText value={subjectOf(entry)} />
+              <KeyText value={entry.customerName ?? subjectOf(entry)} />
             </span>
+            {entry.customerName && (
+              <>
+                {' '}
+                <KeyText value={subjectOf(entry)} />
+              </>
+            )}
           </span>
           <span className="block truncate text-xs">{note.join(' · ')}</span>
         </span>

@@ -24,7 +24,7 @@ export function ChangePreview({ diff }: { diff: ChangeDiff }): ReactNode {
   const changesAny = diff.items.length > 0 || Boolean(customers?.changes.length);
   return (
     <>
-      {!changesAny && <Notice>Everything is already so. Nothing would change.</Notice>}
+      {!changesAny && <Notice>Nothing would change.</Notice>}
       {diff.items.map(({ section, name, before, after, overrides }) => (
         <div key={`${section}/${name}`} className="flex flex-col gap-2">
           <p className="text-muted wrap-anywhere">

@@ -154,7 +154,7 @@ function ReadingOptions({ options, needed }: ReadingOptionsProps): ReactNode {
           />
         </Field>
         <Field label="Time zone">
-          <Input placeholder="UTC" {...options.text('timeZone')} />
+          <Input placeholder="Such as Europe/Berlin" {...options.text('timeZone')} />
         </Field>
         <Field label="Encoding">
           <Input placeholder="utf-8" {...options.text('encoding')} />

@@ -18,7 +18,7 @@ interface Call extends RequestOptions {
 
 const TYPING_PAUSE_MS = 150;
 
-/** A call that is first run dry. `identity` must change whenever the body does. */
+/** A call that has a dry run first. `identity` must change whenever the body does. */
 export function usePreview<Reply extends ChangeReply & { fingerprint?: string | null }>(
   path: string,
   request: Call | undefined,

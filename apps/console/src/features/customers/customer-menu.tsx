@@ -24,7 +24,7 @@ const REMOVALS = {
     verb: 'Erase',
     done: 'Erased',
     consequence:
-      'The customer, and its overrides, history, usage, statements, alerts and buckets in every policy, are deleted for good. This cannot be rolled back.',
+      'The customer, and its overrides, history, usage, statements, alerts and buckets in every policy whose keys are or were customers, are deleted for good. This cannot be rolled back.',
   },
 };
 

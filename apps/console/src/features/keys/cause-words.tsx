@@ -8,7 +8,7 @@ import {
 import type { ReactNode } from 'react';
 import { KeyLink, PolicyLink } from './key-links';
 
-/** The limit that refused, with links: "acme of org". */
+/** The limit that rejected a call, with links: "acme of org". */
 export function Refuser({ policy, keyName }: { policy: string; keyName?: string }): ReactNode {
   return (
     <span className="[&_a]:underline">

@@ -10,7 +10,7 @@ export interface KeyRef {
 export interface KeyLimits extends KeyLookup {
   /** The plan that the key's callers last named. */
   callerPlan: string | undefined;
-  /** By policy: the key that most often refused its calls. Callers may name their own parent keys. */
+  /** By policy: the key that most often rejected its calls. Callers may name their own parent keys. */
   refusingKeys: Map<string, string>;
 }
 

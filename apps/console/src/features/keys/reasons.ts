@@ -24,7 +24,7 @@ export const REASONS: Record<RejectionReason, Wording> = {
 const CAUSES = new Map<string, Wording>(
   Object.entries({
     ...REASONS,
-    elsewhere: { label: 'Another limit', meaning: 'another limit of the same call refused' },
+    elsewhere: { label: 'Another limit', meaning: 'another limit of the same call rejected it' },
     other: { label: 'Other', meaning: 'of something that is not on record' },
     [DELAYED]: { label: 'Delayed', meaning: 'the bucket had too few tokens' },
     [SHADOWED]: { label: 'Shadow-rejected', meaning: 'the bucket had too few tokens' },

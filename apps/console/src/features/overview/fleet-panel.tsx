@@ -57,7 +57,7 @@ export function FleetPanel(): ReactNode {
             />
             {stats.decisions > 0 && (
               <p className="text-xs text-muted">
-                As it is now, and its decisions of the last 15 minutes.
+                Decisions are those of the last 15 minutes.
               </p>
             )}
           </div>

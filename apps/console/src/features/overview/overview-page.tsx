@@ -68,14 +68,14 @@ function ExhaustedKeys(): ReactNode {
     <Panel
       flush
       title="Most exhausted keys"
-      hint={spanHint(query.data, !!total && `${plural(total, 'key')} ran dry`)}
+      hint={spanHint(query.data, !!total && `${plural(total, 'key')} exhausted`)}
     >
       <KeyTable
         acrossPolicies
         label="Most exhausted keys"
         query={query}
         empty={
-          <EmptyState icon={KeyRound} title="No key ran dry in this range">
+          <EmptyState icon={KeyRound} title="No key was exhausted in this range">
             A key shows here within seconds of finding its bucket empty. To look further back,
             choose a longer range.
           </EmptyState>

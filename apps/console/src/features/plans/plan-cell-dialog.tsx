@@ -75,7 +75,7 @@ export function PlanCellDialog({ table, cell, onStage, onClose }: PlanCellDialog
           checked={removes}
           onChange={({ target }) => draft.set({ removes: target.checked })}
         >
-          Remove it here, so that its customers get the policy’s own limit
+          Remove it from this policy, which then treats its customers as having no plan
         </Checkbox>
       )}
     </FormDialog>

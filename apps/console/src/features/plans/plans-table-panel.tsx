@@ -1,8 +1,9 @@
 import { limitInBrief, type ChangeDiff, type PlansTable } from '@spillway/contracts';
 import { Plus } from 'lucide-react';
-import { useState, type ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import { withParams } from '../../data/api';
 import { useCan } from '../../data/session';
+import { useUnsaved } from '../../data/unsaved';
 import { Button } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { plural } from '../../ui/format';
@@ -68,7 +69,8 @@ function CellWords({ saved, edit, diff, customers }: CellProps): ReactNode {
 export function PlansTablePanel({ table }: { table: PlansTable }): ReactNode {
   const open = useOpenDialog();
   const canEdit = useCan('operator');
-  const [edits, setEdits] = useState<PlanEdit[]>([]);
+  const [unsaved, setEdits] = useUnsaved<PlanEdit[]>('plans');
+  const edits = (canEdit && unsaved) || [];
   const { preview, ready } = useLivePreview<ChangeDiff>(
     '/plans',
     edits.length > 0 ? { edits } : undefined,
@@ -78,14 +80,14 @@ export function PlansTablePanel({ table }: { table: PlansTable }): ReactNode {
   );
   const plans = columnsOf(table, edits);
   const stage = (edit: PlanEdit): void =>
-    setEdits((all) => [...all.filter((other) => !isAt(edit)(other)), edit]);
+    setEdits([...edits.filter((other) => !isAt(edit)(other)), edit]);
   const editCell = (cell?: PlanEdit): void =>
     open((close) => (
       <PlanCellDialog table={{ ...table, plans }} cell={cell} onStage={stage} onClose={close} />
     ));
   const review = (): void =>
     open((close) => (
-      <ReviewPlansDialog edits={edits} onSaved={() => setEdits([])} onClose={close} />
+      <ReviewPlansDialog edits={edits} onSaved={() => setEdits(null)} onClose={close} />
     ));
 
   function cellOf(policy: string, { name: plan, limits, customers }: Plan): ReactNode {
@@ -176,8 +178,8 @@ export function PlansTablePanel({ table }: { table: PlansTable }): ReactNode {
             <Button variant="primary" onClick={review}>
               Review and save
             </Button>
-            <Button onClick={() => setEdits([])}>Discard</Button>
-            <span className="text-muted">{plural(edits.length, 'edit')}</span>
+            <Button onClick={() => setEdits(null)}>Discard</Button>
+            <span className="text-muted">{plural(edits.length, 'unsaved edit')}</span>
           </div>
         </div>
       )}

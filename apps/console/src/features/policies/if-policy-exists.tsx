@@ -27,11 +27,11 @@ export function IfPolicyExists({
         action={
           <>
             <LinkButton href="/policies/">All policies</LinkButton>
-            <LinkButton href="/audit/">Audit</LinkButton>
+            <LinkButton href="/audit/">History</LinkButton>
           </>
         }
       >
-        If it was deleted, the audit log says by whom, and can bring it back.
+        If it was deleted, the history says by whom, and can bring it back.
       </EmptyState>
     </Page>
   );

@@ -62,7 +62,7 @@ function DeletePolicyDialog({
       <p>
         This deletes the policy and its {plural(overrideCount, 'override')}. Calls to POST /check
         that name it will fail, and a service that declares it later creates it anew from its code.
-        You can roll this back from the audit log.
+        You can roll this back from the history.
       </p>
       <DryRun preview={preview} />
       <ReasonField {...draft.text('reason')} />

@@ -97,7 +97,7 @@ function nameFaults(list: 'plans' | 'costs', rows: { name: string }[]): FieldErr
   });
 }
 
-/** A field that is off the screen can be neither seen nor mended, so it stays as it was saved. */
+/** A field that is off the screen can be neither seen nor fixed, so it stays as it was saved. */
 function withoutHiddenEdits(draft: PolicyDraft, saved: Policy | undefined): PolicyDraft {
   const { maxWait, maxQueue, onOutage, timeZone } = saved ? draftOfPolicy(saved) : BLANK_DRAFT;
   return {

@@ -1,6 +1,5 @@
 import type { PolicyView } from '@spillway/contracts';
-import { useState } from 'react';
-import { useUser } from '../../data/session';
+import { useUnsaved } from '../../data/unsaved';
 import { draftOf, type Draft } from '../../ui/form';
 import {
   BLANK_DRAFT,
@@ -29,21 +28,9 @@ export interface PolicyEditing {
 const asSaved = (policy: PolicyView | undefined): PolicyDraft =>
   policy ? draftOfPolicy(policy) : BLANK_DRAFT;
 
-/**
- * Follows the saved policy until something is typed. From then on it is kept for as long as the
- * browser's tab, through reloads and visits to other pages. A new policy's `name` is empty.
- */
+/** Follows the saved policy until something is typed. A new policy's `name` is empty. */
 export function usePolicyDraft(name: string, policy: PolicyView | undefined): PolicyEditing {
-  const storageKey = `policy draft/${useUser().id}/${name}`;
-  const [edit, showEdit] = useState(
-    () => JSON.parse(sessionStorage.getItem(storageKey) ?? 'null') as Edit | null,
-  );
-  function setEdit(next: Edit | null): void {
-    if (next) sessionStorage.setItem(storageKey, JSON.stringify(next));
-    else sessionStorage.removeItem(storageKey);
-    showEdit(next);
-  }
-
+  const [edit, setEdit] = useUnsaved<Edit>(`policy/${name}`);
   const { base, values } = edit ?? { base: policy, values: asSaved(policy) };
   const keep = (next: Edit): void =>
     setEdit(sameDraft(next.values, asSaved(next.base)) ? null : next);

@@ -50,7 +50,7 @@ const DESTINATIONS: Destination[] = [
   { label: 'Statements', href: '/statements/', icon: ReceiptText, needs: ['viewer', 'billing'] },
   { label: 'Alerts', href: '/alerts/', icon: Bell },
   { label: 'Instances', href: '/instances/', icon: Server },
-  { label: 'Audit', href: '/audit/', icon: ScrollText },
+  { label: 'History', href: '/audit/', icon: ScrollText },
   { label: 'Users and tokens', href: '/access/', icon: Users, needs: 'admin' },
   { label: 'Connect a service', href: '/connect/', icon: Plug },
 ];
@@ -58,7 +58,7 @@ const DESTINATIONS: Destination[] = [
 export const isUnder = ({ href, covers }: Destination, pathname: string): boolean =>
   href === pathname || (covers?.includes(pathname) ?? false);
 
-/** The range to take along to another page. The audit's `from` and `to` are not one. */
+/** The range to take along to another page. The history's `from` and `to` are not one. */
 export function useRangeToKeep(): Params {
   const pathname = usePathname();
   const { params } = useRange();

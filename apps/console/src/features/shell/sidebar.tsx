@@ -8,7 +8,7 @@ import { EnvironmentTag } from '../../ui/environment';
 import { formatCompact } from '../../ui/format';
 import { Link } from '../../ui/link';
 import { Logo } from '../../ui/logo';
-import { audibleIn, useAlertGroups } from '../alerts/queries';
+import { firingIn, useAlertGroups } from '../alerts/queries';
 import { AccountMenu } from '../session/account-menu';
 import { CommandPalette, usePaletteShortcut } from './command-palette';
 import { isUnder, useDestinations } from './destinations';
@@ -84,7 +84,7 @@ export function Sidebar(): ReactNode {
 }
 
 function FiringCount(): ReactNode {
-  const firing = audibleIn(useAlertGroups().data?.items ?? []);
+  const firing = firingIn(useAlertGroups().data?.items ?? []);
   if (!firing) return null;
   return (
     <Badge tone="danger">

@@ -92,7 +92,7 @@ function reveal(element: HTMLElement | null): void {
   element?.scrollIntoView({ block: 'nearest' });
 }
 
-const refused = (counts: CallCounts): number => counts.rejected + counts.shadowRejected;
+const rejectedIn = (counts: CallCounts): number => counts.rejected + counts.shadowRejected;
 
 function Outcome({
   result,
@@ -109,7 +109,7 @@ function Outcome({
       </Notice>
     );
   }
-  const share = (counts: CallCounts): string => formatShare(shareOf(refused(counts), calls));
+  const share = (counts: CallCounts): string => formatShare(shareOf(rejectedIn(counts), calls));
   // The part of the span before the first call says nothing, and would squeeze the rest.
   const steps = series.slice(
     Math.max(
@@ -123,14 +123,14 @@ function Outcome({
         <Stat
           label="Rejected as it is"
           swatch={<Swatch paint="ink" line />}
-          value={formatCount(refused(before))}
+          value={formatCount(rejectedIn(before))}
           detail={share(before)}
         />
         <Stat
           label="With this change"
           swatch={<Swatch paint="rejected" />}
-          loud={refused(result) > refused(before)}
-          value={formatCount(refused(result))}
+          loud={rejectedIn(result) > rejectedIn(before)}
+          value={formatCount(rejectedIn(result))}
           detail={share(result)}
         />
         {before.waited + result.waited > 0 && (
@@ -141,7 +141,7 @@ function Outcome({
           />
         )}
       </Stats>
-      {steps.length > 3 && refused(before) + refused(result) > 0 && (
+      {steps.length > 3 && rejectedIn(before) + rejectedIn(result) > 0 && (
         <TimeChart
           label="Rejections as it is and with this change"
           className="h-32"
@@ -183,9 +183,9 @@ function Outcome({
               {
                 header: 'As it is',
                 numeric: true,
-                cell: (key) => formatCount(refused(key.before)),
+                cell: (key) => formatCount(rejectedIn(key.before)),
               },
-              { header: 'After', numeric: true, cell: (key) => formatCount(refused(key)) },
+              { header: 'After', numeric: true, cell: (key) => formatCount(rejectedIn(key)) },
               { header: 'Change', numeric: true, cell: (key) => <Change of={key} /> },
             ]}
           />
@@ -197,7 +197,7 @@ function Outcome({
 }
 
 function Change({ of: key }: { of: KeyOutcome }): ReactNode {
-  const more = refused(key) - refused(key.before);
+  const more = rejectedIn(key) - rejectedIn(key.before);
   if (more === 0) return <span className="text-muted">same</span>;
   return (
     <span className={more > 0 ? 'text-danger' : 'text-good'}>

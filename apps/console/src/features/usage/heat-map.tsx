@@ -29,7 +29,7 @@ export function HeatMapPanel(): ReactNode {
   const map = query.data?.rows.length ? query.data : undefined;
   return (
     <Panel
-      title="When keys ran dry"
+      title="When keys were exhausted"
       hint={spanHint(query.data, map && `Exhausted calls per ${formatDuration(map.stepMs)}`)}
       actions={map && <Scale most={map.max} />}
     >
@@ -41,7 +41,7 @@ export function HeatMapPanel(): ReactNode {
             unlessUncounted(
               query.data,
               <EmptyState icon={Grid3x3} title="Nothing to map">
-                Choose a longer range to see whether keys run dry together, or each on its own.
+                Choose a longer range to see whether keys are exhausted together, or each on its own.
               </EmptyState>,
             )
           )

@@ -7,6 +7,8 @@ import { Loaded } from '../../ui/states';
 import { spanHint } from './span';
 import { useSources } from './use-usage';
 
+const MOST_SERVICES = 5;
+
 interface Wording {
   label: string;
   meaning: string;
@@ -47,12 +49,12 @@ export function InProcessPanel({ policy }: { policy: string }): ReactNode {
   const query = useSources(policy);
   return (
     <Panel title="Decided in process" hint={spanHint(query.data)}>
-      <Loaded query={query}>{({ totals }) => <InProcess totals={totals} />}</Loaded>
+      <Loaded query={query}>{(sources) => <InProcess {...sources} />}</Loaded>
     </Panel>
   );
 }
 
-function InProcess({ totals }: Pick<UsageSources, 'totals'>): ReactNode {
+function InProcess({ totals, services }: UsageSources): ReactNode {
   const { inProcessShare, decisions, remoteDecisions, outageDecisions, askedBecause } = totals;
   if (inProcessShare === null)
     return <p className="text-muted">No decisions are on record for this range.</p>;
@@ -63,6 +65,16 @@ function InProcess({ totals }: Pick<UsageSources, 'totals'>): ReactNode {
         {plural(decisions, 'decision')}
       </p>
       <Meter share={inProcessShare} className="mt-1.5 mb-3" />
+      {services.length > 1 && (
+        <ul aria-label="By service" className="mb-3">
+          {services.slice(0, MOST_SERVICES).map(({ service, inProcessShare: share }) => (
+            <li key={service} className="flex justify-between gap-3">
+              <span className="truncate">{service}</span>
+              <span className="tabular-nums">{share !== null && formatShare(share)}</span>
+            </li>
+          ))}
+        </ul>
+      )}
       <p className="text-muted">
         {remoteDecisions === 0
           ? 'None waited for the server.'

@@ -111,7 +111,7 @@ function strokeOf({
   return waited >= shadowRejected ? 'stroke-waited' : 'stroke-shadowed';
 }
 
-/** A key that never ran dry itself may still have been refused, by another limit. */
+/** A key that was never exhausted itself may still have been rejected, by another limit. */
 function Exhaustion({ row }: { row: KeyRow }): ReactNode {
   const refusedBy = row.cause?.refusedBy;
   if (!refusedBy) return <Sparkline rejected={row.sparkline} stroke={strokeOf(row)} />;

@@ -87,7 +87,7 @@ export function RulesTab(): ReactNode {
             ]}
             empty={
               <EmptyState icon={Bell} title="No rules">
-                Add one to hear when a key keeps running dry, or an instance is cut off.
+                Add one to hear when a key is often exhausted, or an instance is cut off.
               </EmptyState>
             }
           />
@@ -180,7 +180,7 @@ function RuleMenu({ rule }: { rule: AlertRule }): ReactNode {
           onSelect: () =>
             confirm({
               title: `Delete “${rule.name}”?`,
-              consequence: `${closing} The rule can be brought back from the audit log.`,
+              consequence: `${closing} The rule can be brought back from the history.`,
               submitLabel: 'Delete rule',
               run: () => api.delete(path),
             }),
