@@ -20,7 +20,7 @@ export function withImportOptions(command: Command): Command {
     )
     .option(
       '--time-zone <zone>',
-      'the zone of dates that name none, such as Europe/Berlin (default: UTC; for customers, their monthly quotas\' zone)',
+      "the zone of dates that name none, such as Europe/Berlin (default: UTC; for customers, their monthly quotas' zone)",
     )
     .option('--encoding <name>', "the file's encoding, if it is not Unicode")
     .option('--ignore-unknown-columns', 'leave out columns that are no field');

@@ -107,7 +107,8 @@ function driftInWords({ section, name, fields, overrides, isDeleted }: UndoneDri
   return [
     ...(isDeleted ? ['was deleted'] : []),
     ...fields.map(
-      ({ field, before, after }) => `${field} was set to ${shown(after)}, from ${shown(before)}`,
+      ({ field, before, after }) =>
+        `${field} was ${after === undefined ? 'unset' : `set to ${shown(after)}`}, from ${shown(before)}`,
     ),
     ...overrides.map((key) => `the override for ${shown(key)}`),
   ].map((words) => indented(plain(`${section}.${name}: ${words}`)));

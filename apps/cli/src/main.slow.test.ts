@@ -103,6 +103,16 @@ it('names the environment when it asks at a terminal, and changes nothing unless
   await api.delete('/policies/asked');
 });
 
+it('says that a key is paused, and which period an empty statement is of', async () => {
+  await api.put('/policies/billed', { capacity: 1, refill: 1, perCustomer: true });
+  await api.post('/check/pause', { policy: 'billed', key: 'k', duration: '1m' });
+  expect((await spillway('key lookup billed k')).stdout).toContain('A service has paused it until');
+  expect((await spillway('statement --customer typo')).stderr).toContain(
+    'No calls were counted for the id "typo" from',
+  );
+  await api.delete('/policies/billed');
+});
+
 it('names the file and line of each fault', async () => {
   const { code, stderr } = await spillway('apply -', { input: LIMITS.replace('1h', '60') });
   expect([code, stderr]).toEqual([

@@ -38,13 +38,15 @@ function customerInWords(customer: CustomerView, limits: CustomerLimit[]): strin
   const fields = CUSTOMER_COLUMNS.flatMap((field) =>
     customer[field] ? plain(`${field}: ${customer[field]}`) : [],
   );
-  const rows = limits.map(({ policy, remaining, resetsAt, source, schedule }) => [
-    policy,
-    remaining === null ? '' : formatCount(remaining),
-    resetsAt ? toTheSecond(resetsAt) : '',
-    source,
-    scheduleInWords(schedule),
-  ]);
+  const rows = limits.map(
+    ({ policy, limit, terms, remaining, resetsAt, pausedUntil, source, schedule }) => [
+      policy,
+      remaining === null ? '' : formatCount(remaining),
+      resetsAt && (terms.resets || remaining !== limit) ? toTheSecond(resetsAt) : '',
+      source,
+      `${pausedUntil ? `Paused until ${toTheSecond(pausedUntil)}. ` : ''}${scheduleInWords(schedule)}`,
+    ],
+  );
   return [
     ...fields,
     '',

@@ -3,6 +3,7 @@ import {
   limitInBrief,
   type ChangeReply,
   type KeyLookup,
+  type KeyPause,
   type PartialLimit,
 } from '@spillway/contracts';
 import { InvalidArgumentError, Option, type Command } from 'commander';
@@ -19,7 +20,7 @@ import { effectsInWords, receiptInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { readInput, STANDARD_STREAM } from '../files';
 import type { Session } from '../session';
-import { plain } from '../terminal';
+import { plain, toTheSecond } from '../terminal';
 
 const MAX_STDIN_BYTES = 2 ** 20;
 
@@ -97,7 +98,15 @@ export function addKeyCommands(program: Command, session: Session): void {
     .option('--plan <name>', "the plan that the key's callers name")
     .action(async (policy: string, key: string, { plan }: { plan?: string }) => {
       const lookup = await lookUp(policy, await keyOf(key), plan);
-      session.print(lookup, () => lookupInWords(lookup));
+      const { until } = await session.api.json<KeyPause>(
+        'GET',
+        `${policyPath(policy)}/keys/pause`,
+        { query: { key: lookup.key } },
+      );
+      session.print({ ...lookup, pausedUntil: until }, () => [
+        ...lookupInWords(lookup),
+        ...(until ? [`A service has paused it until ${toTheSecond(until)}.`] : []),
+      ]);
     });
 
   withDryRun(

@@ -2,7 +2,7 @@ import type { Statement } from '@spillway/contracts';
 import type { Command } from 'commander';
 import { writeOutput } from '../files';
 import type { Session } from '../session';
-import { plain, withProgress } from '../terminal';
+import { plain, toTheSecond, withProgress } from '../terminal';
 import { outputOption } from './config';
 
 type StatementOptions = { output: string } & Partial<
@@ -24,9 +24,15 @@ export function addStatementCommand(program: Command, session: Session): void {
       const download = session.api.bytes('GET', '/statements', { query });
       await writeOutput(output, await withProgress('Reading the statement', download));
       // On stderr, so that it is seen when the statement goes to a file.
-      const { missing } = await session.api.json<Statement>('GET', '/statements', {
+      const { missing, items, periods } = await session.api.json<Statement>('GET', '/statements', {
         query: { ...period, limit: 1 },
       });
+      if (items.length === 0 && periods[0]) {
+        const [from, to] = [periods[0].from, periods[0].to].map(toTheSecond);
+        const whose =
+          period.customer === undefined ? '' : ` for the id ${JSON.stringify(period.customer)}`;
+        session.note(`No calls were counted${whose} from ${from} to ${to}.`);
+      }
       for (const { policy, message } of missing)
         process.stderr.write(`Warning: ${plain(policy)}: ${plain(message)}\n`);
     });

@@ -102,7 +102,8 @@ test('a channel and a rule are set up, and an alert leads to its fix', async ({
   await expect(firing).toContainText('Silenced');
   await page.goto('/');
   await expect(panel(page, 'Alerts')).toContainText('1 silenced');
-  const firingCountOf = async (place: Locator) => /(\d+) firing/.exec(await place.textContent() ?? '')?.[1];
+  const firingCountOf = async (place: Locator) =>
+    /(\d+) firing/.exec((await place.textContent()) ?? '')?.[1];
   await expect(async () =>
     expect(await firingCountOf(panel(page, 'Alerts'))).toBe(
       await firingCountOf(page.getByRole('navigation', { name: 'Main' })),

@@ -101,10 +101,14 @@ test('support raises and blocks from a customer’s page, and cannot edit it', a
   await confirm(page, 'Save limit');
   await expect(row).toContainText(/burst 8An override, until/);
   expect(await service.admitted('tickets', 'globex', 10)).toBe(8);
+  await server.api.patch('/policies/tickets', { capacity: 9 });
+  await server.api.post('/check/pause', { policy: 'tickets', key: 'globex', duration: '1m' });
+  await expect(row).toContainText(/paused until.*burst 9, which is more/);
+  await server.api.patch('/policies/tickets', { capacity: 4 });
   await chooseFromMenu(page, 'Actions in tickets', 'Block');
   await confirm(page, 'Block');
   await expect(row).toContainText('Blocked');
-  await expect(panel(page, 'History')).toContainText('blocked globex');
+  await expect(panel(page, 'History')).toContainText('blocked Globex globex');
   await expect(button(page, 'Edit')).toBeHidden();
 
   // A row's pencil starts a temporary limit too.

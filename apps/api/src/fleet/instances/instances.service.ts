@@ -109,7 +109,8 @@ export class InstancesService {
       // An outage matters also if its instance has since closed. The share is of the fleet as it is.
       stats: {
         ...linkStatsOf(counts),
-        inProcessShare: linkStatsOf(counts.filter(({ instanceId }) => listed.has(instanceId))).inProcessShare,
+        inProcessShare: linkStatsOf(counts.filter(({ instanceId }) => listed.has(instanceId)))
+          .inProcessShare,
       },
     };
   }

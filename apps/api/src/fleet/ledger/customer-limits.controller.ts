@@ -17,6 +17,7 @@ import {
   requireCustomer,
   type PolicyState,
 } from '../../policies';
+import { Pauses } from '../pauses/pauses';
 import { EntriesService } from './entries.service';
 
 @Controller('customers/:id/limits')
@@ -25,6 +26,7 @@ export class CustomerLimitsController {
     private readonly catalog: PolicyCatalog,
     private readonly callerPlans: CallerPlans,
     private readonly entries: EntriesService,
+    private readonly pauses: Pauses,
   ) {}
 
   @Get()
@@ -50,11 +52,13 @@ export class CustomerLimitsController {
     const phases = phasesOf(limitLayersOf(state, { subject: 'key', name: id, callerPlan }, nowMs));
     const { limit, source, plan } = phases[0]!;
     const fullAt = fullInMs === null ? null : new Date(nowMs + fullInMs).toISOString();
+    const pausedUntilMs = this.pauses.untilMs(policy.name, id);
     return {
       policy: policy.name,
       limit: limit.capacity,
       remaining,
       resetsAt: resetsAt ?? fullAt,
+      pausedUntil: pausedUntilMs === undefined ? null : new Date(pausedUntilMs).toISOString(),
       source,
       plan,
       terms: limit,

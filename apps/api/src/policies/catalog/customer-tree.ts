@@ -5,6 +5,9 @@ import type { Stamp } from './stored-override';
 
 const LOOKS_PER_CLOCK_READ = 256;
 
+/** Stands at each end of an indexed name, so that a search can ask for its start, or the whole of it. */
+const EDGE = '\u0002';
+
 /** A customer in the shape that the tree orders, counts by plan and searches: its name is the `note`. */
 interface Row {
   key: string;
@@ -50,7 +53,7 @@ export class CustomerTree {
 
   set({ id, name, plan, billingAnchor, note }: Customer, { version, updatedAt }: Stamp): void {
     const customer = { id, name, plan, billingAnchor, note, version, updatedAt };
-    this.rows.set({ key: id, match: 'exact', plan, note: name, customer });
+    this.rows.set({ key: id, match: 'exact', plan, note: name && EDGE + name + EDGE, customer });
   }
 
   delete(id: string): void {
@@ -59,6 +62,18 @@ export class CustomerTree {
 
   *inOrder(fromId?: string): Generator<CustomerView> {
     for (const { customer } of this.rows.inOrder({}, fromId)) yield customer;
+  }
+
+  /** The best matches first: the id, then the whole name, its start, and any part of either. */
+  async closest(text: string, count: number): Promise<CustomerView[]> {
+    const byId = this.get(text);
+    const found = new Set(byId ? [byId] : []);
+    for (const search of [EDGE + text + EDGE, EDGE + text, text]) {
+      if (found.size >= count) break;
+      const first = await this.search({ search }, { batchSize: count }).next();
+      for (const customer of first.done ? [] : first.value) found.add(customer);
+    }
+    return [...found].slice(0, count);
   }
 
   /** Those that pass a filter, by id, a batch at a time. */

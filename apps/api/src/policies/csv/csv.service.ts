@@ -64,7 +64,9 @@ export class CsvService {
       const { draft, fingerprint, receipt } = await this.writer.write(request, async (state) => {
         // It is read once. If a plan goes meanwhile, the rules of every change refuse it.
         wanted ??= await readCustomers(file, state.customers, customerPlansOf(state), {
-...request, timeZone: request.timeZone ?? zoneOfAnchors(state) });
+          ...request,
+          timeZone: request.timeZone ?? zoneOfAnchors(state),
+        });
         const customers = await wanted.toDraft(state.customers, request.prune);
         return { verb: 'import', policies: [], customers, warnings: wanted.warnings };
       });

@@ -14,15 +14,11 @@ import {
 import { Allow } from '../../access';
 import { Documented } from '../../platform';
 import { PolicyCatalog } from '../catalog/policy-catalog';
-import { CustomersService } from './customers.service';
 
 /** Questions with a body, since keys and what people type may be secrets. */
 @Controller('customers')
 export class FindingCustomersController {
-  constructor(
-    private readonly catalog: PolicyCatalog,
-    private readonly customers: CustomersService,
-  ) {}
+  constructor(private readonly catalog: PolicyCatalog) {}
 
   @Post('lookup')
   @Allow('viewer')
@@ -39,12 +35,13 @@ export class FindingCustomersController {
   @Post('search')
   @Allow(['viewer', 'billing'])
   @Documented(
-    'Find customers by text that must not appear in a URL',
+    'Find the customers that best match some text, which stays out of the URL',
     pageSchema(customerViewSchema),
   )
-  search(
+  async search(
     @Body({ schema: customerSearchSchema }) { q, limit }: CustomerSearch,
   ): Promise<Page<CustomerView>> {
-    return this.customers.list({ search: q, limit });
+    const { customers } = await this.catalog.fresh();
+    return { items: await customers.closest(q, limit), nextCursor: null };
   }
 }

@@ -18,3 +18,11 @@ it('names a key only where it is a customer’s id, and finds a customer by part
   });
   expect((await api.post('/customers/search', { q: 'ME CO' })).items).toMatchObject([{ id: '42' }]);
 });
+
+it('finds the customer with that very id or name first, among many that hold it', async () => {
+  const others = Array.from({ length: 20 }, (_, number) => `a${number},The Globex ${number}`);
+  const rows = ['id,name', ...others, 'x,Globex Labs', 'y,GLOBEX', 'globex,Initech'];
+  await api.post('/customers/import', rows.join('\n'));
+  const { items } = await api.post('/customers/search', { q: 'globex', limit: 4 });
+  expect(items.map(({ id }: any) => id)).toEqual(['globex', 'y', 'x', 'a0']);
+});

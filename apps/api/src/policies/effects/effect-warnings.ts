@@ -1,9 +1,11 @@
 import {
   changesPeriod,
   limitInBrief,
+  perMsOf,
   planOf,
   sameRate,
   subjectInWords,
+  type EffectiveLimit,
   type FieldError,
   type LimitEffect,
 } from '@spillway/contracts';
@@ -18,6 +20,7 @@ export interface Assessment {
   effect: LimitEffect;
   before: Layer[];
   after: Layer[];
+  parentLimit: EffectiveLimit | undefined;
 }
 
 const UNENFORCED = {
@@ -34,7 +37,12 @@ export function effectWarnings(draft: Draft, assessments: Assessment[]): FieldEr
   );
   const ofEffects = assessments.flatMap((assessment) => {
     const { effect } = assessment;
-    const surprises = [maskIn(effect), liftedBlockIn(assessment), rateChangeIn(assessment)];
+    const surprises = [
+      maskIn(effect),
+      liftedBlockIn(assessment),
+      rateChangeIn(assessment),
+      aboveParentIn(assessment),
+    ];
     return surprises.flatMap((words) =>
       words ? `In "${effect.policy}", ${subjectInWords(effect)} ${words}` : [],
     );
@@ -61,6 +69,18 @@ function liftedBlockIn(assessment: Assessment): string | undefined {
   const isLifted =
     was?.limit.capacity === 0 && now && now.limit.capacity > 0 && isWritten(assessment, now);
   return isLifted ? 'was blocked, and this limit lifts the block' : undefined;
+}
+
+/** A raise that cannot be used in full. The parent's figures may not be for this caller to read. */
+function aboveParentIn({ share, before, after, parentLimit }: Assessment): string | undefined {
+  const [was, now] = [before[0]?.limit, after[0]?.limit];
+  if (!parentLimit || !was || !now || now.resets !== parentLimit.resets) return undefined;
+  const rateOf = (limit: EffectiveLimit): number => limit.refill / perMsOf(limit);
+  const outgrows = (sizeOf: typeof rateOf): boolean =>
+    sizeOf(now) > Math.max(sizeOf(was), sizeOf(parentLimit));
+  if (!outgrows(rateOf) && !outgrows(({ capacity }) => capacity)) return undefined;
+  const { policy, key } = share.after!.parent!;
+  return `gets more than its parent "${policy}" allows the key ${JSON.stringify(key)}, and that limit still applies`;
 }
 
 /** A rate that changes though nobody typed a new one for it. */

@@ -50,8 +50,13 @@ export class Effects {
           ? await customersByPlan(sides.after, sides.after.customers)
           : undefined;
       const nowMs = Date.now();
+      const parentLimit = parentLimitOf(sides.after, states.after, nowMs);
       await visitAll(await this.withCallerPlans(touched.all, sides), (subject) =>
-        assessments.push({ share, ...assess(share.name, subject, sides, onPlans, nowMs) }),
+        assessments.push({
+          share,
+          parentLimit,
+          ...assess(share.name, subject, sides, onPlans, nowMs),
+        }),
       );
     }
     const effects = assessments.map(({ effect }) => effect);
@@ -81,13 +86,25 @@ function sharesOf({ policies, customers }: Draft, before: CatalogState): PolicyD
   return [...policies, ...others.map((state) => PolicyDraft.within(state))];
 }
 
+/** Of the parent's usual key, if the parent is enforced. */
+function parentLimitOf(
+  child: PolicyState | undefined,
+  state: CatalogState,
+  nowMs: number,
+): Assessment['parentLimit'] {
+  const link = child?.policy.parent;
+  const parent = link && state.get(link.policy);
+  if (parent?.policy.mode !== 'enforce') return undefined;
+  return limitLayersOf(parent, { subject: 'key', name: link!.key }, nowMs)[0]!.limit;
+}
+
 function assess(
   policy: string,
   asked: Subject,
   states: Sides<PolicyState | undefined>,
   onPlans: Map<string, number> | undefined,
   nowMs: number,
-): Omit<Assessment, 'share'> {
+): Omit<Assessment, 'share' | 'parentLimit'> {
   const layersIn = (state: PolicyState | undefined): Layer[] =>
     state ? reachable(limitLayersOf(state, asked, nowMs)) : [];
   const scheduleOf = (state: PolicyState | undefined, layers: Layer[]): LimitEffect['after'] =>

@@ -1,6 +1,6 @@
 import { customerPath as at } from '@spillway/contracts';
-import { afterEach, describe, expect, it } from 'vitest';
-import { PolicyCatalog } from '..';
+import { afterEach, describe, expect, it, vi, type Mock } from 'vitest';
+import { PolicyCatalog, PolicyHooks } from '..';
 import type { TestApi } from '../../testing';
 import {
   AWKWARD_KEYS,
@@ -89,6 +89,9 @@ export function customerCases(api: TestApi) {
       const { path } = await perCustomer();
       await newPolicy(api, { plans: { gold: {} } });
       expect(await refusal(api, 'PUT', at('a'), { plan: 'gold' })).toEqual([400, 'plan']);
+      await expect(api.put(at('a'), { billingAnchor: 1768469400 })).rejects.toThrow(
+        'such as 2031-02-28T',
+      );
       expect(await refusal(api, 'PUT', at('a'), { id: 'b' })).toEqual([400, 'id']);
       expect(await refusal(api, 'PATCH', at('a'), { plan: 'pro' })).toEqual([404]);
       const read = await api.patch(`${at('a')}?create=true`, { plan: 'pro' });
@@ -195,7 +198,38 @@ export function customerCases(api: TestApi) {
       await perCustomer(quota);
       expect(await anchorRead()).toEqual(['2026-01-15T05:00:00.000Z']);
       await perCustomer({ ...quota, timeZone: 'Asia/Tokyo' });
-      expect(await anchorRead()).toEqual(['2026-01-15T00:00:00.000Z', expect.stringContaining('as UTC')]);
+      expect(await anchorRead()).toEqual([
+        '2026-01-15T00:00:00.000Z',
+        expect.stringContaining('as UTC'),
+      ]);
+    });
+
+    it('says when a parent or a pause keeps it from using its limit', async () => {
+      const parent = await newPolicy(api, { capacity: 300, refill: 300 });
+      const { name } = await perCustomer({ ...PLANS, parent: { policy: parent.name, key: 'all' } });
+      expect(warningsOf(await api.put(at('a'), { plan: 'free' }))).toEqual([]);
+      expect(warningsOf(await api.put(at('a'), { plan: 'pro' }))).toEqual([
+        expect.stringContaining(`gets more than its parent "${parent.name}" allows`),
+      ]);
+      const pausedUntil = async () => (await api.get(at('a', '/limits'))).items[0].pausedUntil;
+      expect(await pausedUntil()).toBeNull();
+      await api.post('/check/pause', { policy: name, key: 'a', duration: '1m' });
+      expect(Date.parse(await pausedUntil())).toBeGreaterThan(Date.now());
+    });
+
+    it('tells billing how far a change has spread, but not the names of instances', async () => {
+      await perCustomer();
+      const straggler = { id: 'i', service: 'shop', host: 'web-1', pid: 7 };
+      const rollout = vi.spyOn(api.provider(PolicyHooks), 'rollout' as never) as Mock;
+      rollout.mockResolvedValueOnce({
+        applied: 0,
+        total: 1,
+        stragglers: [straggler],
+        lost: [straggler],
+      });
+      const { change } = await (await api.as('billing')).put(at('a'), { plan: 'pro' });
+      rollout.mockRestore();
+      expect(change.rollout).toEqual({ applied: 0, total: 1, stragglers: [], lost: [] });
     });
 
     it('is reached by its route, whatever its id', async () => {

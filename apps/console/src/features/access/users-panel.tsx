@@ -1,4 +1,11 @@
-import { MAX_PAGE_SIZE, type ApiToken, type Invitation, type OneTimeLink, type Page, type User } from '@spillway/contracts';
+import {
+  MAX_PAGE_SIZE,
+  type ApiToken,
+  type Invitation,
+  type OneTimeLink,
+  type Page,
+  type User,
+} from '@spillway/contracts';
 import { KeyRound, LogIn, Pencil, Trash2, UserPlus, Users } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { api } from '../../data/api';
@@ -96,7 +103,9 @@ export function UsersPanel(): ReactNode {
 
 /** Services depend on them, so they are not revoked along with their maker. */
 function tokensLeftBy({ email }: User, tokens: ApiToken[] = []): string {
-  const names = tokens.filter(({ createdBy }) => createdBy === email).map(({ name }) => `“${name}”`);
+  const names = tokens
+    .filter(({ createdBy }) => createdBy === email)
+    .map(({ name }) => `“${name}”`);
   return names.length > 0
     ? ` The tokens that they made keep working until you revoke them: ${formatList(names)}.`
     : '';
@@ -108,7 +117,8 @@ function UserMenu({ user, isSelf }: { user: User; isSelf: boolean }): ReactNode 
   const showInvitation = useShowInvitation();
   const showSignInLink = (link: OneTimeLink): void =>
     open((close) => <LinkForUser user={user} link={link} does="signs them in" onClose={close} />);
-  const tokens = useApi<Page<ApiToken>>('/tokens', { limit: MAX_PAGE_SIZE }, { topics: ['access'] }).data?.items;
+  const tokens = useApi<Page<ApiToken>>('/tokens', { limit: MAX_PAGE_SIZE }, { topics: ['access'] })
+    .data?.items;
   const path = `/users/${user.id}`;
   const invited = isInvited(user);
   const { passwords, singleSignOn } = useSessionQuery().data!.signIn;

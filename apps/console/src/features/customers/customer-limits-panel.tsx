@@ -32,6 +32,19 @@ function sourceInWords({ source, plan, schedule }: CustomerLimit): string {
   return until ? `${from}, until ${until === UNTIL_LIFTED ? 'lifted' : formatTime(until)}` : from;
 }
 
+/** A raise can outlive an upgrade, and then holds the customer below what it pays for. */
+function NextLimit({ limit: { terms, schedule } }: Pick<OfLimit, 'limit'>): ReactNode {
+  const next = schedule.phases[1];
+  if (!next) return null;
+  const holdsBack = terms.capacity > 0 && next.limit.capacity > terms.capacity;
+  return (
+    <p className={`text-xs ${holdsBack ? 'text-warn' : 'text-muted'}`}>
+      Then {limitInBrief(next.limit)}
+      {holdsBack && ', which is more'}
+    </p>
+  );
+}
+
 function PolicyCell({ id, limit: { policy } }: OfLimit): ReactNode {
   const href = keyHref(policy, id, useRange().params);
   if (!useCan('viewer')) return <span className="font-medium">{policy}</span>;
@@ -134,7 +147,14 @@ export function CustomerLimitsPanel({
                         <Badge tone="warn">not enforced</Badge>
                       </>
                     )}
+                    {limit.pausedUntil && (
+                      <>
+                        {' '}
+                        <Badge tone="warn">paused until {formatTime(limit.pausedUntil)}</Badge>
+                      </>
+                    )}
                     <p className="text-xs text-muted">{sourceInWords(limit)}</p>
+                    <NextLimit limit={limit} />
                   </div>
                 ),
               },

@@ -48,7 +48,7 @@ export function InstanceDialog({
               </code>,
             ],
             ['Round trip, p99', roundTrip(stats.roundTripP99Ms)],
-            ['Leases recalled', formatCount(stats.recalls)],
+            !isRefused && ['Leases recalled', formatCount(stats.recalls)],
           ]}
         />
       </div>
@@ -74,7 +74,7 @@ export function InstanceDialog({
                 </span>
               ),
             },
-            ...linkColumns<UsedPolicy>(),
+            ...linkColumns<UsedPolicy>(() => isRefused),
           ]}
           empty={<p className="px-4 py-3 text-muted">Its code declares no policy.</p>}
         />

@@ -130,7 +130,7 @@ function InstanceTable({ services }: { services: string[] }): ReactNode {
                 cell: (instance) => (
                   <button
                     type="button"
-                    className="group block max-w-full truncate text-muted"
+                    className="group block max-w-full truncate text-left text-muted"
                     onClick={() =>
                       open((close) => <InstanceDialog instance={instance} onClose={close} />)
                     }
@@ -140,7 +140,7 @@ function InstanceTable({ services }: { services: string[] }): ReactNode {
                     </span>{' '}
                     {instance.host}, pid {instance.pid}
                     {instance.problems.length > 0 && (
-                      <span className="block truncate text-left text-xs text-danger">
+                      <span className="block text-xs whitespace-normal text-danger">
                         {instance.problems[0]}
                       </span>
                     )}
@@ -153,7 +153,7 @@ function InstanceTable({ services }: { services: string[] }): ReactNode {
                 hideBelow: 'lg',
                 cell: (instance) => <Policies instance={instance} />,
               },
-              ...linkColumns<Instance>(),
+              ...linkColumns<Instance>(({ status }) => status === 'refused'),
               {
                 header: 'SDK',
                 hideBelow: 'lg',

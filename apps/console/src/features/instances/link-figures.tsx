@@ -14,13 +14,16 @@ export const inProcess = ({ inProcessShare }: LinkStats): string =>
 export const roundTrip = (roundTripMs: number | null): string =>
   roundTripMs === null ? NOT_MEASURED : formatDuration(roundTripMs);
 
-export function linkColumns<Row extends { stats: LinkStats }>(): Column<Row>[] {
+/** A refused instance reports nothing, so its counts are unknown, and not 0. */
+export function linkColumns<Row extends { stats: LinkStats }>(
+  isRefused: (row: Row) => boolean,
+): Column<Row>[] {
   return [
     {
       header: 'Decisions',
       numeric: true,
       hideBelow: 'sm',
-      cell: ({ stats }) => formatCount(stats.decisions),
+      cell: (row) => (isRefused(row) ? NOT_MEASURED : formatCount(row.stats.decisions)),
     },
     { header: 'In process', numeric: true, hideBelow: 'sm', cell: ({ stats }) => inProcess(stats) },
     {
@@ -33,9 +36,15 @@ export function linkColumns<Row extends { stats: LinkStats }>(): Column<Row>[] {
       header: 'In outage',
       numeric: true,
       hideBelow: 'md',
-      cell: ({ stats: { outageDecisions } }) => (
-        <span className={outageDecisions > 0 ? 'font-medium text-danger' : 'text-muted'}>
-          {formatCount(outageDecisions)}
+      cell: (row) => (
+        <span
+          className={
+            isRefused(row) || row.stats.outageDecisions > 0
+              ? 'font-medium text-danger'
+              : 'text-muted'
+          }
+        >
+          {isRefused(row) ? 'All' : formatCount(row.stats.outageDecisions)}
         </span>
       ),
     },

@@ -56,9 +56,7 @@ export function FleetPanel(): ReactNode {
               ]}
             />
             {stats.decisions > 0 && (
-              <p className="text-xs text-muted">
-                Decisions are those of the last 15 minutes.
-              </p>
+              <p className="text-xs text-muted">Decisions are those of the last 15 minutes.</p>
             )}
           </div>
         )}

@@ -41,7 +41,8 @@ export function HeatMapPanel(): ReactNode {
             unlessUncounted(
               query.data,
               <EmptyState icon={Grid3x3} title="Nothing to map">
-                Choose a longer range to see whether keys are exhausted together, or each on its own.
+                Choose a longer range to see whether keys are exhausted together, or each on its
+                own.
               </EmptyState>,
             )
           )

@@ -65,7 +65,13 @@ export const customerInputSchema = savedCustomerSchema
   .extend({
     name: customerSchema.shape.name.nullable(),
     plan: customerSchema.shape.plan.nullable(),
-    billingAnchor: customerSchema.shape.billingAnchor.nullable(),
+    // Billing systems often hold it as a number, and should hear what is wanted.
+    billingAnchor: z.iso
+      .datetime({
+        offset: true,
+        error: 'must be a time with its zone, such as 2031-02-28T17:00:00Z',
+      })
+      .nullish(),
     note: customerSchema.shape.note.nullable(),
   });
 export type CustomerInput = z.output<typeof customerInputSchema>;
@@ -106,6 +112,8 @@ export const customerLimitSchema = z.object({
   remaining: z.number().nullable(),
   /** When a quota's period ends, or another bucket is full again. `null` if that is never, or unknown. */
   resetsAt: z.iso.datetime().nullable(),
+  /** Set while a service has paused the key. No call passes until then, whatever is left. */
+  pausedUntil: z.iso.datetime().nullable(),
   source: limitSourceSchema,
   /** The plan that the override, the customer or the caller names. */
   plan: z.string().nullable(),
