@@ -10,7 +10,7 @@ import { PLAN } from './simulator/fleet';
 import { arrivalsOf, play } from './simulator/load';
 import { Findings, checkBound, checkRemaining } from './simulator/promises';
 import { Random } from './simulator/random';
-import { PARENT_POLICY } from './simulator/server';
+import { PARENT_POLICY, POLICY } from './simulator/server';
 import { Fleet, HOUR_MS, SECOND, everyOf, limit, passed, quota } from './testing/fleet';
 import { alter, tune } from './testing/tune';
 
@@ -410,6 +410,26 @@ describe('a report whose answer was lost', () => {
     fleet.wait(100_000);
     expect(fleet.charged).toBeLessThanOrEqual(50);
   });
+});
+
+it('keeps no state for many new keys, and still holds each to its limit', () => {
+  tune({ manyNewKeys: 10 });
+  const fleet = Fleet.of(2, SLOW);
+  for (const key of everyOf(100)) fleet.call(0, `key-${key}`, 3);
+  fleet.wait(50_000);
+  expect(fleet.instances[0]!.holder.policy(POLICY).size).toBe(0);
+  expect(passed(fleet.burstOnAll(300, 'key-7'))).toBe(397);
+  expectKept(fleet);
+});
+
+it('reports busy keys once a second, and a key that has gone quiet within a quarter of one', () => {
+  const fleet = Fleet.of(1, limit(1e6, 1, HOUR_MS));
+  fleet.steady([0], 2000, 1);
+  const { asks: before } = fleet.server;
+  fleet.steady([0], 2000, 3);
+  expect(fleet.server.asks - before).toBeLessThanOrEqual(4);
+  fleet.wait(200_000);
+  expect(fleet.charged).toBe(8000);
 });
 
 it('says why each other call asked', () => {

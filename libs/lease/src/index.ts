@@ -10,7 +10,9 @@ export { KeyMap } from './key-map';
 export { applyAsk, type AskResult } from './ledger/apply-ask';
 export {
   advanceEntry,
+  copyNewEntry,
   forgettableAtUs,
+  isCopyable,
   refillEntry,
   type AllowanceContext,
   type AskContext,

@@ -28,6 +28,9 @@ export const TUNING = {
   reportPaceUs: 1000,
   pacedReportUs: 100_000,
   slowestReportUs: 1e6,
+  /** After this many calls on allowances in one such wait, keys that were spent this lately wait again. */
+  busyDraws: 100,
+  stillBusyUs: 50_000,
   /** Background asks wait while this many batches are out, so that callers are not stuck behind them. */
   backgroundBatches: 4,
   backgroundBatchSize: 250,
@@ -99,6 +102,8 @@ export const TUNING = {
   rememberUs: 60e6,
   rememberBrieflyUs: 1e6,
   manyKeys: 100_000,
+  /** With this many new keys in one round, those that make one call are forgotten once the ledger has it. */
+  manyNewKeys: 2500,
   /** Past this many, a call is decided as in an outage rather than queued. */
   mostPendingCalls: 1_000_000,
   /** Asks that the ledger failed to take and that wait to be sent again. The oldest are given up. */

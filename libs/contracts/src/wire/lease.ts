@@ -41,6 +41,8 @@ const key = z.string().min(1).max(MAX_KEY_LENGTH);
 export const askSchema = z.object({
   policy,
   key,
+  /** On the wire only: the same ask follows for each of these keys. */
+  moreKeys: z.array(key).max(MAX_ASKS_PER_BATCH).optional(),
   plan: z.string().max(MAX_NAME_LENGTH).optional(),
 
   /** Tokens spent since the last ask, from the lease and from the allowance, and when the last went. */
@@ -110,6 +112,8 @@ const answerSchema = z.object({
   failed: z.boolean().optional(),
   /** With `failed`: the policy has no room for another key, so the report is not worth repeating. */
   full: z.boolean().optional(),
+  /** On the wire only, if the batch had `moreKeys`: so many more asks have this answer too. */
+  repeats: whole.max(MAX_ASKS_PER_BATCH).optional(),
 });
 export type Answer = z.output<typeof answerSchema>;
 

@@ -31,8 +31,10 @@ export const CLOSE_CODES = {
 
 const whole = z.number().int().min(0);
 
-/** What every protocol's hello starts with, so that an instance can be named even as it is refused. */
-export const introductionSchema = z.object({
+/** Every protocol's hello has these fields, so that an instance can be named even as it is refused. */
+export const helloSchema = z.object({
+  type: z.literal('hello'),
+  protocol: z.number().int(),
   /** Random per limiter, and kept across its reconnects. */
   instanceId: z.uuid(),
   service: z.string().min(1).max(200),
@@ -41,12 +43,6 @@ export const introductionSchema = z.object({
   sdkVersion: z.string().max(64),
   /** Each is read by itself, so that one from a newer SDK does not cost the others their link. */
   policies: z.array(z.looseObject({ name: policyNameSchema })).max(MAX_DECLARED_POLICIES),
-});
-export type Introduction = z.output<typeof introductionSchema>;
-
-export const helloSchema = introductionSchema.extend({
-  type: z.literal('hello'),
-  protocol: z.number().int(),
   /** The last report that it has seen acknowledged. It goes on with the next. */
   reported: whole.optional(),
 });

@@ -34,6 +34,9 @@ import type {
 
 export type { LeaseHolder };
 
+/** Unlike `NO_ROW`, it spares a new key the search for its row in a second that has no room for more. */
+const STALE_TAG = NO_ROW - 1;
+
 /** Tokens leased from the server's ledger: `fleet` scope. */
 export class LeasedTokens implements TokenSource, Bucket, Ledger {
   readonly ledger: Ledger = this;
@@ -186,6 +189,7 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     const terms = this.rules.limits.of(key, plan, nowUs);
     const state = this.leases.add(key, terms.limit, planForLedger(terms), nowUs);
     state.attachment = terms;
+    state.tag = STALE_TAG;
     return state;
   }
 

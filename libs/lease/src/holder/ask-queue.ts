@@ -26,8 +26,13 @@ class DelayedKeys {
 
 /** Which keys have something to ask, and when. Keys that someone waits for go first. */
 export class AskQueue {
+  /** Calls that allowances have paid for since paced reports were last released. */
+  draws = 0;
+  private allReleasedAtUs = -Infinity;
   private readonly lists: Record<'urgent' | 'queued', KeyState[]> = { urgent: [], queued: [] };
-  private readonly promptReports = new DelayedKeys(() => TUNING.promptReportUs);
+  private readonly promptReports = new DelayedKeys((keys) =>
+    keys < TUNING.backgroundBatchSize ? TUNING.promptReportUs : 0,
+  );
   private readonly pacedReports = new DelayedKeys((keys) =>
     Math.max(TUNING.pacedReportUs, Math.min(TUNING.slowestReportUs, keys * TUNING.reportPaceUs)),
   );
@@ -75,9 +80,10 @@ export class AskQueue {
   }
 
   releaseDue(nowUs: number): void {
-    for (const reports of [this.promptReports, this.pacedReports]) {
-      for (const state of reports.takeDue(nowUs)) if (state.unreported > 0) this.now(state, nowUs);
+    for (const state of this.promptReports.takeDue(nowUs)) {
+      if (state.unreported > 0) this.now(state, nowUs);
     }
+    if (nowUs >= this.pacedReports.dueUs) this.releasePaced(nowUs);
     for (const polls of [this.polls, this.slowPolls]) {
       for (const state of polls.takeDue(nowUs)) if (state.callers?.waiting) this.now(state, nowUs);
     }
@@ -95,6 +101,21 @@ export class AskQueue {
   /** Keys evicted during a long outage would otherwise pile up here. */
   compact(): void {
     this.lists.queued = this.lists.queued.filter(({ phase }) => phase === 'queued');
+  }
+
+  /** On a busy instance, small spending from an allowance is reported when its key goes quiet, or each second. */
+  private releasePaced(nowUs: number): void {
+    const mayWait =
+      this.draws >= TUNING.busyDraws &&
+      nowUs + TUNING.pacedReportUs - this.allReleasedAtUs < TUNING.slowestReportUs;
+    if (!mayWait) this.allReleasedAtUs = nowUs;
+    this.draws = 0;
+    for (const state of this.pacedReports.takeDue(nowUs)) {
+      if (state.unreported === 0) continue;
+      const isBusy = nowUs - state.lastSpendUs < TUNING.stillBusyUs && !state.lease?.unreported;
+      if (mayWait && isBusy) this.pacedReports.add(state, nowUs);
+      else this.now(state, nowUs);
+    }
   }
 
   private enter(state: KeyState, phase: 'urgent' | 'queued', nowUs: number): void {

@@ -282,8 +282,7 @@ export class LeaseHolder {
     this.messenger.queueOverdue(nowUs);
     let keys = 0;
     for (const policy of this.policies.values()) {
-      policy.sweepDue = Math.max(policy.sweepDue, Math.ceil(policy.size / TUNING.sweepParts));
-      policy.allowances.sweep(TUNING.sweepSlice, nowUs);
+      policy.keepHouse(nowUs);
       keys += policy.size;
     }
     if (this.queue.backgroundCount > 2 * keys) this.queue.compact();

@@ -66,6 +66,7 @@ export class LocalDecisions {
     const isHalfSpent = 2 * (state.drawn + cost) * allowances.parts > state.limit.capacity;
     this.noteSpending(state, cost, isHalfSpent, nowUs);
     allowances.draw(state, cost);
+    this.queue.draws++;
   }
 
   spendLease(state: KeyState, cost: number, nowUs: number): void {

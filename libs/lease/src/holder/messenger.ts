@@ -76,8 +76,11 @@ export class Messenger {
       this.sendAsks(queue.take('urgent', half), nowUs);
     }
     if (queue.urgentCount > 0) this.sendAsks(queue.take('urgent', MAX_ASKS_PER_BATCH), nowUs);
+    // Batches grow with the backlog, or a busy process would send less in a turn than it spends.
+    const part = Math.ceil(queue.backgroundCount / TUNING.backgroundBatches);
+    const size = Math.min(MAX_ASKS_PER_BATCH, Math.max(TUNING.backgroundBatchSize, part));
     while (queue.urgentCount === 0 && this.maySendBackground) {
-      this.sendAsks(queue.take('queued', TUNING.backgroundBatchSize), nowUs);
+      this.sendAsks(queue.take('queued', size), nowUs);
     }
   }
 
@@ -193,6 +196,7 @@ export class Messenger {
     else if (answer.full ? state.callers?.waiting : hasMoreToAsk(exchange, answer)) {
       this.queue.now(state, nowUs);
     } else if (!this.mayLease && state.isBusy) this.keptForCalls.add(state);
+    else if (answer.bornUs === undefined && !answer.full) state.policy.dropIfOneOfMany(state);
   }
 
   /** Given back any sooner, each of a call's keys could be gone again by the time the other came. */

@@ -1,6 +1,7 @@
-import { fullAtUs, type Limit } from '@spillway/bucket';
+import { SPENT, fullAtUs, type Limit } from '@spillway/bucket';
 import { leastCapacityForAllowance, type Policy } from '@spillway/contracts';
 import { KeyMap } from '../key-map';
+import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import { Allowances } from './allowances';
 import { FleetSize } from './fleet-size';
@@ -27,6 +28,9 @@ export class PolicyLeases {
   /** Keys that the ledger had no room for, oldest first, and until when each is left alone. */
   private readonly refused = new Map<KeyState, number>();
   private largestCapacity = 0;
+  /** Keys added in this round of housekeeping, and in the last. */
+  private newKeys = 0;
+  private newKeysBefore = 0;
 
   constructor(
     readonly name: string,
@@ -52,7 +56,28 @@ export class PolicyLeases {
     this.allowances.inform(state, nowUs);
     this.keys.set(key, state);
     this.sweepDue += 2;
+    this.newKeys++;
     return state;
+  }
+
+  keepHouse(nowUs: number): void {
+    this.sweepDue = Math.max(this.sweepDue, Math.ceil(this.size / TUNING.sweepParts));
+    this.allowances.sweep(TUNING.sweepSlice, nowUs);
+    this.newKeysBefore = this.newKeys;
+    this.newKeys = 0;
+  }
+
+  /**
+   * The ledger had no entry for this key, and has now heard all of it. Among many new keys, few
+   * call again, so it is dropped: this instance then knows as much of it as any other does.
+   */
+  dropIfOneOfMany(state: KeyState): void {
+    if (Math.max(this.newKeys, this.newKeysBefore) < TUNING.manyNewKeys) return;
+    if (state.isBusy || state.adjustments || state.drawn > 0 || isQuota(state.limit)) return;
+    // A key that is low is kept, so that its calls can be rejected in process.
+    if (2 * state.known[SPENT]! > state.limit.capacity) return;
+    this.drop(state);
+    this.sweepDue = Math.max(0, this.sweepDue - 2);
   }
 
   /** The key's state, made if need be, under the limit that applies now. */

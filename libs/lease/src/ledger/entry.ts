@@ -74,6 +74,16 @@ export function newEntry(inForce: LimitInForce): LedgerEntry {
   return { limit, plan: undefined, bucket, bornUs: nowUs, total: 0 };
 }
 
+/** Whether the entry that a key's first ask has made holds nothing but spending. */
+export function isCopyable({ holds, line, closure, outage, overflow }: LedgerEntry): boolean {
+  return !holds && !line && !closure && !outage && !overflow;
+}
+
+/** For an entry that `isCopyable`. */
+export function copyNewEntry(entry: LedgerEntry): LedgerEntry {
+  return { ...entry, bucket: [...entry.bucket], spill: entry.spill && { ...entry.spill } };
+}
+
 /** Puts the entry under the limit in force. Returns the holders whose leases must come back. */
 export function followLimit(entry: LedgerEntry, inForce: LimitInForce): readonly string[] {
   const { limit, limitSinceUs, nowUs } = inForce;

@@ -1,6 +1,8 @@
 import {
   PROTOCOL_VERSION,
+  packAsks,
   policyDifferences,
+  unpackAnswers,
   type Edit,
   type InstanceMessage,
   type Sync,
@@ -67,6 +69,7 @@ export class ServerLink implements SocketListener {
   }
 
   send(message: InstanceMessage): void {
+    if (message.type === 'ask') message = { ...message, asks: packAsks(message.asks) };
     this.socket.send(JSON.stringify(message));
   }
 
@@ -125,6 +128,9 @@ export class ServerLink implements SocketListener {
         return this.parts.slots.receive(message.answers);
       case 'pauses':
         return this.pauses.receive(message);
+      case 'answer':
+        message.answers = unpackAnswers(message.answers);
+        return holder.receive(message, clock.nowUs());
       default:
         return holder.receive(message, clock.nowUs());
     }

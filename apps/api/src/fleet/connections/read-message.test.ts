@@ -134,6 +134,15 @@ describe('a frame', () => {
     expect(read(batch(MAX_ASKS_PER_BATCH, MAX_CALLS_PER_BATCH / MAX_ASKS_PER_BATCH))).toBeDefined();
     expect(read(batch(MAX_ASKS_PER_BATCH + 1, 0))).toBeUndefined();
     expect(read(batch(2, MAX_CALLS_PER_BATCH / 2 + 1))).toBeUndefined();
+    const run = (keys: number, calls: number[]) =>
+      frameOf({
+        type: 'ask',
+        seq: 1,
+        asks: [{ policy: 'p', key, calls, moreKeys: Array(keys - 1).fill(key) }],
+      });
+    expect(read(run(MAX_ASKS_PER_BATCH, [1]))).toBeDefined();
+    expect(read(run(MAX_ASKS_PER_BATCH + 1, [1]))).toBeUndefined();
+    expect(read(run(MAX_ASKS_PER_BATCH, Array(11).fill(1)))).toBeUndefined();
     expect(read(report(MAX_ROWS_PER_REPORT))).toBeDefined();
     expect(read(report(MAX_ROWS_PER_REPORT, 1))).toBeUndefined();
   });

@@ -1,4 +1,5 @@
 import {
+  MAX_ASKS_PER_BATCH,
   MAX_CALLS_PER_BATCH,
   MAX_ROWS_PER_REPORT,
   instanceMessageSchema,
@@ -68,7 +69,15 @@ function hasTooManyValues(frame: Buffer): boolean {
 
 function checkTotals(message: InstanceMessage): void {
   if (message.type === 'ask') {
-    const calls = message.asks.reduce((sum, ask) => sum + (ask.calls?.length ?? 0), 0);
+    let [asks, calls] = [0, 0];
+    for (const ask of message.asks) {
+      const keys = 1 + (ask.moreKeys?.length ?? 0);
+      asks += keys;
+      calls += keys * (ask.calls?.length ?? 0);
+    }
+    if (asks > MAX_ASKS_PER_BATCH) {
+      throw new Refusal('badMessage', `A batch may hold ${MAX_ASKS_PER_BATCH} asks`);
+    }
     if (calls <= MAX_CALLS_PER_BATCH) return;
     throw new Refusal('badMessage', `A batch may hold ${MAX_CALLS_PER_BATCH} calls`);
   }

@@ -11,6 +11,7 @@ import type {
   SlotAsks,
   Unapplied,
 } from '@spillway/contracts';
+import { packAnswers, unpackAsks } from '@spillway/contracts';
 import { mayUsePolicy, type Actor } from '../../access';
 import { Problem, type Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
@@ -212,13 +213,15 @@ export class Session {
   }
 
   private ask(batch: AskBatch): void {
-    const { seq, asks } = batch;
+    const { seq } = batch;
+    const asks = unpackAsks(batch.asks);
     const allowed = this.actor.policies ? asks.filter(({ policy }) => this.mayUse(policy)) : asks;
     const reply = (answers: Answer[]): void => {
       let next = 0;
       if (allowed.length < asks.length) {
         answers = asks.map((ask) => (ask === allowed[next] ? answers[next++]! : FAILED));
       }
+      if (asks.length > batch.asks.length) answers = packAnswers(answers);
       this.link.send({ type: 'answer', seq, answers });
     };
     const answers = this.services.ledger.answer(this.member!.id, { ...batch, asks: allowed });

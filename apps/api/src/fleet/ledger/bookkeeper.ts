@@ -10,6 +10,7 @@ import {
   type LedgerEntry,
   type LimitInForce,
 } from '@spillway/lease';
+import type { AlikeAsks } from './alike-asks';
 import type { FormerLimits } from './former-limits';
 import type { KeyLimits, PolicyLimits } from './key-limits';
 import { countInFormerQuotas, rememberQuota, resumeQuotas, spentOf } from './quotas/former-quotas';
@@ -91,6 +92,12 @@ export class Bookkeeper {
     if (spentBefore !== undefined) countInFormerQuotas(stamped, spentBefore);
     announce(turn, ask.policy, ask.key, result.recalls, takeNews(result.entry, context));
     return result.answer;
+  }
+
+  /** For a key with no entry: an ask of this batch whose entry and answer it may share, if any. */
+  exampleFor(ask: Ask, limits: PolicyLimits, alike: AlikeAsks, nowUs: number): Ask | undefined {
+    if (this.allowances.formerLimits.statesOf(ask.policy, ask.key).length > 0) return undefined;
+    return alike.exampleOf(ask, limits.of(ask.key, ask.plan, nowUs));
   }
 
   /** Brings an entry up to date while nobody asks. False if its policy is no more. */

@@ -37,13 +37,16 @@ export function journalCases(api: TestApi) {
       [brief]: { capacity: 5, refill: 100 },
       [lasting]: hourly(5),
     });
+    const moreKeys = [...'bcdefghijklmnopq'];
     await client.askAll(
-      [brief, lasting].flatMap((policy) => ['a', 'b'].map((key) => ({ policy, key, calls: [1] }))),
+      [brief, lasting].map((policy) => ({ policy, key: 'a', calls: [1], moreKeys })),
     );
-    await until('the journal', async () => (await storedKeys(lasting)).length === 2);
-    expect(await storedKeys(brief)).toEqual([]);
+    await until('the journal', async () => (await storedKeys(lasting)).includes('q'));
     await api.post(`/policies/${lasting}/keys/erase`, { key: 'a' });
-    expect(await storedKeys(lasting)).toEqual(['b']);
+    expect(await storedKeys(lasting)).toEqual(moreKeys);
+    expect(await storedKeys(brief)).toEqual([]);
+    const { fast } = api.provider(Ledger).requireStore();
+    await until('them to be forgotten', () => fast.read(brief, 'q', (stamped) => !stamped));
   });
 
   it('keeps the journal in proportion to the ledger, and loses nothing in a clean restart', async () => {
@@ -62,14 +65,17 @@ export function journalCases(api: TestApi) {
     await api.put(`/policies/${rate}`, hourly(10));
     await client.ask({ policy: rate, key: 'k', calls: [3], want: 2, lifetimeUs: 60e6 });
     await api.post('/check', { policy: rate, key: 'k' });
-    const crowd = ['a', 'b', 'c'].map((key) => ({ policy: rate, key, calls: [4] }));
+    const crowd = [...'abcdefghijlmnopq'].map((key) => ({ policy: rate, key, calls: [4] }));
     await client.askAll(crowd);
+    await client.ask({ policy: rate, key: 'a', calls: [1] });
     await api.restart();
 
     const again = await WireClient.join(api, policies);
     const answers = await again.askAll(keys.map((key) => ({ policy, key })));
     expect(new Set(answers.map(({ spent }) => spent))).toEqual(new Set([30]));
-    expect(await again.askAll(crowd)).toMatchObject(crowd.map(() => ({ spent: 8 })));
+    expect(await again.askAll(crowd)).toMatchObject(
+      crowd.map(({ key }) => ({ spent: key === 'a' ? 9 : 8 })),
+    );
     expect(await api.get(`/policies/${rate}/balance?key=k`)).toMatchObject({
       remaining: 6,
       leases: [{ instanceId: client.id, tokens: 2 }],

@@ -1,3 +1,4 @@
+import { unpackAnswers, type Ask } from '@spillway/contracts';
 import { until } from '@spillway/testbed';
 import { expect, it } from 'vitest';
 import { PolicyCatalog } from '../../policies';
@@ -6,6 +7,8 @@ import { Ledger } from '../ledger/ledger';
 import { WireClient, freshName, hourly } from './wire-client';
 
 const LEASE = { want: 4, lifetimeUs: 30e6 };
+const keysOf = (label: string, length: number) =>
+  Array.from({ length }, (_, index) => `${label}-${index}`);
 
 /** What every store must do. `other` is a second replica, where the store allows one. */
 export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
@@ -58,14 +61,32 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
       ...['a', 'b', 'known', 'small', 'twice', 'twice', 'c', 'raised'].map((key) => first(key)),
       first('dear', { calls: [3] }),
       first('pro', { plan: 'pro' }),
+      ...['again', 'again', 'after'].map((key) => first(key, { calls: [1] })),
+      ...keysOf('filler', 20).map((key) => first(key)),
     ]);
-    expect(answers.map(({ spent }) => spent)).toEqual([2, 2, 4, 0, 2, 4, 2, 2, 3, 2]);
+    const spent = answers.map((answer) => answer.spent).slice(0, 14);
+    expect(spent).toEqual([2, 2, 4, 0, 2, 4, 2, 2, 3, 2, 1, 2, 1, 2]);
     await change('post', '/overrides', { key: 'raised', capacity: 7 });
     const left: number[] = [];
     for (const key of ['a', 'b', 'known', 'small', 'twice', 'c', 'raised', 'dear']) {
       left.push(await b.served(policy, key, 9));
     }
     expect([...left, await b.served(policy, 'pro', 9, 'pro')]).toEqual([3, 3, 1, 1, 1, 3, 5, 2, 7]);
+  });
+
+  it('takes a run of keys as one ask, and finds a known key among many new ones', async () => {
+    const { policy, a, b, isKept } = await twoInstances(hourly(100));
+    const run = (moreKeys: string[]) => [{ policy, key: 'first', drawn: 1, moreKeys }];
+    const spentOf = async (asks: Ask[], seq?: number) =>
+      unpackAnswers(await a.askAll(asks, seq)).map(({ spent }) => spent);
+    await b.ask({ policy, key: 'late-77', drawn: 3 });
+    expect(await spentOf(run(keysOf('early', 200)))).toEqual(Array(201).fill(1));
+    const expected = [2, ...keysOf('late', 200).map((key) => (key === 'late-77' ? 4 : 1))];
+    expect(await spentOf(run(keysOf('late', 200)))).toEqual(expected);
+    expect(await spentOf(run(keysOf('late', 200)), a.seq)).toEqual(expected);
+
+    await api.post(`/policies/${policy}/keys/erase`, { key: 'early-5' });
+    expect([await isKept('early-5'), await isKept('early-6')]).toEqual([false, true]);
   });
 
   it('keeps apart keys that only look alike', async () => {

@@ -1,7 +1,7 @@
 import type { Limit } from '@spillway/bucket';
-import type { LedgerEntry } from '@spillway/lease';
+import { copyNewEntry, type LedgerEntry } from '@spillway/lease';
 import { NO_STAMP, type StampedEntry } from '../stamped-entry';
-import type { ResidentEntry } from './entry-table';
+import type { EntryTable, ResidentEntry } from './entry-table';
 
 export interface JournalItem {
   readonly policy: string;
@@ -12,7 +12,7 @@ export interface JournalItem {
 
 type Row = [
   policy: string,
-  /** Format 1 lists the keys whose entries are alike. */
+  /** Several, if they share their entry. */
   keys: string | string[],
   entry?: Omit<LedgerEntry, 'limit'> & { limit: number },
   untilUs?: number | null,
@@ -25,10 +25,11 @@ interface Line {
   rows: Row[];
 }
 
-export function encodeLine(residents: ResidentEntry[]): string {
+export function encodeLine(residents: ResidentEntry[], table: EntryTable): string {
   const limits = new Map<Limit, number>();
   const rows = residents.map((resident): Row => {
-    const { policy, key, entry, untilUs, formerQuotas, committedAtUs } = resident;
+    const { policy, entry, untilUs, formerQuotas, committedAtUs } = resident;
+    const key = resident.sharedBy ? table.keysOf(resident) : resident.key;
     if (resident.isForgotten) return [policy, key];
     if (!limits.has(entry.limit)) limits.set(entry.limit, limits.size);
     const stored = { ...entry, limit: limits.get(entry.limit)! };
@@ -45,7 +46,7 @@ export function decodeLine(text: string): JournalItem[] {
       policy,
       key,
       stamped: stored && {
-        entry: { ...stored, limit: limits[stored.limit]!, bucket: [...stored.bucket] },
+        entry: copyNewEntry({ ...stored, limit: limits[stored.limit]! }),
         stamp: NO_STAMP,
         untilUs: untilUs ?? undefined,
         ...ofQuota,

@@ -17,7 +17,7 @@ const LEAST_ROWS_TO_COMPACT = 20_000;
 
 type Waiter = (stored: boolean) => void;
 
-/** Rewrites every live entry, after which the segments before `fromId` say nothing new. */
+/** Rewrites every live entry that the journal has, after which the segments before `fromId` say nothing new. */
 interface Compaction {
   readonly fromId: number;
   readonly residents: Iterator<ResidentEntry>;
@@ -113,12 +113,17 @@ export class Journal {
     while (this.hasWork) {
       if (!this.compaction && this.nextCompaction.length > 0) {
         const waiters = this.nextCompaction.splice(0);
-        this.compaction = { fromId: this.log.lastId + 1, residents: this.table.values(), waiters };
+        this.compaction = { fromId: this.log.lastId + 1, residents: this.journaled(), waiters };
         this.log.rows = 0;
       }
       await this.writeSegment();
     }
     this.writer = undefined;
+  }
+
+  /** The others have left nothing to replace, and are stored when they change, if they last. */
+  private *journaled(): Generator<ResidentEntry> {
+    for (const resident of this.table.values()) if (resident.isJournaled) yield resident;
   }
 
   private async writeSegment(): Promise<void> {
@@ -146,15 +151,18 @@ export class Journal {
   }
 
   private encode(residents: ResidentEntry[]): string {
-    const latest = residents.map((resident) => {
+    const latest = residents.flatMap((resident) => {
       this.unsaved.delete(resident);
+      const { policy, key, isForgotten, sharedBy } = resident;
+      if (!isForgotten) return resident;
       // A forgotten key may be back with a new entry, which the old one's last word must not undo.
-      const { policy, key, isForgotten } = resident;
-      return (isForgotten && this.table.find(policy, key)) || resident;
+      return sharedBy ? [] : (this.table.find(policy, key) ?? resident);
     });
-    for (const resident of latest) resident.isJournaled = true;
-    this.log.rows += latest.length;
-    return encodeLine(latest);
+    for (const resident of latest) {
+      resident.isJournaled = true;
+      this.log.rows += resident.sharers || 1;
+    }
+    return encodeLine(latest, this.table);
   }
 
   private async retryUntilStored(statement: () => Promise<void>): Promise<void> {

@@ -1,7 +1,9 @@
 import { sameLimit } from '@spillway/bucket';
-import type { Answer, AskBatch } from '@spillway/contracts';
+import type { Answer, Ask, AskBatch } from '@spillway/contracts';
+import { isCopyable, type KeyNews } from '@spillway/lease';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batchesOf, nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
+import { AlikeAsks } from '../alike-asks';
 import { FAILED, newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
 import { WIDE_SHARE, type ByteBudget } from '../byte-budget';
 import type { Clock } from '../clock';
@@ -39,6 +41,13 @@ export interface MemoryLedgerParts {
   readonly announce: Announce;
   /** This server's term as the ledger's owner. */
   readonly term: number;
+}
+
+/** What a new key's ask gave, for the keys whose asks are alike. */
+interface FirstResult {
+  readonly resident: ResidentEntry;
+  readonly answer: Answer;
+  readonly news: KeyNews | undefined;
 }
 
 /** The ledger of a single server: the keys that are not full, with a journal in the database. */
@@ -95,17 +104,33 @@ export class MemoryLedger implements FastStore {
     const { table, bookkeeper } = this;
     const { budget, fullPolicies } = this.parts;
     const turn = this.newTurn();
+    const alike = AlikeAsks.among(asks);
+    const results = alike && new Map<Ask, FirstResult>();
     const answers = asks.map((ask) => {
       const limits = bookkeeper.limits.ofPolicy(ask.policy);
       if (!limits) return FAILED;
       const { name } = limits.state.policy;
-      let resident = table.find(name, ask.key);
-      if (!resident && !budget.admits(limits, ask.key)) {
-        return fullPolicies.refuse(name, 'SPILLWAY_LEDGER_MB');
+      const { key } = ask;
+      let resident = this.findOwn(name, key);
+      let example: Ask | undefined;
+      if (resident) {
+        // A key that comes twice may be changing what others were to share.
+        if (resident.entry.bornUs === turn.nowUs) results?.clear();
+      } else {
+        if (!budget.admits(limits, key)) return fullPolicies.refuse(name, 'SPILLWAY_LEDGER_MB');
+        example = alike && bookkeeper.exampleFor(ask, limits, alike, turn.nowUs);
+        const result = example && results!.get(example);
+        if (result) return this.share(result, key, turn);
+        resident = this.add(name, key, turn);
       }
-      resident ??= this.add(name, ask.key, turn);
+      const newsBefore = turn.news.length;
       const answer = bookkeeper.answer(resident, limits, ask, holder, seq, turn);
       this.changed(resident);
+      if (example && isCopyable(resident.entry)) {
+        let news = turn.news[newsBefore]?.news;
+        if (news && !alike!.isWorthRepeating(news)) news = undefined;
+        results!.set(example, { resident, answer, news });
+      }
       return answer;
     });
     this.parts.announce(turn);
@@ -118,7 +143,7 @@ export class MemoryLedger implements FastStore {
   }
 
   async update(policy: string, key: string, change: Change): Promise<void> {
-    const resident = this.table.find(policy, key);
+    const resident = this.findOwn(policy, key);
     if (!resident) return;
     const turn = this.newTurn();
     change(resident, turn);
@@ -128,7 +153,7 @@ export class MemoryLedger implements FastStore {
 
   async keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
     const limits = this.bookkeeper.limits.ofPolicy(policy);
-    let resident = this.table.find(policy, key);
+    let resident = this.findOwn(policy, key);
     if (!limits) return;
     if (resident ? !supersedes(stamped, resident) : !this.parts.budget.admits(limits, key)) return;
     const turn = this.newTurn();
@@ -141,7 +166,7 @@ export class MemoryLedger implements FastStore {
   }
 
   async *entries(policy: string): AsyncGenerator<KeyedEntry[]> {
-    for (const batch of batchesOf(this.table.values(policy))) {
+    for (const batch of batchesOf(this.ownEntries(policy))) {
       yield batch.map((resident) => ({ policy, key: resident.key, stamped: copyOf(resident) }));
       await nextSlice();
     }
@@ -152,7 +177,7 @@ export class MemoryLedger implements FastStore {
     visit: Visit<Result>,
   ): AsyncGenerator<Result[]> {
     for (const policy of policies) {
-      for (const batch of batchesOf(this.table.values(policy))) {
+      for (const batch of batchesOf(this.ownEntries(policy))) {
         const turn = this.newTurn();
         const results = batch.flatMap(
           (resident) => visit(resident, policy, resident.key, turn) ?? [],
@@ -167,7 +192,7 @@ export class MemoryLedger implements FastStore {
 
   async erase(policy: string, keys: string[]): Promise<void> {
     await visitAll(keys, (key) => {
-      const resident = this.table.find(policy, key);
+      const resident = this.findOwn(policy, key);
       if (!resident) return;
       // The compaction removes what the journal has of it, and nothing more is to be written.
       resident.isJournaled = false;
@@ -181,8 +206,8 @@ export class MemoryLedger implements FastStore {
     let reviewed = 0;
     for (const [policy, keys] of changes) {
       const residents = keys
-        ? [...keys].flatMap((key) => table.find(policy, key) ?? [])
-        : table.values(policy);
+        ? [...keys].flatMap((key) => this.findOwn(policy, key) ?? [])
+        : this.ownEntries(policy);
       await this.inTurns(residents, (resident, turn) => {
         this.reviewEntry(resident, turn);
         if (!keys) reviewed++;
@@ -206,6 +231,26 @@ export class MemoryLedger implements FastStore {
     this.table.add(resident);
     this.wheel.add(resident, nowUs + FIRST_REVIEW_US);
     return resident;
+  }
+
+  private share({ resident, answer, news }: FirstResult, key: string, turn: Turn): Answer {
+    this.table.share(resident, key);
+    if (news) turn.news.push({ policy: resident.policy, key, news });
+    return answer;
+  }
+
+  /** The key's entry, which it shares with no other from now on. */
+  private findOwn(policy: string, key: string): ResidentEntry | undefined {
+    const resident = this.table.find(policy, key);
+    if (!resident?.sharedBy) return resident;
+    const own = this.table.separate(resident, key);
+    this.wheel.add(own, this.nowUs() + FIRST_REVIEW_US);
+    if (!own.isJournaled) this.journal.touch(own);
+    return own;
+  }
+
+  private *ownEntries(policy: string): Generator<ResidentEntry> {
+    for (const key of this.table.keys(policy)) yield this.findOwn(policy, key)!;
   }
 
   private changed(resident: ResidentEntry): void {
@@ -243,7 +288,8 @@ export class MemoryLedger implements FastStore {
 
   private sweep(residents: Iterable<ResidentEntry>): Promise<void> {
     return this.inTurns(residents, (resident, turn) => {
-      this.reviewEntry(resident, turn);
+      if (resident.sharedBy) this.reviewShared(resident, turn);
+      else this.reviewEntry(resident, turn);
       if (resident.isForgotten) return;
       const dueUs = resident.entry.holds ? turn.nowUs + LEASED_REVIEW_US : needlessAtUs(resident);
       this.wheel.add(resident, dueUs);
@@ -272,6 +318,15 @@ export class MemoryLedger implements FastStore {
     if (!hasPolicy || !sameLimit(limit, resident.entry.limit)) this.journal.touch(resident);
     if (!hasPolicy || needlessAtUs(resident) <= turn.nowUs) this.forget(resident);
     else this.table.weigh(resident);
+  }
+
+  /** Its keys go together, unless their limits may have changed. */
+  private reviewShared(shared: ResidentEntry, turn: Turn): void {
+    const { policy, stamp, untilUs } = shared;
+    if (untilUs !== undefined || stamp !== this.bookkeeper.limits.ofPolicy(policy)?.stamp) {
+      for (const key of this.table.keysOf(shared))
+        this.reviewEntry(this.findOwn(policy, key)!, turn);
+    } else if (needlessAtUs(shared) <= turn.nowUs) this.forget(shared);
   }
 
   private forget(resident: ResidentEntry): void {

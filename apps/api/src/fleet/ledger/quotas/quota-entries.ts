@@ -1,8 +1,7 @@
 import { hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
 import type { FastStore } from '../ledger-store';
 import type { StampedEntry } from '../stamped-entry';
-import { ABSENT, type KeyAddress, type Stored, type Write } from '../swap/key-work';
-import type { SwapStore } from '../swap/swap-lane';
+import { ABSENT, type KeyAddress, type Stored, type SwapStore, type Write } from '../swap/key-work';
 import { spentOf } from './former-quotas';
 import { isQuota } from './is-quota';
 import type { QuotaRow, QuotaRows, RowId } from './quota-rows.store';

@@ -4,6 +4,7 @@ import type { KeyAddress } from '../swap/key-work';
 /** Hash tags, each one hexadecimal digit. A Cluster spreads the ledger over that many slots. */
 export const SHARDS = 16;
 const SCAN_COUNT = 1000;
+const NEEDS_ESCAPING = /[^ -~]|["\\]/;
 const FNV_OFFSET = 0x811c9dc5;
 const FNV_PRIME = 0x01000193;
 
@@ -27,7 +28,8 @@ export class EntryNames {
 
   /** As JSON, a key with a lone surrogate survives UTF-8. */
   addressOf(policy: string, key: string, shard = shardOf(key)): KeyAddress {
-    const name = `${this.byShard[shard]}${policy}:${JSON.stringify(key)}`;
+    const json = NEEDS_ESCAPING.test(key) ? JSON.stringify(key) : `"${key}"`;
+    const name = `${this.byShard[shard]}${policy}:${json}`;
     return { name, policy, key, queue: policy };
   }
 

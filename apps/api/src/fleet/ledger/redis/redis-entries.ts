@@ -1,7 +1,6 @@
 import { toMicroseconds } from '@spillway/bucket';
 import { randomBytes } from 'node:crypto';
-import { ABSENT, type KeyAddress, type Stored, type Write } from '../swap/key-work';
-import type { SwapStore } from '../swap/swap-lane';
+import { ABSENT, type KeyAddress, type Stored, type SwapStore, type Write } from '../swap/key-work';
 import { goneBySecondOf, type ByteTally } from './byte-tally';
 import { shardOf } from './entry-names';
 import { REVISION_LENGTH, type Argument, type LedgerScripts } from './scripts';
@@ -79,16 +78,19 @@ export class RedisEntries implements SwapStore {
   private async swapInOneSlot(writes: Write[], readAtUs: number): Promise<number[]> {
     const random = randomBytes(6).toString('base64url');
     const args: Argument[] = [readAtUs];
-    const seconds = writes.map((write) => {
-      const keepUntilUs = write.keepUntilUs + SPARE_US;
-      const lifetimeMs = Math.ceil((keepUntilUs - readAtUs) / 1000);
-      const second = goneBySecondOf(keepUntilUs, readAtUs);
-      const revision = TALLIED + second.toString(36).padStart(SECOND_DIGITS, '0') + random;
-      args.push(
-        write.before.revision,
-        write.json && revision + write.json,
-        Number.isSafeInteger(lifetimeMs) ? lifetimeMs : '',
-      );
+    let second = 0;
+    let runLength = 0;
+    const seconds = writes.map((write, index) => {
+      if (isSameWrite(write, writes[index - 1])) args[args.length - 1] = ++runLength;
+      else {
+        const keepUntilUs = write.keepUntilUs + SPARE_US;
+        const lifetimeMs = Math.ceil((keepUntilUs - readAtUs) / 1000);
+        second = goneBySecondOf(keepUntilUs, readAtUs);
+        const revision = TALLIED + second.toString(36).padStart(SECOND_DIGITS, '0') + random;
+        const lifetime = Number.isSafeInteger(lifetimeMs) ? lifetimeMs : '';
+        runLength = 1;
+        args.push(write.before.revision, write.json && revision + write.json, lifetime, runLength);
+      }
       // Counted at once, so that the other lanes see it before they admit more keys.
       this.count(write, second, 1);
       return second;
@@ -113,4 +115,8 @@ export class RedisEntries implements SwapStore {
     const formerSecond = parseInt(before.revision.slice(1, 1 + SECOND_DIGITS), 36);
     this.tally.add(policy, formerSecond, -sign * (fixedBytes + before.json.length));
   }
+}
+
+function isSameWrite({ before, json, keepUntilUs }: Write, other: Write | undefined): boolean {
+  return before === other?.before && json === other.json && keepUntilUs === other.keepUntilUs;
 }

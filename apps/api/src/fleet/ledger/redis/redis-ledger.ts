@@ -1,19 +1,17 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
 import { batchesOf, type SharedRedis } from '../../../platform';
-import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
-import type { ByteBudget } from '../byte-budget';
-import type { FullPolicies } from '../full-policies';
+import type { Bookkeeper } from '../bookkeeper';
 import type { Change, ChangedKeys, FastStore, Look, Announce, Visit } from '../ledger-store';
 import {
   overwrite,
   present,
   supersedes,
   type KeyedEntry,
-  type MaybeEntry,
   type StampedEntry,
 } from '../stamped-entry';
 import { ABSENT, type Step } from '../swap/key-work';
-import { SwapLane, hasCorrections } from '../swap/swap-lane';
+import { SwapLane } from '../swap/swap-lane';
+import { BatchAnswers, PendingAsk, type AskServices } from './batch-answers';
 import { ByteTally } from './byte-tally';
 import { EntryNames, SHARDS, shardOf } from './entry-names';
 import { RedisEntries } from './redis-entries';
@@ -23,10 +21,7 @@ const TALLY_INTERVAL_MS = 250;
 /** Redis works on one round while this process works on the other. */
 const LANES_TO_ONE_ADDRESS = 2;
 
-export interface RedisLedgerParts {
-  readonly bookkeeper: Bookkeeper;
-  readonly budget: ByteBudget;
-  readonly fullPolicies: FullPolicies;
+export interface RedisLedgerParts extends AskServices {
   readonly redis: SharedRedis;
   readonly announce: Announce;
 }
@@ -71,21 +66,15 @@ export class RedisLedger implements FastStore {
     return this.stored.nowUs();
   }
 
-  answer(holder: string, { seq, asks }: AskBatch): Promise<Answer[]> {
-    const { bookkeeper, budget, fullPolicies } = this.parts;
-    const answers = asks.map((ask) => {
-      const { policy, key } = ask;
-      const run = (maybe: MaybeEntry, turn: Turn): Answer => {
-        const limits = bookkeeper.limits.ofPolicy(policy);
-        if (!limits) return FAILED;
-        if (!maybe.entry && !budget.admits(limits, key)) {
-          return fullPolicies.refuse(policy, 'SPILLWAY_LEDGER_MB');
-        }
-        return bookkeeper.answer(maybe, limits, ask, holder, seq, turn);
-      };
-      return this.submit(policy, key, { run, mustFinish: hasCorrections(ask) }).catch(() => FAILED);
+  answer(holder: string, batch: AskBatch): Promise<Answer[]> {
+    return new Promise((resolve) => {
+      const answers = new BatchAnswers(this.parts, holder, batch, resolve);
+      batch.asks.forEach((ask, index) => {
+        const shard = shardOf(ask.key);
+        const address = this.names.addressOf(ask.policy, ask.key, shard);
+        this.laneOf(shard).enqueue(address, new PendingAsk(answers, ask, index));
+      });
     });
-    return Promise.all(answers);
   }
 
   read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
@@ -178,9 +167,10 @@ export class RedisLedger implements FastStore {
 
   private submit<Result>(policy: string, key: string, step: Step<Result>): Promise<Result> {
     const shard = shardOf(key);
-    return this.lanes[shard % this.lanes.length]!.submit(
-      this.names.addressOf(policy, key, shard),
-      step,
-    );
+    return this.laneOf(shard).submit(this.names.addressOf(policy, key, shard), step);
+  }
+
+  private laneOf(shard: number): SwapLane {
+    return this.lanes[shard % this.lanes.length]!;
   }
 }

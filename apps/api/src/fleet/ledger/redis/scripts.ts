@@ -7,27 +7,37 @@ const MOST_AGE_US = 1e6;
 
 const PRELUDE = `
 local time = redis.call('TIME')
-local now = time[1] * 1000000 + time[2]
-local stored = redis.call('MGET', unpack(KEYS))`;
+local now = time[1] * 1000000 + time[2]`;
 
 const READ = `${PRELUDE}
-return { now, stored }`;
+return { now, redis.call('MGET', unpack(KEYS)) }`;
 
 /**
- * ARGV[1] is the time on which the writes were decided. Then come, for each key, the revision that
- * was read, a value ('' deletes) and a lifetime ('' is for ever). A Cluster client sends a command
- * again when its connection closes, so a value that is there already counts as written.
+ * ARGV[1] is the time on which the writes were decided. Then come, for each run of keys with the same
+ * write: the revision that was read, a value ('' deletes), a lifetime ('' is for ever) and the length
+ * of the run (1 if left out). A Cluster client sends a command again when its connection closes, so
+ * a value that is there already counts as written.
  */
 const SWAP = `${PRELUDE}
 local isFresh = now - ARGV[1] <= ${MOST_AGE_US}
 local refused = {}
+local at, left, revision, value, lifetime, stored = 2, 0
 for index, key in ipairs(KEYS) do
-  local revision, value, lifetime = unpack(ARGV, index * 3 - 1, index * 3 + 1)
-  if not isFresh or string.sub(stored[index] or '', 1, ${REVISION_LENGTH}) ~= revision then
-    if stored[index] ~= value then refused[#refused + 1] = index - 1 end
-  elseif value == '' then redis.call('DEL', key)
-  elseif lifetime == '' then redis.call('SET', key, value)
-  else redis.call('SET', key, value, 'PX', lifetime) end
+  if left == 0 then
+    revision, value, lifetime, left = unpack(ARGV, at, at + 3)
+    at = at + 4
+  end
+  left = (left or 1) - 1
+  local isCreated = isFresh and revision == '' and value ~= '' and lifetime ~= ''
+    and redis.call('SET', key, value, 'PX', lifetime, 'NX')
+  if not isCreated then
+    stored = stored or redis.call('MGET', unpack(KEYS))
+    if not isFresh or string.sub(stored[index] or '', 1, ${REVISION_LENGTH}) ~= revision then
+      if stored[index] ~= value then refused[#refused + 1] = index - 1 end
+    elseif value == '' then redis.call('DEL', key)
+    elseif lifetime == '' then redis.call('SET', key, value)
+    else redis.call('SET', key, value, 'PX', lifetime) end
+  end
 end
 return refused`;
 

@@ -1,3 +1,5 @@
+import type { Ask } from '@spillway/contracts';
+import type { AlikeAsks } from '../alike-asks';
 import { newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
 import { present, toJson, type MaybeEntry } from '../stamped-entry';
 
@@ -6,12 +8,17 @@ export interface Step<Result = unknown> {
   run(maybe: MaybeEntry, turn: Turn): Result;
   /** If its write may or may not have been stored, it runs until the store answers. */
   readonly mustFinish?: boolean;
+  /** For an ask on a key with no entry: one that has the same effect, and what compared them. */
+  example?(nowUs: number): Ask | undefined;
+  readonly alike?: AlikeAsks | undefined;
+  /** It would make an entry if there were none, so the swap would show up a wrong guess of that. */
+  createsEntry?(): boolean;
 }
 
 export interface Pending {
   readonly step: Step;
-  readonly resolve: (result: never) => void;
-  readonly reject: (error: unknown) => void;
+  resolve(result: never): void;
+  reject(error: unknown): void;
   deadlineMs: number;
 }
 
@@ -28,6 +35,8 @@ export interface KeyAddress {
 export interface KeyWork {
   readonly address: KeyAddress;
   pending: Pending[];
+  /** It has been decided before, on what turned out not to be stored. */
+  isRetry?: boolean;
 }
 
 /** What a store has of a key. Both are '' if it has nothing. */
@@ -54,8 +63,46 @@ export interface Decision {
   readonly write: Write | undefined;
 }
 
+/** A store that several servers may write at once: Redis, or the database. */
+export interface SwapStore {
+  read(addresses: KeyAddress[]): Promise<{ nowUs: number; stored: Stored[] }>;
+  /** Writes each key unless someone else has since it was read. Returns the positions of the others. */
+  swap(writes: Write[], readAtUs: number): Promise<number[]>;
+}
+
+/** Decides the keys of one round, which all have one time. */
+export class Round {
+  private readonly byExample = new Map<Ask, Decision>();
+
+  constructor(
+    private readonly bookkeeper: Bookkeeper,
+    private readonly nowUs: number,
+  ) {}
+
+  decide(work: KeyWork, before: Stored): Decision {
+    const { address, pending } = work;
+    const step = before === ABSENT && pending.length === 1 ? pending[0]!.step : undefined;
+    const example = step?.example?.(this.nowUs);
+    const known = example && this.byExample.get(example);
+    if (known) return forAnotherKey(known, address);
+    const decision = decide(work, before, this.bookkeeper, this.nowUs);
+    if (example) {
+      const news = decision.turn.news.filter(({ news }) => step!.alike!.isWorthRepeating(news));
+      this.byExample.set(example, { ...decision, turn: { ...decision.turn, news } });
+    }
+    return decision;
+  }
+}
+
+function forAnotherKey({ results, turn, write }: Decision, address: KeyAddress): Decision {
+  if (turn.news.length > 0) {
+    turn = { ...turn, news: turn.news.map((keyed) => ({ ...keyed, key: address.key })) };
+  }
+  return { results, turn, write: write && { ...write, address } };
+}
+
 /** Runs a key's steps on what is stored of it. */
-export function decide(
+function decide(
   { address, pending }: KeyWork,
   before: Stored,
   bookkeeper: Bookkeeper,

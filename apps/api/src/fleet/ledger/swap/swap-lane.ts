@@ -3,15 +3,16 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { Bookkeeper } from '../bookkeeper';
 import type { Announce } from '../ledger-store';
 import {
-  decide,
+  ABSENT,
+  Round,
   type Decision,
   type KeyAddress,
   type KeyWork,
   type Pending,
   type Step,
-  type Stored,
-  type Write,
+  type SwapStore,
 } from './key-work';
+import { GuessingReader } from './guessing-reader';
 import { WorkQueues } from './work-queues';
 
 /** A round of this size holds the event loop, and the store, for a few milliseconds. */
@@ -25,19 +26,13 @@ const RETRY_MS = 100;
 const FAILURE_SHOWN_MS = 10_000;
 const STALLED = new Error('it does not answer');
 
-/** A store that several servers may write at once: Redis, or the database. */
-export interface SwapStore {
-  read(addresses: KeyAddress[]): Promise<{ nowUs: number; stored: Stored[] }>;
-  /** Writes each key unless someone else has since it was read. Returns the positions of the others. */
-  swap(writes: Write[], readAtUs: number): Promise<number[]>;
-}
-
 /**
  * Batched compare-and-set. One round runs at a time and takes all that waits, so a replica never
  * competes with itself and a hot key costs one write however many ask.
  */
 export class SwapLane {
   private readonly waiting = new WorkQueues();
+  private readonly reader: GuessingReader;
   private runner: Promise<void> | undefined;
   private roundSinceMs = Infinity;
   private isClosed = false;
@@ -48,7 +43,9 @@ export class SwapLane {
     private readonly store: SwapStore,
     private readonly bookkeeper: Bookkeeper,
     private readonly announce: Announce,
-  ) {}
+  ) {
+    this.reader = new GuessingReader(store);
+  }
 
   /** Of the last round, if that failed and was not long ago. */
   get error(): Error | undefined {
@@ -59,14 +56,17 @@ export class SwapLane {
   }
 
   submit<Result>(address: KeyAddress, step: Step<Result>): Promise<Result> {
-    const nowMs = performance.now();
-    if (this.isRecovering) return Promise.reject(this.failure!.error);
-    if (nowMs - this.roundSinceMs > STALLED_AFTER_MS) return Promise.reject(STALLED);
     return new Promise((resolve, reject) => {
-      const deadlineMs = nowMs + STEP_PATIENCE_MS;
-      this.waiting.pendingOf(address).push({ step, resolve, reject, deadlineMs });
-      this.runner ??= this.run();
+      this.enqueue(address, { step, resolve, reject, deadlineMs: deadlineOfNewStep() });
     });
+  }
+
+  enqueue(address: KeyAddress, pending: Pending): void {
+    const nowMs = pending.deadlineMs - STEP_PATIENCE_MS;
+    if (this.isRecovering) return pending.reject(this.failure!.error);
+    if (nowMs - this.roundSinceMs > STALLED_AFTER_MS) return pending.reject(STALLED);
+    this.waiting.add(address, pending);
+    this.runner ??= this.run();
   }
 
   async close(): Promise<void> {
@@ -110,16 +110,18 @@ export class SwapLane {
   }
 
   private async play(round: KeyWork[]): Promise<void> {
-    const { nowUs, stored } = await this.store.read(round.map(({ address }) => address));
+    const { nowUs, stored } = await this.reader.read(round);
     const changed: [KeyWork, Decision][] = [];
+    const decider = new Round(this.bookkeeper, nowUs);
     round.forEach((work, index) => {
       try {
-        const decision = decide(work, stored[index]!, this.bookkeeper, nowUs);
+        const decision = decider.decide(work, stored[index] ?? ABSENT);
         if (decision.write) changed.push([work, decision]);
+        else if (!stored[index]) this.waiting.putBack(work.address, work.pending.splice(0));
         else finish(work, decision);
       } catch (error) {
         // A value that cannot be read fails its own key, and no other.
-        for (const { reject } of work.pending.splice(0)) reject(error);
+        for (const pending of work.pending.splice(0)) pending.reject(error);
       }
     });
     if (changed.length > 0) await this.swap(changed, nowUs);
@@ -136,9 +138,10 @@ export class SwapLane {
       }),
     );
     const written = changed.filter((_, index) => !refused.has(index));
+    const turns = [...new Set(written.map(([, { turn }]) => turn))];
     this.announce({
-      recalls: written.flatMap(([, { turn }]) => turn.recalls),
-      news: written.flatMap(([, { turn }]) => turn.news),
+      recalls: turns.flatMap(({ recalls }) => recalls),
+      news: turns.flatMap(({ news }) => news),
     });
     for (const [work, decision] of written) finish(work, decision);
     if (refused.size === 0) return;
@@ -151,12 +154,17 @@ export class SwapLane {
     const isOver = ({ deadlineMs }: Pending): boolean => this.isClosed || deadlineMs < asOfMs;
     for (const pending of work.pending) if (isOver(pending)) pending.reject(error);
     const again = work.pending.filter((pending) => !isOver(pending));
-    if (again.length > 0) this.waiting.pendingOf(work.address).unshift(...again);
+    if (again.length > 0) this.waiting.putBack(work.address, again);
   }
 }
 
-function finish({ pending }: KeyWork, { results }: Decision): void {
-  pending.splice(0).forEach(({ resolve }, index) => resolve(results[index] as never));
+function finish(work: KeyWork, { results }: Decision): void {
+  work.pending.forEach((pending, index) => pending.resolve(results[index] as never));
+  work.pending = [];
+}
+
+export function deadlineOfNewStep(): number {
+  return performance.now() + STEP_PATIENCE_MS;
 }
 
 /** A failed ask is made again under a new number, and these would then count twice. */

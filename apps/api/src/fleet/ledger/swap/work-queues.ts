@@ -9,16 +9,17 @@ export class WorkQueues {
     return this.byName.size === 0;
   }
 
-  /** The steps that wait for this key, to add to. */
-  pendingOf(address: KeyAddress): Pending[] {
-    let work = this.byName.get(address.name);
-    if (!work) {
-      this.byName.set(address.name, (work = { address, pending: [] }));
-      const queue = this.queues.get(address.queue);
-      if (queue) queue.push(work);
-      else this.queues.set(address.queue, [work]);
-    }
-    return work.pending;
+  add(address: KeyAddress, pending: Pending): void {
+    const work = this.byName.get(address.name);
+    if (work) work.pending.push(pending);
+    else this.start({ address, pending: [pending] });
+  }
+
+  /** Ahead of the key's newer steps. */
+  putBack(address: KeyAddress, pending: Pending[]): void {
+    const work = this.byName.get(address.name);
+    if (work) work.pending.unshift(...pending);
+    else this.start({ address, pending, isRetry: true });
   }
 
   /** Takes an equal part from each queue. Those that had a turn go to the back. */
@@ -33,5 +34,11 @@ export class WorkQueues {
     }
     for (const { address } of round) this.byName.delete(address.name);
     return round;
+  }
+
+  private start(work: KeyWork): void {
+    const { name, queue } = work.address;
+    this.byName.set(name, work);
+    if (!this.queues.get(queue)?.push(work)) this.queues.set(queue, [work]);
   }
 }
