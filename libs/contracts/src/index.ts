@@ -11,6 +11,7 @@ export * from './http/policies';
 export * from './http/problem';
 export * from './http/rate-limit-fields';
 export * from './http/usage';
+export { keyDigestsWith } from './key-digests';
 export * from './limit-words';
 export * from './policy';
 export * from './scheduling';

@@ -2,6 +2,7 @@ export type { Bill } from './admission/bill';
 export { billFrom, policiesNamedIn, slotsIn, type BillRecord } from './admission/bill-record';
 export { cancel, chargesMeant, settle } from './admission/settlement';
 export type { Decision } from './admission/decision';
+export { amountsOwed, billOfPastCall, countOutageAdmissions } from './admission/past-calls';
 export { PendingDecision } from './admission/pending-decision';
 export type { CallOptions, ChargeOptions, LimitRequest } from './admission/request';
 export { Engine, type EngineOptions } from './engine';

@@ -1,5 +1,6 @@
 export { LeaseHolder, type LeaseHolderOptions } from './holder/lease-holder';
 export type { KeyState } from './holder/key-state';
+export { PendingAdjustments } from './holder/pending-adjustments';
 export { Outcome } from './holder/outcome';
 export type { Claim, TakeOptions, Verdict } from './holder/pending-call';
 export type { LeaseObserver, PolicyLeases } from './holder/policy-leases';

@@ -1,11 +1,16 @@
-import type { Client, ClientUnaryCall, ServiceDefinition } from '@grpc/grpc-js';
+import type { ChannelCredentials, Client, ClientUnaryCall, ServiceDefinition } from '@grpc/grpc-js';
 import { join } from 'node:path';
 import { REPOSITORY_ROOT } from './folders';
 import { LOOPBACK } from './ports';
 
 export interface EnvoyQuestion {
   domain: string;
-  descriptors: { entries: { key: string; value: string }[]; hitsAddend?: { value: number } }[];
+  descriptors: {
+    entries: { key: string; value: string }[];
+    limit?: { requestsPerUnit: number; unit: string };
+    hitsAddend?: { value: number };
+    isNegativeHits?: boolean;
+  }[];
   hitsAddend?: number;
 }
 
@@ -40,10 +45,16 @@ export async function loadEnvoyService(): Promise<ServiceDefinition> {
 }
 
 /** Asks as Envoy's rate-limit filter does. Close its `channel` afterwards. */
-export async function connectAsEnvoy(port: number, token?: string): Promise<EnvoyClient> {
+export async function connectAsEnvoy(
+  port: number,
+  token?: string,
+  tls?: ChannelCredentials,
+): Promise<EnvoyClient> {
   const [grpc, service] = await Promise.all([import('@grpc/grpc-js'), loadEnvoyService()]);
   const { path, requestSerialize, responseDeserialize } = service['ShouldRateLimit']!;
-  const channel = new grpc.Client(`${LOOPBACK}:${port}`, grpc.credentials.createInsecure());
+  const channel = new grpc.Client(`${LOOPBACK}:${port}`, tls ?? grpc.credentials.createInsecure(), {
+    'grpc.ssl_target_name_override': 'localhost',
+  });
   const metadata = new grpc.Metadata();
   if (token) metadata.set('authorization', `Bearer ${token}`);
   const ask: EnvoyClient['ask'] = (question, signal) =>

@@ -3,13 +3,14 @@ import { UsageModule } from '../usage';
 import { BatchController } from './check/batch.controller';
 import { BatchService } from './check/batch.service';
 import { CheckController } from './check/check.controller';
-import { CheckReporter } from './check/check-reporter';
+import { AdjustmentOutbox } from './check/adjustment-outbox';
 import { CheckService } from './check/check.service';
 import { Idempotency } from './check/idempotency';
 import { ReceiptSigner } from './check/receipt-signer';
 import { ReceiptsService } from './check/receipts.service';
-import { ServerLeases } from './check/server-leases';
-import { SettlementsStore } from './check/settlements.store';
+import { HostedInstances } from './check/hosted-instances';
+import { OfflineCalls } from './check/offline-calls';
+import { Settlements } from './check/settlements';
 import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
 import { Greeter } from './connections/greeter';
@@ -17,7 +18,6 @@ import { SendScheduler } from './connections/send-scheduler';
 import { EnvoyController } from './envoy/envoy.controller';
 import { EnvoyService } from './envoy/envoy.service';
 import { GrpcServer } from './envoy/grpc-server';
-import { UnmatchedShapes } from './envoy/unmatched-shapes';
 import { FleetController } from './fleet.controller';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
@@ -51,13 +51,13 @@ import { SlotLedger } from './slots/slot-ledger';
   ],
   providers: [
     Subscriptions,
-    CheckReporter,
+    AdjustmentOutbox,
     CheckService,
     BatchService,
     Idempotency,
     ReceiptSigner,
     ReceiptsService,
-    SettlementsStore,
+    Settlements,
     EntriesService,
     EnvoyService,
     FleetRoster,
@@ -76,12 +76,12 @@ import { SlotLedger } from './slots/slot-ledger';
     RedisSafety,
     RolloutService,
     RosterStore,
-    ServerLeases,
+    HostedInstances,
+    OfflineCalls,
     ServerSlots,
     SlotLedger,
     StoreOpener,
     SendScheduler,
-    UnmatchedShapes,
   ],
   exports: [EntriesService, FleetRoster],
 })

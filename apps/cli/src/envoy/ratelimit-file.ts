@@ -123,9 +123,9 @@ export class RatelimitFile {
     if (limit.replaces.length > 0)
       lose('rate_limit.replaces', 'is not carried over: both limits will apply');
     if (limit.unit === 'month') lose('rate_limit.unit', 'becomes the calendar month');
-    if (limit.unit === 'week' || limit.unit === 'year') {
-      lose('rate_limit.unit', `becomes a steady refill over a ${limit.unit}, with no reset`);
-    }
+    if (limit.unit === 'week') lose('rate_limit.unit', 'becomes the calendar week, from Monday');
+    if (limit.unit === 'year')
+      lose('rate_limit.unit', 'becomes a steady refill over a year, with no reset');
   }
 
   private read<Schema extends z.ZodObject>(

@@ -13,7 +13,7 @@ export type Policies = NonNullable<ConfigFile['policies']>;
 type Fields = Policies[string];
 
 const PASSES: Fields = { capacity: 1, refill: 1, mode: 'off' };
-const PERIODS: Record<string, string> = { second: '1s', week: '7d', year: '365d' };
+const PERIODS: Record<string, string> = { second: '1s', year: '365d' };
 const DIGEST_LENGTH = 6;
 
 /** That service counts in windows of the clock, as a quota does. */

@@ -44,7 +44,7 @@ it('makes a file that applies, and names what it cannot carry over', async () =>
       mode: 'shadow',
       envoy: { entries: [{ key: 'tier', value: '007' }, { key: 'user' }] },
     },
-    'edge.path-files': { capacity: 1000, refill: 1000, per: '7d' },
+    'edge.path-files': { capacity: 1000, resets: 'week' },
   });
   expect(
     [...output.matchAll(/^warning: 0.yaml:(\d+): \S+\.(\w+) /gm)].map(

@@ -111,8 +111,58 @@ describe.concurrent('the remote limiter', () => {
     await until('the refill', async () => (await take()).allowed || void (clock.ms += 5000));
   });
 
+  it('hears of a raise with the report of its repeats, however long it remembers', async () => {
+    const { name, take, reasons } = setUp({}, { rememberRejections: '1d' });
+    await reasons(4);
+    await server.api.post(`/policies/${name}/overrides`, { key: 'k', capacity: 50 });
+    await until('the raise', async () => (await take()).allowed);
+  });
+
+  it('charges and counts what it admitted in an outage, once', async () => {
+    const quota = { capacity: 5000, refill: 0, onOutage: 'allow' };
+    const { take, limiter, cut, mend, network, balance, totals } = setUp(quota);
+    await take('k', { cost: 100 });
+    cut();
+    const [settled, cancelled, late] = await Promise.all(
+      [10, 20, 30].map((cost) => take('k', { cost })),
+    );
+    for (let call = 0; call < 1200; call++) await take();
+    settled!.settle(15);
+    cancelled!.cancel();
+    mend();
+    await limiter.flush();
+    await balance().toBe(5000 - 100 - 15 - 30 - 1200);
+    late!.settle(5);
+    await limiter.flush();
+    for (const { followUps } of network.batches)
+      await server.api.post('/check/batch', { followUps });
+    await balance().toBe(5000 - 1320);
+    await totals().toMatchObject({ admitted: 1203, admittedTokens: 1320 });
+  });
+
+  it('charges once for a call that it admitted at the timeout, and the server did later', async () => {
+    const { take, network, limiter, totals, balance, mend } = setUp(
+      { capacity: 100, refill: 0 },
+      { timeout: 50 },
+    );
+    let letGo!: () => void;
+    const held = new Promise<void>((resolve) => (letGo = resolve));
+    network.before = () => held;
+    const decision = await take('k', { cost: 10 });
+    letGo();
+    await until('the late answer', () => limiter.status === 'connected');
+    mend();
+    decision.settle(25);
+    await limiter.close();
+    await totals().toMatchObject({ admitted: 1, admittedTokens: 25 });
+    await balance().toBe(75);
+  });
+
   it('asks again at the time to retry', async () => {
-    const { take, network, clock } = setUp({ capacity: 1, per: '1m' }, { rememberRefusals: '1d' });
+    const { take, network, clock } = setUp(
+      { capacity: 1, per: '1m' },
+      { rememberRejections: '1d' },
+    );
     await take();
     const { retryAfterMs } = await take();
     const asked = async (afterMs: number) => (
@@ -183,7 +233,7 @@ describe.concurrent('the remote limiter', () => {
       expect(await reasons(3)).toEqual(expected);
       expect([limiter.status, network.batches.length, logs.length]).toEqual(['disconnected', 3, 1]);
       mend();
-      expect([(await take()).remaining, limiter.status]).toEqual([1, 'connected']);
+      expect([(await take('third')).remaining, limiter.status]).toEqual([1, 'connected']);
     },
   );
 
@@ -227,20 +277,40 @@ describe.concurrent('the remote limiter', () => {
     ]);
   });
 
-  it("has the server hash an adapter's credentials, or refuses the call", async () => {
-    const limited = ({ limiter, name }: ReturnType<typeof setUp>) =>
-      rateLimit(limiter, { policy: name, key: { header: 'X-Api-Key' } })(() => new Response())(
-        new Request('http://shop.test', { headers: { 'x-api-key': 'hunter2' } }),
-      );
-    const [plain, prefixed] = [setUp({}), setUp({})];
-    await Promise.all([plain.limiter.ready(), prefixed.limiter.ready()]);
-    expect((await limited(plain)).headers.get('ratelimit')).toMatch(/;r=1;t=\d+$/);
-    expect((await plain.take('hunter2')).key).toMatch(/^sha256:/);
-    await server.api.post(`/policies/${prefixed.name}/overrides`, {
-      key: 'a',
-      match: 'prefix',
-      capacity: 1,
+  it("hashes an adapter's credentials before they leave, as the server would", async () => {
+    const { limiter, name, take, network, cut, mend } = setUp({ capacity: 3 });
+    await limiter.ready();
+    const limited = rateLimit(limiter, { policy: name, key: { header: 'X-Api-Key' } });
+    await limited(() => new Response())(
+      new Request('http://shop.test', { headers: { 'x-api-key': 'hunter2' } }),
+    );
+    const { key, remaining } = await server.api.post('/check', { policy: name, key: 'hunter2' });
+    expect([key, remaining]).toEqual([limiter.keyOf(name, 'hunter2'), 1]);
+    expect((await take(key)).remaining).toBe(2);
+    await limiter.pause(name, 'hunter2', '1h');
+    for (const _ of [1, 2]) expect(await take('hunter2')).toMatchObject({ reason: 'paused', key });
+    cut();
+    expect((await take('hunter3')).key).toMatch(/^sha256:/);
+    mend();
+    await limiter.flush();
+    expect(JSON.stringify(network.batches)).not.toContain('hunter');
+  });
+
+  it('hashes keys, and a parent’s, once it has heard that the server does', async () => {
+    const parent = randomUUID();
+    const secret = { capacity: 9, refill: 1, per: '1h', secretKeys: true };
+    await server.api.put(`/policies/${parent}`, secret);
+    const { name, take, network } = setUp({});
+    await server.api.put(`/policies/${name}`, {
+      ...secret,
+      parent: { policy: parent, key: 'all' },
     });
-    await expect(limited(prefixed)).rejects.toThrow('keep the server from hashing');
+    const long = 'é'.repeat(600);
+    const both = () => take(long, { parentKeys: { [parent]: 'hunter2' } });
+    expect([(await both()).remaining, (await both()).remaining]).toEqual([8, 7]);
+    expect(JSON.stringify(network.batches[1])).not.toMatch(/hunter2|é/);
+    await eventually(() => server.api.get(`/policies/${parent}/balance?key=hunter2`)).toMatchObject(
+      { remaining: 7 },
+    );
   });
 });

@@ -22,6 +22,8 @@ export const envoyMatchSchema = z.strictObject({
     .array(envoyEntrySchema)
     .min(1, 'must have an entry')
     .max(MAX_ENVOY_ENTRIES, `must have at most ${MAX_ENVOY_ENTRIES} entries`),
+  /** A descriptor's own `hits_addend` is the cost of a finished request, and is charged even into debt. */
+  costsAfterwards: z.boolean().optional(),
 });
 export type EnvoyMatch = z.output<typeof envoyMatchSchema>;
 

@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import { MAX_KEY_LENGTH } from './key-length';
 
 export const MAX_TOKENS = 1e12;
-/** In UTF-16 units. At three bytes each, a key still fits a PostgreSQL index entry. */
-export const MAX_KEY_LENGTH = 512;
+export { MAX_KEY_LENGTH };
 export const MAX_NAME_LENGTH = 64;
 
-const TOKENS_HELP = `must be a whole number from 0 to ${MAX_TOKENS.toLocaleString('en')}`;
+/** Written out, since to format the number would load ICU at every start of an SDK. */
+const TOKENS_HELP = 'must be a whole number from 0 to 1,000,000,000,000';
 
 export const tokensSchema = z
   .number({

@@ -2,6 +2,7 @@
 import type { Resets } from '@spillway/bucket';
 import type { Standing } from '@spillway/contracts';
 import type { PolicySet } from '../policies/policy-set';
+import { UnlimitedTokens } from '../tokens/unlimited-tokens';
 import type { Bill } from './bill';
 import { Claim } from './claim';
 
@@ -49,7 +50,8 @@ export function slotsIn([claims]: BillRecord): { policy: string; key: string; id
 
 /**
  * `costs` are what each request was last settled at, if it was. A policy that has been deleted
- * since is left out, with the requests that named it.
+ * since is left out, with the requests that named it. Settling this bill counts usage and touches no
+ * bucket: the server charges the ledger itself, so that a crash cannot lose the charge.
  */
 export function billFrom(
   [claimRecords, chargeRecords, standing]: BillRecord,
@@ -68,7 +70,7 @@ export function billFrom(
       0,
       at ? claimRecords[0]![0] : undefined,
     );
-    claim.source = policy.buckets;
+    claim.source = new UnlimitedTokens(policy.rules);
     claim.chargedUntilEpochUs = charged === 0 ? Infinity : (charged ?? undefined);
     claim.chargedUnder = resets;
     if (policy.waits) claim.standing = standing;

@@ -108,14 +108,18 @@ export class Claim implements Want {
     this.markUncharged();
   }
 
-  /** Charges `tokens` more than at first, or refunds them if negative. */
-  adjust(tokens: number, nowUs: number): void {
+  /** Whether its bucket is to be charged `tokens` more than at first, or refunded them if negative. */
+  owes(tokens: number, nowUs: number): boolean {
     const { chargedUntilEpochUs, policy } = this;
-    if (chargedUntilEpochUs === undefined || tokens === 0) return;
+    if (chargedUntilEpochUs === undefined || tokens === 0) return false;
     const isSameWindow =
       this.chargedUnder === (policy.current.resets ?? null) &&
       nowUs + policy.clock.calendar.epochOffsetUs < chargedUntilEpochUs;
-    if (tokens < 0 && !isSameWindow) return;
+    return tokens > 0 || isSameWindow;
+  }
+
+  adjust(tokens: number, nowUs: number): void {
+    if (!this.owes(tokens, nowUs)) return;
     this.look(nowUs).adjust(tokens, nowUs, this.standing);
     if (this.standing) this.queue?.noteServed(this.standing, tokens);
     this.queue?.wake();

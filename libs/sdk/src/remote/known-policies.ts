@@ -1,5 +1,6 @@
 import { durationMs, type BatchReply, type Policy } from '@spillway/contracts';
 import type { PolicyDeclaration } from '../types/policy';
+import type { Logger } from '../types/limiter';
 import { mistake } from './settings';
 
 const DEFAULTS = { per: '1s', maxWait: '1s', costs: {}, plans: {} };
@@ -8,8 +9,12 @@ const DEFAULTS = { per: '1s', maxWait: '1s', costs: {}, plans: {} };
 export class KnownPolicies {
   private readonly declared: Map<string, PolicyDeclaration & { name: string }>;
   private readonly current = new Map<string, { version?: number; policy: Policy }>();
+  private readonly mostWaitsMs = new Map<string, number>();
 
-  constructor(policies: Record<string, PolicyDeclaration>) {
+  constructor(
+    policies: Record<string, PolicyDeclaration>,
+    private readonly logger: Logger,
+  ) {
     this.declared = new Map(
       Object.entries(policies).map(([name, fields]) => [name, { ...fields, name }]),
     );
@@ -30,6 +35,19 @@ export class KnownPolicies {
     throw mistake(`the policy "${name}" is not declared; those are ${this.names.join(', ')}`);
   }
 
+  /** Throws for an undeclared policy too. */
+  checkKey(policy: string, key: string): string {
+    this.declaration(policy);
+    if (typeof key === 'string' && key !== '') return key;
+    throw mistake(`policy "${policy}" needs a string as key, and not an empty one`);
+  }
+
+  hasSecretKeys(name: string): boolean {
+    return Boolean(
+      this.declared.get(name)?.secretKeys || this.current.get(name)?.policy.secretKeys,
+    );
+  }
+
   /** The policy, and then its parents. */
   chainOf(name: string): Policy[] {
     const chain: Policy[] = [];
@@ -41,12 +59,22 @@ export class KnownPolicies {
     return chain;
   }
 
-  /** The longest that a call on this policy may wait for tokens. */
-  mostWaitMs(name: string): number {
+  /** The longest that a call on these policies may wait for tokens. */
+  mostWaitMs(names: readonly string[]): number {
+    let mostMs = 0;
+    for (const name of names) mostMs = Math.max(mostMs, this.mostWaitMsOf(name));
+    return mostMs;
+  }
+
+  private mostWaitMsOf(name: string): number {
+    let waitMs = this.mostWaitsMs.get(name);
+    if (waitMs !== undefined) return waitMs;
     const waits = this.chainOf(name).filter(
       ({ whenEmpty, mode = 'enforce' }) => whenEmpty === 'wait' && mode === 'enforce',
     );
-    return Math.max(0, ...waits.map(({ maxWait }) => durationMs(maxWait)));
+    waitMs = Math.max(0, ...waits.map(({ maxWait }) => durationMs(maxWait)));
+    this.mostWaitsMs.set(name, waitMs);
+    return waitMs;
   }
 
   /** What a batch says of the policies that it names. */
@@ -66,9 +94,16 @@ export class KnownPolicies {
     };
   }
 
-  /** Returns whether any has changed. */
-  learn(policies: BatchReply['policies']): boolean {
-    for (const known of policies) this.current.set(known.policy.name, known);
-    return policies.length > 0;
+  learn(policies: BatchReply['policies']): void {
+    for (const known of policies) {
+      const { name, secretKeys } = known.policy;
+      if (!secretKeys && this.declared.get(name)?.secretKeys) {
+        this.logger.warn(
+          `the keys of "${name}" are hashed here, so its overrides and customers match none of them`,
+        );
+      }
+      this.current.set(name, known);
+      this.mostWaitsMs.clear();
+    }
   }
 }

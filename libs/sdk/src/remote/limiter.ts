@@ -1,16 +1,19 @@
-import type { BatchDecision, BatchResult, FollowUp } from '@spillway/contracts';
+import type { BatchDecision, FollowUp } from '@spillway/contracts';
 import { checkOptions, checkRequest, checkTakeAllOptions } from '../call-options';
 import type { Decision, Reservation } from '../types/decision';
 import type { ReserveOptions, TakeOptions, TakeRequest } from '../types/limiter';
 import type { RemoteLimiter, RemoteLimiterOptions } from '../types/remote';
 import type { LimiterStatus } from '../types/stats';
-import { Batches, type Call } from './batches';
+import { CallBatcher } from './call-batcher';
 import { RemoteDecision } from './decision';
+import { fitKey, hashSecretKey, hideSecretKeys, type SentLimits } from './keys';
 import { KnownPolicies } from './known-policies';
 import { LocalBuckets } from './local-buckets';
-import { Refusals } from './refusals';
-import { Server } from './server';
-import { mistake, readSettings, spanMs } from './settings';
+import { OutageLog, type OutageAdmission } from './outage-log';
+import { Question } from './question';
+import { RememberedRejections } from './rejections';
+import { CheckClient } from './check-client';
+import { mistake, readRemoteSettings, spanMs } from './settings';
 
 /** It does no I/O and sets no timer, so a Worker may call it at the top of a module. */
 export function createRemoteLimiter<Name extends string>(
@@ -24,29 +27,26 @@ type CallOptions = Omit<TakeOptions, 'cost' | 'plan' | 'parentKeys'> & {
   horizonMs?: number | null;
 };
 
-interface Question extends Pick<Call, 'json' | 'policies'> {
-  readonly mostWaitMs: number;
-  readonly signal: AbortSignal | undefined;
-  onLate(decision: BatchDecision): void;
-}
-
 class FetchLimiter implements RemoteLimiter {
   private readonly policies: KnownPolicies;
-  private readonly server: Server;
-  private readonly refusals: Refusals;
+  private readonly server: CheckClient;
+  private readonly rejections: RememberedRejections;
   private readonly local: LocalBuckets;
-  private readonly batches: Batches;
+  private readonly outageLog: OutageLog;
+  private readonly batches: CallBatcher;
   private readonly holdMs: number | undefined;
   private readonly followUp = (followUp: FollowUp): void => this.batches.followUp(followUp);
 
   constructor(options: RemoteLimiterOptions) {
-    const settings = readSettings(options);
-    this.policies = new KnownPolicies(options.policies);
+    const settings = readRemoteSettings(options);
+    this.policies = new KnownPolicies(options.policies, settings.logger);
     this.holdMs = settings.holdMs;
-    this.server = new Server(settings);
-    this.refusals = new Refusals(settings);
+    this.server = new CheckClient(settings);
+    this.rejections = new RememberedRejections(settings);
     this.local = new LocalBuckets(this.policies, settings);
-    this.batches = new Batches(this.server, this.policies, this.refusals, settings);
+    this.outageLog = new OutageLog(settings, () => this.batches.reportSoon());
+    const { server, policies, rejections, outageLog } = this;
+    this.batches = new CallBatcher(server, policies, rejections, outageLog, settings);
     if (!settings.url) settings.logger.warn('no url is set, so limits hold in this isolate alone');
   }
 
@@ -91,12 +91,12 @@ class FetchLimiter implements RemoteLimiter {
   }
 
   async pause(policy: string, key: string, duration: number | string): Promise<void> {
-    const body = JSON.stringify({
-      policy,
-      key: this.keyOf(policy, key),
-      duration: spanMs('duration', duration),
-    });
+    this.policies.checkKey(policy, key);
+    const forMs = spanMs('duration', duration);
     await this.ready();
+    const { limits, hashed } = hideSecretKeys([{ policy, key }], this.policies);
+    const isHashed = hashed !== undefined;
+    const body = JSON.stringify({ policy, key: limits[0]!.key, isHashed, duration: forMs });
     if (await this.server.postInTime('/check/pause', body)) return;
     throw new Error(`Spillway: the pause of "${policy}" did not reach the server`);
   }
@@ -106,9 +106,8 @@ class FetchLimiter implements RemoteLimiter {
   }
 
   keyOf(policy: string, key: string): string {
-    this.policies.declaration(policy);
-    if (typeof key === 'string' && key !== '') return key;
-    throw mistake(`policy "${policy}" needs a string as key, and not an empty one`);
+    this.policies.checkKey(policy, key);
+    return this.policies.hasSecretKeys(policy) ? hashSecretKey(key) : fitKey(key);
   }
 
   flush(): Promise<void> {
@@ -123,80 +122,58 @@ class FetchLimiter implements RemoteLimiter {
     return this.close();
   }
 
-  private async decide(limits: readonly TakeRequest[], options: CallOptions): Promise<Decision> {
+  private async decide(requests: readonly TakeRequest[], options: CallOptions): Promise<Decision> {
     const { signal, horizonMs, priority, tenant } = options;
     const maxWait = options.maxWait === undefined ? undefined : spanMs('maxWait', options.maxWait);
-    for (const { policy, key } of limits) this.keyOf(policy, key);
+    const sent = hideSecretKeys(requests, this.policies);
     signal?.throwIfAborted();
+    const { limits, hashed } = sent;
     const policies = limits.map(({ policy }) => policy);
-    const single = limits.length === 1 && horizonMs === undefined ? limits[0] : undefined;
+    const isSingle = limits.length === 1 && horizonMs === undefined;
+    const { isResting } = this.server;
+    let inOutage: OutageAdmission | undefined;
 
-    let decision = this.repeatRefusal(single, this.server.isResting);
-    if (!decision && !this.server.isResting) {
-      const json = JSON.stringify({
-        limits,
-        priority,
-        tenant,
-        maxWait,
-        horizonMs,
-        hold: this.holdMs,
-      });
+    let decision = isSingle ? this.repeatRejection(sent, isResting) : undefined;
+    if (!decision && !isResting) {
+      const call = { limits, hashed, priority, tenant, maxWait, horizonMs, hold: this.holdMs };
       const mostWaitMs = horizonMs === undefined ? (maxWait ?? Infinity) : 0;
-      // The caller has had another answer by then. If that was an admission, the charge stands.
-      const onLate = ({ receipt, held }: BatchDecision): void => {
-        const action = decision?.allowed ? held && 'release' : 'cancel';
-        if (receipt && action) this.followUp({ action, receipt });
-      };
-      decision = await this.ask({ json, policies, mostWaitMs, signal, onLate });
-      if (decision && single) this.refusals.note(single, decision);
-      decision ??= this.repeatRefusal(single, true);
+      decision = await new Question(this.batches, {
+        json: JSON.stringify(call),
+        policies,
+        waitMs: () => Math.min(mostWaitMs, this.policies.mostWaitMs(policies)),
+        signal,
+        onLate: ({ receipt, held }) => {
+          // One charge must stand if the call was admitted here too, and otherwise none.
+          const action = inOutage?.withdraw() ? held && 'release' : 'cancel';
+          if (receipt && action) this.followUp({ action, receipt });
+        },
+      }).decision;
+      if (isSingle && decision) this.rejections.note(limits[0]!, decision);
+      else if (isSingle) decision = this.repeatRejection(sent, true);
     }
-    decision ??= this.local.decide(limits);
-    return new RemoteDecision(decision, policies, this.followUp);
+    if (!decision) {
+      decision = this.local.decide(limits);
+      if (this.status !== 'standalone') inOutage = this.logOutage(sent, decision);
+    }
+    return new RemoteDecision(decision, policies, this.followUp, inOutage);
   }
 
-  private repeatRefusal(
-    request: TakeRequest | undefined,
-    isOutage: boolean,
-  ): BatchDecision | undefined {
-    const refusal = request && this.refusals.repeat(request, isOutage);
-    if (refusal) this.batches.reportSoon();
-    return refusal;
+  private repeatRejection(sent: SentLimits, isOutage: boolean): BatchDecision | undefined {
+    const rejection = this.rejections.repeat(sent, isOutage);
+    if (rejection) this.batches.reportSoon();
+    return rejection;
   }
 
-  /** Resolves with undefined in an outage. */
-  private ask({
-    json,
-    policies,
-    mostWaitMs,
-    signal,
-    onLate,
-  }: Question): Promise<BatchDecision | undefined> {
-    let abort: () => void;
-    return new Promise<BatchDecision | undefined>((resolve, reject) => {
-      let isOver = false;
-      const fail = (error: unknown): void => ((isOver = true), reject(error));
-      const answer = (result: BatchResult | undefined): void => {
-        if (isOver) return void (result && 'allowed' in result && onLate(result));
-        if (result && 'couldWait' in result) return send(true);
-        if (result && 'detail' in result && result.status < 500)
-          return fail(mistake(result.detail));
-        isOver = true;
-        resolve(result && 'allowed' in result ? result : undefined);
-      };
-      const call: Call = { json, policies, answer, fail };
-      const send = (isAlone: boolean): void => {
-        const waitMs = Math.min(
-          mostWaitMs,
-          Math.max(...policies.map((name) => this.policies.mostWaitMs(name))),
-        );
-        if (isAlone || waitMs > 0) this.batches.sendAlone(call, waitMs, signal);
-        else this.batches.add(call);
-      };
-      abort = () => fail(signal!.reason);
-      signal?.addEventListener('abort', abort);
-      send(false);
-    }).finally(() => signal?.removeEventListener('abort', abort));
+  private logOutage(sent: SentLimits, decision: BatchDecision): OutageAdmission | undefined {
+    const { limits } = sent;
+    if (decision.allowed) {
+      const costs = limits.map((limit) => this.local.costOf(limit));
+      return this.outageLog.admit(sent, costs);
+    }
+    const rejected = limits.find(({ policy }) => policy === decision.policy) ?? limits[0]!;
+    this.rejections.count(rejected, sent, decision.reason);
+    this.batches.reportSoon();
+    return undefined;
   }
 }
 

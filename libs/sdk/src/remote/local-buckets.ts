@@ -59,6 +59,7 @@ export class LocalBuckets {
         'exhausted',
         toRetryAfterMs(readyAtUs(bucket, 0, limit, cost) - nowUs),
       ];
+    const { windowMs, fullMs, nextTokenMs } = bucketTimes(bucket, limit);
     return {
       allowed: !refuser,
       reason,
@@ -68,7 +69,7 @@ export class LocalBuckets {
       remaining: Math.max(0, limit.capacity - settle(bucket, 0, limit, nowUs)),
       retryAfterMs,
       waitedMs: 0,
-      timing: { ...bucketTimes(bucket, limit), enforced },
+      timing: [windowMs, fullMs, nextTokenMs, enforced],
     };
   }
 
@@ -77,7 +78,7 @@ export class LocalBuckets {
     const claims = new Map<string, Claim>();
     for (const request of limits) {
       const chain = this.policies.chainOf(request.policy);
-      const cost = this.costOf(request, chain[0]!);
+      const cost = this.costOf(request);
       chain.forEach((policy, depth) => {
         const key =
           depth === 0
@@ -97,7 +98,8 @@ export class LocalBuckets {
     return claims;
   }
 
-  private costOf({ policy, cost = 1 }: TakeRequest, { costs }: Policy): number {
+  costOf({ policy, cost = 1 }: TakeRequest): number {
+    const { costs } = this.policies.chainOf(policy)[0]!;
     const named = { ...this.policies.declaration(policy).costs, ...costs };
     const tokens = typeof cost === 'string' ? named[cost] : cost;
     if (typeof tokens === 'number' && tokens >= 0) return Math.ceil(tokens);

@@ -30,7 +30,7 @@ export function spanMs(name: string, span: number | string): number {
   throw mistake(`${name} must be milliseconds, or a duration such as "250ms"`);
 }
 
-export function readSettings(options: RemoteLimiterOptions): RemoteSettings {
+export function readRemoteSettings(options: RemoteLimiterOptions): RemoteSettings {
   const environment = globalThis.process?.env ?? {};
   const {
     service,
@@ -39,7 +39,7 @@ export function readSettings(options: RemoteLimiterOptions): RemoteSettings {
     policies,
     timeout = 1000,
     readyTimeout = 3000,
-    rememberRefusals = 5000,
+    rememberRejections = 5000,
     hold,
     maxKeys = 10_000,
     logger,
@@ -60,7 +60,7 @@ export function readSettings(options: RemoteLimiterOptions): RemoteSettings {
     token: token?.trim(),
     timeoutMs: Math.max(1, spanMs('timeout', timeout)),
     readyTimeoutMs: spanMs('readyTimeout', readyTimeout),
-    rememberMs: spanMs('rememberRefusals', rememberRefusals),
+    rememberMs: spanMs('rememberRejections', rememberRejections),
     holdMs: hold === undefined ? undefined : spanMs('hold', hold),
     maxKeys,
     logger: harmless(logger),

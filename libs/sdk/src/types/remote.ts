@@ -7,11 +7,11 @@ export interface RemoteLimiterOptions<Name extends string = string> extends Pick
 > {
   /** The longest that a call waits on the network; a number is milliseconds. @default "1s" */
   timeout?: number | Duration | undefined;
-  /** The longest that a refusal is repeated without asking, since its limit may be raised. @default "5s" */
-  rememberRefusals?: number | Duration | undefined;
+  /** The longest that a rejection is repeated without asking, since its limit may be raised. @default "5s" */
+  rememberRejections?: number | Duration | undefined;
   /** How long a `maxConcurrent` slot lasts if it is never released. @default "1m" */
   hold?: number | Duration | undefined;
-  /** Most refusals remembered, and most buckets kept in an outage. @default 10_000 */
+  /** Most rejections remembered, and most keys kept track of in an outage. @default 10_000 */
   maxKeys?: number | undefined;
   /** For a service binding, or a proxy. @default the global one */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
@@ -31,9 +31,9 @@ export interface RemoteLimiter<Name extends string = string> extends Pick<
 > {
   /** Always `undefined`: every decision is the server's. */
   takeNow(policy: Name, key: string, options?: ChargeOptions): undefined;
-  /** The key as it is given, since the server does the hashing. It throws for an undeclared policy. */
+  /** The key as the console shows it. It throws for an undeclared policy. */
   keyOf(policy: Name, key: string): string;
-  /** Resolves once all that was settled, released or cancelled has been sent. Pass it to `waitUntil`. */
+  /** Resolves once all that was settled, released, cancelled or admitted in an outage has been sent. Pass it to `waitUntil`. */
   flush(): Promise<void>;
 }
 

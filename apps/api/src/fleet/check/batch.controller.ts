@@ -1,30 +1,55 @@
 import { Body, Controller, Post, Res } from '@nestjs/common';
-import {
-  batchReplySchema,
-  batchRequestSchema,
-  type BatchReply,
-  type BatchRequest,
-} from '@spillway/contracts';
+import { batchReplySchema, batchRequestSchema, type BatchRequest } from '@spillway/contracts';
 import type { FastifyReply } from 'fastify';
-import { Allow, CurrentActor, type Actor } from '../../access';
-import { BodyLimit, Documented } from '../../platform';
+import type { ServerResponse } from 'node:http';
+import { Allow, Authenticator, CurrentActor, type Actor } from '../../access';
+import {
+  BodyLimit,
+  DirectRoutes,
+  Documented,
+  parseOrRefuse,
+  sendText,
+  type TextReply,
+} from '../../platform';
 import { BatchService } from './batch.service';
+import { Caller } from './caller';
+import { JSON_TYPE } from './decision-json';
 
 const MOST_BYTES = 4 * 1024 * 1024;
 
 @Controller('check')
 export class BatchController {
-  constructor(private readonly batches: BatchService) {}
+  constructor(
+    private readonly batches: BatchService,
+    authenticator: Authenticator,
+    direct: DirectRoutes,
+  ) {
+    direct.post('/check/batch', async (request, response, body) => {
+      const actor = await authenticator.authorize(request, 'sdk');
+      return this.replyTo(parseOrRefuse(batchRequestSchema, body() ?? {}, 'body'), actor, response);
+    });
+  }
 
   @Post('batch')
   @Allow('sdk', { checksPolicies: true })
   @BodyLimit(MOST_BYTES)
   @Documented('Decide the calls that the remote limiter made in one turn', batchReplySchema)
-  answer(
+  async answer(
     @Body({ schema: batchRequestSchema }) batch: BatchRequest,
     @CurrentActor() actor: Actor,
-    @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<BatchReply> {
-    return this.batches.answer(batch, actor, reply.raw);
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const text = await this.replyTo(batch, actor, reply.raw);
+    sendText(reply.hijack().raw, text);
+  }
+
+  private async replyTo(
+    batch: BatchRequest,
+    actor: Actor,
+    response: ServerResponse,
+  ): Promise<TextReply> {
+    const caller = Caller.overHttp(actor, response, batch.service || undefined);
+    const body = await this.batches.answer(batch, caller);
+    return { status: 200, headers: ['content-type', JSON_TYPE], body };
   }
 }

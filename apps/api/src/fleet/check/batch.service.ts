@@ -5,25 +5,31 @@ import {
   limitsOf,
   policySchema,
   readKnownPart,
-  repeatedRefusalSchema,
+  repeatedRejectionSchema,
   type BatchReply,
   type BatchRequest,
   type BatchResult,
   type CheckLimit,
+  type FollowUp,
   type Policy,
 } from '@spillway/contracts';
-import { PendingDecision } from '@spillway/engine';
-import type { ServerResponse } from 'node:http';
+import type { Decision } from '@spillway/engine';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
 import { assertMayUsePolicy, type Actor } from '../../access';
 import { parseOrRefuse, Problem } from '../../platform';
 import { PolicyCatalog, PolicyDeclarations } from '../../policies';
+import type { Caller } from './caller';
 import { CheckService } from './check.service';
-import { unlessLeft } from './leaving';
+import { decisionJson } from './decision-json';
+import { OfflineCalls } from './offline-calls';
 import { ReceiptSigner } from './receipt-signer';
 import { ReceiptsService } from './receipts.service';
 
 const FOLLOW_UP_PATIENCE_MS = 200;
+
+const compiledCallSchema = z.compile(batchCallSchema);
+const COULD_WAIT = JSON.stringify({ couldWait: true } satisfies BatchResult);
 
 type Declared = BatchRequest['declared'][number];
 
@@ -34,108 +40,108 @@ export class BatchService {
     private readonly checks: CheckService,
     private readonly signer: ReceiptSigner,
     private readonly receipts: ReceiptsService,
+    private readonly offline: OfflineCalls,
     private readonly catalog: PolicyCatalog,
     private readonly declarations: PolicyDeclarations,
   ) {}
 
-  async answer(batch: BatchRequest, actor: Actor, response: ServerResponse): Promise<BatchReply> {
-    for (const { name } of batch.declared) assertMayUsePolicy(actor, name);
-    await this.declare(batch, actor);
+  /** Resolves with a `BatchReply` as JSON. */
+  async answer(batch: BatchRequest, caller: Caller): Promise<string> {
+    for (const { name } of batch.declared) assertMayUsePolicy(caller.actor, name);
+    await this.declare(batch, caller.actor);
     const faults =
-      batch.followUps.length === 0 ? [] : await this.followUpInTime(batch.followUps, actor);
-    for (const item of batch.repeatedRefusals) {
-      const refusal = repeatedRefusalSchema.safeParse(item).data;
-      if (refusal) this.checks.countRefusals(refusal, actor);
+      batch.followUps.length === 0 ? [] : await this.followUpInTime(batch.followUps, caller);
+    for (const item of batch.repeatedRejections) {
+      const rejection = repeatedRejectionSchema.safeParse(item).data;
+      if (rejection) this.offline.countRejections(rejection, caller);
     }
 
-    // Each call that waits for the ledger listens for its caller's leaving.
-    response.setMaxListeners(0);
     const declared = new Map(batch.declared.map((policy) => [policy.name, policy]));
-    const results = await Promise.all(
-      batch.calls.map((call) =>
-        this.decide(call, declared, batch.mayWait, actor, response).catch(asResult),
-      ),
-    );
-    return { results, policies: this.newsFor(batch), faults };
+    const decided = batch.calls.map((call) => {
+      try {
+        return this.decide(call, declared, batch.mayWait, caller);
+      } catch (error) {
+        return failureJson(error);
+      }
+    });
+    const results = decided.some((each) => typeof each !== 'string')
+      ? await Promise.all(decided)
+      : decided;
+    const rest = { policies: this.changedPolicies(batch), faults };
+    return `{"results":[${results.join()}],${JSON.stringify(rest).slice(1)}`;
   }
 
   /** Nearly every batch declares only what the server has, so that is not even read. */
   private async declare({ declared, service }: BatchRequest, actor: Actor): Promise<void> {
     const policies = declared.flatMap((input): Policy[] => {
       const known = this.catalog.state.get(input.name)?.policy;
-      if (known) return leaksKeys(input, known) ? [{ ...known, secretKeys: true }] : [];
+      if (known) return wantsSecretKeys(input, known) ? [{ ...known, secretKeys: true }] : [];
       const { value, fault } = readKnownPart(policySchema, input);
       if (value) return [value];
       throw new Problem(400, `policy "${input.name}": ${fault}`);
     });
-    await this.declarations.declare(policies, actor, service);
+    if (policies.length > 0) await this.declarations.declare(policies, actor, service);
   }
 
   /** They need the database, and the calls may not, so those go ahead if it is slow or away. */
-  private followUpInTime(items: unknown[], actor: Actor): Promise<string[] | null> {
-    const applied = this.followUp(items, actor).catch(() => null);
+  private followUpInTime(items: unknown[], caller: Caller): Promise<string[] | null> {
+    const applied = this.followUp(items, caller).catch(() => null);
     return Promise.race([applied, sleep(FOLLOW_UP_PATIENCE_MS, null, { ref: false })]);
   }
 
-  /** Those of one receipt in order. It rejects for a failure that a retry may mend. */
-  private async followUp(items: unknown[], actor: Actor): Promise<string[]> {
+  /** It rejects for a failure that a retry may mend. */
+  private async followUp(items: unknown[], caller: Caller): Promise<string[]> {
     const faults: string[] = [];
-    const lastByReceipt = new Map<string, Promise<unknown>>();
-    const note = (error: unknown): void => {
-      if (!(error instanceof Problem) || error.status >= 500) throw error;
-      faults.push(error.message);
-    };
-    for (const item of items) {
-      const { data, error } = followUpSchema.safeParse(item);
-      if (!data) {
-        faults.push(`a follow-up cannot be read: ${error.issues[0]!.message}`);
-        continue;
+    const applied = items.map(async (item) => {
+      try {
+        await this.apply(parseOrRefuse(followUpSchema, item, 'follow-up'), caller);
+      } catch (error) {
+        if (!(error instanceof Problem) || error.status >= 500) throw error;
+        faults.push(error.message);
       }
-      const apply = (): Promise<void> =>
-        data.action === 'settle'
-          ? this.receipts.settle(data, actor)
-          : this.receipts[data.action](data.receipt, actor);
-      const earlier = lastByReceipt.get(data.receipt) ?? Promise.resolve();
-      lastByReceipt.set(data.receipt, earlier.then(apply).catch(note));
-    }
-    await Promise.all(lastByReceipt.values());
+    });
+    await Promise.all(applied);
     return faults;
   }
 
-  private async decide(
+  private apply(followUp: FollowUp, caller: Caller): Promise<void> {
+    if (followUp.action === 'charge') return this.offline.chargeAdmissions(followUp, caller);
+    if (followUp.action === 'settle') return this.receipts.settle(followUp, caller);
+    return this.receipts[followUp.action](followUp.receipt, caller);
+  }
+
+  /** A `BatchResult` as JSON. */
+  private decide(
     item: unknown,
     declared: Map<string, Declared>,
     mayWait: boolean,
-    actor: Actor,
-    response: ServerResponse,
-  ): Promise<BatchResult> {
-    const call = parseOrRefuse(batchCallSchema, item, 'call');
+    caller: Caller,
+  ): string | Promise<string> {
+    const call = parseOrRefuse(compiledCallSchema, item, 'call');
     const limits = limitsOf(call);
-    for (const limit of limits) this.followCode(limit, declared.get(limit.policy));
+    for (const limit of limits) this.useCostFromCode(limit, declared);
     const canWait = call.horizonMs === undefined && call.maxWait !== 0;
-    if (canWait && !mayWait && limits.some(({ policy }) => this.waits(policy)))
-      return { couldWait: true };
-
-    const checked = await this.checks.check(call, actor);
-    const decision =
-      checked instanceof PendingDecision ? await unlessLeft(checked, response) : checked;
-    if (!decision) return { status: 408, detail: 'The caller has left' };
-    const timing = decision.timing();
-    if (!decision.allowed) return { ...decision, timing };
-    return { ...decision, timing, receipt: this.signer.issue(decision), held: decision.held };
+    if (canWait && !mayWait && limits.some(({ policy }) => this.waits(policy))) return COULD_WAIT;
+    const checked = this.checks.check(call, caller);
+    if (checked instanceof Promise) return checked.then(this.resultJson, failureJson);
+    return this.resultJson(checked);
   }
 
-  /** The two things in which an SDK follows its code, and not the server. */
-  private followCode(limit: CheckLimit, code: Declared | undefined): void {
+  private readonly resultJson = (decision: Decision | undefined): string => {
+    if (!decision) return failureJson(new Problem(408, 'The caller has left'));
+    const { windowMs, fullMs, nextTokenMs, enforced } = decision.timing();
+    const timing = `,"timing":[${windowMs},${fullMs},${nextTokenMs},${enforced}]`;
+    const receipt = decision.allowed ? this.signer.issue(decision) : undefined;
+    return decisionJson(decision, receipt, timing);
+  };
+
+  /** As in the SDK, a named cost that the server lacks keeps the weight that the code gave it. */
+  private useCostFromCode(limit: CheckLimit, declared: Map<string, Declared>): void {
+    if (typeof limit.cost !== 'string') return;
     const policy = this.catalog.state.get(limit.policy)?.policy;
-    if (!code || !policy) return;
-    if (leaksKeys(code, policy)) {
-      throw Problem.conflict(
-        `the keys of "${policy.name}" are secret, but its overrides by prefix keep the server from hashing them`,
-      );
-    }
-    if (typeof limit.cost !== 'string' || Object.hasOwn(policy.costs, limit.cost)) return;
-    const tokens = (code['costs'] as Record<string, unknown> | undefined)?.[limit.cost];
+    if (!policy || Object.hasOwn(policy.costs, limit.cost)) return;
+    const costs = declared.get(limit.policy)?.['costs'] as Record<string, unknown> | undefined;
+    const tokens = costs?.[limit.cost];
     if (typeof tokens === 'number') limit.cost = tokens;
   }
 
@@ -145,7 +151,7 @@ export class BatchService {
     return policy?.parent !== undefined && this.waits(policy.parent.policy);
   }
 
-  private newsFor({ declared, versions }: BatchRequest): BatchReply['policies'] {
+  private changedPolicies({ declared, versions }: BatchRequest): BatchReply['policies'] {
     const { state } = this.catalog;
     return state.withParents(declared.map(({ name }) => name)).flatMap((name) => {
       const { policy, changedVersion: version } = state.require(name);
@@ -154,11 +160,11 @@ export class BatchService {
   }
 }
 
-function leaksKeys(code: Declared, server: Policy): boolean {
+function wantsSecretKeys(code: Declared, server: Policy): boolean {
   return code['secretKeys'] === true && !server.secretKeys;
 }
 
-function asResult(error: unknown): BatchResult {
-  if (error instanceof Problem) return { status: error.status, detail: error.message };
-  throw error;
+function failureJson(error: unknown): string {
+  if (!(error instanceof Problem)) throw error;
+  return JSON.stringify({ status: error.status, detail: error.message } satisfies BatchResult);
 }

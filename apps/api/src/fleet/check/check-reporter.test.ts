@@ -14,8 +14,8 @@ it('holds a bounded backlog while the database is down, and then stores exact to
   const intake = {
     accept: (_: unknown, report: Report) => recovered.then(() => stored.push(report)),
   };
-  const [onShutdown, warn] = [vi.fn(), vi.fn()];
-  const parts = [intake, { clock }, { replicaId: 'r' }, { every() {} }, { onShutdown }, { warn }];
+  const warn = vi.fn();
+  const parts = [{ id: 'r' }, intake, clock, { warn }];
   const reporter = new CheckReporter(
     ...(parts as unknown as ConstructorParameters<typeof CheckReporter>),
   );
@@ -31,7 +31,7 @@ it('holds a bounded backlog while the database is down, and then stores exact to
   engine.policies.closeFrames();
 
   recover();
-  await onShutdown.mock.calls[0]![1]();
+  await reporter.send();
   const frames = stored.flatMap((report) => reportSchema.parse(report).frames);
   const rows = frames.flatMap(({ keys, other }) => [...keys, other]);
   expect(rows.length).toBeLessThanOrEqual(100_000 + stored.length);

@@ -1,22 +1,14 @@
-import { Injectable } from '@nestjs/common';
 import { MAX_ROWS_PER_REPORT, type Report } from '@spillway/contracts';
-import { Backlog, type Frame } from '@spillway/engine';
-import { hostname } from 'node:os';
-import { Identity, Jobs, Lifecycle, Logger } from '../../platform';
-import { UsageIntake } from '../../usage';
-import { Ledger } from '../ledger/ledger';
+import { Backlog, type Clock, type Frame } from '@spillway/engine';
+import type { Logger } from '../../platform';
+import type { UsageIntake } from '../../usage';
 
-const CHECK_SERVICE = 'http-check';
-
-const RETRY_MS = 500;
 /** Past this many rows that wait for the database, some keys count as "other". */
 const MOST_ROWS = 100_000;
 
-/** Stores the usage of /check by the same way as an instance's reports. */
-@Injectable()
+/** Stores the usage of a hosted instance in the same way as an SDK's reports. */
 export class CheckReporter {
   private readonly backlog: Backlog;
-  private readonly instance: Parameters<UsageIntake['accept']>[0];
   /** It is given to the intake, unchanged, until it is stored. */
   private unstored: Omit<Report, 'clockMs'> | undefined;
   private seq = 0;
@@ -24,21 +16,19 @@ export class CheckReporter {
   private saidFull = false;
 
   constructor(
+    private readonly instance: Parameters<UsageIntake['accept']>[0],
     private readonly intake: UsageIntake,
-    private readonly ledger: Ledger,
-    identity: Identity,
-    jobs: Jobs,
-    lifecycle: Lifecycle,
+    private readonly clock: Clock,
     logger: Logger,
   ) {
-    this.instance = { id: identity.replicaId, service: CHECK_SERVICE, host: hostname() };
     this.backlog = new Backlog(MOST_ROWS, () => {
       if (!this.saidFull) logger.warn('Usage of /check is piling up: some keys count as "other"');
       this.saidFull = true;
     });
-    // Not awaited, since a job that waits out a database outage would hold up a stop.
-    jobs.every('check-report', RETRY_MS, () => void this.send());
-    lifecycle.onShutdown('flush', () => this.send());
+  }
+
+  get isIdle(): boolean {
+    return !this.unstored && this.backlog.rows === 0;
   }
 
   add(frame: Frame): void {
@@ -54,18 +44,18 @@ export class CheckReporter {
     queueMicrotask(() => void this.send());
   }
 
-  private send(): Promise<void> {
+  send(): Promise<void> {
     return (this.sending ??= this.sendAll().finally(() => (this.sending = undefined)));
   }
 
   private async sendAll(): Promise<void> {
-    while (this.unstored || this.backlog.rows > 0) {
+    while (!this.isIdle) {
       const report = (this.unstored ??= {
         type: 'report',
         seq: ++this.seq,
         frames: this.backlog.take(MAX_ROWS_PER_REPORT),
       });
-      const clockMs = this.ledger.clock.nowUs() / 1000;
+      const clockMs = this.clock.nowUs() / 1000;
       try {
         await this.intake.accept(this.instance, { ...report, clockMs });
       } catch {

@@ -12,16 +12,20 @@ import {
   type CheckRequest,
   type CheckSettle,
 } from '@spillway/contracts';
-import { PendingDecision, type Decision } from '@spillway/engine';
+import type { Decision } from '@spillway/engine';
 import type { FastifyReply } from 'fastify';
 import type { ServerResponse } from 'node:http';
+import { z } from 'zod';
 import { Allow, Authenticator, CurrentActor, type Actor } from '../../access';
 import { DirectRoutes, Documented, parseOrRefuse, sendText, type TextReply } from '../../platform';
+import { Caller } from './caller';
 import { CheckService } from './check.service';
-import { Idempotency, type Attempt } from './idempotency';
-import { unlessLeft } from './leaving';
+import { decisionJson, JSON_TYPE } from './decision-json';
+import { Idempotency } from './idempotency';
 import { ReceiptSigner } from './receipt-signer';
 import { ReceiptsService } from './receipts.service';
+
+const compiledRequestSchema = z.compile(checkRequestSchema);
 
 const REJECTED = { description: 'Rejected', standardSchema: decisionSchema };
 
@@ -37,7 +41,11 @@ export class CheckController {
   ) {
     direct.post('/check', async (request, response, body) => {
       const actor = await authenticator.authorize(request, 'sdk');
-      return this.answer(parseOrRefuse(checkRequestSchema, body() ?? {}, 'body'), actor, response);
+      return this.answer(
+        parseOrRefuse(compiledRequestSchema, body() ?? {}, 'body'),
+        actor,
+        response,
+      );
     });
   }
 
@@ -81,9 +89,7 @@ export class CheckController {
       priority: given['spillway-priority'],
       tenant: given['spillway-tenant'],
     };
-    const checked = await this.checks.check(request, actor);
-    const decision =
-      checked instanceof PendingDecision ? await unlessLeft(checked, reply.raw) : checked;
+    const decision = await this.checks.check(request, Caller.overHttp(actor, reply.raw));
     // A proxy never says when its request has ended.
     decision?.release();
     send(reply, decision && replyTo(decision, 403));
@@ -95,8 +101,9 @@ export class CheckController {
   settle(
     @Body({ schema: checkSettleSchema }) body: CheckSettle,
     @CurrentActor() actor: Actor,
+    @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<void> {
-    return this.receipts.settle(body, actor);
+    return this.receipts.settle(body, Caller.overHttp(actor, reply.raw));
   }
 
   @Post('release')
@@ -105,8 +112,9 @@ export class CheckController {
   release(
     @Body({ schema: checkReceiptSchema }) body: CheckReceipt,
     @CurrentActor() actor: Actor,
+    @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<void> {
-    return this.receipts.release(body.receipt, actor);
+    return this.receipts.release(body.receipt, Caller.overHttp(actor, reply.raw));
   }
 
   @Post('cancel')
@@ -115,56 +123,45 @@ export class CheckController {
   cancel(
     @Body({ schema: checkReceiptSchema }) body: CheckReceipt,
     @CurrentActor() actor: Actor,
+    @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<void> {
-    return this.receipts.cancel(body.receipt, actor);
+    return this.receipts.cancel(body.receipt, Caller.overHttp(actor, reply.raw));
   }
 
-  private async answer(
+  private answer(
     request: CheckRequest,
     actor: Actor,
     response: ServerResponse,
-  ): Promise<TextReply | undefined> {
+  ): TextReply | undefined | Promise<TextReply | undefined> {
+    const caller = Caller.overHttp(actor, response);
     const key = response.req.headers['idempotency-key']?.toString();
-    if (!key) return (await this.attempt(request, actor, response))?.reply;
+    if (!key) {
+      const checked = this.checks.check(request, caller);
+      if (!(checked instanceof Promise)) return this.replyWithReceipt(checked);
+      return checked.then((decision) => decision && this.replyWithReceipt(decision));
+    }
     const hasLeft = (): boolean => response.destroyed;
-    return this.idempotency.once({ key, actor, request, hasLeft }, () =>
-      this.attempt(request, actor, response),
-    );
+    return this.idempotency.once({ key, actor, request, hasLeft }, async () => {
+      const decision = await this.checks.check(request, caller);
+      if (!decision) return undefined;
+      const reply = this.replyWithReceipt(decision);
+      if (!decision.allowed) return { reply };
+      return { reply, undo: () => decision.cancel(), buckets: () => decision.toRecord()[0] };
+    });
   }
 
-  private async attempt(
-    request: CheckRequest,
-    actor: Actor,
-    response: ServerResponse,
-  ): Promise<Attempt | undefined> {
-    const checked = await this.checks.check(request, actor);
-    const decision =
-      checked instanceof PendingDecision ? await unlessLeft(checked, response) : checked;
-    if (!decision?.allowed) return decision && { reply: replyTo(decision, 429) };
-    return {
-      reply: replyTo(decision, 429, this.signer.issue(decision)),
-      undo: () => decision.cancel(),
-      buckets: () => decision.toRecord()[0],
-    };
+  private replyWithReceipt(decision: Decision): TextReply {
+    return replyTo(decision, 429, decision.allowed ? this.signer.issue(decision) : undefined);
   }
 }
 
 function replyTo(decision: Decision, statusIfRejected: number, receipt?: string): TextReply {
-  const headers = [
-    'content-type',
-    'application/json; charset=utf-8',
-    'spillway-reason',
-    decision.reason,
-  ];
+  const headers = ['content-type', JSON_TYPE, 'spillway-reason', decision.reason];
   const timing = decision.timing();
   // Clients are not told of a limit that is not in force.
   const told = timing.enforced ? rateLimitHeaders(decision, timing) : {};
   for (const name in told) headers.push(name, told[name]!);
-  const fields = JSON.stringify(decision);
-  // A receipt needs no escaping, and to copy the decision would cost more than to decide it.
-  const body = receipt
-    ? `${fields.slice(0, -1)},"receipt":"${receipt}","held":${decision.held}}`
-    : fields;
+  const body = decisionJson(decision, receipt);
   return { status: decision.allowed ? 200 : statusIfRejected, headers, body };
 }
 

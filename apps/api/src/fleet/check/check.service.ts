@@ -1,25 +1,21 @@
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { toMicroseconds } from '@spillway/bucket';
-import { limitsOf, type BatchCall, type RepeatedRefusal } from '@spillway/contracts';
-import * as digests from '@spillway/contracts/keys';
+import { limitsOf, type BatchCall, type CheckLimit } from '@spillway/contracts';
 import {
-  Engine,
+  billOfPastCall,
   InvalidCall,
+  PendingDecision,
+  settle,
   type Decision,
-  type LivePolicy,
-  type PendingDecision,
-  type PolicySet,
+  type LimitRequest,
 } from '@spillway/engine';
-import { assertMayUsePolicy, assertRole, mayUsePolicy, type Actor } from '../../access';
-import { Lifecycle, Problem } from '../../platform';
-import { PolicyCatalog, type CatalogChange } from '../../policies';
-import { Subscriptions } from '../connections/subscriptions';
-import { FleetRoster } from '../instances/roster';
+import { assertMayUsePolicy, assertRole } from '../../access';
+import { Problem } from '../../platform';
+import { PolicyCatalog } from '../../policies';
 import { Ledger } from '../ledger/ledger';
-import { Pauses } from '../pauses/pauses';
-import { ServerSlots } from '../slots/server-slots';
-import { CheckReporter } from './check-reporter';
-import { MAX_KEYS, ServerLeases } from './server-leases';
+import type { Caller } from './caller';
+import type { HostedInstance } from './hosted-instance';
+import { HostedInstances } from './hosted-instances';
 
 const HOLD_MS = 60_000;
 
@@ -32,116 +28,95 @@ export function asProblem<Result>(step: () => Result): Result {
   }
 }
 
-/**
- * Decides calls for services that cannot embed the SDK. They are not processes of the fleet, so in
- * `instance` scope all of them together count as one, and only fleet-wide slots hold.
- */
+/** Decides calls for services that cannot embed the SDK. */
 @Injectable()
-export class CheckService implements OnApplicationBootstrap {
-  private readonly engine: Engine;
-
+export class CheckService {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly ledger: Ledger,
-    private readonly subscriptions: Subscriptions,
-    private readonly roster: FleetRoster,
-    private readonly pauses: Pauses,
-    leases: ServerLeases,
-    slots: ServerSlots,
-    reporter: CheckReporter,
-    lifecycle: Lifecycle,
-  ) {
-    this.engine = new Engine({
-      clock: ledger.clock,
-      timers: globalThis,
-      digests,
-      catalog: (name) => catalog.state.get(name),
-      holder: leases.holder,
-      leasesEveryScope: true,
-      fleetSlots: slots.holder,
-      callersRelease: true,
-      maxKeys: MAX_KEYS,
-      onFrame: (frame) => reporter.add(frame),
-    });
-    catalog.subscribe((change) => this.follow(change));
-    lifecycle.onShutdown('connections', () => this.engine.endWaiting());
-    lifecycle.onShutdown('flush', () => {
-      this.engine.policies.closeFrames();
-      this.engine.stop();
-    });
-  }
+    private readonly instances: HostedInstances,
+  ) {}
 
-  onApplicationBootstrap(): void {
-    this.engine.replacePauses(this.pauses.of());
-    this.pauses.subscribe((pause) => this.engine.followPause(...pause));
-  }
-
-  get policies(): PolicySet {
-    return this.engine.policies;
-  }
-
-  /** Charges every limit of the call or none. */
-  async check(call: BatchCall, actor: Actor): Promise<Decision | PendingDecision> {
-    const { storedKeys, priority, tenant, maxWait, horizonMs, hold: holdMs = HOLD_MS } = call;
-    // A service that could name a bucket by its hash could spend it without knowing the secret.
-    if (storedKeys) assertRole(actor, 'operator');
+  /**
+   * Charges every limit of the call or none. A promise is made only for a call that must wait, and
+   * it resolves with undefined if the caller disconnects.
+   */
+  check(call: BatchCall, caller: Caller): Decision | Promise<Decision | undefined> {
+    // A service that passes on its clients' keys would let one spend another's bucket by its hash.
+    if (call.storedKeys) assertRole(caller.actor, 'operator');
     const limits = limitsOf(call);
+    let areKnown = true;
+    for (const { policy } of limits) {
+      assertMayUsePolicy(caller.actor, policy);
+      areKnown &&= this.catalog.state.get(policy) !== undefined;
+    }
+    this.ledger.requireStore();
+    if (areKnown) return this.decide(call, limits, caller);
+    return this.catalog.fresh().then(() => this.decide(call, limits, caller));
+  }
+
+  /** Charges for work that is done, even into debt, or refunds a negative cost. */
+  chargeAfterwards(limits: (CheckLimit & { cost: number })[], { actor, service }: Caller): void {
     for (const { policy } of limits) assertMayUsePolicy(actor, policy);
     this.ledger.requireStore();
-    if (limits.some(({ policy }) => !this.catalog.state.get(policy))) await this.catalog.fresh();
-
-    const requests = limits.map((limit) => ({
-      policy: this.policyNamed(limit.policy),
-      key: limit.key,
-      options: limit,
-    }));
-    const { policy, key, options } = requests[0]!;
-    if (requests.length === 1 && !storedKeys && horizonMs === undefined) {
-      const { cost, plan, parentKeys } = options;
-      const all = { cost, plan, parentKeys, priority, tenant, maxWait, holdMs };
-      return asProblem(() => this.engine.take(policy, key, all));
-    }
-    const horizonUs =
-      horizonMs === null ? policy.maxWaitUs : horizonMs && toMicroseconds(horizonMs);
-    return asProblem(() =>
-      this.engine.takeAll(requests, { priority, tenant, maxWait, holdMs, horizonUs, storedKeys }),
-    );
-  }
-
-  /** Counts the calls that a remote limiter refused from memory. One that no longer fits its policy is dropped. */
-  countRefusals(
-    { policy: name, key: given, plan, cost, reason, calls }: RepeatedRefusal,
-    actor: Actor,
-  ): void {
-    const policy = mayUsePolicy(actor, name) && this.engine.policies.find(name);
-    if (!policy || (typeof cost === 'string' && !Object.hasOwn(policy.current.costs, cost))) return;
+    const instance = this.instances.of(service);
     const nowUs = this.ledger.clock.nowUs();
-    const key = policy.keys.fromCaller(given);
-    const terms = policy.rules.limits.of(key, plan, nowUs);
-    const tokens = policy.costOf(cost);
-    for (let call = 0; call < calls; call++)
-      policy.meter.reject(key, terms, reason, tokens, 0, nowUs);
+    requestsOf(instance, limits, []).forEach((request, at) => {
+      const { cost } = limits[at]!;
+      const tokens = Math.sign(cost) * request.policy.costOf(Math.abs(cost));
+      settle(billOfPastCall([request], instance.engine.policies, nowUs), tokens, undefined, nowUs);
+    });
   }
 
-  private policyNamed(name: string): LivePolicy {
-    this.catalog.state.require(name);
-    const policy = this.engine.policies.find(name)!;
-    this.countInstances(policy);
-    return policy;
+  private decide(
+    call: BatchCall,
+    limits: CheckLimit[],
+    caller: Caller,
+  ): Decision | Promise<Decision | undefined> {
+    const instance = this.instances.of(caller.service);
+    const decision = asProblem(() => take(instance, call, limits));
+    return decision instanceof PendingDecision ? caller.waitFor(decision) : decision;
   }
+}
 
-  /** An outage's share is divided by this. */
-  private countInstances({ name, current: { scope, parent } }: LivePolicy): void {
-    const { policies } = this.engine;
-    const peers = scope === 'fleet' ? this.subscriptions.peersOf(name) : 0;
-    policies.setInstances(name, peers + this.roster.replicas.length);
-    const above = parent && policies.find(parent.policy);
-    if (above) this.countInstances(above);
+function take(
+  instance: HostedInstance,
+  call: BatchCall,
+  limits: CheckLimit[],
+): Decision | PendingDecision {
+  const { hashed, priority, tenant, maxWait, horizonMs, hold: holdMs = HOLD_MS } = call;
+  const storedKeys = call.storedKeys || hashed !== undefined;
+  if (limits.length === 1 && !storedKeys && horizonMs === undefined) {
+    const { policy, key, cost, plan, parentKeys } = limits[0]!;
+    const options = { cost, plan, parentKeys, priority, tenant, maxWait, holdMs };
+    return instance.engine.take(instance.policyNamed(policy), key, options);
   }
+  const requests = requestsOf(instance, limits, hashed);
+  const horizonUs =
+    horizonMs === null ? requests[0]!.policy.maxWaitUs : horizonMs && toMicroseconds(horizonMs);
+  const options = { priority, tenant, maxWait, holdMs, horizonUs, storedKeys };
+  return instance.engine.takeAll(requests, options);
+}
 
-  private follow(change: CatalogChange): void {
-    const [edit] = change.edits();
-    if (edit?.op === 'refill') this.engine.policies.apply([edit]);
-    else this.engine.policies.reload(change.policies);
-  }
+/** `hashed` names the policies whose keys the caller has hashed. With it, all keys come back as stored. */
+export function requestsOf(
+  instance: HostedInstance,
+  limits: readonly CheckLimit[],
+  hashed: readonly string[] | undefined,
+): LimitRequest[] {
+  const stored = (policy: string, key: string): string =>
+    !hashed || hashed.includes(policy)
+      ? key
+      : (instance.engine.policies.find(policy)?.keys.fromCaller(key) ?? key);
+  return limits.map(({ policy, key, cost, plan, parentKeys }) => ({
+    policy: instance.policyNamed(policy),
+    key: stored(policy, key),
+    options: {
+      cost,
+      plan,
+      parentKeys:
+        parentKeys &&
+        Object.fromEntries(Object.entries(parentKeys).map((pair) => [pair[0], stored(...pair)])),
+    },
+  }));
 }

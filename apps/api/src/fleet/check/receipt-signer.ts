@@ -64,8 +64,8 @@ export class ReceiptSigner implements OnModuleInit {
     return { id: `${replicaId}/${number}`, replicaId, expiresAt, bill };
   }
 
-  /** SHA-3 cannot be extended, so a secret in front makes it a MAC, at a third of the cost of Node's HMAC. */
+  /** SHA-512/256 cannot be extended, so a secret in front makes it a MAC, far cheaper than Node's HMAC. */
   private signatureOf(text: string): string {
-    return hash('sha3-256', this.secret + text, 'base64url');
+    return hash('sha512-256', this.secret + text, 'base64url');
   }
 }

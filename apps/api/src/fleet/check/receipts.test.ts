@@ -1,6 +1,9 @@
 import { canRun, startRedis, until, withinOneMonth, type RedisServer } from '@spillway/testbed';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { emptyDatabase, TestApi } from '../../testing';
+import { Ledger } from '../ledger/ledger';
+import { AdjustmentOutbox } from './adjustment-outbox';
+import { HostedInstances, MOST_SERVICES } from './hosted-instances';
 import { ReceiptSigner } from './receipt-signer';
 import { freshName, hourly } from '../testing/wire-client';
 
@@ -78,6 +81,65 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
     await api.post('/check/settle', { receipt, cost: 40 });
     await totals(policy).toMatchObject({ admittedTokens: 50 });
     await balance(policy).toBe(50);
+  });
+
+  it.each([
+    ['before the ledger heard of it', false],
+    ['after the ledger took it', true],
+  ])('applies a settlement once if its server fails %s', async (_, reachesLedger) => {
+    const policies = [await policyOf(hourly(1000)), await policyOf({ capacity: 1000, refill: 0 })];
+    const admissions = await Promise.all(
+      policies.map((policy) => other.post('/check', { policy, key: 'k', cost: 100 })),
+    );
+    const ledger = api.provider(Ledger);
+    const answer = ledger.answer.bind(ledger);
+    const failing = vi.spyOn(ledger, 'answer').mockImplementation(async (holder, batch) => {
+      if (reachesLedger) await answer(holder, batch);
+      return batch.asks.map(() => ({ failed: true }));
+    });
+    onTestFinished(() => failing.mockRestore());
+    await Promise.all(
+      admissions.map(({ receipt }) => api.post('/check/settle', { receipt, cost: 400 })),
+    );
+    const abandon = `UPDATE check_adjustments SET stored_at = now() - interval '1m' RETURNING seq`;
+    expect(await api.database.query(abandon)).not.toEqual([]);
+    await other.provider(AdjustmentOutbox).deliver();
+    await eventually(() => api.database.query(abandon)).toEqual([]);
+    for (const policy of policies) await balance(policy).toBe(600);
+  });
+
+  it('refunds in full what was spent from a lease and is not yet reported', async () => {
+    const policy = await policyOf({ capacity: 1_000_000, refill: 0 });
+    const instance = api.provider(HostedInstances).of('leased');
+    const take = async () => {
+      const taken = instance.engine.take(instance.policyNamed(policy), 'k', { cost: 10 });
+      return 'decision' in taken ? taken.decision : taken;
+    };
+    const decisions = await Promise.all([take(), take()]);
+    while (decisions.length < 40) decisions.push(await take());
+    const receipts = decisions.map((decision) => api.provider(ReceiptSigner).issue(decision));
+    const followUps = receipts.map((receipt) => ({ action: 'cancel', receipt }));
+    await other.post('/check/batch', { followUps });
+    await balance(policy).toBe(1_000_000);
+  });
+
+  it('shows each service under its own name, up to a bound', async () => {
+    const policy = await policyOf(hourly(1000));
+    const { token } = await api.post('/tokens', { name: 'search-api', role: 'sdk' });
+    const calls = [{ policy, key: 'k' }];
+    await other.request('POST', '/check', {
+      body: calls[0],
+      headers: { authorization: `Bearer ${token}` },
+    });
+    for (let at = 0; at < MOST_SERVICES + 5; at++)
+      await other.post('/check/batch', { service: `edge-${at}`, calls });
+    const services = async () =>
+      (await api.get(`/policies/${policy}/usage/sources?window=15m`)).services;
+    await totals(policy).toMatchObject({ admitted: MOST_SERVICES + 6 });
+    expect((await services()).map(({ service }: any) => service)).toEqual(
+      expect.arrayContaining(['search-api', 'edge-0', 'other']),
+    );
+    expect(other.provider(HostedInstances).all()).toHaveLength(MOST_SERVICES + 1);
   });
 
   it('settles only the limit that is named, and only one of the call', async () => {

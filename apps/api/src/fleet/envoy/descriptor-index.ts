@@ -1,11 +1,11 @@
 import { prefixOf, type EnvoyEntry, type Policy } from '@spillway/contracts';
 
-export interface Entry {
+export interface DescriptorEntry {
   readonly key: string;
   readonly value: string;
 }
 
-export interface Match {
+export interface DescriptorMatch {
   readonly policy: Policy;
   /** The bucket's. */
   readonly key: string;
@@ -37,7 +37,7 @@ class Node {
     return added.node;
   }
 
-  find(entries: readonly Entry[], at: number): Policy | undefined {
+  find(entries: readonly DescriptorEntry[], at: number): Policy | undefined {
     if (at === entries.length) return this.policy;
     const { key, value } = entries[at]!;
     let policy = this.exact
@@ -65,14 +65,14 @@ export class DescriptorIndex {
     }
   }
 
-  find(domain: string, entries: readonly Entry[]): Match | undefined {
+  find(domain: string, entries: readonly DescriptorEntry[]): DescriptorMatch | undefined {
     const policy = this.domains.get(domain)?.find(entries, 0);
     return policy && { policy, key: keyOf(policy.envoy!.entries, entries) };
   }
 }
 
 /** Clients choose the values, so several are joined in a way that two lists cannot share. */
-function keyOf(pattern: readonly EnvoyEntry[], entries: readonly Entry[]): string {
+function keyOf(pattern: readonly EnvoyEntry[], entries: readonly DescriptorEntry[]): string {
   const open = entries.filter((_, at) => prefixOf(pattern[at]!) !== undefined);
   if (open.length === 0) return 'all';
   if (open.length === 1) return open[0]!.value || '(empty)';

@@ -1,16 +1,24 @@
 import { Injectable } from '@nestjs/common';
-import type { Policy } from '@spillway/contracts';
-import { PendingDecision } from '@spillway/engine';
+import {
+  MAX_ENVOY_ENTRIES,
+  type CheckLimit,
+  type IgnoredLimit,
+  type Policy,
+  type UnmatchedShape,
+} from '@spillway/contracts';
 import type { Actor } from '../../access';
-import { Problem } from '../../platform';
+import { Broadcast, Jobs, Problem } from '../../platform';
 import { PolicyCatalog, type CatalogChange } from '../../policies';
+import { Caller } from '../check/caller';
 import { CheckService } from '../check/check.service';
-import { DescriptorIndex } from './descriptor-index';
+import { DescriptorIndex, type DescriptorMatch } from './descriptor-index';
 import type { Descriptor, RateLimitRequest, RateLimitResponse } from './messages';
+import { RecentSightings } from './recent-sightings';
 import { responseTo, unlimitedResponse } from './responses';
-import { UnmatchedShapes } from './unmatched-shapes';
+import { planWith, unitName } from './units';
 
 const MOST_DESCRIPTORS = 100;
+const MOST_NAME_LENGTH = 200;
 
 /** gRPC's call. Envoy cancels it when its own timeout has passed, or its client has left. */
 export interface Cancellable {
@@ -21,19 +29,23 @@ export interface Cancellable {
 /** Answers Envoy's question as one call of /check, with a limit for each descriptor that has one. */
 @Injectable()
 export class EnvoyService {
+  readonly unmatched: RecentSightings<Pick<UnmatchedShape, 'domain' | 'keys'>>;
+  readonly ignoredLimits: RecentSightings<Omit<IgnoredLimit, 'calls' | 'lastSeenAt'>>;
   private index: DescriptorIndex | undefined;
-  private readonly policyNamed = (name: string): Policy | undefined =>
-    this.catalog.state.get(name)?.policy;
 
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly checks: CheckService,
-    private readonly unmatched: UnmatchedShapes,
+    broadcast: Broadcast,
+    jobs: Jobs,
   ) {
+    this.unmatched = new RecentSightings('envoy-unmatched', broadcast, jobs);
+    this.ignoredLimits = new RecentSightings('envoy-ignored-limits', broadcast, jobs);
     catalog.subscribe((change) => {
-      if (!changesMatches(change)) return;
+      if (differ(change, (policy) => policy.envoy)) this.unmatched.forget();
+      if (!differ(change, (policy) => policy.envoy && policy)) return;
       this.index = undefined;
-      unmatched.forget();
+      this.ignoredLimits.forget();
     });
   }
 
@@ -44,30 +56,58 @@ export class EnvoyService {
   ): Promise<RateLimitResponse> {
     assertWellFormed(request);
     const { domain, descriptors } = request;
-    this.index ??= new DescriptorIndex(this.catalog.state.all().map(({ policy }) => policy));
-    const matches = descriptors.map(({ entries }) => this.index!.find(domain, entries));
-    const limits = descriptors.flatMap((descriptor, at) => {
-      const match = matches[at];
-      if (match)
-        return { policy: match.policy.name, key: match.key, cost: costOf(descriptor, request) };
-      this.unmatched.count(domain, descriptor.entries);
-      return [];
+    const caller = new Caller(actor, `envoy:${domain}`, (listener) =>
+      call.cancelled ? listener() : call.once('cancelled', listener),
+    );
+    const [limits, pastCosts]: [CheckLimit[], (CheckLimit & { cost: number })[]] = [[], []];
+    const decided = descriptors.map((descriptor) => {
+      const match = this.match(domain, descriptor);
+      if (!match) return undefined;
+      const { policy, key } = match;
+      const plan = this.planFor(policy, descriptor);
+      const limit = { policy: policy.name, key, plan, cost: costOf(descriptor, request) };
+      const isPast = descriptor.isNegativeHits || isReportedCost(policy, descriptor);
+      (isPast ? pastCosts : limits).push(limit);
+      return isPast ? undefined : policy;
     });
+    if (pastCosts.length > 0) this.checks.chargeAfterwards(pastCosts, caller);
     if (limits.length === 0) return unlimitedResponse(descriptors.length);
 
-    const checked = await this.checks.check({ limits }, actor);
-    const decision =
-      checked instanceof PendingDecision ? await unlessCancelled(checked, call) : checked;
+    const decision = await this.checks.check({ limits }, caller);
+    if (!decision) throw new Problem(408, 'The caller has left');
     // Envoy never says when a request has ended.
     decision.release();
-    return responseTo(matches, decision, this.policyNamed);
+    return responseTo(decided, decision, (name) => this.catalog.state.get(name)?.policy);
+  }
+
+  private match(domain: string, { entries }: Descriptor): DescriptorMatch | undefined {
+    this.index ??= new DescriptorIndex(this.catalog.state.all().map(({ policy }) => policy));
+    const match = this.index.find(domain, entries);
+    if (match) return match;
+    const keys = entries.slice(0, MAX_ENVOY_ENTRIES + 1).map(({ key }) => shortened(key));
+    this.unmatched.count({ domain: shortened(domain), keys });
+    return undefined;
+  }
+
+  /** A limit that only the gateway knew could be neither explained nor changed in the console. */
+  private planFor(policy: Policy, { limit }: Descriptor): string | undefined {
+    if (!limit) return undefined;
+    const found = planWith(policy, limit);
+    if (found) return found.plan;
+    const { requestsPerUnit: requests } = limit;
+    this.ignoredLimits.count({ policy: policy.name, requests, unit: unitName(limit) });
+    return undefined;
   }
 }
 
-function changesMatches({ policies, before, after }: CatalogChange): boolean {
-  return policies.some((name) => {
-    const [was, is] = [before, after].map((state) => state.get(name)?.policy.envoy);
-    return JSON.stringify(was) !== JSON.stringify(is);
+function shortened(name: string): string {
+  return name.slice(0, MOST_NAME_LENGTH);
+}
+
+function differ(change: CatalogChange, partOf: (policy: Policy) => unknown): boolean {
+  return change.policies.some((name) => {
+    const [was, is] = [change.before, change.after].map((state) => state.get(name)?.policy);
+    return JSON.stringify(was && partOf(was)) !== JSON.stringify(is && partOf(is));
   });
 }
 
@@ -78,14 +118,13 @@ function assertWellFormed({ domain, descriptors }: RateLimitRequest): void {
   }
 }
 
-/** On the request 0 means unset. On a descriptor it means 0. A refund is not made, nor charged. */
+/** On the request 0 means unset. On a descriptor it means 0. */
 function costOf({ hitsAddend, isNegativeHits }: Descriptor, request: RateLimitRequest): number {
-  return isNegativeHits ? 0 : (hitsAddend?.value ?? (request.hitsAddend || 1));
+  const hits = hitsAddend?.value ?? (request.hitsAddend || 1);
+  return isNegativeHits ? -hits : hits;
 }
 
-function unlessCancelled(pending: PendingDecision, call: Cancellable): PendingDecision['decision'] {
-  const cancel = (): void => pending.cancel(new Problem(408, 'The caller has left'));
-  if (call.cancelled) cancel();
-  else call.once('cancelled', cancel);
-  return pending.decision;
+/** Nothing in Envoy's request says that it comes after the response, so the policy must. */
+function isReportedCost({ envoy }: Policy, { hitsAddend }: Descriptor): boolean {
+  return envoy!.costsAfterwards === true && Boolean(hitsAddend?.value);
 }

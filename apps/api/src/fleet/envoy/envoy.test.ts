@@ -1,6 +1,9 @@
-import { status } from '@grpc/grpc-js';
+import { credentials, status } from '@grpc/grpc-js';
 import * as testbed from '@spillway/testbed';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { emptyDatabase, TestApi } from '../../testing';
 import { freshName, hourly, WireClient } from '../testing/wire-client';
@@ -14,7 +17,7 @@ const codesOf = ({ overallCode, statuses }: testbed.EnvoyAnswer) => [
 const headersOf = ({ responseHeadersToAdd }: testbed.EnvoyAnswer) =>
   Object.fromEntries(responseHeadersToAdd.map(({ key, value }) => [key, value]));
 
-describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis'))(
+describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
   "Envoy's service, on two replicas",
   () => {
     const [api, other] = [new TestApi(), new TestApi()];
@@ -63,7 +66,7 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis'))(
     }
 
     it('states each limit, and refuses with the headers and the problem document', async () => {
-      const { ask, names } = await domainOf({ ip: hourly(1) });
+      const { ask, names, domain } = await domainOf({ ip: hourly(1) });
       const admitted = await ask('ip=müller');
       expect(admitted.statuses).toEqual([
         {
@@ -86,6 +89,8 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis'))(
           timeout: 30_000,
         })
         .toMatchObject({ admitted: 1, rejected: 1 });
+      const { services } = await api.get(`/policies/${names[0]}/usage/sources`);
+      expect(services).toMatchObject([{ service: `envoy:${domain}` }]);
     });
 
     it('charges all descriptors or none, and marks each that is over', async () => {
@@ -118,6 +123,68 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis'))(
       expect(codesOf(await envoy.ask({ domain, descriptors: descriptors.slice(2) }))[0]).toBe(
         'OVER_LIMIT',
       );
+    });
+
+    it("takes a descriptor's own limit as the plan that has it, and lists any other", async () => {
+      const plans = { gold: { capacity: 50, refill: 120, per: '2m' } };
+      const { domain, names } = await domainOf({ ip: hourly(10, { plans }) });
+      const remaining = async (ip: string, requestsPerUnit: number, unit: string) => {
+        const descriptors = [{ ...descriptorOf(`ip=${ip}`), limit: { requestsPerUnit, unit } }];
+        return (await envoy.ask({ domain, descriptors })).statuses[0]!.limitRemaining;
+      };
+      expect(await remaining('a', 1, 'SECOND')).toBe(49);
+      expect(await remaining('b', 1, 'HOUR')).toBe(9);
+      expect(await remaining('c', 7, 'DAY')).toBe(9);
+      await expect
+        .poll(async () => (await other.get('/envoy')).ignoredLimits, { timeout: 30_000 })
+        .toMatchObject([{ policy: names[0], requests: 7, unit: 'day', calls: 1 }]);
+    });
+
+    it('charges a cost that comes afterwards into debt, and refunds negative hits', async () => {
+      const [domain, policy] = [freshName(), freshName()];
+      const match = { domain, entries: [{ key: 'user' }], costsAfterwards: true };
+      await api.put(`/policies/${policy}`, { capacity: 100, refill: 0, envoy: match });
+      const send = async (value: number, isNegativeHits = false) => {
+        const descriptors = [
+          { ...descriptorOf('user=ada'), hitsAddend: { value }, isNegativeHits },
+        ];
+        return (await envoy.ask({ domain, descriptors })).overallCode;
+      };
+      expect([await send(0), await send(70), await send(0), await send(70)]).toEqual(
+        Array(4).fill('OK'),
+      );
+      expect(await send(0)).toBe('OVER_LIMIT');
+      await send(55, true);
+      await expect
+        .poll(async () => (await other.get(`/policies/${policy}/balance?key=ada`)).remaining)
+        .toBe(15);
+      expect(await send(0)).toBe('OK');
+    });
+
+    it('speaks TLS, asks for a client certificate, and names a file that it cannot use', async () => {
+      const cwd = testbed.tempFolder('envoy-tls');
+      const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem
+        -out cert.pem -subj /CN=spillway -addext subjectAltName=DNS:localhost`;
+      execFileSync('openssl', request.split(/\s+/), { cwd, stdio: 'ignore' });
+      const [cert, key] = [join(cwd, 'cert.pem'), join(cwd, 'key.pem')];
+      const files = { SPILLWAY_ENVOY_TLS_CERT: cert, SPILLWAY_ENVOY_TLS_KEY: key };
+      await expect(api.startReplica({ ...files, SPILLWAY_ENVOY_TLS_KEY: cert })).rejects.toThrow(
+        'Cannot use SPILLWAY_ENVOY_TLS_CERT and SPILLWAY_ENVOY_TLS_KEY',
+      );
+      const third = await api.startReplica({ ...files, SPILLWAY_ENVOY_TLS_CLIENT_CA: cert });
+      onTestFinished(() => third.stop());
+      const outcome = async (tls?: ReturnType<typeof credentials.createSsl>) => {
+        const client = await testbed.connectAsEnvoy(await portOf(third), third.token, tls);
+        onTestFinished(() => client.channel.close());
+        return client.ask({ domain: 'none', descriptors: [descriptorOf('a=1')] }).then(
+          ({ overallCode }) => overallCode,
+          ({ code }) => status[code],
+        );
+      };
+      const [ca, own] = [readFileSync(cert), readFileSync(key)];
+      expect(await outcome(credentials.createSsl(ca, own, ca))).toBe('OK');
+      expect(await outcome(credentials.createSsl(ca))).toBe('UNAVAILABLE');
+      expect(await outcome()).toBe('UNAVAILABLE');
     });
 
     it('admits in shadow mode and tells the client nothing, beside a limit in force', async () => {

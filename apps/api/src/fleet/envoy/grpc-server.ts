@@ -24,6 +24,7 @@ import {
   type RateLimitRequest,
   type RateLimitResponse,
 } from './messages';
+import { tlsCredentials } from './tls';
 
 const MOST_REQUEST_BYTES = 256 * 1024;
 const MOST_CALLS_PER_CONNECTION = 10_000;
@@ -98,15 +99,19 @@ export class GrpcServer implements OnApplicationBootstrap {
 
     const { host } = this.settings;
     const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    const tls = tlsCredentials(grpc, this.settings);
     const bind = promisify(server.bindAsync.bind(server));
-    this.port = await bind(address, grpc.ServerCredentials.createInsecure()).catch(
+    this.port = await bind(address, tls ?? grpc.ServerCredentials.createInsecure()).catch(
       (error: Error) => {
         throw new StartupError(`Cannot listen on SPILLWAY_ENVOY_PORT ${port}: ${error.message}`);
       },
     );
     this.jobs.every('envoy-health', WATCH_MS, () => this.tellWatchers());
     this.stopWith(server);
-    this.logger.info({ port: this.port }, "Serving Envoy's rate-limit protocol");
+    this.logger.info(
+      { port: this.port, tls: tls !== undefined },
+      "Serving Envoy's rate-limit protocol",
+    );
   }
 
   /** The calls that wait for tokens are refused by a later step, so this one must not wait for them. */

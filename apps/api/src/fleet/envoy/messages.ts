@@ -1,6 +1,6 @@
 // The parts of Envoy's rls.proto (v3) and of gRPC's health.proto that are used, under their field numbers.
 import type { fromJSON } from '@grpc/proto-loader';
-import type { Entry } from './descriptor-index';
+import type { DescriptorEntry } from './descriptor-index';
 
 export const RATE_LIMIT_SERVICE = 'envoy.service.ratelimit.v3.RateLimitService';
 export const HEALTH_SERVICE = 'grpc.health.v1.Health';
@@ -9,8 +9,14 @@ export const CODES = { ok: 1, overLimit: 2 };
 export const UNITS = { second: 1, minute: 2, hour: 3, day: 4, month: 5, year: 6, week: 7 };
 export const HEALTH = { serving: 1, notServing: 2, unknownService: 3 };
 
+export interface UnitLimit {
+  requestsPerUnit: number;
+  unit: number;
+}
+
 export interface Descriptor {
-  entries: Entry[];
+  entries: DescriptorEntry[];
+  limit: UnitLimit | null;
   hitsAddend: { value: number } | null;
   isNegativeHits: boolean;
 }
@@ -23,7 +29,7 @@ export interface RateLimitRequest {
 
 export interface DescriptorStatus {
   code: number;
-  currentLimit?: { name: string; requestsPerUnit: number; unit: number };
+  currentLimit?: UnitLimit & { name: string };
   limitRemaining?: number;
   durationUntilReset?: { seconds: number };
 }
@@ -31,7 +37,7 @@ export interface DescriptorStatus {
 export interface RateLimitResponse {
   overallCode: number;
   statuses: DescriptorStatus[];
-  responseHeadersToAdd?: Entry[];
+  responseHeadersToAdd?: DescriptorEntry[];
   rawBody?: Buffer;
 }
 
@@ -69,6 +75,7 @@ export const SCHEMA: Parameters<typeof fromJSON>[0] = {
     }),
     Descriptor: message({
       entries: [1, 'Entry', 'repeated'],
+      limit: [2, 'Limit'],
       hitsAddend: [3, 'UInt64Value'],
       isNegativeHits: [4, 'bool'],
     }),

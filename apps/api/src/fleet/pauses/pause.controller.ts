@@ -9,7 +9,7 @@ import {
   type KeyRequest,
   type ResumeQuery,
 } from '@spillway/contracts';
-import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
+import { fitKey, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
 import { Allow, CurrentActor, assertMayUsePolicy, type Actor } from '../../access';
 import { AuditLog } from '../../audit';
 import { Database, Documented } from '../../platform';
@@ -29,12 +29,13 @@ export class PauseController {
   @Allow('sdk', { checksPolicies: true })
   @Documented('Let no call on one bucket pass for a time, as after a 429 from a provider')
   async pause(
-    @Body({ schema: checkPauseSchema }) { policy, key, duration }: CheckPause,
+    @Body({ schema: checkPauseSchema }) { policy, key, isHashed, duration }: CheckPause,
     @CurrentActor() actor: Actor,
   ): Promise<void> {
     assertMayUsePolicy(actor, policy);
     const state = this.catalog.state.get(policy) ?? (await this.catalog.fresh()).require(policy);
-    const storedKey = state.policy.secretKeys ? hashSecretKey(key) : fitKey(key);
+    const mustHash = state.policy.secretKeys && !(isHashed && isHashedKey(key));
+    const storedKey = mustHash ? hashSecretKey(key) : fitKey(key);
     await this.pauses.pause(policy, storedKey, duration);
   }
 

@@ -11,6 +11,7 @@ const NOT_BACKED_UP = [
   'ledger_owner',
   'check_secret',
   'check_settlements',
+  'check_adjustments',
   'check_replies',
   'check_slots',
   'fleet_replicas',

@@ -25,6 +25,18 @@ export type DirectHandler = (
   body: () => unknown,
 ) => Promise<TextReply | undefined>;
 
+interface Route {
+  readonly name: string;
+  readonly handle: DirectHandler;
+}
+
+interface Exchange {
+  readonly route: Route;
+  readonly response: ServerResponse;
+  readonly startMs: number;
+  readonly chunks: Buffer[];
+}
+
 export function sendText(response: ServerResponse, { status, headers, body }: TextReply): void {
   const length = String(Buffer.byteLength(body));
   response.writeHead(status, FIRST_HEADERS.concat(headers, 'content-length', length)).end(body);
@@ -33,11 +45,16 @@ export function sendText(response: ServerResponse, { status, headers, body }: Te
 /**
  * Answers the usual form of a busy route, a small POST with a token, ahead of Fastify and Nest. They
  * cost more than the route's own work. Its controller still documents it, and takes every other form.
+ *
+ * The requests of one turn are all read, then all handled, then all answered. A write between two
+ * requests wakes the caller each time, and pushes the handler's code out of the processor's cache.
  */
 @Injectable()
 export class DirectRoutes implements OnApplicationBootstrap {
   onAnswered: (route: string, status: number, elapsedMs: number) => void = () => {};
-  private readonly routes = new Map<string | undefined, { name: string; handle: DirectHandler }>();
+  private readonly routes = new Map<string | undefined, Route>();
+  private readonly arrived: Exchange[] = [];
+  private readonly answered: [Exchange, TextReply][] = [];
   private failures = 0;
 
   constructor(
@@ -58,24 +75,38 @@ export class DirectRoutes implements OnApplicationBootstrap {
     server.off('request', fastify).on('request', (request, response) => {
       const route = request.method === 'POST' && this.routes.get(request.url);
       if (!route || !isUsual(request)) return fastify(request, response);
-      const startMs = performance.now();
-      const chunks: Buffer[] = [];
-      const body = (): unknown =>
-        parseJson(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
-      const send = (reply: TextReply | undefined): void => {
-        if (!reply) return;
-        sendText(response, reply);
-        this.onAnswered(route.name, reply.status, performance.now() - startMs);
-      };
+      const exchange: Exchange = { route, response, startMs: performance.now(), chunks: [] };
       request
-        .on('data', (chunk: Buffer) => chunks.push(chunk))
+        .on('data', (chunk: Buffer) => exchange.chunks.push(chunk))
         .on('end', () => {
-          route
-            .handle(request, response, body)
-            .then(send, (error: unknown) => send(this.replyTo(error, route.name)));
+          if (this.arrived.push(exchange) === 1) setImmediate(this.handleArrived);
         });
     });
   }
+
+  private readonly handleArrived = (): void => {
+    for (const exchange of this.arrived.splice(0)) {
+      const { route, response, chunks } = exchange;
+      const body = (): unknown =>
+        parseJson(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
+      route.handle(response.req, response, body).then(
+        (reply) => reply && this.queueReply(exchange, reply),
+        (error: unknown) => this.queueReply(exchange, this.replyTo(error, route.name)),
+      );
+    }
+  };
+
+  private queueReply(exchange: Exchange, reply: TextReply): void {
+    if (this.answered.push([exchange, reply]) === 1) process.nextTick(this.sendAnswered);
+  }
+
+  private readonly sendAnswered = (): void => {
+    const answered = this.answered.splice(0);
+    for (const [{ response }, reply] of answered) sendText(response, reply);
+    const nowMs = performance.now();
+    for (const [{ route, startMs }, { status }] of answered)
+      this.onAnswered(route.name, status, nowMs - startMs);
+  };
 
   private replyTo(error: unknown, route: string): TextReply {
     const problem = problemOf(

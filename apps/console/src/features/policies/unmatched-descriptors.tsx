@@ -1,4 +1,4 @@
-import type { EnvoyStatus, UnmatchedShape } from '@spillway/contracts';
+import type { EnvoyStatus, IgnoredLimit, UnmatchedShape } from '@spillway/contracts';
 import { useRouter } from 'next/navigation';
 import type { ReactNode } from 'react';
 import { useApi } from '../../data/queries';
@@ -12,10 +12,19 @@ import { Count } from '../usage/count';
 
 const REFRESH_MS = 5000;
 
-/** Shown only while Envoy sends descriptors that no policy limits. */
+/** Shown only while Envoy sends descriptors or limits that no policy has. */
 export function UnmatchedDescriptors(): ReactNode {
   const { data } = useApi<EnvoyStatus>('/envoy', undefined, { everyMs: REFRESH_MS });
-  if (!data?.unmatched.length) return null;
+  if (!data) return null;
+  return (
+    <>
+      {data.unmatched.length > 0 && <NotLimited rows={data.unmatched} />}
+      {data.ignoredLimits.length > 0 && <IgnoredLimits rows={data.ignoredLimits} />}
+    </>
+  );
+}
+
+function NotLimited({ rows }: { rows: UnmatchedShape[] }): ReactNode {
   return (
     <Panel
       flush
@@ -24,9 +33,27 @@ export function UnmatchedDescriptors(): ReactNode {
     >
       <DataTable
         label="Descriptors that matched no policy"
-        rows={data.unmatched}
+        rows={rows}
         rowId={({ domain, keys }) => JSON.stringify([domain, keys])}
         columns={COLUMNS}
+        empty={null}
+      />
+    </Panel>
+  );
+}
+
+function IgnoredLimits({ rows }: { rows: IgnoredLimit[] }): ReactNode {
+  return (
+    <Panel
+      flush
+      title="Limits from Envoy that did not apply"
+      hint="The policy’s own limit applied. To use one of these, give the policy a plan with that limit."
+    >
+      <DataTable
+        label="Limits from Envoy that did not apply"
+        rows={rows}
+        rowId={({ policy, requests, unit }) => `${policy} ${requests} ${unit}`}
+        columns={IGNORED_COLUMNS}
         empty={null}
       />
     </Panel>
@@ -47,6 +74,20 @@ function LimitButton({ domain, keys }: UnmatchedShape): ReactNode {
   );
 }
 
+const SIGHTING_COLUMNS: Column<Pick<UnmatchedShape, 'calls' | 'lastSeenAt'>>[] = [
+  { header: 'Calls', numeric: true, cell: ({ calls }) => <Count of={calls} /> },
+  { header: 'Last seen', hideBelow: 'sm', cell: ({ lastSeenAt }) => <Ago time={lastSeenAt} /> },
+];
+
+const IGNORED_COLUMNS: Column<IgnoredLimit>[] = [
+  { header: 'Policy', grow: true, cell: ({ policy }) => policy },
+  {
+    header: 'Envoy asked for',
+    cell: ({ requests, unit }) => `${requests.toLocaleString('en')} per ${unit}`,
+  },
+  ...SIGHTING_COLUMNS,
+];
+
 const COLUMNS: Column<UnmatchedShape>[] = [
   {
     header: 'Domain and entries',
@@ -57,8 +98,7 @@ const COLUMNS: Column<UnmatchedShape>[] = [
       </span>
     ),
   },
-  { header: 'Calls', numeric: true, cell: ({ calls }) => <Count of={calls} /> },
-  { header: 'Last seen', hideBelow: 'sm', cell: ({ lastSeenAt }) => <Ago time={lastSeenAt} /> },
+  ...SIGHTING_COLUMNS,
   {
     header: 'Action',
     cell: (shape) => (

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { Field, Input } from '../../ui/fields';
+import { Checkbox, Field, Input } from '../../ui/fields';
 import type { Draft } from '../../ui/form';
 import { NamedRows } from './named-rows';
 import type { PolicyDraft } from './policy-draft';
@@ -26,6 +26,14 @@ export function EnvoyFields({ draft }: { draft: Draft<PolicyDraft> }): ReactNode
             </Field>
           )}
         </NamedRows>
+      )}
+      {envoyDomain && (
+        <Checkbox
+          checked={draft.values.envoyCostsAfterwards}
+          onChange={({ target }) => draft.set({ envoyCostsAfterwards: target.checked })}
+        >
+          Envoy reports costs after the response: charge them even into debt
+        </Checkbox>
       )}
     </>
   );

@@ -39,6 +39,7 @@ export interface PolicyDraft
   parentKey: string;
   envoyDomain: string;
   envoyEntries: { name: string; value: string }[];
+  envoyCostsAfterwards: boolean;
   plans: PlanRow[];
   costs: CostRow[];
 }
@@ -63,6 +64,7 @@ export function draftOfPolicy(policy: Policy): PolicyDraft {
     parentPolicy: policy.parent?.policy ?? '',
     parentKey: policy.parent?.key ?? '',
     envoyDomain: policy.envoy?.domain ?? '',
+    envoyCostsAfterwards: policy.envoy?.costsAfterwards === true,
     envoyEntries: (policy.envoy?.entries ?? []).map(({ key, value = '' }) => ({
       name: key,
       value,
@@ -114,7 +116,8 @@ export function parseDraft(
   saved?: Policy,
 ): { policy?: Policy; faults: FieldError[] } {
   const draft = withoutHiddenEdits(typed, saved);
-  const { parentPolicy, parentKey, envoyDomain, envoyEntries, ...fields } = draft;
+  const { parentPolicy, parentKey, envoyDomain, envoyEntries, envoyCostsAfterwards, ...fields } =
+    draft;
   const entries = filledIn(envoyEntries).map(({ name, value }) => ({
     key: name,
     ...(value && { value }),
@@ -135,7 +138,9 @@ export function parseDraft(
     maxConcurrent: typedNumber(draft.maxConcurrent),
     concurrencyScope: draft.concurrencyScope || undefined,
     parent: parentPolicy ? { policy: parentPolicy, key: parentKey } : undefined,
-    envoy: envoyDomain ? { domain: envoyDomain, entries } : undefined,
+    envoy: envoyDomain
+      ? { domain: envoyDomain, entries, ...(envoyCostsAfterwards && { costsAfterwards: true }) }
+      : undefined,
     plans: Object.fromEntries(plans.map((plan) => [plan.name, limitFrom(plan, isQuota)])),
     costs: Object.fromEntries(costs.map((cost) => [cost.name, typedNumber(cost.tokens)])),
   });

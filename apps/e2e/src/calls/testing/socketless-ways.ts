@@ -14,7 +14,7 @@ export async function connectRemote(
     url,
     token,
     policies,
-    rememberRefusals: 0,
+    rememberRejections: 0,
     timeout: '30s',
   });
   test.onTestFinished(() => limiter.close());

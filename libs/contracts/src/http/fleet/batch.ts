@@ -4,7 +4,13 @@ import { decisionSchema, REJECTION_REASONS } from '../../decision';
 import { policyNameSchema, policySchema } from '../../policy';
 import { spanMsSchema } from '../../scheduling';
 import { MOST_PER_BATCH, MOST_REPEATS } from './batch-limits';
-import { checkReceiptSchema, checkRequestSchema, checkSettleSchema } from './check';
+import {
+  checkLimitSchema,
+  checkReceiptSchema,
+  MAX_LIMITS_PER_CALL,
+  checkRequestSchema,
+  checkSettleSchema,
+} from './check';
 
 /** The items are checked one by one, so that a mistake fails no call but its own. */
 const items = z.array(z.unknown()).max(MOST_PER_BATCH).default([]);
@@ -20,8 +26,8 @@ export const batchRequestSchema = z.object({
   versions: z.record(z.string(), z.number()).default({}),
   /** Each is a FollowUp. They are applied before the calls. */
   followUps: items,
-  /** Each is a RepeatedRefusal. */
-  repeatedRefusals: items,
+  /** Each is a RepeatedRejection. */
+  repeatedRejections: items,
   /** Each is a BatchCall. */
   calls: items,
   /** Otherwise no call waits for tokens, since it would hold up the reply to the others. */
@@ -29,38 +35,57 @@ export const batchRequestSchema = z.object({
 });
 export type BatchRequest = z.output<typeof batchRequestSchema>;
 
+/** The policies whose keys in this call are hashed already. */
+const hashedSchema = z.array(policyNameSchema).max(1000).optional();
+
 /** With `horizonMs` it is a reservation; null stands for the policy's `maxWait`. */
 export const batchCallSchema = checkRequestSchema.safeExtend({
   horizonMs: spanMsSchema.nullable().optional(),
+  hashed: hashedSchema,
 });
 export type BatchCall = z.output<typeof batchCallSchema>;
 
+/** Calls on the same limits that the client admitted in an outage. */
+const outageAdmissionsSchema = z
+  .object({
+    action: z.literal('charge'),
+    /** Sent twice, it counts once. */
+    id: z.uuid(),
+    limits: z.array(checkLimitSchema).min(1).max(MAX_LIMITS_PER_CALL),
+    hashed: hashedSchema,
+    calls: z.int().min(0).max(MOST_REPEATS),
+    /** Of each limit, over all the calls. Negative for a refund of what was reported earlier. */
+    tokens: z.array(z.int()),
+    /** Since the first of the calls. */
+    agoMs: spanMsSchema,
+  })
+  .refine(({ limits, tokens }) => limits.length === tokens.length, 'needs tokens for each limit');
+export type OutageAdmissions = z.output<typeof outageAdmissionsSchema>;
+
 export const followUpSchema = z.discriminatedUnion('action', [
+  outageAdmissionsSchema,
   checkSettleSchema.extend({ action: z.literal('settle') }),
   checkReceiptSchema.extend({ action: z.enum(['release', 'cancel']) }),
 ]);
 export type FollowUp = z.output<typeof followUpSchema>;
 
-/** Calls that the client refused from memory, which count as rejected all the same. */
-export const repeatedRefusalSchema = z.object({
+/** Calls that the client rejected from memory, which count as rejected all the same. */
+export const repeatedRejectionSchema = z.object({
   policy: policyNameSchema,
   key: z.string().min(1),
+  isHashed: z.boolean().optional(),
   plan: z.string().optional(),
   cost: z.union([z.number().min(0), z.string()]).optional(),
   reason: z.enum(REJECTION_REASONS),
   calls: z.int().min(1).max(MOST_REPEATS),
 });
-export type RepeatedRefusal = z.output<typeof repeatedRefusalSchema>;
+export type RepeatedRejection = z.output<typeof repeatedRejectionSchema>;
 
 const timeSchema = z.number().nullable();
 
 const batchDecisionSchema = decisionSchema.extend({
-  timing: z.object({
-    windowMs: timeSchema,
-    fullMs: timeSchema,
-    nextTokenMs: timeSchema,
-    enforced: z.boolean(),
-  }),
+  /** `windowMs`, `fullMs`, `nextTokenMs` and `enforced`. */
+  timing: z.tuple([timeSchema, timeSchema, timeSchema, z.boolean()]),
   receipt: z.string().optional(),
   held: z.boolean().optional(),
   delayMs: timeSchema.optional(),

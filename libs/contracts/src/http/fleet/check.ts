@@ -3,9 +3,8 @@ import { decisionSchema } from '../../decision';
 import { MAX_NAME_LENGTH, MAX_TOKENS, policyNameSchema } from '../../policy';
 import { prioritySchema, spanMsSchema, standingSchema, tenantSchema } from '../../scheduling';
 import { headerText } from '../header-text';
+import { MAX_CHECKED_KEY_LENGTH } from './batch-limits';
 
-/** As in the SDK, a key longer than a stored one is shortened, not refused. */
-export const MAX_CHECKED_KEY_LENGTH = 8192;
 export const MAX_LIMITS_PER_CALL = 100;
 
 const checkedKeySchema = z
@@ -20,7 +19,7 @@ const costSchema = z.union(
   },
 );
 
-const checkLimitSchema = z.strictObject({
+export const checkLimitSchema = z.strictObject({
   policy: policyNameSchema,
   key: checkedKeySchema,
   /** Tokens, rounded up, or the name of one of the policy's `costs`. Unset, it is 1. */
@@ -30,6 +29,7 @@ const checkLimitSchema = z.strictObject({
   parentKeys: z.record(policyNameSchema, checkedKeySchema).optional(),
 });
 export type CheckLimit = z.output<typeof checkLimitSchema>;
+const LIMIT_FIELDS = checkLimitSchema.keyof().options;
 
 /** POST /check (sdk, operator, admin) → a CheckReply, or with 429 a Decision, and rate-limit headers. */
 export const checkRequestSchema = z
@@ -49,7 +49,7 @@ export const checkRequestSchema = z
     const refuse = (field: string, message: string): number =>
       issues.push({ code: 'custom', input: value, path: [field], message });
     if (value.limits) {
-      for (const field of checkLimitSchema.keyof().options) {
+      for (const field of LIMIT_FIELDS) {
         if (value[field] !== undefined) refuse(field, 'goes in each of the limits');
       }
       return;

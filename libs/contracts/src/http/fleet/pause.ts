@@ -7,6 +7,8 @@ import { changeQuerySchema } from '../policies/change';
 export const checkPauseSchema = z.strictObject({
   policy: policyNameSchema,
   key: pastedKeySchema,
+  /** The key of a `secretKeys` policy is given as its hash. */
+  isHashed: z.boolean().optional(),
   /** Milliseconds, or a duration such as "30s". */
   duration: spanMsSchema,
 });

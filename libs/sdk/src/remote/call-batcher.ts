@@ -6,25 +6,35 @@ import {
 } from '@spillway/contracts';
 import { FollowUps } from './follow-ups';
 import type { KnownPolicies } from './known-policies';
-import type { Refusals } from './refusals';
-import type { Server } from './server';
+import type { OutageLog } from './outage-log';
+import type { RememberedRejections } from './rejections';
+import type { CheckClient } from './check-client';
 import type { RemoteSettings } from './settings';
 
 /** Well within what the server takes, even if each is three bytes. */
 const MOST_CHARACTERS = 200_000;
 /** Each holds a key, which may be 8,192 characters. */
-const MOST_REFUSALS = 25;
+const MOST_REJECTIONS = 25;
 /** A late request is left to finish, or a connection that is slow to open would never be opened. */
 const LATE_MS = 10_000;
 /** How long what nobody waits for may wait for a batch to ride in. */
 const REPORT_MS = 1000;
 
-export interface Call {
+export interface QueuedCall {
   readonly json: string;
   readonly policies: readonly string[];
   /** Given undefined if the server does not answer in time, and then the late result, if one comes. */
   answer(result: BatchResult | undefined): void;
   fail(error: unknown): void;
+}
+
+interface SendOptions {
+  readonly timeoutMs: number;
+  readonly mayWait?: true;
+  readonly signal?: AbortSignal | undefined;
+  /** Policies to declare, beside those of the calls. */
+  readonly names?: string[];
+  readonly isLast?: boolean;
 }
 
 /** In Node such a timer does not keep the process alive. */
@@ -49,34 +59,35 @@ function atEndOfTurn(run: () => void): void {
  * Sends the calls of one turn in one request. Nothing here depends on a timer of an earlier turn,
  * which in a Worker may never fire.
  */
-export class Batches {
+export class CallBatcher {
   private readonly followUps = new FollowUps();
   private readonly inFlight = new Map<Promise<void>, { overdueAtMs: number }>();
-  private calls: Call[] = [];
+  private calls: QueuedCall[] = [];
   private isDue = false;
   private reportAtMs = Infinity;
 
   constructor(
-    private readonly server: Server,
+    private readonly server: CheckClient,
     private readonly policies: KnownPolicies,
-    private readonly refusals: Refusals,
+    private readonly rejections: RememberedRejections,
+    private readonly outageLog: OutageLog,
     private readonly settings: RemoteSettings,
   ) {}
 
-  add(call: Call): void {
+  add(call: QueuedCall): void {
     this.calls.push(call);
     this.sendThisTurn();
   }
 
   /** For a call that may wait for tokens. The server charges nothing once `signal` has aborted. */
-  sendAlone(call: Call, waitMs: number, signal: AbortSignal | undefined): void {
+  sendAlone(call: QueuedCall, waitMs: number, signal: AbortSignal | undefined): void {
     void this.send([call], { timeoutMs: this.settings.timeoutMs + waitMs, mayWait: true, signal });
   }
 
   followUp(followUp: FollowUp): void {
     if (!this.followUps.add(followUp))
       this.settings.logger.warn(`too much is unsent, so a ${followUp.action} is lost`);
-    if (followUp.action !== 'release') this.refusals.forget();
+    if (followUp.action !== 'release') this.rejections.forget();
     this.sendThisTurn();
   }
 
@@ -95,7 +106,17 @@ export class Batches {
 
   /** Waits for the requests under way, or until they are overdue. */
   async flush(isLast: boolean): Promise<void> {
-    if (isLast || this.isDue || !this.followUps.isEmpty) this.sendAll(isLast);
+    const wasInOutage = !this.outageLog.isEmpty;
+    if (isLast || this.isDue || !this.followUps.isEmpty || !this.outageLog.isEmpty)
+      this.sendAll(isLast);
+    await this.awaitRequests();
+    // The first request after an outage only finds that it is over.
+    if (!wasInOutage || this.server.status !== 'connected') return;
+    this.sendAll(isLast);
+    await this.awaitRequests();
+  }
+
+  private async awaitRequests(): Promise<void> {
     const nowMs = this.settings.nowMs();
     for (const [sent, { overdueAtMs }] of this.inFlight)
       if (overdueAtMs < nowMs) this.inFlight.delete(sent);
@@ -107,6 +128,10 @@ export class Batches {
     clearTimeout(timer);
   }
 
+  private get hasReport(): boolean {
+    return !this.followUps.isEmpty || !this.outageLog.isEmpty || this.rejections.hasUnreported;
+  }
+
   private sendThisTurn(): void {
     if (this.isDue) return;
     this.isDue = true;
@@ -114,11 +139,12 @@ export class Batches {
   }
 
   private sendAll(isLast: boolean): void {
-    const { calls, followUps, refusals, server, settings } = this;
+    const { calls, followUps, rejections, outageLog, server, settings } = this;
     const { timeoutMs } = settings;
     this.calls = [];
     this.isDue = false;
     this.reportAtMs = Infinity;
+    const hasCalls = calls.length > 0;
     while (calls.length > 0) {
       let [count, characters] = [1, calls[0]!.json.length];
       while (
@@ -129,32 +155,37 @@ export class Batches {
       void this.send(calls.splice(0, count), { timeoutMs });
     }
     if (!settings.url) return;
-    if (server.isResting && !isLast) {
-      if (!followUps.isEmpty || refusals.hasUnreported) this.reportSoon();
-      return;
+    if (isLast || server.status === 'connected') {
+      outageLog.drain((report) => followUps.add(report));
+      const nowMs = settings.nowMs();
+      while (followUps.hasDue(nowMs) || rejections.hasUnreported)
+        void this.send([], { timeoutMs, isLast });
+    } else if (this.hasReport) {
+      // One request finds out whether the server is back.
+      if (server.isResting || hasCalls) this.reportSoon();
+      else void this.send([], { timeoutMs });
     }
-    const nowMs = settings.nowMs();
-    while (followUps.hasDue(nowMs) || refusals.hasUnreported) void this.send([], { timeoutMs });
   }
 
   private send(
-    calls: readonly Call[],
-    {
-      timeoutMs,
-      mayWait,
-      signal,
-      names = [],
-    }: { timeoutMs: number; mayWait?: true; signal?: AbortSignal | undefined; names?: string[] },
+    calls: readonly QueuedCall[],
+    { timeoutMs, mayWait, signal, names = [], isLast }: SendOptions,
   ): Promise<void> {
     const { server, settings, policies } = this;
     const nowMs = settings.nowMs();
     const followUps = this.followUps.take(MOST_PER_BATCH, nowMs, settings.timeoutMs);
-    const repeatedRefusals = this.refusals.takeUnreported(MOST_REFUSALS);
+    // They are sent once, so not to a server that may be away.
+    const mayReport = isLast || server.status === 'connected';
+    const repeatedRejections = mayReport ? this.rejections.takeUnreported(MOST_REJECTIONS) : [];
+    const named = new Set(names);
+    for (const call of calls) for (const policy of call.policies) named.add(policy);
+    // The reply then says whether their limits have changed.
+    for (const { policy } of repeatedRejections) named.add(policy);
     const head = JSON.stringify({
       service: settings.service,
-      ...policies.describe([...names, ...calls.flatMap((call) => call.policies)]),
+      ...policies.describe(named),
       followUps,
-      repeatedRefusals,
+      repeatedRejections,
       mayWait,
     });
     const body = `${head.slice(0, -1)},"calls":[${calls.map(({ json }) => json).join()}]}`;
@@ -188,19 +219,21 @@ export class Batches {
 
   private received(
     reply: BatchReply | undefined,
-    calls: readonly Call[],
+    calls: readonly QueuedCall[],
     followUps: FollowUp[],
   ): void {
     if (Array.isArray(reply?.results)) {
       if (reply.faults) this.followUps.confirm(followUps);
-      if (this.policies.learn(reply.policies)) this.refusals.forget();
+      this.policies.learn(reply.policies);
+      for (const { policy } of reply.policies) this.rejections.forget(policy.name);
+      if (!this.outageLog.isEmpty) this.sendThisTurn();
       for (const fault of reply.faults ?? []) this.settings.logger.error(fault);
     } else if (reply) this.server.failed('what answers is not Spillway');
     calls.forEach((call, at) => call.answer(reply?.results?.[at]));
-    if (!reply?.faults && followUps.length > 0) this.reportSoon();
+    if (this.hasReport) this.reportSoon();
   }
 
-  private rejected(error: unknown, calls: readonly Call[], followUps: FollowUp[]): void {
+  private rejected(error: unknown, calls: readonly QueuedCall[], followUps: FollowUp[]): void {
     if (calls.length === 0) {
       this.followUps.confirm(followUps);
       this.settings.logger.error((error as Error).message);

@@ -9,7 +9,7 @@ const REST_MS = 1000;
 const MISTAKES = [400, 409, 413];
 
 /** Posts to the server, and knows whether it answers. */
-export class Server {
+export class CheckClient {
   status: LimiterStatus;
   private restsUntilMs = -Infinity;
   private loggedCause: string | undefined;
