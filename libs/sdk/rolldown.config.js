@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { builtinModules } from 'node:module';
+import { isBuiltin } from 'node:module';
 import { join } from 'node:path';
 import { defineConfig } from 'rolldown';
-import { esmExternalRequirePlugin } from 'rolldown/plugins';
 import { dts } from 'rolldown-plugin-dts';
 import manifest from './package.json' with { type: 'json' };
 
@@ -20,6 +19,8 @@ const shared = {
   cwd,
   tsconfig,
   platform: 'node',
+  // Leaves out the schemas that only the server uses, each of which would be built at start.
+  treeshake: { manualPureFunctions: ['z'] },
   transform: {
     target: 'node20',
     define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
@@ -37,6 +38,8 @@ const shared = {
 const output = (format, extension) => ({
   dir: join(cwd, 'dist'),
   format,
+  // Less to scan at every start. Names stay, for stack traces.
+  comments: { legal: true, annotation: true, jsdoc: false },
   entryFileNames: `[name].${extension}`,
   chunkFileNames: `shared/[name]-[hash].${extension}`,
 });
@@ -48,6 +51,20 @@ const types = (extension) => ({
   plugins: [dts({ cwd, tsconfig, emitDtsOnly: true, oxc: true })],
   output: output('esm', extension),
 });
+
+/**
+ * Inlined packages get Node's modules when they first run. An `import` would load them all at start,
+ * and a `require` fails in an ES module bundle.
+ */
+const builtinsOnDemand = {
+  name: 'builtins-on-demand',
+  resolveId: (id, importer) =>
+    isBuiltin(id) && importer?.includes('node_modules') ? `\0builtin:${id}.cjs` : null,
+  load(id) {
+    const name = /^\0builtin:(.*)\.cjs$/.exec(id)?.[1];
+    return name && `module.exports = process.getBuiltinModule('${name}');`;
+  },
+};
 
 /** Inlined packages take their licences along. */
 const licences = {
@@ -68,10 +85,10 @@ const licences = {
 export default defineConfig([
   {
     ...shared,
-    plugins: [esmExternalRequirePlugin({ external: builtinModules }), licences],
+    plugins: [builtinsOnDemand, licences],
     output: { ...output('esm', 'js'), cleanDir: true, polyfillRequire: false },
   },
-  { ...shared, output: output('cjs', 'cjs') },
+  { ...shared, plugins: [builtinsOnDemand], output: output('cjs', 'cjs') },
   types('js'),
   types('cjs'),
 ]);

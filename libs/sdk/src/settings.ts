@@ -111,9 +111,9 @@ export function readHorizonUs(horizon: number | string): number {
   return toMicroseconds(durationMs(parse('option horizon', durationSchema, horizon)));
 }
 
-/** Throws an error that names each bad field. */
+/** Throws an error that names each bad field. Compiling a schema for so few uses would take longer. */
 export function parse<Output>(subject: string, schema: z.ZodType<Output>, input: unknown): Output {
-  const result = schema.safeParse(input);
+  const result = schema.safeParse(input, { jitless: true });
   if (result.success) return result.data;
   const faults = result.error.issues.map(({ path, message }) =>
     `${path.join('.')} ${message}`.trim(),

@@ -1,5 +1,6 @@
 import { CLOSE_CODES, MAX_FRAME_BYTES } from '@spillway/contracts';
-import { WebSocket } from 'ws';
+import type { WebSocket } from 'ws';
+import { loadWs } from './network-libraries.cjs';
 import { proxyAgentFor } from './proxy';
 
 const FIRST_RETRY_MS = 100;
@@ -50,7 +51,7 @@ export class ReconnectingSocket {
   }
 
   get open(): boolean {
-    return this.socket?.readyState === WebSocket.OPEN;
+    return this.socket !== undefined && this.socket.readyState === this.socket.OPEN;
   }
 
   /** An attempt is under way, has succeeded or is about to begin. */
@@ -120,7 +121,7 @@ export class ReconnectingSocket {
       if (statusCode === 200 || this.socket !== socket) return;
       this.drop(`the proxy ${agent.proxy.host} answered with HTTP ${statusCode}`);
     });
-    const socket: WebSocket = (this.socket = new WebSocket(this.url, {
+    const socket: WebSocket = (this.socket = new (loadWs().WebSocket)(this.url, {
       agent,
       headers: this.token === undefined ? {} : { authorization: `Bearer ${this.token}` },
       handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
