@@ -4,10 +4,11 @@ export const EXACT_BELOW = 2 ** 52;
 /** ⌊(a × b + c) ÷ divisor⌋ for whole numbers with a non-negative total, however large the product. */
 export function quotient(a: number, b: number, c: number, divisor: number): number {
   const product = a * b;
-  if (product < EXACT_BELOW && product + c < EXACT_BELOW) {
-    // In lowest terms most rates are one token a period, and a division is the dearest step here.
-    return divisor === 1 ? product + c : Math.floor((product + c) / divisor);
-  }
+  const isExact = product < EXACT_BELOW && product + c < EXACT_BELOW;
+  return isExact ? Math.floor((product + c) / divisor) : largeQuotient(a, b, c, divisor);
+}
+
+function largeQuotient(a: number, b: number, c: number, divisor: number): number {
   return Number((BigInt(a) * BigInt(b) + BigInt(c)) / BigInt(divisor));
 }
 

@@ -54,11 +54,9 @@ export class Engine {
     options?: ChargeOptions & CallOptions,
   ): Decision | undefined {
     const { fastPath } = this;
-    if (
-      !this.startupHold.holding &&
-      fastPath.decide(policy, policy.keys.fromCaller(key), options)
-    ) {
-      return fastPath.decision(policy);
+    const storedKey = policy.keys.fromCaller(key);
+    if (!this.startupHold.holding && fastPath.decide(policy, storedKey, options)) {
+      return fastPath.decision(policy, storedKey);
     }
     return this.decideNow({ policy, key, options }, options ?? NO_OPTIONS);
   }
@@ -69,11 +67,9 @@ export class Engine {
     options?: ChargeOptions & CallOptions,
   ): Decision | PendingDecision {
     const { fastPath } = this;
-    if (
-      !this.startupHold.holding &&
-      fastPath.decide(policy, policy.keys.fromCaller(key), options)
-    ) {
-      return fastPath.decision(policy);
+    const storedKey = policy.keys.fromCaller(key);
+    if (!this.startupHold.holding && fastPath.decide(policy, storedKey, options)) {
+      return fastPath.decision(policy, storedKey);
     }
     return this.takeAll([{ policy, key, options }], options ?? NO_OPTIONS);
   }

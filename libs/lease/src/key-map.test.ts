@@ -1,29 +1,34 @@
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { KeyMap } from './key-map';
 
-it('keeps its entries as it splits and joins, and walks round all of them', () => {
-  const map = new KeyMap<number>();
-  const walk = () => new Set(Array.from({ length: map.size }, () => map.next()[1]));
-  for (let at = 0; at < 20_000; at++) for (const value of [-1, at]) map.set(`key-${at}`, value);
-  expect([map.whole, map.size, map.get('key-7'), walk().size]).toEqual([
-    undefined,
-    20_000,
-    7,
-    20_000,
-  ]);
-  for (let at = 3; at < 20_000; at++) map.delete(`key-${at}`);
-  map.delete('absent');
-  expect([map.whole?.size, map.get('key-7'), walk()]).toEqual([3, undefined, new Set([0, 1, 2])]);
+it('holds what a Map would, as its first Map fills and empties', () => {
+  const steps = fc.array(fc.tuple(fc.nat(12), fc.option(fc.nat(3))), {
+    maxLength: 80,
+    size: 'max',
+  });
+  const property = fc.property(steps, (edits) => {
+    const [map, plain] = [new KeyMap<number>(4), new Map<string, number>()];
+    for (const [number, value] of edits) {
+      const key = `key-${number}`;
+      for (const each of [map, plain])
+        void (value === null ? each.delete(key) : each.set(key, value));
+      expect([map.size, map.get(key)]).toEqual([plain.size, plain.get(key)]);
+    }
+    expect(new Map(map.entries())).toEqual(plain);
+    expect(new Map(Array.from(plain, () => map.next()))).toEqual(plain);
+  });
+  fc.assert(property, { seed: 1 });
 });
 
-it('walks each lasting key once while the map splits', () => {
-  const map = new KeyMap<number>();
+it('walks each lasting key once while it grows', () => {
+  const map = new KeyMap<number>(150);
   for (let key = 0; key < 100; key++) map.set(`old-${key}`, key);
   const seen: number[] = [];
   for (const [key, value] of map.entries()) {
     if (key.startsWith('old')) seen.push(value);
     if (seen.length > 1) continue;
-    for (let added = 0; added < 20_000; added++) map.set(`new-${added}`, -1);
+    for (let added = 0; added < 200; added++) map.set(`new-${added}`, -1);
     map.delete('old-99');
   }
   expect(seen).toEqual(Array.from({ length: 99 }, (_, key) => key));

@@ -1,34 +1,43 @@
 const SHARDS = 16;
-const SPLIT_ABOVE = 16_384;
-const JOIN_BELOW = 2048;
+/** One Map of this size rehashes in a few milliseconds. */
+const MOST_IN_FIRST = 120_000;
 const SAMPLED_CHARACTERS = 8;
 
 /**
- * A Map by key. A Map rehashes all its entries at once when it grows or shrinks, which at a million
- * keys stops the event loop for tens of milliseconds, so a large one is split.
+ * A Map by key, whose values are never undefined. A Map rehashes all its entries at once when it grows
+ * or shrinks, which at a million keys stops the event loop for tens of milliseconds. So once the first
+ * Map is full, further keys are spread over shards. Finding a key's shard costs more than the lookup.
  */
 export class KeyMap<Value> {
   size = 0;
-  /** Unset while the map is split. With `shardOf`, it lets a hot path do its own lookup. */
-  whole: Map<string, Value> | undefined = new Map();
-  private maps = [this.whole!];
+  private readonly first = new Map<string, Value>();
+  /** The first, and then the shards once they have been needed. */
+  private readonly maps = [this.first];
+  private inShards = 0;
   private cursor: Iterator<[string, Value], undefined> | undefined;
   private cursorMap = 0;
 
+  constructor(private readonly mostInFirst = MOST_IN_FIRST) {}
+
   get(key: string): Value | undefined {
-    return this.mapOf(key).get(key);
+    return this.inShards === 0 ? this.first.get(key) : this.getFromAny(key);
   }
 
   set(key: string, value: Value): void {
-    const map = this.mapOf(key);
+    const { first } = this;
+    const goesFirst =
+      first.size < this.mostInFirst
+        ? this.inShards === 0 || !this.shardOf(key).has(key)
+        : first.has(key);
+    const map = goesFirst ? first : this.shardOf(key);
     const before = map.size;
     this.size += map.set(key, value).size - before;
-    if (this.whole && this.size > SPLIT_ABOVE) this.reshape(SHARDS);
+    this.inShards = this.size - first.size;
   }
 
   delete(key: string): void {
-    if (this.mapOf(key).delete(key)) this.size--;
-    if (!this.whole && this.size < JOIN_BELOW) this.reshape(1);
+    if ((this.inShards > 0 && this.shardOf(key).delete(key)) || this.first.delete(key)) this.size--;
+    this.inShards = this.size - this.first.size;
   }
 
   /** The next entry of a walk that goes round for ever. The map must not be empty. */
@@ -43,32 +52,19 @@ export class KeyMap<Value> {
 
   /**
    * Safe while the map changes: a key that is there throughout comes once, with its value of the
-   * moment. One that is added meanwhile may be missed.
+   * moment. One that is added meanwhile may come or not.
    */
   *entries(): Generator<[string, Value]> {
-    for (const map of this.maps) {
-      for (const key of map.keys()) {
-        const value = this.get(key);
-        if (value !== undefined) yield [key, value];
-      }
-    }
+    for (const map of this.maps) yield* map;
   }
 
-  shardOf(key: string): Map<string, Value> {
-    return this.maps[shardNumberOf(key)]!;
+  private getFromAny(key: string): Value | undefined {
+    return this.shardOf(key).get(key) ?? this.first.get(key);
   }
 
-  private mapOf(key: string): Map<string, Value> {
-    return this.whole ?? this.shardOf(key);
-  }
-
-  private reshape(count: number): void {
-    const old = this.maps;
-    this.maps = Array.from({ length: count }, () => new Map<string, Value>());
-    this.whole = count === 1 ? this.maps[0] : undefined;
-    this.cursor = undefined;
-    this.cursorMap = 0;
-    for (const map of old) map.forEach((value, key) => this.mapOf(key).set(key, value));
+  private shardOf(key: string): Map<string, Value> {
+    while (this.maps.length <= SHARDS) this.maps.push(new Map());
+    return this.maps[1 + shardNumberOf(key)]!;
   }
 }
 

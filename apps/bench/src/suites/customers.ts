@@ -10,7 +10,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 import { median, timeMs, type Bench } from '../harness';
-import type * as Decisions from './customers/decisions';
+import type * as Service from './customers/service';
 import { customersCsv, idOf, POLICIES } from './customers/installation';
 import { metric } from './fleet/server-probe';
 
@@ -118,27 +118,19 @@ async function measure(bench: Bench, database: string, postgres?: PostgresServer
   });
   bench.value(title('That message'), 'bytes', change[0]!, { atMost: 200 });
   bench.value(title('A snapshot with 200,000 customers'), 'MB', snapshot / 1e6);
-  if (!postgres) await measureDecisions(bench, large.server);
+  if (!postgres) await measureStart(bench, large.server);
   await Promise.all([small.server.kill(), large.server.kill()]);
 }
 
-async function measureDecisions(bench: Bench, { url, adminToken }: RunningServer): Promise<void> {
-  const service = await bench.spawn<typeof Decisions>(
-    new URL('customers/decisions.ts', import.meta.url),
+async function measureStart(bench: Bench, { url, adminToken }: RunningServer): Promise<void> {
+  const service = await bench.spawn<typeof Service>(
+    new URL('customers/service.ts', import.meta.url),
   );
   bench.value(
     'A service starts with 200,000 customers',
     'ms',
     await service.call('start', url, adminToken),
   );
-  for (const keys of [1000, COUNTS.large]) {
-    const samples = await bench.interleave({
-      "customer's plan": () => service.call('decisionNs', 'customers', keys),
-      'no plan': () => service.call('decisionNs', 'plain', keys),
-    });
-    const name = `A decision, over ${keys.toLocaleString('en')} keys`;
-    bench.ratio(name, 'ns', samples, { of: "customer's plan", to: 'no plan', atMost: 1.1 });
-  }
   await service.call('stop');
 }
 

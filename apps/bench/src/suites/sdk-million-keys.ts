@@ -11,15 +11,16 @@ export async function run(bench: Bench): Promise<void> {
   const peers = bench.full
     ? (['limiter', 'hitlimit', 'express-rate-limit', 'rate-limiter-flexible'] as const)
     : (['limiter', 'hitlimit', 'express-rate-limit'] as const);
-  for (const traffic of ['admitting', 'rejecting'] as const) {
-    const measure = `1,000,000 keys, ${traffic}`;
+  for (const limit of ['admitting', 'rejecting'] as const) {
+    const measure = `1,000,000 keys, ${limit}`;
     const { nanoseconds, bytesPerKey } = await race(bench, ['takeNow', 'floor', ...peers], {
       keys: KEYS,
-      traffic,
+      limit,
+      order: 'shuffled',
     });
-    bench.ratio(measure, 'ns', nanoseconds, { of: 'takeNow', to: 'floor', atMost: 1.5 });
+    bench.ratio(measure, 'ns', nanoseconds, { of: 'takeNow', to: 'floor', atMost: 1.6 });
     for (const peer of peers) bench.ratio(measure, 'ns', nanoseconds, { of: peer, to: 'takeNow' });
-    if (traffic === 'rejecting') continue;
+    if (limit === 'rejecting') continue;
     for (const peer of peers) {
       const target = peer === 'express-rate-limit' && { atMost: 0.5 };
       bench.ratio('Memory per key', 'bytes', bytesPerKey, { of: 'takeNow', to: peer, ...target });

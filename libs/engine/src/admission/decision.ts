@@ -40,7 +40,7 @@ export class Decision implements DecisionFields {
     const { capacity } = terms.limit;
     this.#policy = policy;
     this.#terms = terms;
-    this.#spent = unboxed(spent);
+    this.#spent = spent;
     this.#carry = carry;
     this.#bill = bill;
     this.allowed = reason === 'ok';
@@ -48,7 +48,7 @@ export class Decision implements DecisionFields {
     this.policy = policy.name;
     this.key = key;
     this.limit = capacity;
-    this.remaining = spent < capacity ? unboxed(capacity - spent) : 0;
+    this.remaining = spent < capacity ? capacity - spent : 0;
     this.retryAfterMs = retryAfterMs;
     this.waitedMs = 0;
   }
@@ -121,9 +121,4 @@ export class Decision implements DecisionFields {
     claim.markCharged();
     return (decision.#bill = { charges: [{ cost, claims: [claim] }], claims: [claim] });
   }
-}
-
-/** As a small integer a number needs no box of its own. */
-function unboxed(count: number): number {
-  return count < 2 ** 30 ? count | 0 : count;
 }

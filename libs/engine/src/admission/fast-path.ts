@@ -12,12 +12,11 @@ import type { ChargeOptions } from './request';
  */
 export class FastPath {
   private allowed = false;
-  private key = '';
   private terms!: Terms;
   private cost = 0;
   private spent = 0;
   private carry = 0;
-  private retryAfterMs: number | null = 0;
+  private waitUs = 0;
 
   constructor(private readonly clock: Clock) {}
 
@@ -33,7 +32,8 @@ export class FastPath {
     const given = options?.cost === undefined ? 1 : options.cost;
     const cost = typeof given === 'number' && (given | 0) === given ? given : policy.costOf(given);
     const nowUs = this.clock.nowUs();
-    const bucket = source.bucketOf(key, options?.plan, nowUs);
+    const plan = options?.plan;
+    const bucket = source.find?.(key, plan, nowUs) ?? source.bucketOf(key, plan, nowUs);
     const { terms } = bucket;
     const { limit } = terms;
     if (cost <= 0 || cost > limit.capacity) return false;
@@ -52,18 +52,18 @@ export class FastPath {
     }
     meter.frame.count(row | 0, allowed, cost, limit.capacity - spent, nowUs);
     this.allowed = allowed;
-    this.key = key;
     this.terms = terms;
     this.cost = cost;
     this.spent = spent;
     this.carry = cells[at + CARRY]!;
-    this.retryAfterMs = allowed ? 0 : toRetryAfterMs(bucket.readyAtUs(cost) - nowUs);
+    if (!allowed) this.waitUs = bucket.readyAtUs(cost) - nowUs;
     return true;
   }
 
   /** What `decide` has just decided. Inlined in a caller that only reads it, it is never allocated. */
-  decision(policy: LivePolicy): Decision {
-    const { allowed, terms, key, spent, carry, retryAfterMs, cost } = this;
+  decision(policy: LivePolicy, key: string): Decision {
+    const { allowed, terms, spent, carry, cost } = this;
+    const retryAfterMs = allowed ? 0 : toRetryAfterMs(this.waitUs);
     const reason = allowed ? 'ok' : 'exhausted';
     return new Decision(reason, policy, terms, key, spent, carry, retryAfterMs, cost);
   }

@@ -52,7 +52,9 @@ export class Rules {
 
   /** Whether terms that a key was given are still right for a call that names `plan`. */
   stillHold(terms: Terms, plan: string | undefined, nowUs: number): boolean {
-    return terms.revision === this.revision && nowUs < terms.endsAtUs && terms.plan === plan;
+    // Comparing with the constant is inlined, and comparing two values that may be undefined is a call.
+    const isSamePlan = plan === undefined ? terms.plan === undefined : terms.plan === plan;
+    return terms.revision === this.revision && nowUs < terms.endsAtUs && isSamePlan;
   }
 
   /**

@@ -11,7 +11,7 @@ import {
 import { KeyMap } from '@spillway/lease';
 import type { Terms } from '../rules/policy-limits';
 import type { Rules } from '../rules/rules';
-import { NO_ROW } from '../usage/meter';
+import { NEW_KEY, NO_ROW } from '../usage/meter';
 
 /** A slot is a bucket and one more cell: the tag of the key's row of usage. */
 export const USAGE_TAG = BUCKET_CELLS;
@@ -30,22 +30,21 @@ export class BucketTable {
   cells = new Float64Array(0);
   terms: (Terms | undefined)[] = [];
   private keys: (string | undefined)[] = [];
-  private readonly index = new KeyMap<number>();
+  readonly index = new KeyMap<number>();
   private readonly overflows = new Map<string, Overflow>();
   /** Slots below this are still to be visited by the sweep. */
   private unswept = 0;
   private evictionCursor = 0;
 
   constructor(
-    private readonly rules: Rules,
+    readonly rules: Rules,
     private readonly maxKeys: number,
     private readonly onEvicted: (nowUs: number) => void,
   ) {}
 
   /** The key's slot, under the limit that applies now. */
   slotOf(key: string, plan: string | undefined, nowUs: number): number {
-    const { index } = this;
-    const slot = (index.whole ?? index.shardOf(key)).get(key);
+    const slot = this.index.get(key);
     if (slot === undefined) return this.add(key, plan, nowUs);
     if (!this.rules.stillHold(this.terms[slot]!, plan, nowUs)) this.renew(slot, plan, nowUs);
     return slot;
@@ -114,7 +113,7 @@ export class BucketTable {
     this.keys[slot] = key;
     this.terms[slot] = terms;
     fill(this.cells, slot * SLOT_CELLS, terms.limit, nowUs);
-    this.cells[slot * SLOT_CELLS + USAGE_TAG] = NO_ROW;
+    this.cells[slot * SLOT_CELLS + USAGE_TAG] = NEW_KEY;
     this.index.set(key, slot);
     return slot;
   }

@@ -9,16 +9,13 @@ import {
   type Overflow,
 } from '@spillway/bucket';
 import type { Terms } from '../rules/policy-limits';
-import { NO_ROW } from '../usage/meter';
 import { SLOT_CELLS, USAGE_TAG, type BucketTable } from './bucket-table';
 import type { Bucket, Intent, Supply, TokenSource } from './token-source';
 
 /** Tokens from buckets in this process: `instance` scope, and every scope when there is no ledger. */
 export class LocalBuckets implements TokenSource, Bucket {
   terms!: Terms;
-  cells!: Cells;
   at = 0;
-  usageTag = NO_ROW;
   readonly inOutage = false;
 
   constructor(private readonly table: BucketTable) {}
@@ -30,13 +27,25 @@ export class LocalBuckets implements TokenSource, Bucket {
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket {
     const { table } = this;
     const slot = table.slotOf(key, plan, nowUs);
-    const { cells } = table;
-    const at = slot * SLOT_CELLS;
     this.terms = table.terms[slot]!;
-    this.cells = cells;
-    this.at = at;
-    this.usageTag = cells[at + USAGE_TAG]!;
+    this.at = slot * SLOT_CELLS;
     return this;
+  }
+
+  find(key: string, plan: string | undefined, nowUs: number): Bucket | undefined {
+    const { table } = this;
+    const slot = table.index.get(key);
+    if (slot === undefined) return undefined;
+    this.at = slot * SLOT_CELLS;
+    return table.rules.stillHold((this.terms = table.terms[slot]!), plan, nowUs) ? this : undefined;
+  }
+
+  get cells(): Cells {
+    return this.table.cells;
+  }
+
+  get usageTag(): number {
+    return this.table.cells[this.at + USAGE_TAG]!;
   }
 
   get overflow(): Overflow | undefined {

@@ -49,6 +49,8 @@ export interface TokenSource {
 
   /** Good until this source is next used. */
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket;
+  /** The same for a key that is known and up to date. It calls nothing rare, so V8 can inline it. */
+  find?(key: string, plan: string | undefined, nowUs: number): Bucket | undefined;
 }
 
 /** What a call wants of one bucket. */

@@ -45,10 +45,16 @@ export class Frame {
     return this.keys.length;
   }
 
-  addRow(key: string, nowUs: number): number {
+  addRow(key: string, terms: Terms | undefined, nowUs: number): number {
     this.cells.push(0, 0, 0, 0, Infinity, 0, nowUs, nowUs);
-    this.terms.push(undefined);
+    this.terms.push(terms);
     return this.keys.push(key) - 1;
+  }
+
+  indexKeys(): Map<string, number> {
+    const rows = new Map<string, number>();
+    this.keys.forEach((key, row) => rows.set(key, row));
+    return rows;
   }
 
   describeRow(row: number, terms: Terms): void {
@@ -151,11 +157,11 @@ export class Frame {
   /** Counts a later frame's calls in this one, each under its key. Returns how many rows that added. */
   absorbKeys(later: Frame): number {
     const before = this.rows;
-    const rowsByKey = (this.rowsByKey ??= new Map(this.keys.map((key, row) => [key, row])));
+    const rowsByKey = (this.rowsByKey ??= this.indexKeys());
     later.keys.forEach((key, from) => {
       let row = from === OTHER ? OTHER : rowsByKey.get(key);
       if (row === undefined || this.keys[row] !== key)
-        rowsByKey.set(key, (row = this.addRow(key, this.atUs)));
+        rowsByKey.set(key, (row = this.addRow(key, undefined, this.atUs)));
       this.terms[row] = later.terms[from];
       const [at, fromAt] = [row * ROW_CELLS, from * ROW_CELLS];
       for (let cell = 0; cell < LOWEST; cell++)
@@ -176,8 +182,8 @@ export class Frame {
     const keys: KeyUsage[] = [];
     for (let row = this.rows - 1; row > OTHER && keys.length < most; row--) {
       keys.push(this.usageOf(row));
-      this.removeRow(row);
     }
+    this.dropLast(keys.length);
     const part: UsageFrame = { policy: this.policy, atMs: this.atUs / 1000, keys };
     if (this.rows > 1) return { part, last: false };
     const other = this.countsOf(OTHER, {});
@@ -240,20 +246,24 @@ export class Frame {
   /** The last row takes its place. */
   private removeRow(row: number): void {
     const last = this.rows - 1;
-    const key = this.keys.pop()!;
-    const terms = this.terms.pop();
     const details = this.details?.get(last);
-    this.details?.delete(last);
     if (row !== last) {
-      this.keys[row] = key;
-      this.terms[row] = terms;
+      this.keys[row] = this.keys[last]!;
+      this.terms[row] = this.terms[last];
       for (let cell = 0; cell < ROW_CELLS; cell++) {
         this.cells[row * ROW_CELLS + cell] = this.cells[last * ROW_CELLS + cell]!;
       }
       if (details) this.details!.set(row, details);
       else this.details?.delete(row);
     }
-    for (let cell = 0; cell < ROW_CELLS; cell++) this.cells.pop();
+    this.dropLast(1);
+  }
+
+  private dropLast(count: number): void {
+    const rows = this.rows - count;
+    for (let row = rows; this.details && row < this.rows; row++) this.details.delete(row);
+    this.keys.length = this.terms.length = rows;
+    this.cells.length = rows * ROW_CELLS;
   }
 }
 

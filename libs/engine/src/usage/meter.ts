@@ -18,8 +18,9 @@ const MOST_KEYS = 35_000;
 const MOST_BILLED_KEYS = 1_000_000;
 const BILLING_SLOT_US = 15 * 60e6;
 
-/** The tag of a key that has no row yet. */
+/** The tags of a key whose row, if it has one, must be looked up, and of one that has none. */
 export const NO_ROW = -1;
+export const NEW_KEY = -2;
 
 /** A key's state, which has room for the tag of its row. */
 export interface Tagged {
@@ -37,11 +38,12 @@ export class Meter {
   frame: Frame;
   readonly load = new Load();
   /** The frame has no room for keys that were only admitted, and for any key. */
-  private isCrowded = true;
+  private isFullForAdmitted = true;
   isFull = true;
   firstTag = 0;
   endsAtUs = -Infinity;
-  private readonly rowsByKey = new Map<string, number>();
+  /** Unset until a call comes without a tag. Keeping it costs more than all else that a row needs. */
+  private rowsByKey: Map<string, number> | undefined;
   private readonly closedCounts: UsageCounts = {};
   private readonly closedPolicyCounts: PolicyCounts = {};
 
@@ -74,7 +76,7 @@ export class Meter {
 
   /** Takes an admission out of the open frame, and says whether there was one. */
   retract(key: string, cost: number, repeats: string | undefined): boolean {
-    return this.frame.retract(this.rowsByKey.get(key) ?? OTHER, cost, repeats);
+    return this.frame.retract(this.rowOf(key) ?? OTHER, cost, repeats);
   }
 
   reject(
@@ -146,7 +148,7 @@ export class Meter {
     addPolicyCounts(this.closedPolicyCounts, frame.policyCounts);
     this.firstTag += frame.rows;
     this.endsAtUs = -Infinity;
-    this.rowsByKey.clear();
+    this.rowsByKey = undefined;
     this.frame = new Frame(this.policy);
     this.deliver?.(frame);
   }
@@ -155,35 +157,51 @@ export class Meter {
     this.close();
     this.frame.atUs = Math.floor(nowUs / FRAME_US) * FRAME_US;
     this.endsAtUs = this.frame.atUs + FRAME_US;
-    this.isCrowded = this.isFull = !this.deliver;
+    this.isFullForAdmitted = this.isFull = !this.deliver;
     this.onOpen();
   }
 
+  /** Finds a row for a key whose tag names none in the open frame. */
   retag(state: Tagged, key: string, allowed: boolean, nowUs: number): number {
-    // In a frame with no room left, looking for the row of a key with an old tag would be wasted.
-    const hasNoRoom = nowUs < this.endsAtUs && (allowed ? this.isCrowded : this.isFull);
-    const isSkipped = hasNoRoom && state.usageTag !== NO_ROW;
-    const row = isSkipped ? OTHER : this.rowFor(key, state.terms, !allowed, nowUs);
+    if (nowUs >= this.endsAtUs) this.open(nowUs);
+    const { terms } = state;
+    const hasRoom = !(allowed ? this.isFullForAdmitted : this.isFull);
+    // Only the gate makes a row without tagging its key.
+    const mayHaveRow = state.usageTag === NO_ROW || (hasRoom && this.rowsByKey !== undefined);
+    let row = OTHER;
+    if (mayHaveRow) row = this.rowFor(key, terms, !allowed, nowUs);
+    else if (hasRoom) row = this.addRow(key, terms, nowUs);
     state.keepUsageTag(this.firstTag + row);
     return row;
   }
 
-  private rowFor(key: string, terms: Terms, ranDry: boolean, nowUs: number): number {
+  private rowFor(key: string, terms: Terms, isLimited: boolean, nowUs: number): number {
     if (nowUs >= this.endsAtUs) this.open(nowUs);
     if (!this.deliver) return OTHER;
-    let row = this.rowsByKey.get(key);
+    const row = this.rowOf(key);
     if (row === undefined) {
-      if (ranDry ? this.isFull : this.isCrowded) return OTHER;
-      this.rowsByKey.set(key, (row = this.frame.addRow(key, nowUs)));
-      const isBilled = terms.policy.perCustomer;
-      if (isBilled) {
-        const epochUs = this.frame.atUs + terms.limit.calendar.epochOffsetUs;
-        this.frame.billingSlot = Math.floor(epochUs / BILLING_SLOT_US);
-      }
-      this.isCrowded = row >= (isBilled ? MOST_BILLED_KEYS : MOST_ADMITTED_KEYS);
-      this.isFull = row >= (isBilled ? MOST_BILLED_KEYS : MOST_KEYS);
+      const hasRoom = !(isLimited ? this.isFull : this.isFullForAdmitted);
+      return hasRoom ? this.addRow(key, terms, nowUs) : OTHER;
     }
     this.frame.describeRow(row, terms);
+    return row;
+  }
+
+  private rowOf(key: string): number | undefined {
+    return (this.rowsByKey ??= this.frame.indexKeys()).get(key);
+  }
+
+  private addRow(key: string, terms: Terms, nowUs: number): number {
+    const { frame } = this;
+    const row = frame.addRow(key, terms, nowUs);
+    this.rowsByKey?.set(key, row);
+    const isBilled = terms.policy.perCustomer;
+    if (isBilled) {
+      const epochUs = frame.atUs + terms.limit.calendar.epochOffsetUs;
+      frame.billingSlot = Math.floor(epochUs / BILLING_SLOT_US);
+    }
+    this.isFullForAdmitted = row >= (isBilled ? MOST_BILLED_KEYS : MOST_ADMITTED_KEYS);
+    this.isFull = row >= (isBilled ? MOST_BILLED_KEYS : MOST_KEYS);
     return row;
   }
 }

@@ -80,7 +80,7 @@ export async function measure(feature: Feature, forMs: number): Promise<number> 
     }
     return passed;
   };
-  const workload = new Workload({ keys: KEYS, traffic: 'admitting', url: '' }, run);
+  const workload = new Workload({ keys: KEYS, limit: 'admitting', order: 'shuffled' }, { run });
   await workload.fill();
-  return workload.nanosecondsPerCall(forMs);
+  return (await workload.sample(forMs)).nanoseconds;
 }

@@ -2,7 +2,7 @@
 import type { Limiter } from '@spillway/sdk';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { contenders, type ContenderName, type Prepared } from './contenders';
-import { Workload, memoryInUse, type Setup } from './workload';
+import { Workload, memoryInUse, type Sample, type Setup } from './workload';
 
 const WARM_UP_MS = 150;
 
@@ -13,19 +13,19 @@ let limiter: Limiter | undefined;
 export async function start(name: ContenderName, setup: Setup): Promise<number> {
   const prepared: Prepared = await contenders[name](setup);
   limiter = prepared.limiter;
-  workload = new Workload(setup, prepared.run);
+  workload = new Workload(setup, prepared);
   const before = memoryInUse();
   await workload.fill();
   const bytesPerKey = (memoryInUse() - before) / setup.keys;
-  await workload.nanosecondsPerCall(WARM_UP_MS);
+  await measure(WARM_UP_MS);
   return bytesPerKey;
 }
 
-export async function measure(forMs: number): Promise<number> {
-  const nanoseconds = await workload.nanosecondsPerCall(forMs);
-  // What is left to report must not run beside the next contender.
-  while (limiter && limiter.stats().bufferedRows > 0) await sleep(5);
-  return nanoseconds;
+/** Spillway pays for reporting its calls, which must not run beside the next contender either. */
+export function measure(forMs: number): Promise<Sample> {
+  return workload.sample(forMs, async () => {
+    while (limiter && limiter.stats().bufferedRows > 0) await sleep(5);
+  });
 }
 
 /** Returns how many calls Spillway must have reported. */

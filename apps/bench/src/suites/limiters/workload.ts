@@ -1,14 +1,28 @@
+import { Random } from '@spillway/lease/simulator';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
+/** Tokens and tokens a second. */
+export const LIMITS = {
+  /** Busy keys are exhausted and quiet ones are not, so outcomes are mixed. */
+  '60, and 30 a second': { capacity: 60, perSecond: 30 },
+  'never reached': { capacity: 1e9, perSecond: 1e8 },
+  /** It hardly refills, so that every key stays in memory. */
+  admitting: { capacity: 1e9, perSecond: 1 / 3600 },
+  /** The one token is spent before the timing begins. */
+  rejecting: { capacity: 1, perSecond: 1 / 3600 },
+};
+export type LimitName = keyof typeof LIMITS;
+
 /**
- * `admitting` never runs out and hardly refills, so that every key stays in memory; `refilling` has
- * each bucket full again by its next call; `rejecting` has one token an hour, already spent.
+ * `in turn` is a plain loop over the keys. It reads memory in the order in which it was allocated,
+ * which the processor foresees. `skewed` is random, and a tenth of the keys get half of the calls.
  */
-export type Traffic = 'admitting' | 'refilling' | 'rejecting';
+export type Order = 'in turn' | 'shuffled' | 'skewed';
 
 export interface Setup {
   keys: number;
-  traffic: Traffic;
+  limit: LimitName;
+  order: Order;
   /** Where Spillway reports its usage. */
   url: string;
 }
@@ -16,24 +30,27 @@ export interface Setup {
 /** Decides `keys[from]` to `keys[to - 1]` and returns how many passed. */
 export type Run = (keys: string[], from: number, to: number) => number | Promise<number>;
 
-export const HOUR_MS = 3_600_000;
 /** The event loop turns between chunks, so that timers, sweeps and reports are part of the time. */
 const CHUNK = 10_000;
 
-export function capacityOf(traffic: Traffic): number {
-  return traffic === 'rejecting' ? 1 : 1e9;
+const SKEWED_CALLS = 500_000;
+
+/** Distinct, flat strings. */
+export function makeKeys(count: number, prefix = 'customer'): string[] {
+  const keys = Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+  return JSON.parse(JSON.stringify(keys)) as string[];
 }
 
-/** Distinct, flat strings in a fixed order that has nothing to do with their place in memory. */
-export function makeKeys(count: number): string[] {
-  const keys = Array.from({ length: count }, (_, index) => `customer-${index}`);
-  const flat = JSON.parse(JSON.stringify(keys)) as string[];
-  return shuffled(flat);
-}
-
-function shuffled(keys: string[]): string[] {
+function callsOf(keys: string[], order: Order): string[] {
   const PRIME = 7919;
-  return keys.map((_, index) => keys[(index * PRIME) % keys.length]!);
+  const random = new Random(1);
+  const positionOf = {
+    'in turn': (call: number) => call,
+    shuffled: (call: number) => call * PRIME,
+    skewed: () => PRIME * Math.floor(keys.length * random.between(0, 1) ** Math.log2(10)),
+  }[order];
+  const length = Math.max(order === 'skewed' ? SKEWED_CALLS : CHUNK, keys.length);
+  return Array.from({ length }, (_, call) => keys[positionOf(call) % keys.length]!);
 }
 
 export function memoryInUse(): number {
@@ -43,47 +60,68 @@ export function memoryInUse(): number {
   return heapUsed + arrayBuffers;
 }
 
-/** Drives one limiter, and checks that it decides as the traffic intends. */
+export interface Sample {
+  nanoseconds: number;
+  admittedPercent: number;
+}
+
+/** Drives one limiter, and checks that it decides as the limit says. */
 export class Workload {
   calls = 0;
+  private admitted = 0;
+  private readonly createdAtMs = performance.now();
   private readonly keys: string[];
   private readonly order: string[];
   private at = 0;
 
   constructor(
-    private readonly setup: Setup,
-    private readonly run: Run,
+    private readonly setup: Omit<Setup, 'url'>,
+    private readonly contender: { run: Run; keyPrefix?: string; isFloor?: boolean },
   ) {
-    this.keys = makeKeys(setup.keys);
-    // Keys are not called in the order in which they were first seen, which would flatter a cache.
-    const again = shuffled(this.keys);
-    this.order = Array.from(
-      { length: Math.max(CHUNK, again.length) },
-      (_, at) => again[at % again.length]!,
-    );
+    this.keys = makeKeys(setup.keys, contender.keyPrefix);
+    this.order = callsOf(this.keys, setup.order);
   }
 
   /** Calls each key once. */
   async fill(): Promise<void> {
     for (let from = 0; from < this.keys.length; from += CHUNK) {
-      await this.run(this.keys, from, Math.min(from + CHUNK, this.keys.length));
+      this.admitted += await this.contender.run(
+        this.keys,
+        from,
+        Math.min(from + CHUNK, this.keys.length),
+      );
       await nextTurn();
     }
     this.calls += this.keys.length;
   }
 
-  async nanosecondsPerCall(forMs: number): Promise<number> {
-    const expected = this.setup.traffic === 'rejecting' ? 0 : CHUNK;
+  /** `finish` is work that the calls have left behind. Its processor time counts as theirs. */
+  async sample(forMs: number, finish?: () => Promise<void>): Promise<Sample> {
     const startedMs = performance.now();
-    let calls = 0;
+    let [calls, admitted] = [0, 0];
     do {
-      const passed = await this.run(this.order, this.at, this.at + CHUNK);
-      if (passed !== expected) throw new Error(`${passed} calls passed, not ${expected}`);
+      admitted += await this.contender.run(this.order, this.at, this.at + CHUNK);
       this.at = (this.at + CHUNK) % this.order.length;
       calls += CHUNK;
       await nextTurn();
     } while (performance.now() - startedMs < forMs);
+    const callingMs = performance.now() - startedMs;
+    const before = performance.eventLoopUtilization();
+    await finish?.();
+    const tookMs = callingMs + performance.eventLoopUtilization(before).active;
     this.calls += calls;
-    return ((performance.now() - startedMs) * 1e6) / calls;
+    this.admitted += admitted;
+    if (!this.contender.isFloor) this.check();
+    return { nanoseconds: (tookMs * 1e6) / calls, admittedPercent: (100 * admitted) / calls };
+  }
+
+  private check(): void {
+    const { admitted, calls, keys } = this;
+    const { capacity, perSecond } = LIMITS[this.setup.limit];
+    const seconds = (performance.now() - this.createdAtMs) / 1000;
+    const most = keys.length * (capacity + Math.floor(perSecond * seconds));
+    const least = capacity >= calls ? calls : keys.length;
+    if (admitted < least || admitted > most)
+      throw new Error(`${admitted} of ${calls} calls passed`);
   }
 }
