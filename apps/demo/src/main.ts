@@ -12,7 +12,7 @@ import {
   setUpPolicies,
   signInLink,
 } from './operator/script';
-import { Part } from './part';
+import { DemoProcess } from './demo-process';
 import { CUSTOMERS } from './traffic/customers';
 import { sendTraffic } from './traffic/sender';
 
@@ -27,7 +27,7 @@ const stopped = once(signal, 'abort');
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stopping.abort());
 
 /** In the order of starting. */
-const parts: Part[] = [];
+const parts: DemoProcess[] = [];
 
 function fail(message: string): void {
   if (signal.aborted) return;
@@ -41,9 +41,9 @@ function skipScene(error: Error): void {
   if (!signal.aborted) console.warn(`The demo goes on without one scene: ${error.message}`);
 }
 
-function start(script: 'server' | 'shop', env: NodeJS.ProcessEnv): Part {
+function start(script: 'server' | 'shop', env: NodeJS.ProcessEnv): DemoProcess {
   signal.throwIfAborted();
-  const part = new Part(script, env);
+  const part = new DemoProcess(script, env);
   parts.push(part);
   void part.exited.then(() =>
     fail(`${part.startUpOutput}The demo stops, because its ${script} has ended.`),

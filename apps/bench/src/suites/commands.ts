@@ -9,6 +9,7 @@ import {
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { timeMs, type Bench } from '../harness';
+import { customersCsv, LIMIT } from './customers/installation';
 import { install, keyOf, overridesCsv, POLICY, SIZES, type Size } from './interfaces/installation';
 import { newEmail, newName, next } from './interfaces/site';
 import { assertAllTimed, summarise, type Timing } from './interfaces/summary';
@@ -38,6 +39,11 @@ const QUICK: Commands = {
     return ['limits.yaml'];
   },
   validate: ['limits.yaml'],
+  'import-envoy': [
+    join(REPOSITORY_ROOT, 'apps/e2e/src/calls/testing/ratelimit.yaml'),
+    '-o',
+    'envoy.yaml',
+  ],
   release: async ({ server }) => {
     const { policies } = (await server.api.get('/config?overrides=false')).config;
     await server.api.post('/config/apply?source=https://git.example/limits', {
@@ -144,11 +150,12 @@ async function listedCommands(timed: string[], group: string[] = []): Promise<st
 export async function run(bench: Bench): Promise<void> {
   const timed = [QUICK, BULK, SERVING].flatMap(Object.keys);
   assertAllTimed(await listedCommands(timed), timed);
-  const open = async (size: Size): Promise<Shell> => ({
-    server: await install(size),
-    size,
-    folder: tempFolder('commands'),
-  });
+  const open = async (size: Size): Promise<Shell> => {
+    const server = await install(size);
+    await server.api.put('/policies/billed', { ...LIMIT, perCustomer: true });
+    await server.api.post('/customers/import', customersCsv(size.overrides));
+    return { server, size, folder: tempFolder('commands') };
+  };
   const [small, large] = await Promise.all([open(SIZES.small), open(SIZES.large)]);
 
   const groups = [

@@ -1,5 +1,5 @@
-// How soon each page is usable, on the demo's data and then with 100,000 overrides and 100,000
-// active keys beside it; and whether a tab that is left open grows.
+// How soon each page is usable, on the demo's data and then with 100,000 overrides, 100,000
+// active keys and 200,000 customers beside it; and whether a tab that is left open grows.
 import { chromium, type Page } from '@playwright/test';
 import { ApiClient, freePort, programPath, startNode, tempFolder } from '@spillway/testbed';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +8,7 @@ import type * as Crowd from './console/crowd';
 import { VISITS, type Subject, type Visit } from './console/pages';
 
 const SIZE = 100_000;
+const CUSTOMERS = 200_000;
 
 /** In the functions that run in the browser. */
 declare const document: { querySelector(selector: string): unknown };
@@ -91,6 +92,11 @@ export async function run(bench: Bench): Promise<void> {
     await api.post('/policies/crowd/overrides/import', `key,capacity\n${rows.join('')}`, {
       'content-type': 'text/csv',
     });
+    const customers = Array.from(
+      { length: CUSTOMERS },
+      (_, index) => `cus_${index},Customer ${index},pro\n`,
+    );
+    await api.post('/customers/import', `id,name,plan\n${customers.join('')}`);
     const crowd = await bench.spawn<typeof Crowd>(new URL('console/crowd.ts', import.meta.url));
     await crowd.call('keepActive', origin, token, 'crowd', SIZE);
     const { items } = await api.get<{ items: Subject[] }>('/exhausted?policy=crowd&limit=1');
@@ -100,8 +106,8 @@ export async function run(bench: Bench): Promise<void> {
       bench.ratio(
         `${name} page usable`,
         'ms',
-        { '100,000 keys and overrides': large[name]!, demo: small[name]! },
-        { of: '100,000 keys and overrides', to: 'demo', atMost: 2 },
+        { large: large[name]!, demo: small[name]! },
+        { of: 'large', to: 'demo', atMost: 2 },
       );
     }
     await measureTab(bench, page, origin);

@@ -29,14 +29,14 @@ const attemptSchema = z.object({
 });
 
 /** A sign-in between its start and the provider's answer. */
-export type Attempt = z.output<typeof attemptSchema>;
+export type PendingSignIn = z.output<typeof attemptSchema>;
 
-export function newAttempt(returnTo = '/'): Attempt {
+export function newAttempt(returnTo = '/'): PendingSignIn {
   const secrets = { state: newSecret(), nonce: newSecret(), verifier: newSecret() };
   return { ...secrets, returnTo: pageOf(returnTo), startedAtMs: Date.now() };
 }
 
-export const hasExpired = ({ startedAtMs }: Attempt): boolean =>
+export const hasExpired = ({ startedAtMs }: PendingSignIn): boolean =>
   Date.now() > startedAtMs + ATTEMPT_MS;
 
 /** Each tab has its own. It is `lax`, since the browser comes back from the provider's site. */
@@ -52,14 +52,14 @@ const PROBLEM: CookieKind = { suffix: '_problem', path: '/api/v1/session', sameS
 export class AttemptCookies {
   constructor(private readonly cookies: Cookies) {}
 
-  keep(reply: FastifyReply, attempt: Attempt): void {
+  keep(reply: FastifyReply, attempt: PendingSignIn): void {
     const value = Buffer.from(JSON.stringify(attempt)).toString('base64url');
     // It outlasts the attempt, so that a late answer still returns to its page.
     this.cookies.set(reply, attemptKind(attempt.state), value, 3 * ATTEMPT_MS);
   }
 
   /** The attempt that this browser started with that state. It can be taken once. */
-  take(reply: FastifyReply, state: string): Attempt | undefined {
+  take(reply: FastifyReply, state: string): PendingSignIn | undefined {
     const value = this.cookies.take(reply, attemptKind(state)) ?? '';
     try {
       return attemptSchema.parse(JSON.parse(Buffer.from(value, 'base64url').toString()));

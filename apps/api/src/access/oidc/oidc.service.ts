@@ -3,7 +3,7 @@ import { OIDC_CALLBACK_PATH, plural } from '@spillway/contracts';
 import { Problem, PublicUrl } from '../../platform';
 import type { OpenedSession } from '../sessions.service';
 import { SignInMethods } from '../sign-in-methods';
-import { ATTEMPT_MINUTES, hasExpired, type Attempt } from './attempt-cookies';
+import { ATTEMPT_MINUTES, hasExpired, type PendingSignIn } from './attempt-cookies';
 import { OidcAccounts } from './oidc-accounts';
 import { personOf, type Claims, type Person } from './person';
 import { Provider } from './provider';
@@ -41,12 +41,12 @@ export class OidcService {
   }
 
   /** Where to send the browser. */
-  begin(attempt: Attempt): Promise<URL> {
+  begin(attempt: PendingSignIn): Promise<URL> {
     return this.provider.authorizationUrl(attempt, this.publicUrl.to(OIDC_CALLBACK_PATH));
   }
 
   /** `query` is the provider's answer. */
-  async finish(attempt: Attempt | undefined, query: string): Promise<OpenedSession> {
+  async finish(attempt: PendingSignIn | undefined, query: string): Promise<OpenedSession> {
     const { provider } = this;
     if (!attempt) {
       const where = this.publicUrl.to('/');

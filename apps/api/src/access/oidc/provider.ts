@@ -1,5 +1,5 @@
 import * as client from 'openid-client';
-import type { Attempt } from './attempt-cookies';
+import type { PendingSignIn } from './attempt-cookies';
 import type { OidcSettings } from './oidc-settings';
 import type { Claims } from './person';
 import { answerProblem, discoveryProblem } from './provider-problem';
@@ -27,7 +27,10 @@ export class Provider {
 
   constructor(private readonly settings: OidcSettings) {}
 
-  async authorizationUrl({ state, nonce, verifier }: Attempt, redirectUri: string): Promise<URL> {
+  async authorizationUrl(
+    { state, nonce, verifier }: PendingSignIn,
+    redirectUri: string,
+  ): Promise<URL> {
     const config = await this.config();
     const { scopes, groupsClaim } = this.settings;
     // Okta sends groups only if asked for that scope, and others refuse a scope that they lack.
@@ -44,7 +47,7 @@ export class Provider {
   }
 
   /** `answer` is the address at which the browser came back. */
-  async claimsOf(answer: URL, { state, nonce, verifier }: Attempt): Promise<Claims> {
+  async claimsOf(answer: URL, { state, nonce, verifier }: PendingSignIn): Promise<Claims> {
     const config = await this.config();
     try {
       const tokens = await client.authorizationCodeGrant(config, answer, {

@@ -64,7 +64,7 @@ export function Consequences({ change }: { change: ChangeReceipt }): ReactNode {
 
 /** The same, of a dry run that may be under way or refused. */
 export function DryRun({ preview }: { preview: UseQueryResult<ChangeReply> }): ReactNode {
-  if (preview.error) return <Refusal error={preview.error} />;
+  if (preview.error) return <SaveRefused error={preview.error} />;
   if (!preview.data) return preview.isLoading && <Loading />;
   return (
     <div aria-busy={preview.isFetching} className="flex flex-col gap-2">
@@ -96,7 +96,7 @@ export function FaultList({ tone, title, faults }: FaultListProps): ReactNode {
 }
 
 /** Why the server would not even preview a change, row by row where it says. */
-export function Refusal({
+export function SaveRefused({
   error,
   faults = fieldErrorsOf(error),
 }: {

@@ -9,7 +9,7 @@ import { FileField } from '../../ui/file-field';
 import { fieldErrorsOf, useDraft, type Draft } from '../../ui/form';
 import { formatCount } from '../../ui/format';
 import { Loading } from '../../ui/states';
-import { FaultList, Refusal } from './change-preview';
+import { FaultList, SaveRefused } from './change-preview';
 import { LimitEffects } from './limit-effects';
 import { describeCounts, OverrideChanges } from './override-changes';
 import { ReasonField, useChange } from './use-change';
@@ -90,7 +90,7 @@ export function CsvImportDialog({
       </Checkbox>
       <ReadingOptions options={options} needed={needsOptions(preview.error)} />
       {preview.isLoading && <Loading />}
-      {preview.error && <Refusal error={preview.error} />}
+      {preview.error && <SaveRefused error={preview.error} />}
       {diff && (
         <>
           <Stats>

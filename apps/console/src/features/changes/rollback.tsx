@@ -9,7 +9,7 @@ import { useOpenDialog } from '../../ui/dialog-host';
 import { Checkbox } from '../../ui/fields';
 import { useDraft } from '../../ui/form';
 import { Loading } from '../../ui/states';
-import { ChangePreview, Refusal } from './change-preview';
+import { ChangePreview, SaveRefused } from './change-preview';
 import { ReasonField, useChange } from './use-change';
 import { usePreview } from './use-preview';
 
@@ -51,7 +51,7 @@ function RollbackDialog({ entry, onClose }: { entry: AuditEntry; onClose(): void
     >
       {preview.isPending && <Loading />}
       {preview.error ? (
-        <Refusal error={preview.error} />
+        <SaveRefused error={preview.error} />
       ) : (
         preview.data && <ChangePreview diff={preview.data} />
       )}

@@ -6,7 +6,7 @@ import { Meter } from '../../ui/meter';
 import { Panel } from '../../ui/page';
 import { Ago } from '../../ui/time';
 import { Span } from '../usage/span';
-import { spanInWords } from '../usage/span-words';
+import { rangeInWords } from '../usage/span-words';
 import { callsOf } from '../usage/traffic-panel';
 import { hasLimitChanged, limitThenInWords, Refuser } from './cause-words';
 import { wordingOf } from './reasons';
@@ -94,7 +94,7 @@ function CauseItem({ cause, limited, limitNow }: CauseItemProps): ReactNode {
         className="my-1"
       />
       <p className="text-xs text-muted">
-        {spanInWords(from, to)}
+        {rangeInWords(from, to)}
         {limitThen && `, under ${limitThen}`}
         {hasLimitChanged(cause, limitNow) && '. Not its limit now'}
       </p>

@@ -9,7 +9,7 @@ import { useOpenDialog } from '../../ui/dialog-host';
 import { plural } from '../../ui/format';
 import { Link } from '../../ui/link';
 import { Panel } from '../../ui/page';
-import { Refusal } from '../changes/change-preview';
+import { SaveRefused } from '../changes/change-preview';
 import { useLivePreview } from '../changes/use-preview';
 import { PolicyLink } from '../keys/key-links';
 import { PlanCellDialog, type PlanEdit } from './plan-cell-dialog';
@@ -173,7 +173,7 @@ export function PlansTablePanel({ table }: { table: PlansTable }): ReactNode {
       </div>
       {edits.length > 0 && (
         <div className="flex flex-col gap-2 border-t px-4 py-2.5">
-          {preview.error && <Refusal error={preview.error} />}
+          {preview.error && <SaveRefused error={preview.error} />}
           <div className="flex items-center gap-2">
             <Button variant="primary" onClick={review}>
               Review and save

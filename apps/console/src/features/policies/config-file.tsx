@@ -11,7 +11,7 @@ import { formatList } from '../../ui/format';
 import { Notice } from '../../ui/notice';
 import { Loading } from '../../ui/states';
 import { useToast } from '../../ui/toasts';
-import { ChangePreview, Refusal } from '../changes/change-preview';
+import { ChangePreview, SaveRefused } from '../changes/change-preview';
 import { ReasonField, useChange } from '../changes/use-change';
 import { usePreview } from '../changes/use-preview';
 
@@ -81,7 +81,7 @@ export function ApplyConfigDialog({ onClose }: { onClose(): void }): ReactNode {
         Delete what the file’s lists do not hold
       </Checkbox>
       {preview.isLoading && <Loading />}
-      {error && <Refusal error={error} faults={read.data?.withLines(fieldErrorsOf(error))} />}
+      {error && <SaveRefused error={error} faults={read.data?.withLines(fieldErrorsOf(error))} />}
       {diff?.drift?.length ? (
         <Notice tone="warn">
           This undoes live changes to {formatList(diff.drift.map(({ name }) => name))}.

@@ -1,7 +1,7 @@
 import { policySchema } from '@spillway/contracts';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { BLANK_DRAFT, draftOfPolicy, mergeDrafts, mergePatch, parseDraft } from './policy-draft';
+import { BLANK_DRAFT, draftOfPolicy, mergeDrafts, patchBetween, parseDraft } from './policy-draft';
 
 const tokens = fc.integer({ min: 1, max: 1e12 });
 const label = fc.constantFrom('free', 'pro', 'eu.pro', 'constructor', '7');
@@ -113,7 +113,7 @@ test('a patch names what changed, and removes with null', () => {
     resets: 'day',
     plans: { pro: { capacity: 5 }, added: {} },
   };
-  expect(mergePatch(before, after)).toStrictEqual({
+  expect(patchBetween(before, after)).toStrictEqual({
     refill: null,
     resets: 'day',
     plans: { old: null, pro: { refill: null }, added: {} },

@@ -190,7 +190,7 @@ export function mergeDrafts(
 }
 
 /** The JSON merge patch (RFC 7396) that turns `before` into `after`, as the what-if takes it. */
-export function mergePatch(before: object, after: object): Record<string, unknown> {
+export function patchBetween(before: object, after: object): Record<string, unknown> {
   const [old, next] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
   const changed = [...new Set([...old.keys(), ...next.keys()])].filter(
     (name) => !same(old.get(name), next.get(name)),
@@ -199,7 +199,7 @@ export function mergePatch(before: object, after: object): Record<string, unknow
     changed.map((name) => {
       const value: unknown = next.get(name) ?? null;
       const nested = typeof value === 'object' && value !== null;
-      return [name, nested ? mergePatch(old.get(name) ?? {}, value) : value];
+      return [name, nested ? patchBetween(old.get(name) ?? {}, value) : value];
     }),
   );
 }

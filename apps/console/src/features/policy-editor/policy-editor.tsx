@@ -12,7 +12,7 @@ import { ManagedNotice } from '../policies/managed';
 import { WhatIf } from '../tuning/what-if';
 import { DeletePolicyButton } from './delete-policy';
 import { DraftSummary } from './draft-summary';
-import { mergePatch, parseDraft, policyOf } from './policy-draft';
+import { patchBetween, parseDraft, policyOf } from './policy-draft';
 import { PolicyFields } from './policy-fields';
 import { ConflictNotice, ReviewDialog } from './review-dialog';
 import type { PolicyEditing } from './use-policy-draft';
@@ -91,7 +91,7 @@ export function PolicyEditor({
               <WhatIf
                 policy={current.name}
                 proposal={
-                  policy && { change: mergePatch(policyOf(current), policy), keepRates: true }
+                  policy && { change: patchBetween(policyOf(current), policy), keepRates: true }
                 }
                 keyColumn={{
                   header: 'Key',

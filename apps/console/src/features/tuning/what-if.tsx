@@ -12,8 +12,8 @@ import { Select } from '../../ui/fields';
 import { formatCount, formatShare, plural, shareOf } from '../../ui/format';
 import { Meter } from '../../ui/meter';
 import { Notice } from '../../ui/notice';
-import { Refusal } from '../changes/change-preview';
-import { spanInWords, timeInWords } from '../usage/span-words';
+import { SaveRefused } from '../changes/change-preview';
+import { rangeInWords, timeInWords } from '../usage/span-words';
 import { callsOf } from '../usage/traffic-panel';
 import { BlindSpots } from './blind-spots';
 import { replay, REPLAYABLE_MS } from './replay';
@@ -80,7 +80,7 @@ export function WhatIf({ policy, proposal, keyColumn }: WhatIfProps): ReactNode 
       {query.isFetched && (
         // The margin clears a dialog's footer, which lies over the end of what scrolls.
         <div key={query.dataUpdatedAt + query.errorUpdatedAt} ref={reveal} className="scroll-mb-20">
-          {query.error && <Refusal error={query.error} />}
+          {query.error && <SaveRefused error={query.error} />}
           {query.isSuccess && <Outcome result={query.data} keyColumn={keyColumn} />}
         </div>
       )}
@@ -167,7 +167,7 @@ function Outcome({
       )}
       <p className="text-muted">
         Replayed {plural(calls, 'call')} of {plural(keysReplayed, 'key')},{' '}
-        {spanInWords(result.from, result.to)}.
+        {rangeInWords(result.from, result.to)}.
         {keysReplayed > 1 &&
           ` ${plural(keysGaining, 'key gains', 'keys gain')} and ${plural(keysLosing, 'loses', 'lose')}.`}
       </p>

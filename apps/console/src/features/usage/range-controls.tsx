@@ -7,7 +7,7 @@ import { useOpenDialog } from '../../ui/dialog-host';
 import { Segmented } from '../../ui/fields';
 import { Ago } from '../../ui/time';
 import { RangeDialog } from './range-dialog';
-import { spanInWords } from './span-words';
+import { rangeInWords } from './span-words';
 
 const WINDOWS = ['5m', '15m', '1h', '6h', '24h', '7d', '30d'];
 
@@ -19,7 +19,7 @@ export function RangeControls(): ReactNode {
     <>
       {fixed && (
         <Button icon={X} title="Back to the present" onClick={() => setWindow('15m')}>
-          {spanInWords(fixed.fromMs, fixed.toMs)}
+          {rangeInWords(fixed.fromMs, fixed.toMs)}
         </Button>
       )}
       <Segmented

@@ -16,6 +16,6 @@ export function timeInWords(time: Time, near: Time = Date.now()): string {
 }
 
 /** "Jan 5, 09:00 – 17:30". */
-export function spanInWords(from: Time, to: Time, now: Time = Date.now()): string {
+export function rangeInWords(from: Time, to: Time, now: Time = Date.now()): string {
   return `${timeInWords(from, now)} – ${timeInWords(to, from)}`;
 }

@@ -2,13 +2,13 @@ import type { CoveredRange } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
 import { Notice } from '../../ui/notice';
-import { spanInWords, timeInWords } from './span-words';
+import { rangeInWords, timeInWords } from './span-words';
 
 /** The span that a reply counted, which the server may have widened or cut short. */
 export function Span({ of: range }: { of: CoveredRange | undefined }): ReactNode {
   const { fixed } = useRange();
   if (!range || range.from === range.to) return null;
-  const words = fixed ? spanInWords(range.from, range.to) : `Since ${timeInWords(range.from)}`;
+  const words = fixed ? rangeInWords(range.from, range.to) : `Since ${timeInWords(range.from)}`;
   return <span data-span>{words}</span>;
 }
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
-import { spanInWords } from './span-words';
+import { rangeInWords } from './span-words';
 import { daysBack, instantsOf, typedRangeOf } from './typed-range';
 
 beforeAll(() => void vi.stubEnv('TZ', 'America/New_York'));
@@ -29,9 +29,9 @@ it('names the field at fault', () => {
 });
 
 it('words a span with only as much of the date as it needs', () => {
-  expect(spanInWords('2026-03-09T13:00Z', '2026-03-09T13:05:30Z', NOW)).toBe('09:00 – 09:05:30');
-  expect(spanInWords('2026-03-02T14:00Z', '2026-03-02T15:00Z', NOW)).toBe('Mar 2, 09:00 – 10:00');
-  expect(spanInWords('2025-12-31T14:00Z', '2026-01-02T14:00Z', NOW)).toBe(
+  expect(rangeInWords('2026-03-09T13:00Z', '2026-03-09T13:05:30Z', NOW)).toBe('09:00 – 09:05:30');
+  expect(rangeInWords('2026-03-02T14:00Z', '2026-03-02T15:00Z', NOW)).toBe('Mar 2, 09:00 – 10:00');
+  expect(rangeInWords('2025-12-31T14:00Z', '2026-01-02T14:00Z', NOW)).toBe(
     'Dec 31, 2025, 09:00 – Jan 2, 2026, 09:00',
   );
 });

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 
 /** One of the demo's processes. Each stops by itself once its channel to the demo closes. */
-export class Part {
+export class DemoProcess {
   readonly exited: Promise<unknown>;
   readonly firstMessage: Promise<unknown>;
   /** What it printed while starting: the cause of a failure, or else a greeting that would mislead. */
