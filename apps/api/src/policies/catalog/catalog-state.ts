@@ -1,6 +1,8 @@
 import { identityOf, type CustomerChange, type Edit, type Policy } from '@spillway/contracts';
 import { fitKey, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
-import { batchesOf, nextSlice, Problem, sliceIsOver, visitAll } from '../../platform';
+import { batchesOf } from '../../platform/batches';
+import { Problem } from '../../platform/problem';
+import { nextSlice, sliceIsOver, visitAll } from '../../platform/slices';
 import { CustomerTree, ruleOfCustomer } from './customer-tree';
 import { decodeParts, keyOf, sameFields, type LoggedChange } from './logged-change';
 import { OverrideTree } from './override-tree';

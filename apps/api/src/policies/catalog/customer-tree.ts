@@ -1,5 +1,6 @@
 import type { Customer, CustomerFilter, CustomerRule, CustomerView } from '@spillway/contracts';
-import { BATCH_LENGTH, nextSlice, sliceIsOver } from '../../platform';
+import { BATCH_LENGTH } from '../../platform/batches';
+import { nextSlice, sliceIsOver } from '../../platform/slices';
 import { OverrideTree } from './override-tree';
 import type { Stamp } from './stored-override';
 

@@ -1,5 +1,5 @@
 import type { Override } from '@spillway/contracts';
-import { visitAll } from '../../platform';
+import { visitAll } from '../../platform/slices';
 import { layersOf } from './override-stack';
 
 const BLOCK_LENGTH = 16;

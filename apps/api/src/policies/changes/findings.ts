@@ -1,5 +1,5 @@
 import { MAX_ERRORS_LISTED, plural, type FieldError } from '@spillway/contracts';
-import { Problem } from '../../platform';
+import { Problem } from '../../platform/problem';
 
 /** Where something was written: a line of a file, or a path in a JSON body. */
 export type Origin = number | string;

@@ -1,6 +1,6 @@
 import { configFileSchema } from '@spillway/contracts';
 import { z } from 'zod';
-import { parseOrRefuse, Problem } from '../../platform';
+import { parseOrRefuse, Problem } from '../../platform/problem';
 import type { ConfigSection } from '../policy-hooks';
 import { readPolicies, unreadPoliciesSchema, type WantedPolicy } from './read-policies';
 import { parseTemplated, withoutExtensions } from './templated';

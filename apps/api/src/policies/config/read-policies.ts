@@ -11,7 +11,8 @@ import {
   type Policy,
 } from '@spillway/contracts';
 import { z } from 'zod';
-import { fieldErrorsOf, nextSlice, Problem, sliceIsOver, visitAll } from '../../platform';
+import { fieldErrorsOf, Problem } from '../../platform/problem';
+import { nextSlice, sliceIsOver, visitAll } from '../../platform/slices';
 import { WantedOverrides } from '../overrides/wanted-overrides';
 import { parseTemplated } from './templated';
 

@@ -1,4 +1,5 @@
 // A bundle of its own, which `spillway validate` loads: the server's checks, with no server.
+// Nothing that it reaches may import the platform's index, which takes a second to load Nest and Prisma.
 import {
   parentFault,
   policyFaults,
@@ -8,7 +9,7 @@ import {
   type Policy,
   type PortableAlertRule,
 } from '@spillway/contracts';
-import { Problem } from '../../platform';
+import { Problem } from '../../platform/problem';
 import { readFile, type WantedConfig } from './read-file';
 import type { WantedPolicy } from './read-policies';
 
