@@ -11,14 +11,16 @@ import { assertAllTimed, summarise, type Timing } from './interfaces/summary';
 
 const API = '/api/v1';
 const OUTSIDE_API = ['/healthz', '/readyz', '/metrics'];
+const SINGLE_SIGN_ON = ['GET /session/oidc', 'GET /session/oidc/callback'];
 const FLOOR = 'GET /healthz';
 const SAMPLE_MS = 10;
-const MOST_CALLS_A_SAMPLE = 9;
+const MAX_CALLS_A_SAMPLE = 9;
 
 /** Reads the whole reply, or the start of one that never ends. */
 async function send({ server }: Site, route: string, call: Call): Promise<void> {
   const [method, template] = route.split(' ') as [string, string];
-  const path = template.replace('{name}', call.name ?? POLICY).replace('{id}', String(call.id));
+  const id = encodeURIComponent(call.id ?? '');
+  const path = template.replace('{name}', call.name ?? POLICY).replace('{id}', id);
   const bearer = call.headers?.cookie ? {} : { authorization: `Bearer ${server.adminToken}` };
   const { statusCode, headers, body } = await request(
     server.url + (OUTSIDE_API.includes(path) ? '' : API) + path,
@@ -37,12 +39,12 @@ async function send({ server }: Site, route: string, call: Call): Promise<void> 
 
 async function sampleMs(site: Site, route: string, making: Calls[string]): Promise<number> {
   const endMs = performance.now() + SAMPLE_MS;
-  const mostCalls = route.endsWith(' once') ? 1 : MOST_CALLS_A_SAMPLE;
+  const maxCalls = route.endsWith(' once') ? 1 : MAX_CALLS_A_SAMPLE;
   const timesMs: number[] = [];
   do {
     const call = typeof making === 'function' ? await making(site) : making;
     timesMs.push(await timeMs(() => send(site, route, call)));
-  } while (performance.now() < endMs && timesMs.length < mostCalls);
+  } while (performance.now() < endMs && timesMs.length < maxCalls);
   return median(timesMs);
 }
 
@@ -64,11 +66,12 @@ export async function run(bench: Bench): Promise<void> {
     openSite(SIZES.large, receiverUrl),
   ]);
   assertAllTimed(
-    await documentedRoutes(small),
+    (await documentedRoutes(small)).filter((route) => !SINGLE_SIGN_ON.includes(route)),
     Object.values(ROUTE_GROUPS)
       .flatMap(Object.keys)
       .map((route) => route.split(' ', 2).join(' ')),
   );
+  bench.skip('Single sign-on: its time is that of the identity provider');
 
   for (const [group, calls] of Object.entries(ROUTE_GROUPS)) {
     const timings: Timing[] = [];
