@@ -67,9 +67,11 @@ export class ServerMetrics {
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
       registers,
     });
-    const count = (route: string, status: number, elapsedMs: number): void => {
-      requests.inc({ route, status });
-      if (route !== `GET ${LIVE_PATH}`) duration.observe({ route }, elapsedMs / 1000);
+    const count = (route: string, status: number, elapsedMs: number[]): void => {
+      requests.inc({ route, status }, elapsedMs.length);
+      if (route === `GET ${LIVE_PATH}`) return;
+      const { observe } = duration.labels({ route });
+      for (const ms of elapsedMs) observe(ms / 1000);
     };
     direct.onAnswered = count;
     http.httpAdapter
@@ -77,7 +79,7 @@ export class ServerMetrics {
       .addHook('onResponse', (request, reply, done) => {
         const pattern = request.routeOptions.url;
         const route = pattern === undefined ? 'unknown' : `${request.method} ${pattern}`;
-        count(route, reply.statusCode, reply.elapsedTime);
+        count(route, reply.statusCode, [reply.elapsedTime]);
         done();
       });
   }

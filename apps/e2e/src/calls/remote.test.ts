@@ -74,19 +74,19 @@ describe.concurrent('the remote limiter', () => {
     await expect(setUp({}).limiter.take('other', 'k')).rejects.toThrow('"other" is not declared');
   });
 
-  it('sends calls made together in one request, and fails only the one that is wrong', async () => {
+  it('sends calls made together in few requests, and fails only the one that is wrong', async () => {
     const { take, network } = setUp({ capacity: 100 });
     const results = await Promise.allSettled([
       take('k', { cost: 'unknown' }),
       ...Array.from({ length: 120 }, () => take()),
     ]);
-    expect(network.batches).toHaveLength(1);
+    expect(network.batches).toHaveLength(2);
     expect(results[0]!.status).toBe('rejected');
     expect(
       results.filter((result) => result.status === 'fulfilled' && result.value.allowed),
     ).toHaveLength(100);
     await Promise.all(Array.from({ length: 600 }, (_, at) => take(`key-${at}`)));
-    expect(network.batches.map(({ calls }) => calls.length)).toEqual([121, 250, 250, 100]);
+    expect(network.batches.map(({ calls }) => calls.length)).toEqual([61, 60, 250, 250, 100]);
   });
 
   it('joins the calls of separate callbacks in one turn of the event loop', async () => {

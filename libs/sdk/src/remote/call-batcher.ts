@@ -13,6 +13,8 @@ import type { RemoteSettings } from './settings';
 
 /** Well within what the server takes, even if each is three bytes. */
 const MOST_CHARACTERS = 200_000;
+/** With no request under way, this many go in two, so that this process and the server work at once. */
+const SPLIT_FROM_CALLS = 32;
 /** Each holds a key, which may be 8,192 characters. */
 const MOST_REJECTIONS = 25;
 /** A late request is left to finish, or a connection that is slow to open would never be opened. */
@@ -145,10 +147,12 @@ export class CallBatcher {
     this.isDue = false;
     this.reportAtMs = Infinity;
     const hasCalls = calls.length > 0;
+    const isSplit = calls.length >= SPLIT_FROM_CALLS && this.inFlight.size === 0;
+    const most = Math.min(MOST_PER_BATCH, isSplit ? Math.ceil(calls.length / 2) : Infinity);
     while (calls.length > 0) {
       let [count, characters] = [1, calls[0]!.json.length];
       while (
-        count < Math.min(calls.length, MOST_PER_BATCH) &&
+        count < Math.min(calls.length, most) &&
         (characters += calls[count]!.json.length) < MOST_CHARACTERS
       )
         count++;

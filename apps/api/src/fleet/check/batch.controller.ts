@@ -2,6 +2,7 @@ import { Body, Controller, Post, Res } from '@nestjs/common';
 import { batchReplySchema, batchRequestSchema, type BatchRequest } from '@spillway/contracts';
 import type { FastifyReply } from 'fastify';
 import type { ServerResponse } from 'node:http';
+import { z } from 'zod';
 import { Allow, Authenticator, CurrentActor, type Actor } from '../../access';
 import {
   BodyLimit,
@@ -16,6 +17,7 @@ import { Caller } from './caller';
 import { JSON_TYPE } from './decision-json';
 
 const MOST_BYTES = 4 * 1024 * 1024;
+const compiledBatchSchema = z.compile(batchRequestSchema);
 
 @Controller('check')
 export class BatchController {
@@ -24,9 +26,10 @@ export class BatchController {
     authenticator: Authenticator,
     direct: DirectRoutes,
   ) {
-    direct.post('/check/batch', async (request, response, body) => {
-      const actor = await authenticator.authorize(request, 'sdk');
-      return this.replyTo(parseOrRefuse(batchRequestSchema, body() ?? {}, 'body'), actor, response);
+    direct.post('/check/batch', {
+      authorize: (request) => authenticator.authorize(request, 'sdk'),
+      handle: (body, actor, response) =>
+        this.replyTo(parseOrRefuse(compiledBatchSchema, body, 'body'), actor, response),
     });
   }
 

@@ -130,9 +130,11 @@ export class BatchService {
   private readonly resultJson = (decision: Decision | undefined): string => {
     if (!decision) return failureJson(new Problem(408, 'The caller has left'));
     const { windowMs, fullMs, nextTokenMs, enforced } = decision.timing();
-    const timing = `,"timing":[${windowMs},${fullMs},${nextTokenMs},${enforced}]`;
+    let more = `,"timing":[${windowMs},${fullMs},${nextTokenMs},${enforced}]`;
+    if ('delayMs' in decision && 'startAt' in decision)
+      more += `,"delayMs":${decision.delayMs},"startAt":${decision.startAt}`;
     const receipt = decision.allowed ? this.signer.issue(decision) : undefined;
-    return decisionJson(decision, receipt, timing);
+    return decisionJson(decision, receipt, more);
   };
 
   /** As in the SDK, a named cost that the server lacks keeps the weight that the code gave it. */

@@ -39,13 +39,10 @@ export class CheckController {
     authenticator: Authenticator,
     direct: DirectRoutes,
   ) {
-    direct.post('/check', async (request, response, body) => {
-      const actor = await authenticator.authorize(request, 'sdk');
-      return this.answer(
-        parseOrRefuse(compiledRequestSchema, body() ?? {}, 'body'),
-        actor,
-        response,
-      );
+    direct.post('/check', {
+      authorize: (request) => authenticator.authorize(request, 'sdk'),
+      handle: (body, actor, response) =>
+        this.answer(parseOrRefuse(compiledRequestSchema, body, 'body'), actor, response),
     });
   }
 

@@ -20,7 +20,8 @@ export function parseJson(bytes: Buffer): unknown {
   } catch (error) {
     throw new Problem(400, `The body is not valid JSON: ${causeOf(error)}`);
   }
-  if (isDeeperThan(value, MAX_JSON_DEPTH)) {
+  // Each level takes two bytes.
+  if (bytes.length > 2 * MAX_JSON_DEPTH && isDeeperThan(value, MAX_JSON_DEPTH)) {
     throw new Problem(400, `The body is nested more than ${MAX_JSON_DEPTH} levels deep`);
   }
   return value;

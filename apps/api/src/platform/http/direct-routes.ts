@@ -18,20 +18,22 @@ export interface TextReply {
   body: string;
 }
 
-/** Resolves with undefined if the caller has left. It must check the caller before it reads `body`. */
-export type DirectHandler = (
-  request: IncomingMessage,
-  response: ServerResponse,
-  body: () => unknown,
-) => Promise<TextReply | undefined>;
-
-interface Route {
-  readonly name: string;
-  readonly handle: DirectHandler;
+export interface DirectRoute<Actor> {
+  /** It is given only the token, and its answer serves all of one turn's requests with that token. */
+  authorize(request: IncomingMessage): Promise<Actor>;
+  /** Gives undefined if the caller has left. */
+  handle(
+    body: unknown,
+    actor: Actor,
+    response: ServerResponse,
+  ): TextReply | undefined | Promise<TextReply | undefined>;
 }
+
+type Route = DirectRoute<unknown> & { readonly name: string };
 
 interface Exchange {
   readonly route: Route;
+  readonly authorization: string;
   readonly response: ServerResponse;
   readonly startMs: number;
   readonly chunks: Buffer[];
@@ -51,7 +53,7 @@ export function sendText(response: ServerResponse, { status, headers, body }: Te
  */
 @Injectable()
 export class DirectRoutes implements OnApplicationBootstrap {
-  onAnswered: (route: string, status: number, elapsedMs: number) => void = () => {};
+  onAnswered: (route: string, status: number, elapsedMs: number[]) => void = () => {};
   private readonly routes = new Map<string | undefined, Route>();
   private readonly arrived: Exchange[] = [];
   private readonly answered: [Exchange, TextReply][] = [];
@@ -63,8 +65,8 @@ export class DirectRoutes implements OnApplicationBootstrap {
     private readonly logger: Logger,
   ) {}
 
-  post(path: string, handle: DirectHandler): void {
-    this.routes.set(API_PREFIX + path, { name: `POST ${API_PREFIX}${path}`, handle });
+  post<Actor>(path: string, route: DirectRoute<Actor>): void {
+    this.routes.set(API_PREFIX + path, { name: `POST ${API_PREFIX}${path}`, ...route });
   }
 
   onApplicationBootstrap(): void {
@@ -75,7 +77,14 @@ export class DirectRoutes implements OnApplicationBootstrap {
     server.off('request', fastify).on('request', (request, response) => {
       const route = request.method === 'POST' && this.routes.get(request.url);
       if (!route || !isUsual(request)) return fastify(request, response);
-      const exchange: Exchange = { route, response, startMs: performance.now(), chunks: [] };
+      const authorization = request.headers.authorization!;
+      const exchange: Exchange = {
+        route,
+        authorization,
+        response,
+        startMs: performance.now(),
+        chunks: [],
+      };
       request
         .on('data', (chunk: Buffer) => exchange.chunks.push(chunk))
         .on('end', () => {
@@ -85,27 +94,58 @@ export class DirectRoutes implements OnApplicationBootstrap {
   }
 
   private readonly handleArrived = (): void => {
+    const groups = new Map<Route, Map<string, Exchange[]>>();
     for (const exchange of this.arrived.splice(0)) {
-      const { route, response, chunks } = exchange;
-      const body = (): unknown =>
-        parseJson(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
-      route.handle(response.req, response, body).then(
-        (reply) => reply && this.queueReply(exchange, reply),
-        (error: unknown) => this.queueReply(exchange, this.replyTo(error, route.name)),
-      );
+      const { route, authorization } = exchange;
+      const byToken = groups.get(route) ?? new Map<string, Exchange[]>();
+      if (!byToken.get(authorization)?.push(exchange))
+        groups.set(route, byToken.set(authorization, [exchange]));
+    }
+    for (const [route, byToken] of groups) {
+      for (const [authorization, exchanges] of byToken) {
+        route.authorize({ headers: { authorization } } as IncomingMessage).then(
+          (actor) => exchanges.forEach((exchange) => this.handle(exchange, actor)),
+          (error: unknown) => exchanges.forEach((exchange) => this.fail(exchange, error)),
+        );
+      }
     }
   };
 
-  private queueReply(exchange: Exchange, reply: TextReply): void {
-    if (this.answered.push([exchange, reply]) === 1) process.nextTick(this.sendAnswered);
+  private handle(exchange: Exchange, actor: unknown): void {
+    const { route, response, chunks } = exchange;
+    try {
+      const body = parseJson(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
+      const reply = route.handle(body === undefined ? {} : body, actor, response);
+      if (!(reply instanceof Promise)) return this.answer(exchange, reply);
+      reply.then(
+        (later) => this.answer(exchange, later),
+        (error: unknown) => this.fail(exchange, error),
+      );
+    } catch (error) {
+      this.fail(exchange, error);
+    }
+  }
+
+  private fail(exchange: Exchange, error: unknown): void {
+    this.answer(exchange, this.replyTo(error, exchange.route.name));
+  }
+
+  private answer(exchange: Exchange, reply: TextReply | undefined): void {
+    if (reply && this.answered.push([exchange, reply]) === 1) process.nextTick(this.sendAnswered);
   }
 
   private readonly sendAnswered = (): void => {
     const answered = this.answered.splice(0);
     for (const [{ response }, reply] of answered) sendText(response, reply);
     const nowMs = performance.now();
-    for (const [{ route, startMs }, { status }] of answered)
-      this.onAnswered(route.name, status, nowMs - startMs);
+    let elapsedMs: number[] = [];
+    answered.forEach(([{ route, startMs }, { status }], at) => {
+      elapsedMs.push(nowMs - startMs);
+      const next = answered[at + 1];
+      if (next?.[0].route === route && next[1].status === status) return;
+      this.onAnswered(route.name, status, elapsedMs);
+      elapsedMs = [];
+    });
   };
 
   private replyTo(error: unknown, route: string): TextReply {
@@ -123,8 +163,8 @@ export class DirectRoutes implements OnApplicationBootstrap {
   }
 }
 
+/** Any other form of the header leaves the request to a session's cookie. */
 function isUsual({ headers }: IncomingMessage): boolean {
-  return (
-    headers.authorization !== undefined && Number(headers['content-length']) <= MOST_BODY_BYTES
-  );
+  const { authorization = '' } = headers;
+  return /^Bearer \S+$/.test(authorization) && Number(headers['content-length']) <= MOST_BODY_BYTES;
 }
