@@ -85,7 +85,7 @@ async function keysRunDry(bench: Bench, server: RunningServer, store: string): P
     `${name}: got too little`,
     'keys',
     keysThatGot((tokens) => tokens < DRY_CAPACITY),
-    { atMost: keys / 100 },
+    { atMost: 0 },
   );
   bench.value(`${name}: speed`, 'decisions/s', calls / seconds);
   bench.value(

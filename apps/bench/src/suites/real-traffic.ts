@@ -1,4 +1,4 @@
-import { Random } from '@spillway/lease/simulator';
+import { Random, type Arrival } from '@spillway/lease/simulator';
 import {
   freshDatabase,
   startProxy,
@@ -6,12 +6,10 @@ import {
   startServer,
   type RunningServer,
 } from '@spillway/testbed';
-import { parse } from 'csv-parse/sync';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { percentile, type Bench } from '../harness';
 import type * as ManyPeers from './fleet/many-peers';
 import type { PacedCall, Timings } from './fleet/paced-calls';
+import { WEB_LOG, hasLogs, readLog } from './fleet/recorded';
 import { PEER, startInstances } from './fleet/side-by-side';
 
 const INSTANCES = 10;
@@ -31,11 +29,8 @@ interface Setting {
 
 /** Recorded web traffic on real sockets, beside a limiter that asks Redis for each call. */
 export async function run(bench: Bench): Promise<void> {
-  const folder = process.env.SPILLWAY_BENCH_TRACES;
-  if (!folder)
-    return bench.skip('recorded traffic: set SPILLWAY_BENCH_TRACES (see docs/benchmarks.md)');
-  if (!bench.has('Recorded traffic on sockets', 'postgres', 'redis')) return;
-  const samples = samplesOf(join(folder, 'web-clients.csv'));
+  if (!hasLogs(bench) || !bench.has('Recorded traffic on sockets', 'postgres', 'redis')) return;
+  const samples = samplesOf(readLog(WEB_LOG, INSTANCES));
   const redis = await startRedis();
 
   const server = await startServer();
@@ -60,7 +55,7 @@ export async function run(bench: Bench): Promise<void> {
     name: 'Two replicas',
     servers,
     delayMs: 0,
-    repeats: 1,
+    repeats,
   });
 }
 
@@ -68,22 +63,21 @@ export async function run(bench: Bench): Promise<void> {
  * Hours of traffic cannot be waited for, and speeding them up would make every client a busy one.
  * So the trace is cut into stretches, and many are played at once, each under keys of its own.
  */
-function samplesOf(file: string): PacedCall[][] {
-  const rows = parse<Record<string, string>>(readFileSync(file), { columns: true });
+function samplesOf(rows: Arrival[]): PacedCall[][] {
   const random = new Random(1);
   const samples = Array.from(
     { length: Math.max(1, Math.round(rows.length / CALLS_PER_SAMPLE)) },
     (): PacedCall[] => [],
   );
-  for (const { time_ms: time, key, cost } of rows) {
+  for (const { atUs, instance, key, cost } of rows) {
     // A web log is timed to the second.
-    const atMs = Number(time) + (Number(time) % 1000 === 0 ? random.below(1000) : 0);
+    const atMs = atUs / 1000 + (atUs % 1e6 === 0 ? random.below(1000) : 0);
     const stretch = Math.floor(atMs / STRETCH_MS);
     samples[stretch % samples.length]!.push([
       atMs % STRETCH_MS,
-      random.below(INSTANCES),
+      instance,
       `${key}/${stretch}`,
-      Number(cost),
+      cost,
     ]);
   }
   return samples.map((calls) => calls.sort(([a], [b]) => a - b));
@@ -150,6 +144,6 @@ async function compare(
   bench.value(
     `${name}: admitted`,
     '%',
-    percents(({ admitted }) => admitted),
+    percents(({ allowed }) => allowed.filter(Boolean).length),
   );
 }

@@ -6,19 +6,14 @@ import {
   compareWithIdeal,
   overshootOf,
   play,
-  recordedArrivals,
   shareInProcess,
   type Arrival,
-  type RecordedCall,
 } from '@spillway/lease/simulator';
-import { parse } from 'csv-parse/sync';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Bench } from '../harness';
+import { LLM_LOG as LLM, WEB_LOG as WEB, hasLogs, readLog } from './fleet/recorded';
 
 const INSTANCES = 10;
 const ROUND_TRIP_US = 2000;
-const [WEB, LLM] = ['web-clients.csv', 'llm-tokens.csv'];
 
 interface Case {
   readonly limit: LimitTerms;
@@ -53,11 +48,8 @@ const RECORDED: [file: string, Case][] = [
 
 /** Simulated instances beside one ideal bucket: on recorded and long-tailed traffic, and as capacity shrinks. */
 export async function run(bench: Bench): Promise<void> {
-  const folder = process.env.SPILLWAY_BENCH_TRACES;
-  if (!folder) bench.skip('recorded traffic: set SPILLWAY_BENCH_TRACES (see docs/benchmarks.md)');
-  for (const [file, fleet] of folder ? RECORDED : []) {
-    const rows = parse<RecordedCall>(readFileSync(join(folder!, file)), { columns: true });
-    report(bench, file, fleet, recordedArrivals(rows, fleet.instances ?? INSTANCES, new Random(1)));
+  for (const [file, fleet] of hasLogs(bench) ? RECORDED : []) {
+    report(bench, file, fleet, readLog(file, fleet.instances ?? INSTANCES));
   }
   for (const instances of [10, 100]) {
     // The busiest of the keys calls at twice the rate.

@@ -183,6 +183,12 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     () => tune({ burstAsksAtPart: 2 }),
   ],
   [
+    'fetching tokens for bursts that are far apart, where they lie idle',
+    'hardly ever too few',
+    scenario(10, limit(2000, 100_000), 3, 0.4, { seed: 9574, allowances: true }, BURSTS),
+    () => tune({ floodGapsPerRefill: 0 }),
+  ],
+  [
     'a closing instance that never has both of a call’s keys, and calls that an outage',
     'never too many',
     CLOSING,

@@ -2,22 +2,24 @@ import { createLimiter, type Limiter, type PolicyDeclaration } from '@spillway/s
 import { setTimeout as sleep } from 'node:timers/promises';
 import { playPaced, type PacedCall, type Timings } from './paced-calls';
 
-const POLICY = 'calls';
 const IN_FLIGHT = 250;
 const ALLOWANCE_PATIENCE_MS = 15_000;
 
 let limiters: Limiter[] = [];
+let policyName = '';
 
 /** Each limiter is an instance with a socket of its own. They take the servers in turn. */
 export async function connect(
   urls: string[],
   token: string,
   count: number,
+  name: string,
   policy: PolicyDeclaration,
 ): Promise<void> {
+  policyName = name;
   const options = {
     token,
-    policies: { [POLICY]: policy },
+    policies: { [policyName]: policy },
     timeout: '10s',
     readyTimeout: '60s',
   } as const;
@@ -27,7 +29,7 @@ export async function connect(
   await Promise.all(limiters.map((limiter) => limiter.ready()));
   // Allowances follow the policies by a few round trips. A fleet that never gets them is measured so.
   for (const endMs = performance.now() + ALLOWANCE_PATIENCE_MS; performance.now() < endMs;) {
-    if (limiters.every((limiter) => limiter.takeNow(POLICY, crypto.randomUUID()))) return;
+    if (limiters.every((limiter) => limiter.takeNow(policyName, crypto.randomUUID()))) return;
     await sleep(50);
   }
 }
@@ -35,7 +37,7 @@ export async function connect(
 export async function play(calls: PacedCall[]): Promise<Timings & { remote: number }> {
   const before = sumOf('remoteDecisions');
   const timings = await playPaced(calls, (instance, key, cost) =>
-    limiters[instance]!.take(POLICY, key, { cost }),
+    limiters[instance]!.take(policyName, key, { cost }),
   );
   assertNoOutage();
   return { ...timings, remote: sumOf('remoteDecisions') - before };
@@ -51,7 +53,7 @@ export async function visitKeys(keys: number, costs: number[]): Promise<Record<n
       let tokens = 0;
       for (const [turn, cost] of costs.entries()) {
         const limiter = limiters[(key + turn) % limiters.length]!;
-        if ((await limiter.take(POLICY, `visitor-${key}`, { cost })).allowed) tokens += cost;
+        if ((await limiter.take(policyName, `visitor-${key}`, { cost })).allowed) tokens += cost;
       }
       keysByTokens[tokens] = (keysByTokens[tokens] ?? 0) + 1;
     }

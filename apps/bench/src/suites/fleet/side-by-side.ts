@@ -33,13 +33,13 @@ export async function startPeer(
 export async function startInstances(
   bench: Bench,
   server: RunningServer,
-  fleet: { urls?: string[]; count: number; policy: PolicyDeclaration },
+  fleet: { urls?: string[]; count: number; name?: string; policy: PolicyDeclaration },
 ): Promise<Contender<typeof ManyLimiters>> {
-  const { urls = [server.url], count, policy } = fleet;
+  const { urls = [server.url], count, name = 'calls', policy } = fleet;
   const contender = await bench.spawn<typeof ManyLimiters>(
     new URL('many-limiters.ts', import.meta.url),
   );
-  await contender.call('connect', urls, await server.api.createToken('sdk'), count, policy);
+  await contender.call('connect', urls, await server.api.createToken('sdk'), count, name, policy);
   return contender;
 }
 

@@ -5,7 +5,7 @@ import { NO_STAMP, overwrite, type StampedEntry } from '../stamped-entry';
 // Heap that was measured with V8's 64-bit pointers, and rounded up.
 const BYTES_PER_ENTRY = 550;
 const BYTES_PER_HOLD = 200;
-const BYTES_PER_RECEIPT = 100;
+const BYTES_PER_RECEIPT = 150;
 const BYTES_PER_CHARACTER = 2;
 
 /**
