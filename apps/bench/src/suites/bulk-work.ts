@@ -12,7 +12,7 @@ import { percentile, type Bench } from '../harness';
 import { metric } from './fleet/server-probe';
 import { csvOf, customers } from './overrides/customers';
 import { importInto } from './overrides/measure';
-import { backfill, untilRolledUp } from './usage/backfill';
+import { backfill } from './usage/backfill';
 import { onEachDatabase } from './usage/databases';
 import { probeLeases } from './usage/leases';
 import { keyOf, numbersFrom, POLICY } from './usage/reporting-instance';
@@ -27,6 +27,8 @@ const POLICIES = 9990;
 const LEAST_MS = 2000;
 /** The SDK's default `timeout`: a slower lease becomes an outage decision. */
 const OUTAGE_MS = 250;
+
+const PATIENCE = { timeoutMs: 60_000, intervalMs: 250 };
 
 const nowSecond = (): number => Math.floor(Date.now() / 1000);
 
@@ -54,9 +56,10 @@ function worksOn(server: RunningServer, databaseUrl: string | undefined): Record
     await reply.body!.pipeTo(new WritableStream());
   };
   const overrides = csvOf(customers(OVERRIDES));
-  const policies = numbersFrom(0, POLICIES).map((n) => [`policy-${n}`, { capacity: 10 + n }]);
+  const policies = numbersFrom(0, POLICIES).map((n) => [`policy-${n}`, { capacity: 10 + n, refill: 5 }]);
   const config = Buffer.from(JSON.stringify({ policies: Object.fromEntries(policies) }));
   const journalBytes = (): Promise<number> => metric(server, 'spillway_usage_journal_bytes');
+  const pagesToMove = (): Promise<number> => metric(server, 'spillway_usage_unarchived_pages');
   return {
     'A rollup of 100,000 key-seconds': {
       async prepare() {
@@ -69,12 +72,15 @@ function worksOn(server: RunningServer, databaseUrl: string | undefined): Record
         // A late report starts a rollup at once.
         await backfill(server, [nowSecond() - 240], () => [0]);
         const isDone = async (): Promise<boolean> => (await journalBytes()) < 100_000;
-        await until('the rollup', isDone, { timeoutMs: 60_000, intervalMs: 250 });
+        await until('the rollup', isDone, PATIENCE);
       },
     },
-    'Moving an hour of 2,000 keys into history': {
-      prepare: () => backfill(server, [nowSecond() - 7200], () => KEYS.slice(0, 2000)),
-      run: () => untilRolledUp(server),
+    'Moving an hour of 4,000 keys into history': {
+      async prepare() {
+        await backfill(server, [nowSecond() - 7200], () => KEYS.slice(0, 4000));
+        await until('the hour to be packed', async () => (await pagesToMove()) > 0, PATIENCE);
+      },
+      run: () => until('the hour to be moved', async () => (await pagesToMove()) === 0, PATIENCE),
     },
     'A replay of 10,000 keys': repeated(() =>
       api.post(`/policies/${POLICY}/what-if`, { window: '1h', change: { capacity: 8 } }),
