@@ -1,4 +1,5 @@
 // Each command loads only what it needs, since loading the whole application takes a second.
+import { constants, getPriority, setPriority } from 'node:os';
 import { Database } from '../platform/database/database';
 import { assertCanListen } from '../platform/http/listening';
 import { Problem } from '../platform/problem';
@@ -27,6 +28,9 @@ export async function run([name = 'serve', ...operands]: string[]): Promise<void
     if (name === 'serve' && operands.length === 0) await loadAndServe(new Settings(process.env));
     const command = DATA_COMMANDS.get(name);
     if (!command || operands.length !== 1) throw new StartupError(USAGE);
+    // A running server's leases come first.
+    if (name === 'backup')
+      setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
     console.log(await command(new Settings(process.env), operands[0]!));
   } catch (error) {
     const isExplained = error instanceof StartupError || error instanceof Problem;

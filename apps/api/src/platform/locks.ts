@@ -27,8 +27,9 @@ export class Locks {
   }
 
   async release(name: string): Promise<void> {
-    await this.database.prisma.lock.deleteMany({
-      where: { name, holder: this.identity.replicaId },
-    });
+    await this.database.query('DELETE FROM locks WHERE name = $1 AND holder = $2', [
+      name,
+      this.identity.replicaId,
+    ]);
   }
 }

@@ -56,7 +56,10 @@ function worksOn(server: RunningServer, databaseUrl: string | undefined): Record
     await reply.body!.pipeTo(new WritableStream());
   };
   const overrides = csvOf(customers(OVERRIDES));
-  const policies = numbersFrom(0, POLICIES).map((n) => [`policy-${n}`, { capacity: 10 + n, refill: 5 }]);
+  const policies = numbersFrom(0, POLICIES).map((n) => [
+    `policy-${n}`,
+    { capacity: 10 + n, refill: 5 },
+  ]);
   const config = Buffer.from(JSON.stringify({ policies: Object.fromEntries(policies) }));
   const journalBytes = (): Promise<number> => metric(server, 'spillway_usage_journal_bytes');
   const pagesToMove = (): Promise<number> => metric(server, 'spillway_usage_unarchived_pages');
@@ -99,7 +102,9 @@ function worksOn(server: RunningServer, databaseUrl: string | undefined): Record
         if ((await command.exited).code !== 0) throw new Error(command.output);
       },
     },
-    'An apply of 10,000 policies': { run: () => api.post('/config/apply', config) },
+    'An apply of 10,000 policies': {
+      run: () => api.post('/config/apply?source=https://example.com/policies.json', config),
+    },
   };
 }
 

@@ -20,7 +20,9 @@ const PATHS: Record<PlainRows.QueryName, string> = {
 export async function run(bench: Bench): Promise<void> {
   await onEachDatabase(bench, async (database, newDatabase) => {
     const server = await startServer({ databaseUrl: await newDatabase() });
-    const plain = await bench.spawn<typeof PlainRows>(new URL('usage/plain-rows.ts', import.meta.url));
+    const plain = await bench.spawn<typeof PlainRows>(
+      new URL('usage/plain-rows.ts', import.meta.url),
+    );
     const url = await newDatabase();
     await plain.call('prepare', url ? { url } : { folder: tempFolder('plain') });
     const length = bench.full ? 5 * MINUTE : MINUTE / 2;

@@ -30,6 +30,12 @@ export interface Part {
   keyHashes: number[];
 }
 
+/** A large header is slow to parse, and the replica that made the change has no need to. */
+export interface UnreadChange {
+  version: number;
+  header(): ChangeHeader;
+}
+
 interface ChangeRow {
   version: string;
   id: string;
@@ -142,14 +148,17 @@ export class ChangeLogStore {
   }
 
   /** The next changes after `version`, oldest first, and the id of the change that made `version`. */
-  async after(version: number): Promise<{ id?: string; next: ChangeHeader[] }> {
+  async after(version: number): Promise<{ id?: string; next: UnreadChange[] }> {
     const rows = await this.database.query<ChangeRow>(
       `SELECT version, id, at, refilled_key, CASE WHEN version > $1 THEN content END AS content
        FROM changes WHERE version >= $1 ORDER BY version LIMIT ${CHANGES_PER_READ}`,
       [version],
     );
     const id = Number(rows[0]?.version) === version ? rows.shift()!.id : undefined;
-    return { id, next: rows.map(toHeader) };
+    return {
+      id,
+      next: rows.map((row) => ({ version: Number(row.version), header: () => toHeader(row) })),
+    };
   }
 
   async at(version: number, sql: Sql = this.database): Promise<ChangeHeader> {
@@ -190,7 +199,10 @@ export class ChangeLogStore {
   }
 
   async hasErasedPart(id: string, policy: string): Promise<boolean> {
-    const where = { changeId: id, policy, erased: true };
-    return (await this.database.prisma.changePart.count({ where })) > 0;
+    const erased = await this.database.query(
+      'SELECT FROM change_parts WHERE change_id = $1 AND policy = $2 AND erased LIMIT 1',
+      [id, policy],
+    );
+    return erased.length > 0;
   }
 }

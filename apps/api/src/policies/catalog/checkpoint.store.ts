@@ -21,6 +21,15 @@ import { withLaterDefaults } from './stored-policy';
 
 const POLICIES_PER_WRITE = 200;
 
+interface PolicyRow {
+  name: string;
+  fields: unknown;
+  version: string;
+  updated_at: Date;
+  changed_version: string;
+  changed_at: Date;
+}
+
 interface OverrideRow {
   policy: string;
   key: string;
@@ -54,9 +63,11 @@ export class CheckpointStore {
 
   /** It may hold pieces of changes after its version, which replaying the log from there completes. */
   async load(): Promise<CatalogState> {
-    const checkpoint = await this.database.prisma.checkpoint.findFirst();
+    const [checkpoint] = await this.database.query<{ version: string }>(
+      'SELECT version FROM checkpoint',
+    );
     const policies = new Map<string, PolicyState>();
-    const rows = await this.database.prisma.policy.findMany();
+    const rows = await this.database.query<PolicyRow>('SELECT * FROM policies');
     const overrides = await this.loadOverrides();
     const customers = await this.loadCustomers();
     for (const row of rows) {
@@ -66,9 +77,9 @@ export class CheckpointStore {
         customers: policy.perCustomer ? customers : undefined,
         overrides: overrides.get(row.name) ?? new OverrideTree(),
         version: Number(row.version),
-        updatedAt: row.updatedAt.toISOString(),
-        changedVersion: Number(row.changedVersion),
-        changedAtMs: row.changedAt.getTime(),
+        updatedAt: row.updated_at.toISOString(),
+        changedVersion: Number(row.changed_version),
+        changedAtMs: row.changed_at.getTime(),
       });
     }
     return new CatalogState(Number(checkpoint?.version ?? 0), policies, customers);

@@ -22,7 +22,7 @@ import {
   type Job,
 } from '../../platform';
 import { CatalogState } from './catalog-state';
-import { ChangeLogStore, type ChangeHeader } from './change-log.store';
+import { ChangeLogStore, type ChangeHeader, type UnreadChange } from './change-log.store';
 import { CheckpointStore } from './checkpoint.store';
 import { fieldsOfCustomer } from './customer-tree';
 import {
@@ -160,11 +160,12 @@ export class PolicyCatalog implements OnModuleInit {
 
   private async followLog(): Promise<void> {
     for (;;) {
-      const headers = await this.nextChanges();
-      if (headers.length === 0) return;
-      for (const header of headers) {
+      const changes = await this.nextChanges();
+      if (changes.length === 0) return;
+      for (const unread of changes) {
         const before = this.current;
-        if (header.version <= before.version) continue;
+        if (unread.version <= before.version) continue;
+        const header = unread.header();
         const change = await this.read(header, before);
         this.install(header.id, change, await before.after(change));
       }
@@ -175,7 +176,7 @@ export class PolicyCatalog implements OnModuleInit {
    * A database that fails over to a standby, or is restored, may have lost changes that this replica
    * holds. Following its log from here would then mix two histories.
    */
-  private async nextChanges(): Promise<ChangeHeader[]> {
+  private async nextChanges(): Promise<UnreadChange[]> {
     const { current, currentId } = this;
     const { id, next } = await this.log.after(current.version);
     const isOurs = id

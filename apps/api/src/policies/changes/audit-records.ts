@@ -12,11 +12,9 @@ function plainVerb({ before, after }: { before: object | null; after: object | n
 }
 
 /** How a change reads in the audit log: an entry for its customers, and one for each policy. */
-export function describeForAudit(draft: Draft): Description[] {
-  return [
-    ...describeCustomers(draft),
-    ...draft.policies.map((share) => describePolicy(draft, share)),
-  ];
+export function* describeForAudit(draft: Draft): Generator<Description> {
+  yield* describeCustomers(draft);
+  for (const share of draft.policies) yield describePolicy(draft, share);
 }
 
 function describeCustomers({ verb, keyAction, customers }: Draft): Description[] {

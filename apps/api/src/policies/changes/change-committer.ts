@@ -113,10 +113,10 @@ export class ChangeCommitter {
   }
 }
 
-function auditRecordsOf(
+function* auditRecordsOf(
   { actor, reason }: ChangeRequest,
   { effective, change }: PreparedChange,
-): AuditRecord[] {
+): Generator<AuditRecord> {
   const common = { actor, reason, version: change.version, at: new Date(change.at) };
-  return describeForAudit(effective).map((description) => ({ ...description, ...common }));
+  for (const description of describeForAudit(effective)) yield { ...description, ...common };
 }

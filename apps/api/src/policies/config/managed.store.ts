@@ -3,6 +3,7 @@ import {
   batchesOf,
   Database,
   fromStoredText,
+  sqlIn,
   toStoredText,
   type Transaction,
 } from '../../platform';
@@ -24,7 +25,7 @@ export interface Mark extends ItemName {
   appliedAt: Date;
 }
 
-const MARKS_PER_WRITE = 200;
+const MARKS_PER_WRITE = 100;
 
 @Injectable()
 export class ManagedStore {
@@ -48,18 +49,32 @@ export class ManagedStore {
   }
 
   async replace(tx: Transaction, removed: ItemName[], added: Mark[]): Promise<void> {
+    const sql = sqlIn(tx);
     for (const batch of batchesOf([...removed, ...added], MARKS_PER_WRITE)) {
-      const OR = batch.map(({ section, name }) => ({ section, name: toStoredText(name) }));
-      await tx.managedItem.deleteMany({ where: { OR } });
+      await sql.query(
+        `DELETE FROM managed_items WHERE ctid = ANY (ARRAY(
+           SELECT old.ctid FROM unnest($1::text[], $2::text[]) AS gone(section, name), LATERAL (
+             SELECT ctid FROM managed_items WHERE section = gone.section AND name = gone.name OFFSET 0) AS old))`,
+        [batch.map(({ section }) => section), batch.map(({ name }) => toStoredText(name))],
+      );
     }
     for (const batch of batchesOf(added, MARKS_PER_WRITE)) {
-      const data = batch.map(({ name, source, fields, ...mark }) => ({
-        ...mark,
-        name: toStoredText(name),
-        source: toStoredText(source),
-        fields: JSON.stringify(fields),
+      const rows = batch.map((mark) => ({
+        section: mark.section,
+        name: toStoredText(mark.name),
+        policy: mark.policy,
+        source: toStoredText(mark.source),
+        fields: JSON.stringify(mark.fields),
+        manages_overrides: mark.managesOverrides,
+        key_hashes: mark.keyHashes,
+        version: mark.version,
+        applied_at: mark.appliedAt,
       }));
-      await tx.managedItem.createMany({ data, skipDuplicates: true });
+      await sql.query(
+        `INSERT INTO managed_items SELECT * FROM json_populate_recordset(NULL::managed_items, $1::text::json)
+         ON CONFLICT DO NOTHING`,
+        [JSON.stringify(rows)],
+      );
     }
   }
 

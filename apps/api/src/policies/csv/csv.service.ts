@@ -22,7 +22,7 @@ import { readOverrides } from './read-overrides';
 import { readCustomers, type WantedCustomers } from './read-customers';
 import { writeCustomers, writeOverrides } from './write-table';
 
-const ROWS_PER_WRITE = 500;
+const ROWS_PER_WRITE = 100;
 
 /** The zone in which anchors take effect, if they agree on one. A bare day then means that day there. */
 function zoneOfAnchors(state: CatalogState): string | undefined {

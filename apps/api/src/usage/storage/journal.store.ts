@@ -110,6 +110,6 @@ export class JournalStore {
   }
 
   async forgetCursors(unseenSince: Date): Promise<void> {
-    await this.database.prisma.usageCursor.deleteMany({ where: { seenAt: { lt: unseenSince } } });
+    await this.database.query('DELETE FROM usage_cursors WHERE seen_at < $1', [unseenSince]);
   }
 }

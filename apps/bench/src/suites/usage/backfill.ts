@@ -44,7 +44,10 @@ export async function backfill(
 }
 
 /** Call it after a backfill that ends over three minutes ago: such usage is rolled up without delay. */
-export async function untilRolledUp(server: RunningServer, { intoHistory = true } = {}): Promise<void> {
+export async function untilRolledUp(
+  server: RunningServer,
+  { intoHistory = true } = {},
+): Promise<void> {
   const waiting = async (): Promise<number> =>
     (await metric(server, 'spillway_usage_journal_bytes')) +
     (intoHistory ? await metric(server, 'spillway_usage_unarchived_pages') : 0);
