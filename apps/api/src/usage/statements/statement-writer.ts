@@ -90,7 +90,14 @@ export class StatementWriter {
       const days = new Map<string, StatementRow[]>();
       for (const { day, ...row } of await this.store.take(sql, policy, keys))
         getOrAdd(days, day, (): StatementRow[] => []).push({ ...row, key: renamed(row.key) });
-      for (const [day, rows] of days) await this.store.add(sql, { policy, day }, rows);
+      for (const [day, rows] of days) {
+        await this.store.add(sql, { policy, day }, rows);
+        await this.store.noteErased(
+          sql,
+          { policy, day },
+          rows.filter(({ key }) => key === UNNAMED),
+        );
+      }
     });
   }
 

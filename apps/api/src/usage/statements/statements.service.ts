@@ -50,7 +50,12 @@ export class StatementsService {
     for (const period of periods) {
       missing.push(...daysMissing(period, covered.get(period.policy)));
       const unnamed = await this.store.totalsOf(period.rows, UNNAMED);
-      if (unnamed) missing.push(callsMissing(period.policy, unnamed));
+      if (!unnamed) continue;
+      const erased = await this.store.erasedCalls(period.rows);
+      const isAllErased = erased > 0 && erased === unnamed.admitted + unnamed.rejected;
+      // That others were erased takes nothing from the statement of a customer who is still here.
+      if (isAllErased && customer !== undefined && catalog.customers.get(customer)) continue;
+      missing.push(callsMissing(period.policy, unnamed, causeInWords(erased, isAllErased)));
     }
     return {
       periods: periods.map(({ policy, timeZone, from, to }) => ({
@@ -122,12 +127,18 @@ function daysMissing(period: Period, coverage: Coverage | undefined): StatementG
   return messages.flatMap((message) => (message ? { policy, kind: 'not-kept', message } : []));
 }
 
-function callsMissing(policy: string, { key, ...counts }: KeyTotals): StatementGap {
+function causeInWords(erasedCalls: number, isAllErased: boolean): string {
+  if (isAllErased) return 'their keys were erased';
+  const tooMany = 'there were more keys than are kept';
+  return erasedCalls > 0 ? `some keys were erased, and ${tooMany}` : tooMany;
+}
+
+function callsMissing(policy: string, { key, ...counts }: KeyTotals, cause: string): StatementGap {
   const calls = plural(counts.admitted + counts.rejected, 'call is', 'calls are');
   return {
     policy,
     kind: 'unnamed',
-    message: `${calls} counted under no key: their keys were erased, or there were more keys than are kept.`,
+    message: `${calls} counted under no key: ${cause}.`,
     counts,
   };
 }

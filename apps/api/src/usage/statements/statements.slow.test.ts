@@ -268,8 +268,18 @@ describeOnEachDatabase('Statements', (kind) => {
     expect(await isStored(api, 'forget-me')).toBe(false);
     expect(await statement(policy)).toMatchObject({
       items: [{ key: 'sk_plain' }],
-      missing: [{ kind: 'unnamed', counts: { admitted: 5 } }],
+      missing: [
+        {
+          kind: 'unnamed',
+          counts: { admitted: 5 },
+          message: expect.stringMatching(/were erased\.$/),
+        },
+      ],
     });
+    await api.put('/customers/stays', {});
+    const isComplete = async (id: string) =>
+      (await api.get(`/statements?${lately}&policy=${policy}&customer=${id}`)).complete;
+    expect([await isComplete('stays'), await isComplete('forget-me')]).toEqual([true, false]);
     await api.patch(`/policies/${former}`, { secretKeys: true });
     expect((await statement(former)).items).toMatchObject([
       { key: hashSecretKey('sk_plain'), admitted: 1 },

@@ -123,6 +123,25 @@ export class StatementsStore {
     return rows.map((row) => ({ ...row, key: fromStoredText(row.key) }));
   }
 
+  /** Notes that these rows, which have been added under no key, were those of an erased one. */
+  async noteErased(sql: Sql, { policy, day }: PolicyDay, rows: StatementRow[]): Promise<void> {
+    for (const { start, admitted, rejected } of rows) {
+      await sql.query(
+        `UPDATE statements SET erased_calls = coalesce(erased_calls, 0) + $4
+         WHERE policy = $1 AND month = date_trunc('month', $2::date::timestamp)::date AND key = '' AND starts_at = to_timestamp($3)`,
+        [policy, day, start, admitted + rejected],
+      );
+    }
+  }
+
+  async erasedCalls(range: RowRange): Promise<number> {
+    const [row] = await this.database.query<{ calls: number | null }>(
+      `SELECT sum(erased_calls)::float8 AS calls FROM statements WHERE ${IN_RANGE} AND key = ''`,
+      valuesOf(range),
+    );
+    return row!.calls ?? 0;
+  }
+
   /** The policies that have rows on some of these days. */
   async policies(firstDay: string, lastDay: string): Promise<string[]> {
     const rows = await this.database.query<{ policy: string }>(

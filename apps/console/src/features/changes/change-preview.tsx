@@ -56,8 +56,8 @@ export function ChangePreview({ diff }: { diff: ChangeDiff }): ReactNode {
 export function Consequences({ change }: { change: ChangeReceipt }): ReactNode {
   return (
     <>
-      <LimitEffects change={change} />
       <FaultList tone="warn" title="Worth a look" faults={change.warnings} />
+      <LimitEffects change={change} />
     </>
   );
 }
@@ -83,7 +83,7 @@ export function FaultList({ tone, title, faults }: FaultListProps): ReactNode {
   if (faults.length === 0) return null;
   return (
     <Notice tone={tone} title={title}>
-      <ul aria-label={title} tabIndex={0} className="max-h-48 overflow-y-auto">
+      <ul aria-label={title} tabIndex={0} className="max-h-48 space-y-1 overflow-y-auto">
         {groupFaults(faults).map(({ place, text }) => (
           <li key={text}>
             {place && <span className="text-muted">{place}: </span>}

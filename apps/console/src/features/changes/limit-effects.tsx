@@ -27,7 +27,9 @@ export function LimitEffects({ change }: { change: ChangeReceipt }): ReactNode {
   const { effects, effectsLeftOut } = change;
   const { shown, more } = useShown(effects);
   if (effects.length === 0) return <p className="text-muted">No key’s limit changes.</p>;
-  const namesPolicies = effects.some(({ policy }) => policy !== effects[0]!.policy);
+  const namesPolicies = effects.some(
+    ({ policy, customers }) => policy !== effects[0]!.policy || customers !== undefined,
+  );
   return (
     <div
       role="group"

@@ -1,0 +1,1 @@
+ALTER TABLE "statements" ADD COLUMN "erased_calls" BIGINT;
