@@ -20,7 +20,7 @@ import {
 import type { Clock } from '../host';
 import type { Terms } from '../rules/policy-limits';
 import type { Rules } from '../rules/rules';
-import { NO_ROW, type Meter } from '../usage/meter';
+import { NEW_KEY, NO_ROW, type Meter } from '../usage/meter';
 import type {
   AskOptions,
   Bucket,
@@ -33,9 +33,6 @@ import type {
 } from './token-source';
 
 export type { LeaseHolder };
-
-/** Unlike `NO_ROW`, it spares a new key the search for its row in a second that has no room for more. */
-const STALE_TAG = NO_ROW - 1;
 
 /** Tokens leased from the server's ledger: `fleet` scope. */
 export class LeasedTokens implements TokenSource, Bucket, Ledger {
@@ -189,7 +186,8 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     const terms = this.rules.limits.of(key, plan, nowUs);
     const state = this.leases.add(key, terms.limit, planForLedger(terms), nowUs);
     state.attachment = terms;
-    state.tag = STALE_TAG;
+    // One that was dropped within this second gets a second row, which the server adds to the first.
+    state.tag = NEW_KEY;
     return state;
   }
 
