@@ -1,10 +1,10 @@
 // Each case passes as the code stands, and fails once the mistake that it guards against is planted.
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Allowances } from './holder/allowances';
-import { Seats } from './keeper/seats';
+import { AllowanceShares } from './keeper/allowance-shares';
 import { WatchedKeys } from './keeper/watched-keys';
 import * as asks from './ledger/apply-ask';
-import * as news from './ledger/news';
+import * as updates from './ledger/balance-updates';
 import { ALLOWANCE_LAPSE_US, SAFETY } from './safety';
 import { PLAN } from './simulator/fleet';
 import { arrivalsOf, play } from './simulator/load';
@@ -16,7 +16,7 @@ import { alter, tune } from './testing/tune';
 
 const SLOW = limit(400, 1, HOUR_MS);
 const { applyAsk } = asks;
-const { takeNews } = news;
+const { takeUpdate } = updates;
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -51,7 +51,7 @@ const reasonsOf = (calls: Fleet['calls']) => new Set(calls.map(({ askedBecause }
 trap(
   'instances join while another has not heard so',
   'granting before the others are cut',
-  () => vi.spyOn(Seats.prototype, 'partInUse', 'get').mockReturnValue(0),
+  () => vi.spyOn(AllowanceShares.prototype, 'partInUse', 'get').mockReturnValue(0),
   (replicas) => {
     const fleet = Fleet.of(1, SLOW, { replicas, onOutage: 'deny' });
     fleet.slowDown(0, SECOND, 2 * SECOND);
@@ -82,7 +82,7 @@ trap(
 trap(
   'the first instance joins after callers without allowances have drained a key',
   'granting without a survey',
-  () => vi.spyOn(news, 'surveyEntry').mockReturnValue(undefined),
+  () => vi.spyOn(updates, 'surveyEntry').mockReturnValue(undefined),
   (replicas) => {
     const fleet = Fleet.leasing(1, SLOW, { replicas });
     expect(passed(fleet.burst(0, 400))).toBe(400);
@@ -111,7 +111,7 @@ trap(
 trap(
   'an instance freezes',
   'freeing its part without its word',
-  () => vi.spyOn(Seats.prototype, 'unconfirmed').mockReturnValue([]),
+  () => vi.spyOn(AllowanceShares.prototype, 'unconfirmed').mockReturnValue([]),
   (replicas) => {
     const fleet = Fleet.of(2, SLOW, { replicas });
     fleet.pause(1, SECOND);
@@ -131,7 +131,7 @@ trap(
 trap(
   'an instance dies',
   'keeping its part for ever',
-  () => vi.spyOn(Seats.prototype, 'remove').mockReturnValue(),
+  () => vi.spyOn(AllowanceShares.prototype, 'remove').mockReturnValue(),
   (replicas) => {
     const fleet = Fleet.of(2, SLOW, { replicas });
     const unreported = passed(everyOf(400).map(() => fleet.call(1)));
@@ -214,7 +214,7 @@ trap(
 trap(
   'a rested key’s burst needs what is kept back',
   'never freeing it',
-  () => vi.spyOn(news, 'takeNews').mockReturnValue(undefined),
+  () => vi.spyOn(updates, 'takeUpdate').mockReturnValue(undefined),
   restedBursts,
 );
 
@@ -238,8 +238,8 @@ trap(
   '`remaining` under a load that leaves no room for optional pushes',
   'pushing only closures',
   () =>
-    vi.spyOn(news, 'takeNews').mockImplementation((entry, context) => {
-      const taken = takeNews(entry, context);
+    vi.spyOn(updates, 'takeUpdate').mockImplementation((entry, context) => {
+      const taken = takeUpdate(entry, context);
       return taken?.closure && taken;
     }),
   (replicas) => {
@@ -290,7 +290,7 @@ trap(
 trap(
   'a costly call waits for a key that is more than half full',
   'leaving the key open',
-  () => vi.spyOn(news, 'takeNews').mockImplementation((entry) => (entry.closure = undefined)),
+  () => vi.spyOn(updates, 'takeUpdate').mockImplementation((entry) => (entry.closure = undefined)),
   (replicas) => {
     const fleet = Fleet.of(2, limit(400, 40), { replicas });
     fleet.burst(0, 40);

@@ -2,10 +2,10 @@ export { LeaseHolder, type LeaseHolderOptions } from './holder/lease-holder';
 export type { KeyState } from './holder/key-state';
 export { PendingAdjustments } from './holder/pending-adjustments';
 export { Outcome } from './holder/outcome';
-export type { Claim, TakeOptions, Verdict } from './holder/pending-call';
+export type { TokenRequest, LeaseTakeOptions, TakeResult } from './holder/pending-call';
 export type { LeaseObserver, PolicyLeases } from './holder/policy-leases';
 export { AllowanceKeeper } from './keeper/allowance-keeper';
-export { NewsFilter } from './keeper/budget';
+export { UpdateFilter } from './keeper/budget';
 export type { KeeperHost, VisitResult } from './keeper/host';
 export { KeyMap } from './key-map';
 export { applyAsk, type AskResult } from './ledger/apply-ask';
@@ -20,6 +20,12 @@ export {
   type LedgerEntry,
   type LimitInForce,
 } from './ledger/entry';
-export { applyOrder, surveyEntry, takeNews, type KeyNews, type Order } from './ledger/news';
+export {
+  applyCommand,
+  surveyEntry,
+  takeUpdate,
+  type BalanceUpdate,
+  type KeeperCommand,
+} from './ledger/balance-updates';
 export { isQuota } from './quota';
 export { ALLOWANCE_LAPSE_US, PLACE_RENEWAL_US } from './safety';

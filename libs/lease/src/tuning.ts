@@ -44,10 +44,10 @@ export const TUNING = {
   failurePauseUs: 500_000,
 
   // Cached balances.
-  /** "Empty" is believed this long at most, since a refund elsewhere may end it early. */
-  emptyBelievedUs: 1e6,
+  /** "Empty" is trusted this long at most, since a refund elsewhere may end it early. */
+  emptyTrustedUs: 1e6,
   /** Tokens withheld for others may be back at any moment. */
-  withheldBelievedUs: 100_000,
+  withheldTrustedUs: 100_000,
 
   // Floods.
   /** A flood ends once a third of the bucket is to spare, and this many calls' worth. */
@@ -129,7 +129,7 @@ export const TUNING = {
   duePushesPerSecond: 100_000,
   optionalPushesPerSecond: 20_000,
   /** What one replica tells the keeper beyond what is due. */
-  optionalNewsPerSecond: 1000,
+  optionalUpdatesPerSecond: 1000,
   /** The keeper's table for one policy, which a newcomer gets in one message. Past these it withdraws. */
   mostWatchedKeys: 50_000,
   mostWatchedCharacters: 2_000_000,

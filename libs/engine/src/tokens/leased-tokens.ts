@@ -15,7 +15,7 @@ import {
   type KeyState,
   type LeaseHolder,
   type PolicyLeases,
-  type Verdict,
+  type TakeResult,
 } from '@spillway/lease';
 import type { Clock } from '../host';
 import type { Terms } from '../rules/policy-limits';
@@ -154,20 +154,20 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     done: (answer: LedgerAnswer<Wanted>, nowUs: number) => void,
     nowUs: number,
   ): void {
-    const claims = wants.map(({ source, key, plan, cost }) => ({
+    const requests = wants.map(({ source, key, plan, cost }) => ({
       state: (source as LeasedTokens).stateOf(key, plan, nowUs),
       cost,
     }));
-    const answered = (verdict: Verdict, atUs: number): void => {
-      const { outcome, refusedBy, askedBecause, startsAtUs = nowUs } = verdict;
+    const answered = (result: TakeResult, atUs: number): void => {
+      const { outcome, refusedBy, askedBecause, startsAtUs = nowUs } = result;
       const inOutage = isOutage(outcome);
       if (outcome === 'withdrawn') return done({ kind: 'withdrawn', askedBecause, inOutage }, atUs);
       if (!refusedBy) return done({ kind: 'charged', askedBecause, inOutage, startsAtUs }, atUs);
-      const of = wants[claims.findIndex(({ state }) => state === refusedBy)]!;
+      const of = wants[requests.findIndex(({ state }) => state === refusedBy)]!;
       const { retryAtUs: readyAtUs, callers } = refusedBy;
       done({ kind: 'short', askedBecause, inOutage, of, readyAtUs, turns: callers?.turns }, atUs);
     };
-    this.holder.take(claims, options, answered, nowUs);
+    this.holder.take(requests, options, answered, nowUs);
   }
 
   stopWaiting(key: string, nowUs: number): void {

@@ -12,7 +12,7 @@ interface WatchedBalance extends PushedBalance {
 }
 
 /** The right to use allowances, which one instance has for all its policies or for none. */
-export interface Right {
+export interface AllowanceRight {
   readonly untilUs: number;
 }
 
@@ -26,7 +26,7 @@ export class Allowances {
   /** The keeper's table: keys that must not be taken to be full. */
   private watched = new KeyMap<WatchedBalance>();
 
-  constructor(private readonly right: Right) {}
+  constructor(private readonly right: AllowanceRight) {}
 
   get watchedKeys(): number {
     return this.watched.size;

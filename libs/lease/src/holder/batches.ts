@@ -1,16 +1,16 @@
 import type { AskBatch } from '@spillway/contracts';
 import { TUNING } from '../tuning';
 import type { Alarm } from './alarm';
-import { prepareRetry, type Exchange } from './exchange';
-import type { PendingClaim } from './pending-call';
+import { prepareRetry, type AskInFlight } from './exchange';
+import type { PendingRequest } from './pending-call';
 
 /** Quotas are asked for apart, since their answers wait for the server's database. */
-export type Lane = 'rates' | 'quotas';
+export type BatchKind = 'rates' | 'quotas';
 
 export interface Batch {
   readonly seq: number;
-  readonly lane: Lane;
-  exchanges: Exchange[];
+  readonly kind: BatchKind;
+  exchanges: AskInFlight[];
   sentAtUs: number;
   sentAtRunningUs: number;
   /** When it was first sent on a connection that was then lost, so that it may have been counted. */
@@ -24,7 +24,7 @@ export class Batches {
   /** When the next parked batch is tried. */
   retryAtUs = Infinity;
   private readonly unanswered = new Map<number, Batch>();
-  private readonly counts: Record<Lane, number> = { rates: 0, quotas: 0 };
+  private readonly counts: Record<BatchKind, number> = { rates: 0, quotas: 0 };
   /** What the ledger failed to take, oldest first. */
   private readonly parked: Batch[] = [];
   private parkedAsks = 0;
@@ -43,22 +43,22 @@ export class Batches {
     return this.unanswered.size + this.parked.length === 0;
   }
 
-  get exchanges(): Exchange[] {
+  get exchanges(): AskInFlight[] {
     return [...this.unanswered.values()].flatMap(({ exchanges }) => exchanges);
   }
 
-  countIn(lane: Lane): number {
-    return this.counts[lane];
+  countIn(kind: BatchKind): number {
+    return this.counts[kind];
   }
 
-  send(lane: Lane, exchanges: Exchange[], nowUs: number): void {
+  send(kind: BatchKind, exchanges: AskInFlight[], nowUs: number): void {
     if (exchanges.length === 0) return;
     const times = { sentAtUs: nowUs, sentAtRunningUs: 0, doubtfulSinceUs: Infinity };
-    this.transmit({ seq: ++this.seq, lane, exchanges, ...times }, nowUs);
+    this.transmit({ seq: ++this.seq, kind, exchanges, ...times }, nowUs);
   }
 
-  /** For a new connection. Returns the claims of calls that must be asked for afresh. */
-  sendAgain(nowUs: number): PendingClaim[] {
+  /** For a new connection. Returns the requests of calls that must be asked for afresh. */
+  sendAgain(nowUs: number): PendingRequest[] {
     return [...this.unanswered.values()].flatMap((batch) => {
       batch.doubtfulSinceUs = Math.min(batch.doubtfulSinceUs, batch.sentAtUs);
       this.answered(batch.seq);
@@ -69,12 +69,12 @@ export class Batches {
   answered(seq: number): Batch | undefined {
     const batch = this.unanswered.get(seq);
     this.unanswered.delete(seq);
-    if (batch) this.counts[batch.lane]--;
+    if (batch) this.counts[batch.kind]--;
     return batch;
   }
 
   /** Keeps a batch's failed asks for later. Returns those that are given up to make room. */
-  park(batch: Batch, failed: Exchange[], nowUs: number): Exchange[] {
+  park(batch: Batch, failed: AskInFlight[], nowUs: number): AskInFlight[] {
     batch.exchanges = failed;
     batch.isSuperseded = failed.some((exchange) => exchange.state.exchange !== exchange);
     if (batch.isSuperseded) this.parked.unshift(batch);
@@ -82,7 +82,7 @@ export class Batches {
     this.parkedAsks += failed.length;
     this.retryAtUs = Math.min(this.retryAtUs, nowUs + TUNING.failurePauseUs);
     this.alarm.set(this.retryAtUs, nowUs);
-    const givenUp: Exchange[] = [];
+    const givenUp: AskInFlight[] = [];
     while (this.parkedAsks > TUNING.mostParkedAsks) givenUp.push(...this.unpark()!.exchanges);
     return givenUp;
   }
@@ -96,11 +96,11 @@ export class Batches {
     this.retryAtUs = this.parked.length > 0 ? nowUs + TUNING.failurePauseUs : Infinity;
   }
 
-  /** How long a lane's oldest batch has gone unanswered, while this process was running. */
-  silentForUs(lane: Lane, nowUs: number): number {
-    if (this.counts[lane] === 0) return 0;
+  /** How long the oldest batch of a kind has gone unanswered, while this process was running. */
+  silentForUs(kind: BatchKind, nowUs: number): number {
+    if (this.counts[kind] === 0) return 0;
     for (const batch of this.unanswered.values()) {
-      if (batch.lane === lane) return this.alarm.runningUs(nowUs) - batch.sentAtRunningUs;
+      if (batch.kind === kind) return this.alarm.runningUs(nowUs) - batch.sentAtRunningUs;
     }
     return 0;
   }
@@ -111,20 +111,20 @@ export class Batches {
     return batch;
   }
 
-  private retry(batch: Batch, nowUs: number): PendingClaim[] {
-    const claims = batch.exchanges.flatMap((exchange) =>
+  private retry(batch: Batch, nowUs: number): PendingRequest[] {
+    const requests = batch.exchanges.flatMap((exchange) =>
       prepareRetry(exchange, nowUs - batch.sentAtUs, nowUs - batch.doubtfulSinceUs),
     );
     this.transmit(batch, nowUs);
-    return claims;
+    return requests;
   }
 
   private transmit(batch: Batch, nowUs: number): void {
-    const { seq, lane, exchanges } = batch;
+    const { seq, kind, exchanges } = batch;
     batch.sentAtUs = nowUs;
     batch.sentAtRunningUs = this.alarm.runningUs(nowUs);
     this.unanswered.set(seq, batch);
-    this.counts[lane]++;
+    this.counts[kind]++;
     this.transport({ type: 'ask', seq, asks: exchanges.map(({ ask }) => ask) });
   }
 }

@@ -2,7 +2,7 @@
 import { SPENT, balance, charge, readyAtUs, restore, settle } from '@spillway/bucket';
 import type { Answer } from '@spillway/contracts';
 import { TUNING } from '../tuning';
-import { Shortage, floodGraceUs, floodPaceUs } from './flood';
+import { FloodDetector, floodGraceUs, floodPaceUs } from './flood';
 import type { KeyState } from './key-state';
 
 /** A bucket that the keeper pushed, on this instance's clock. */
@@ -32,7 +32,7 @@ const PUSHED = [0, 0, 0];
 export function adoptPushed(state: KeyState, pushed: PushedBalance, nowUs: number): void {
   const { limit, known } = state;
   // What was withheld may be what has now been spent, and must not count twice.
-  if (limit.resets !== null || (state.withheld > 0 && nowUs < believedUntilUs(state))) return;
+  if (limit.resets !== null || (state.withheld > 0 && nowUs < trustedUntilUs(state))) return;
   // The ledger may have had another limit for the key.
   const spent = Math.min(pushed.spent, limit.capacity);
   const carry = Math.min(pushed.carry, limit.periodUs - 1);
@@ -58,24 +58,24 @@ function readyByCopyUs({ known, limit, withheld }: KeyState, cost: number): numb
   return readyAtUs(known, 0, limit, cost + withheld);
 }
 
-function believedUntilUs(state: KeyState): number {
+function trustedUntilUs(state: KeyState): number {
   const { heardAtUs, withheld, callers } = state;
-  if (withheld === 0) return heardAtUs + TUNING.emptyBelievedUs;
-  if (!callers?.isInLine) return heardAtUs + TUNING.withheldBelievedUs;
+  if (withheld === 0) return heardAtUs + TUNING.emptyTrustedUs;
+  if (!callers?.isInLine) return heardAtUs + TUNING.withheldTrustedUs;
   // The copy stops at the capacity, so it never shows that a line longer than that has been served.
-  return Math.min(heardAtUs + TUNING.emptyBelievedUs, callers.turnAtUs);
+  return Math.min(heardAtUs + TUNING.emptyTrustedUs, callers.turnAtUs);
 }
 
 /** Whether the ledger is known to have too few tokens. */
 export function isKnownEmpty(state: KeyState, cost: number, nowUs: number): boolean {
-  return nowUs < believedUntilUs(state) && nowUs < readyByCopyUs(state, cost);
+  return nowUs < trustedUntilUs(state) && nowUs < readyByCopyUs(state, cost);
 }
 
 /** What a flood's call does once tokens may be due: nothing yet, fetch them for later calls, or wait for them. */
 export function floodStep(state: KeyState, cost: number, nowUs: number): 'none' | 'fetch' | 'wait' {
   const { shortage, limit } = state;
   if (!shortage?.isFlood(nowUs)) return 'wait';
-  const staleForUs = nowUs - believedUntilUs(state);
+  const staleForUs = nowUs - trustedUntilUs(state);
   const dueForUs = nowUs - Math.max(state.heardAtUs, state.lastSpendUs, shortage.knownEmptyAtUs);
   if (staleForUs >= TUNING.floodPauseUs) return 'wait';
   if (nowUs < readyByCopyUs(state, cost)) return 'fetch';
@@ -91,13 +91,13 @@ export function floodStep(state: KeyState, cost: number, nowUs: number): 'none' 
 export function setRetry(state: KeyState, cost: number, nowUs: number): void {
   let readyUs = readyByCopyUs(state, cost);
   if (readyUs === Infinity && readyAtUs(state.known, 0, state.limit, cost) < Infinity) {
-    readyUs = nowUs + TUNING.emptyBelievedUs;
+    readyUs = nowUs + TUNING.emptyTrustedUs;
   }
   state.retryAtUs = Math.max(readyUs + state.roundTripUs, nowUs + 1);
 }
 
-export function noteShort(state: KeyState, nowUs: number): Shortage {
-  state.shortage ??= new Shortage(state.limit, nowUs);
+export function noteShort(state: KeyState, nowUs: number): FloodDetector {
+  state.shortage ??= new FloodDetector(state.limit, nowUs);
   state.shortage.noteShort(nowUs);
   return state.shortage;
 }

@@ -3,7 +3,7 @@ import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 
 /** The lease that recent calls would have used. */
-export interface Forecast {
+export interface LeaseEstimate {
   /** 0 if no lease that may be had would cover a usual call. */
   readonly tokens: number;
   readonly usualCost: number;
@@ -13,7 +13,7 @@ export interface Forecast {
 export class Demand {
   /** A caller that cannot wait found nothing in hand. */
   isPrefetching = false;
-  /** Since the last forecast. */
+  /** Since the last estimate. */
   private calls = 0;
   private tokens = 0;
   private sinceUs = -Infinity;
@@ -46,8 +46,8 @@ export class Demand {
     this.tokens = Math.max(0, this.tokens - cost);
   }
 
-  /** Ends the period since the last forecast. Undefined if its calls earn no lease. */
-  forecast(limit: Limit, instances: number, nowUs: number): Forecast | undefined {
+  /** Ends the period since the last estimate. Undefined if its calls earn no lease. */
+  estimate(limit: Limit, instances: number, nowUs: number): LeaseEstimate | undefined {
     const { calls, tokens, isPrefetching } = this;
     if (calls === 0 && !isPrefetching) return undefined;
     const largestCost = Math.max(1, Math.ceil(this.largestCost));

@@ -5,18 +5,18 @@ import { TUNING } from '../tuning';
 import { adoptAnswered, noteShort } from './cached-balance';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
-import { isSameStanding, type PendingClaim } from './pending-call';
+import { isSameStanding, type PendingRequest } from './pending-call';
 import { TrafficShare } from './traffic-share';
 
 /** One ask, and what is needed to make sense of its answer. */
-export interface Exchange {
+export interface AskInFlight {
   readonly state: KeyState;
   readonly limit: Limit;
   ask: Ask;
-  claims: readonly PendingClaim[];
+  requests: readonly PendingRequest[];
 }
 
-const NO_CLAIMS: readonly PendingClaim[] = [];
+const NO_REQUESTS: readonly PendingRequest[] = [];
 
 /** Turns all that the key has to say into an ask. Unless it `mayLease`, it gives its lease back. */
 export function composeAsk(
@@ -24,24 +24,24 @@ export function composeAsk(
   mostCalls: number,
   mayLease: boolean,
   nowUs: number,
-): Exchange {
+): AskInFlight {
   const { lease, limit } = state;
   const ask: Ask = { policy: state.policy.name, key: state.key };
   if (state.plan !== undefined) ask.plan = state.plan;
   addReport(ask, state, nowUs);
-  const claims = addCalls(ask, state, mostCalls);
+  const requests = addCalls(ask, state, mostCalls);
 
   const isRecalled = lease?.isRecalled ?? false;
   if (lease) {
     const hasEnded = isRecalled || !mayLease || nowUs >= lease.usableUntilUs;
-    if (claims.length > 0 || hasEnded) lease.tokens = 0;
+    if (requests.length > 0 || hasEnded) lease.tokens = 0;
     lease.isRecalled = false;
   }
-  addLeaseTerms(ask, state, mayLease && (!isRecalled || claims.length > 0), nowUs);
+  addLeaseTerms(ask, state, mayLease && (!isRecalled || requests.length > 0), nowUs);
 
   state.phase = 'asking';
   state.askAgain = false;
-  return (state.exchange = { state, limit, ask, claims });
+  return (state.exchange = { state, limit, ask, requests });
 }
 
 function addReport(ask: Ask, state: KeyState, nowUs: number): void {
@@ -55,8 +55,8 @@ function addReport(ask: Ask, state: KeyState, nowUs: number): void {
 }
 
 /** One ask has one horizon and one standing, so it takes the oldest calls for as long as they agree on those. */
-function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly PendingClaim[] {
-  if (!callers) return NO_CLAIMS;
+function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly PendingRequest[] {
+  if (!callers) return NO_REQUESTS;
   const waiting = callers.waiting?.filter(({ call }) => !call.isDecided) ?? [];
   const { horizonUs, standing } = waiting[0]?.call ?? {};
   const calls: number[] = [];
@@ -69,7 +69,7 @@ function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly 
   }
   callers.waiting = calls.length < waiting.length ? waiting.splice(calls.length) : undefined;
   if (callers.isInLine) ask.inLine = true;
-  if (calls.length === 0) return NO_CLAIMS;
+  if (calls.length === 0) return NO_REQUESTS;
   ask.calls = calls;
   callers.standing = standing;
   if (standing) Object.assign(ask, standing);
@@ -91,9 +91,9 @@ function addLeaseTerms(ask: Ask, state: KeyState, mayLease: boolean, nowUs: numb
 function wantedLease(ask: Ask, state: KeyState, nowUs: number): number {
   const { demand, limit } = state;
   const isPrefetching = demand?.isPrefetching;
-  const forecast = demand?.forecast(limit, state.policy.fleetSize.at(nowUs), nowUs);
-  if (!forecast || ask.horizonUs !== undefined) return 0;
-  const { tokens, usualCost } = forecast;
+  const estimate = demand?.estimate(limit, state.policy.fleetSize.at(nowUs), nowUs);
+  if (!estimate || ask.horizonUs !== undefined) return 0;
+  const { tokens, usualCost } = estimate;
   if (usualCost > 1) ask.unit = usualCost;
   if (state.shortage?.isOver(nowUs)) state.shortage = undefined;
   if (!state.shortage) return tokens;
@@ -106,7 +106,7 @@ function wantedLease(ask: Ask, state: KeyState, nowUs: number): number {
 
 /** Takes in the lease and the balance that the answer to a key's latest ask brings. */
 export function adoptAnswer(
-  { state, ask, limit }: Exchange,
+  { state, ask, limit }: AskInFlight,
   answer: Answer,
   sentAtUs: number,
   nowUs: number,
@@ -150,7 +150,7 @@ function sampleShare(state: KeyState, ask: Ask, answer: Answer, nowUs: number): 
 }
 
 /** Whether what happened while the ask was in flight calls for another at once. */
-export function hasMoreToAsk({ state, ask }: Exchange, answer: Answer): boolean {
+export function hasMoreToAsk({ state, ask }: AskInFlight, answer: Answer): boolean {
   const { lease, callers } = state;
   if (lease?.tokens === 0 && lease.unreported === 0) lease.isRecalled = false;
   if (callers?.waiting || lease?.isRecalled) return true;
@@ -161,14 +161,14 @@ export function hasMoreToAsk({ state, ask }: Exchange, answer: Answer): boolean 
 }
 
 /**
- * Leaves only the report, to be sent again `sinceUs` after it was last sent. Returns the claims that
+ * Leaves only the report, to be sent again `sinceUs` after it was last sent. Returns the requests that
  * it no longer carries. `doubtfulForUs`: how long ago the ledger may have counted it unseen.
  */
 export function prepareRetry(
-  exchange: Exchange,
+  exchange: AskInFlight,
   sinceUs: number,
   doubtfulForUs: number,
-): readonly PendingClaim[] {
+): readonly PendingRequest[] {
   const { calls, escrow, horizonUs, inLine, want, flooded, lifetimeUs, ...report } = exchange.ask;
   if (report.spentAgoUs !== undefined) report.spentAgoUs += atShortest(sinceUs);
   if (report.outageUs !== undefined) report.outageUs += atShortest(sinceUs);
@@ -176,8 +176,8 @@ export function prepareRetry(
   if (doubtfulForUs >= SAFETY.receiptLifetimeUs * 0.9) {
     report.spent = report.extra = report.refund = report.outageSpent = 0;
   }
-  const { claims } = exchange;
+  const { requests } = exchange;
   exchange.ask = { ...report, resent: true };
-  exchange.claims = NO_CLAIMS;
-  return claims;
+  exchange.requests = NO_REQUESTS;
+  return requests;
 }

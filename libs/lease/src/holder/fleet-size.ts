@@ -26,12 +26,12 @@ export class FleetSize {
   }
 
   /** A count lasts only while the server could correct it. */
-  linkLost(nowUs: number): void {
+  connectionLost(nowUs: number): void {
     this.at(nowUs);
     this.smallerSinceUs = Infinity;
   }
 
-  linkRegained(nowUs: number): void {
+  connectionRegained(nowUs: number): void {
     this.tell(this.told, nowUs);
   }
 }

@@ -5,7 +5,7 @@ import { TUNING } from '../tuning';
  * A key's calls since it ran short. In a flood, new tokens are fetched in the background and go
  * to a later call, instead of some call waiting on the network for each of them.
  */
-export class Shortage {
+export class FloodDetector {
   /** The last call at which the bucket, as known, could not have had the tokens. */
   knownEmptyAtUs = -Infinity;
   private firstUs: number;

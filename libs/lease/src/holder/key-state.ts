@@ -1,7 +1,7 @@
 import { balance, changeLimit, fill, newBucket, sameLimit, type Limit } from '@spillway/bucket';
 import type { Demand } from './demand';
-import type { Exchange } from './exchange';
-import type { Shortage } from './flood';
+import type { AskInFlight } from './exchange';
+import type { FloodDetector } from './flood';
 import type { Lease } from './lease';
 import { PendingAdjustments } from './pending-adjustments';
 import type { Callers } from './pending-call';
@@ -29,7 +29,7 @@ export class KeyState {
 
   phase: Phase = 'idle';
   /** The latest ask, until it is answered, and whether there has been cause for another since. */
-  exchange: Exchange | undefined = undefined;
+  exchange: AskInFlight | undefined = undefined;
   askAgain = false;
 
   /** A copy of the whole bucket. Others only take from it, so it errs high. */
@@ -51,7 +51,7 @@ export class KeyState {
   lease: Lease | undefined = undefined;
   demand: Demand | undefined = undefined;
   callers: Callers | undefined = undefined;
-  shortage: Shortage | undefined = undefined;
+  shortage: FloodDetector | undefined = undefined;
   share: TrafficShare | undefined = undefined;
   adjustments: PendingAdjustments | undefined = undefined;
 

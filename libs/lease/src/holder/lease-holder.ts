@@ -4,16 +4,16 @@ import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import { Alarm } from './alarm';
 import { AskQueue } from './ask-queue';
-import { Batches, type Lane } from './batches';
+import { Batches, type BatchKind } from './batches';
 import { isKnownEmpty, reject, setRetry } from './cached-balance';
 import { Demand } from './demand';
 import type { KeyState } from './key-state';
-import { Link, type LinkState } from './link';
+import { Connection, type ConnectionState } from './connection';
 import { LocalDecisions, hasOnLease, noteCall } from './local-decisions';
 import { Membership } from './membership';
-import { Messenger } from './messenger';
+import { AskSender } from './ask-sender';
 import { Outcome } from './outcome';
-import type { Claim, OnVerdict, TakeOptions } from './pending-call';
+import type { TokenRequest, OnTakeResult, LeaseTakeOptions } from './pending-call';
 import { PendingCalls } from './pending-calls';
 import { PolicyLeases, type LeaseObserver } from './policy-leases';
 
@@ -38,33 +38,33 @@ export interface LeaseHolderOptions {
  *
  * A call is paid from the key's allowance, or else from its lease. With neither, it is refused if
  * the bucket is known to be empty, and otherwise waits for the ledger. Three small state machines
- * say what may be sent when: `Link`, `Membership`, and each key's `Phase`.
+ * say what may be sent when: `Connection`, `Membership`, and each key's `Phase`.
  */
 export class LeaseHolder {
   private readonly policies = new Map<string, PolicyLeases>();
-  private readonly link = new Link();
+  private readonly connection = new Connection();
   private readonly alarm: Alarm;
   private readonly queue: AskQueue;
   private readonly local: LocalDecisions;
   private readonly pending: PendingCalls;
   private readonly batches: Batches;
   private readonly membership: Membership;
-  private readonly messenger: Messenger;
+  private readonly sender: AskSender;
   private housekeepingAtUs = 0;
 
   constructor(private readonly options: LeaseHolderOptions) {
-    const { link } = this;
+    const { connection } = this;
     const send = (message: HolderMessage): void => options.send(message);
     this.alarm = new Alarm((atUs) => options.wakeAt(atUs));
     this.batches = new Batches(this.alarm, send);
     this.queue = new AskQueue(this.alarm);
-    this.local = new LocalDecisions(this.queue, link);
+    this.local = new LocalDecisions(this.queue, connection);
     this.pending = new PendingCalls(this.local, this.queue);
     this.membership = new Membership(this.policies, this.queue, this.alarm, send);
-    this.messenger = new Messenger(
+    this.sender = new AskSender(
       this.queue,
       this.batches,
-      link,
+      connection,
       this.pending,
       this.membership,
       options.timeoutUs,
@@ -73,7 +73,7 @@ export class LeaseHolder {
 
   /** Disconnected, or connected to a ledger that has not answered within the time-out. */
   get inOutage(): boolean {
-    return this.link.inOutage;
+    return this.connection.inOutage;
   }
 
   get pendingCalls(): number {
@@ -82,7 +82,7 @@ export class LeaseHolder {
 
   /** After `close`: whether the ledger has heard everything. */
   get isSettled(): boolean {
-    return this.messenger.isSettled;
+    return this.sender.isSettled;
   }
 
   policy(name: string, observer?: LeaseObserver): PolicyLeases {
@@ -132,10 +132,15 @@ export class LeaseHolder {
     if (!state.exchange) this.queue.now(state, nowUs);
   }
 
-  /** Takes all claims or none. `done` is called once: at once if possible, within the time-out at most. */
-  take(claims: readonly Claim[], options: TakeOptions, done: OnVerdict, nowUs: number): void {
+  /** Takes all requests or none. `done` is called once: at once if possible, within the time-out at most. */
+  take(
+    requests: readonly TokenRequest[],
+    options: LeaseTakeOptions,
+    done: OnTakeResult,
+    nowUs: number,
+  ): void {
     const deadlineUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
-    this.pending.start(claims, options, done, deadlineUs, nowUs);
+    this.pending.start(requests, options, done, deadlineUs, nowUs);
     this.alarm.set(nowUs + TUNING.watchUs, nowUs);
   }
 
@@ -163,23 +168,23 @@ export class LeaseHolder {
   }
 
   connected(nowUs: number): void {
-    this.link.areQuotasStalled = false;
-    this.moveLink('connected', nowUs);
+    this.connection.areQuotasStalled = false;
+    this.moveConnection('connected', nowUs);
     this.pending.retry(this.batches.sendAgain(nowUs), nowUs);
     this.alarm.set(nowUs, nowUs);
   }
 
-  /** A sound link was lost and is being opened again at once. Calls wait for that, up to the time-out. */
+  /** A sound connection was lost and is being opened again at once. Calls wait for that, up to the time-out. */
   reconnecting(nowUs: number): void {
-    if (this.link.state === 'reconnecting') return;
-    if (this.link.inOutage) return this.disconnected(nowUs);
-    this.link.givesUpAtUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
-    this.moveLink('reconnecting', nowUs);
+    if (this.connection.state === 'reconnecting') return;
+    if (this.connection.inOutage) return this.disconnected(nowUs);
+    this.connection.givesUpAtUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
+    this.moveConnection('reconnecting', nowUs);
     this.alarm.set(nowUs, nowUs);
   }
 
   disconnected(nowUs: number): void {
-    this.moveLink('disconnected', nowUs);
+    this.moveConnection('disconnected', nowUs);
   }
 
   receive(message: LedgerMessage, nowUs: number): void {
@@ -190,14 +195,14 @@ export class LeaseHolder {
 
   /** Sends all unreported spending and gives leases and allowances back, at once. It then carries on. */
   flush(nowUs: number): void {
-    if (!this.link.isOpen) return;
-    this.messenger.sendEverything(this.policies.values(), nowUs);
+    if (!this.connection.isOpen) return;
+    this.sender.sendEverything(this.policies.values(), nowUs);
     this.membership.leave(nowUs + TUNING.housekeepingUs, nowUs);
   }
 
   /** Flushes, and takes no more leases or allowances. Keep calling `tick` and `receive` until `isSettled`. */
   close(nowUs: number): void {
-    this.messenger.mayLease = false;
+    this.sender.mayLease = false;
     this.flush(nowUs);
   }
 
@@ -207,44 +212,45 @@ export class LeaseHolder {
     this.queue.releaseDue(nowUs);
     if (nowUs >= this.housekeepingAtUs) this.keepHouse(nowUs);
     for (const policy of this.policies.values()) policy.sweep(TUNING.sweepSlice, nowUs);
-    if (this.link.state === 'connected') {
+    if (this.connection.state === 'connected') {
       if (nowUs >= this.batches.retryAtUs) this.batches.retryParked(1, nowUs);
-      this.messenger.sendQueued(nowUs);
+      this.sender.sendQueued(nowUs);
     }
     if (this.mayBeMember) this.membership.tick(nowUs);
     this.alarm.set(this.nextWakeUs(nowUs), nowUs);
   }
 
   private get mayBeMember(): boolean {
-    const { options, link, messenger } = this;
-    return options.seeksAllowances === true && link.state === 'connected' && messenger.mayLease;
+    const { options, connection, sender } = this;
+    return options.seeksAllowances === true && connection.state === 'connected' && sender.mayLease;
   }
 
-  /** Every change of the link's state goes through here. */
-  private moveLink(to: LinkState, nowUs: number): void {
-    const { link } = this;
-    const wasInOutage = link.inOutage;
-    link.state = to;
+  /** Every change of the connection's state goes through here. */
+  private moveConnection(to: ConnectionState, nowUs: number): void {
+    const { connection } = this;
+    const wasInOutage = connection.inOutage;
+    connection.state = to;
     this.membership.restart(nowUs, nowUs);
-    if (link.inOutage === wasInOutage) return;
+    if (connection.inOutage === wasInOutage) return;
     for (const { fleetSize } of this.policies.values()) {
-      if (link.inOutage) fleetSize.linkLost(nowUs);
-      else fleetSize.linkRegained(nowUs);
+      if (connection.inOutage) fleetSize.connectionLost(nowUs);
+      else fleetSize.connectionRegained(nowUs);
     }
-    if (link.inOutage) this.pending.expire(Infinity, nowUs);
+    if (connection.inOutage) this.pending.expire(Infinity, nowUs);
   }
 
   private receiveAnswers({ seq, answers }: AnswerBatch, nowUs: number): void {
-    const { link } = this;
+    const { connection } = this;
     const batch = this.batches.answered(seq);
     if (!batch) return;
-    const isPrompt = (lane: Lane): boolean =>
-      this.batches.silentForUs(lane, nowUs) < this.options.timeoutUs;
-    if (link.state === 'stalled' && isPrompt('rates')) this.moveLink('connected', nowUs);
-    if (batch.lane === 'quotas' && isPrompt('quotas')) link.areQuotasStalled = false;
-    this.messenger.takeAnswers(batch, answers, nowUs);
+    const isPrompt = (kind: BatchKind): boolean =>
+      this.batches.silentForUs(kind, nowUs) < this.options.timeoutUs;
+    if (connection.state === 'stalled' && isPrompt('rates'))
+      this.moveConnection('connected', nowUs);
+    if (batch.kind === 'quotas' && isPrompt('quotas')) connection.areQuotasStalled = false;
+    this.sender.takeAnswers(batch, answers, nowUs);
     this.membership.confirmIfAwaited();
-    if (this.messenger.hasAsksToSend) this.alarm.set(nowUs, nowUs);
+    if (this.sender.hasAsksToSend) this.alarm.set(nowUs, nowUs);
   }
 
   private receiveRecall({ keys }: Recall, nowUs: number): void {
@@ -252,34 +258,35 @@ export class LeaseHolder {
       const state = this.policies.get(policy)?.find(key);
       if (!state?.isBusy) continue;
       state.policy.observer?.recalled();
-      this.messenger.giveBack(state, nowUs);
+      this.sender.giveBack(state, nowUs);
     }
   }
 
   private watchDeadlines(nowUs: number): void {
-    const { link, batches } = this;
+    const { connection, batches } = this;
     const { timeoutUs } = this.options;
     const runningUs = this.alarm.runningUs(nowUs);
     const hasExpired = this.pending.expire(runningUs, nowUs, (state) =>
       this.isAnswering(state, nowUs),
     );
-    if (link.state === 'reconnecting' && runningUs >= link.givesUpAtUs) this.disconnected(nowUs);
-    if (link.state !== 'connected') return;
-    // A call can also run out of time over several prompt answers, which is no fault of the link.
+    if (connection.state === 'reconnecting' && runningUs >= connection.givesUpAtUs)
+      this.disconnected(nowUs);
+    if (connection.state !== 'connected') return;
+    // A call can also run out of time over several prompt answers, which is no fault of the connection.
     const patienceUs = hasExpired ? timeoutUs / 2 : timeoutUs;
-    if (batches.silentForUs('quotas', nowUs) >= patienceUs) link.areQuotasStalled = true;
-    if (batches.silentForUs('rates', nowUs) >= patienceUs) this.moveLink('stalled', nowUs);
+    if (batches.silentForUs('quotas', nowUs) >= patienceUs) connection.areQuotasStalled = true;
+    if (batches.silentForUs('rates', nowUs) >= patienceUs) this.moveConnection('stalled', nowUs);
   }
 
-  /** Whether a call on this key that runs out of time now leaves the link out of an outage. */
+  /** Whether a call on this key that runs out of time now leaves the connection out of an outage. */
   private isAnswering({ limit }: KeyState, nowUs: number): boolean {
     const silentUs = this.batches.silentForUs(isQuota(limit) ? 'quotas' : 'rates', nowUs);
-    return this.link.state === 'connected' && silentUs < this.options.timeoutUs / 2;
+    return this.connection.state === 'connected' && silentUs < this.options.timeoutUs / 2;
   }
 
   private keepHouse(nowUs: number): void {
     this.housekeepingAtUs = nowUs + TUNING.housekeepingUs;
-    this.messenger.queueOverdue(nowUs);
+    this.sender.queueOverdue(nowUs);
     let keys = 0;
     for (const policy of this.policies.values()) {
       policy.keepHouse(nowUs);
@@ -289,8 +296,8 @@ export class LeaseHolder {
   }
 
   private nextWakeUs(nowUs: number): number {
-    if (this.messenger.hasAsksToSend) return nowUs;
-    const { state, inOutage } = this.link;
+    if (this.sender.hasAsksToSend) return nowUs;
+    const { state, inOutage } = this.connection;
     let wakeUs = this.queue.nextDueUs;
     for (const policy of this.policies.values()) {
       if (policy.sweepDue > 0) return nowUs;

@@ -5,7 +5,7 @@ import type { AskQueue } from './ask-queue';
 import { floodStep, isKnownEmpty } from './cached-balance';
 import { Demand } from './demand';
 import type { KeyState } from './key-state';
-import type { Link } from './link';
+import type { Connection } from './connection';
 import { peekInOutage, spendInOutage } from './outage';
 import { Outcome } from './outcome';
 
@@ -27,7 +27,7 @@ export function noteCall(state: KeyState, cost: number, nowUs: number): void {
 export class LocalDecisions {
   constructor(
     private readonly queue: AskQueue,
-    private readonly link: Link,
+    private readonly connection: Connection,
   ) {}
 
   /** Charges nothing. A caller that will wait must reach the ledger once, to get a place in line. */
@@ -37,7 +37,7 @@ export class LocalDecisions {
   }
 
   peekEmptyHanded(state: KeyState, cost: number, willWait: boolean, nowUs: number): Outcome {
-    if (this.link.isCutOff(state, nowUs)) return peekInOutage(state, cost, nowUs);
+    if (this.connection.isCutOff(state, nowUs)) return peekInOutage(state, cost, nowUs);
     if (isKnownEmpty(state, cost, nowUs)) {
       return willWait && !state.callers?.isInLine ? Outcome.unknown : Outcome.empty;
     }

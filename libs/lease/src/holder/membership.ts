@@ -8,21 +8,21 @@ import {
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 import type { Alarm } from './alarm';
-import type { Right } from './allowances';
+import type { AllowanceRight } from './allowances';
 import type { AskQueue } from './ask-queue';
 import type { KeyState } from './key-state';
 import type { PolicyLeases } from './policy-leases';
 
 /**
- * outside ─ the link is up ─▶ joining ─ the keeper replies ─▶ member
- *    ▲──── a notice is missed, the right lapses, the link is lost, or the policies change ────┘
+ * outside ─ the connection is up ─▶ joining ─ the keeper replies ─▶ member
+ *    ▲──── a notice is missed, the right lapses, the connection is lost, or the policies change ────┘
  */
 type MembershipState = 'outside' | 'joining' | 'member';
 
 /** The instance's side of its talk with the keeper, which gives it the right to allowances. */
-export class Membership implements Right {
+export class Membership implements AllowanceRight {
   untilUs = -Infinity;
-  /** When `tick` next has something to do, while the link is up. */
+  /** When `tick` next has something to do, while the connection is up. */
   dueUs = Infinity;
   private state: MembershipState = 'outside';
   private session = 0;
@@ -42,7 +42,7 @@ export class Membership implements Right {
     private readonly send: (message: Renewal | Leave) => void,
   ) {}
 
-  /** Stops using allowances, and joins again at `atUs`, or as soon after as the link is up. */
+  /** Stops using allowances, and joins again at `atUs`, or as soon after as the connection is up. */
   restart(atUs: number, nowUs: number): void {
     if (this.state !== 'outside') this.endSession(nowUs);
     this.dueUs = atUs;
@@ -57,7 +57,7 @@ export class Membership implements Right {
     if (wasInside) this.send({ type: 'leave', session: this.session, settled });
   }
 
-  /** For while the link is up. */
+  /** For while the connection is up. */
   tick(nowUs: number): void {
     if (nowUs < this.dueUs) return;
     if (this.state !== 'member' || nowUs >= this.untilUs) return this.join(nowUs);

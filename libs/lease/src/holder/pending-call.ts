@@ -3,12 +3,12 @@ import type { KeyState } from './key-state';
 import type { Outcome } from './outcome';
 
 /** A cost of at most the key's capacity. A call names each key once. */
-export interface Claim {
+export interface TokenRequest {
   readonly state: KeyState;
   readonly cost: number;
 }
 
-export interface TakeOptions {
+export interface LeaseTakeOptions {
   /**
    * The caller heads a waiting queue. When refused it has a place in the fleet's line, which it
    * keeps by taking again at `retryAtUs` or within `PLACE_RENEWAL_US`, and gives up by `leaveLine`.
@@ -16,13 +16,13 @@ export interface TakeOptions {
   readonly willWait?: boolean;
   /** Where the call stands among those that wait. Unset for a normal priority and no tenant. */
   readonly standing?: Standing | undefined;
-  /** Reserve: charge now if the refill covers the cost within this time. For a single claim. */
+  /** Reserve: charge now if the refill covers the cost within this time. For a single request. */
   readonly horizonUs?: number;
   /** Asked once all tokens are in hand. On false nothing is charged, and the call is `withdrawn`. */
   readonly confirm?: () => boolean;
 }
 
-export interface Verdict {
+export interface TakeResult {
   readonly outcome: Exclude<Outcome, typeof Outcome.unknown> | 'withdrawn';
   /** The key that refused. Its `retryAtUs` is set. */
   readonly refusedBy?: KeyState;
@@ -32,9 +32,9 @@ export interface Verdict {
   askedBecause?: AskReason | undefined;
 }
 
-export type OnVerdict = (verdict: Verdict, nowUs: number) => void;
+export type OnTakeResult = (result: TakeResult, nowUs: number) => void;
 
-export interface PendingClaim extends Claim {
+export interface PendingRequest extends TokenRequest {
   readonly call: PendingCall;
   /** In its key's next or current ask. */
   isAsking: boolean;
@@ -46,7 +46,7 @@ export interface PendingClaim extends Claim {
 }
 
 export interface PendingCall {
-  readonly claims: PendingClaim[];
+  readonly requests: PendingRequest[];
   readonly willWait: boolean;
   readonly standing: Standing | undefined;
   readonly horizonUs: number | undefined;
@@ -54,7 +54,7 @@ export interface PendingCall {
   /** It may yet not go ahead, so the ledger must lend its tokens and not charge them. */
   readonly needsEscrow: boolean;
   readonly deadlineUs: number;
-  readonly done: OnVerdict;
+  readonly done: OnTakeResult;
   askedBecause: AskReason | undefined;
   /** The ledger has answered for one of its keys. */
   wasAnswered: boolean;
@@ -67,7 +67,7 @@ export class Callers {
   /** What they will take, of those that need nothing but these tokens. */
   tokens = 0;
   /** Those for the next ask, in the order in which the ledger is to serve them. */
-  waiting: PendingClaim[] | undefined = undefined;
+  waiting: PendingRequest[] | undefined = undefined;
   /** Answers in a row that said to ask again, since tokens are being recalled. */
   polls = 0;
   /** This instance has a place in the fleet's line for the key. */

@@ -4,7 +4,7 @@ import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import { reject, setRetry } from './cached-balance';
-import type { Exchange } from './exchange';
+import type { AskInFlight } from './exchange';
 import type { KeyState } from './key-state';
 import { hasInHand, noteCall, type LocalDecisions } from './local-decisions';
 import { peekInOutage } from './outage';
@@ -12,12 +12,12 @@ import { Outcome } from './outcome';
 import {
   Callers,
   isSameStanding,
-  type Claim,
-  type OnVerdict,
+  type TokenRequest,
+  type OnTakeResult,
   type PendingCall,
-  type PendingClaim,
-  type TakeOptions,
-  type Verdict,
+  type PendingRequest,
+  type LeaseTakeOptions,
+  type TakeResult,
 } from './pending-call';
 
 /** Calls that wait for the ledger, each all or nothing over its keys. */
@@ -36,16 +36,16 @@ export class PendingCalls {
   }
 
   start(
-    claims: readonly Claim[],
-    options: TakeOptions,
-    done: OnVerdict,
+    requests: readonly TokenRequest[],
+    options: LeaseTakeOptions,
+    done: OnTakeResult,
     deadlineUs: number,
     nowUs: number,
   ): void {
     const { willWait = false, standing, horizonUs, confirm } = options;
-    const needsEscrow = horizonUs === undefined && (claims.length > 1 || confirm !== undefined);
+    const needsEscrow = horizonUs === undefined && (requests.length > 1 || confirm !== undefined);
     const call: PendingCall = {
-      claims: [],
+      requests: [],
       willWait,
       standing,
       horizonUs,
@@ -57,9 +57,9 @@ export class PendingCalls {
       wasAnswered: false,
       isDecided: false,
     };
-    for (const { state, cost } of claims) {
+    for (const { state, cost } of requests) {
       const outcome = Outcome.unknown;
-      call.claims.push({
+      call.requests.push({
         state,
         cost,
         call,
@@ -88,14 +88,14 @@ export class PendingCalls {
     for (const call of expired) {
       // Tokens for one key can be recalled or spent while another's are fetched, again and again.
       if (call.wasAnswered && isAnswering) {
-        for (const claim of call.claims) claim.wasShort ||= isAnswering(claim.state);
+        for (const request of call.requests) request.wasShort ||= isAnswering(request.state);
       }
       this.attempt(call, true, nowUs);
     }
     return expired.length > 0;
   }
 
-  answered({ state, ask, claims }: Exchange, answer: Answer, nowUs: number): void {
+  answered({ state, ask, requests }: AskInFlight, answer: Answer, nowUs: number): void {
     const { callers } = state;
     if (!callers) return;
     const served = answer.served ?? 0;
@@ -103,36 +103,36 @@ export class PendingCalls {
       state.limit.capacity - (answer.spent ?? 0) - (answer.withheld ?? 0) - (answer.held ?? 0);
     callers.polls = answer.recalling ? callers.polls + 1 : 0;
     if (ask.calls) callers.turns = answer.turns;
-    if (served === claims.length && served > 0) callers.isInLine = false;
+    if (served === requests.length && served > 0) callers.isInLine = false;
     // A reservation starts once the bucket has paid for it and all before it.
     let chargedLater = ask.horizonUs
-      ? claims.slice(0, served).reduce((sum, { cost }) => sum + cost, 0)
+      ? requests.slice(0, served).reduce((sum, { cost }) => sum + cost, 0)
       : 0;
-    const again: PendingClaim[] = [];
+    const again: PendingRequest[] = [];
 
-    claims.forEach((claim, index) => {
-      const { call, cost } = claim;
+    requests.forEach((request, index) => {
+      const { call, cost } = request;
       const isCharged = index < served && !ask.escrow;
       chargedLater -= cost;
-      claim.isAsking = false;
-      claim.wasShort = index >= served && !answer.failed;
-      claim.isWaived = index < served && cost === 0;
+      request.isAsking = false;
+      request.wasShort = index >= served && !answer.failed;
+      request.isWaived = index < served && cost === 0;
       call.wasAnswered ||= !answer.failed;
-      if (call.isDecided) return isCharged && takeBack(claim, answer, nowUs);
+      if (call.isDecided) return isCharged && takeBack(request, answer, nowUs);
       if (isCharged) {
-        const verdict = ask.horizonUs
+        const result = ask.horizonUs
           ? reservation(state, chargedLater, nowUs)
           : { outcome: Outcome.admitted };
-        return this.finish(call, verdict, nowUs);
+        return this.finish(call, result, nowUs);
       }
       if (index < served || answer.failed || hasInHand(state, cost, nowUs)) {
         return this.attempt(call, false, nowUs);
       }
       const isRefused =
         !answer.recalling && (index === served || (cost > obtainable && !ask.horizonUs));
-      if (isRefused) return this.refuse(claim, Outcome.empty, nowUs);
-      claim.isAsking = true;
-      again.push(claim);
+      if (isRefused) return this.refuse(request, Outcome.empty, nowUs);
+      request.isAsking = true;
+      again.push(request);
     });
     if (again.length > 0) callers.waiting = again.concat(callers.waiting ?? []);
   }
@@ -145,24 +145,24 @@ export class PendingCalls {
     this.retry(waiting, nowUs);
   }
 
-  /** For claims that are in no ask any more. */
-  retry(claims: readonly PendingClaim[], nowUs: number): void {
-    for (const claim of claims) {
-      claim.isAsking = false;
-      this.attempt(claim.call, false, nowUs);
+  /** For requests that are in no ask any more. */
+  retry(requests: readonly PendingRequest[], nowUs: number): void {
+    for (const request of requests) {
+      request.isAsking = false;
+      this.attempt(request.call, false, nowUs);
     }
   }
 
   private attempt(call: PendingCall, isOutOfTime: boolean, nowUs: number): void {
     if (call.isDecided) return;
-    let refusing: PendingClaim | undefined;
+    let refusing: PendingRequest | undefined;
     let isUnknown = false;
-    for (const claim of call.claims) {
-      const outcome = (claim.outcome = this.peek(claim, isOutOfTime, nowUs));
+    for (const request of call.requests) {
+      const outcome = (request.outcome = this.peek(request, isOutOfTime, nowUs));
       if (outcome === Outcome.unknown) isUnknown = true;
       else if (outcome === Outcome.empty || outcome === Outcome.refusedInOutage) {
-        if (outcome === Outcome.empty) setRetry(claim.state, claim.cost, nowUs);
-        if (!refusing || claim.state.retryAtUs > refusing.state.retryAtUs) refusing = claim;
+        if (outcome === Outcome.empty) setRetry(request.state, request.cost, nowUs);
+        if (!refusing || request.state.retryAtUs > refusing.state.retryAtUs) refusing = request;
       }
     }
     if (refusing) this.refuse(refusing, refusing.outcome, nowUs);
@@ -171,43 +171,43 @@ export class PendingCalls {
     else this.admit(call, nowUs);
   }
 
-  private peek(claim: PendingClaim, isOutOfTime: boolean, nowUs: number): Outcome {
-    const { state, cost, call } = claim;
-    if (claim.isWaived) return Outcome.admitted;
+  private peek(request: PendingRequest, isOutOfTime: boolean, nowUs: number): Outcome {
+    const { state, cost, call } = request;
+    if (request.isWaived) return Outcome.admitted;
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
     // and who is ahead of a call with another standing than the last.
     const isNews = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
     if (outcome !== Outcome.unknown && !(outcome === Outcome.empty && isNews)) return outcome;
     if (!isOutOfTime) return Outcome.unknown;
-    // On a slow link a recall can outlast the call. That is no outage, and must mint nothing.
-    return claim.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);
+    // On a slow connection a recall can outlast the call. That is no outage, and must create no tokens.
+    return request.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);
   }
 
   private ask(call: PendingCall, nowUs: number): void {
-    for (const claim of call.claims) {
-      if (claim.outcome !== Outcome.unknown || claim.isAsking) continue;
-      const { state } = claim;
+    for (const request of call.requests) {
+      if (request.outcome !== Outcome.unknown || request.isAsking) continue;
+      const { state } = request;
       call.askedBecause ??= state.policy.allowances.whyNot(state, nowUs);
-      claim.isAsking = true;
-      (state.callers!.waiting ??= []).push(claim);
+      request.isAsking = true;
+      (state.callers!.waiting ??= []).push(request);
       this.queue.now(state, nowUs);
     }
   }
 
   private admit(call: PendingCall, nowUs: number): void {
-    let outcome: Verdict['outcome'] = Outcome.admitted;
-    for (const claim of call.claims) {
-      if (!claim.isWaived) this.local.spend(claim.state, claim.cost, claim.outcome, nowUs);
-      if (claim.outcome === Outcome.admittedInOutage) outcome = claim.outcome;
-      if (call.willWait) claim.state.callers!.isInLine = false;
+    let outcome: TakeResult['outcome'] = Outcome.admitted;
+    for (const request of call.requests) {
+      if (!request.isWaived) this.local.spend(request.state, request.cost, request.outcome, nowUs);
+      if (request.outcome === Outcome.admittedInOutage) outcome = request.outcome;
+      if (call.willWait) request.state.callers!.isInLine = false;
     }
     this.finish(call, { outcome }, nowUs);
   }
 
-  private refuse({ state, cost, call }: PendingClaim, outcome: Outcome, nowUs: number): void {
+  private refuse({ state, cost, call }: PendingRequest, outcome: Outcome, nowUs: number): void {
     // A flood on one key must not earn large leases on its parents, which others would then lack.
-    for (const other of call.claims) {
+    for (const other of call.requests) {
       if (other.state !== state) other.state.demand?.forgetCall(other.cost);
     }
     if (outcome === Outcome.refusedInOutage) {
@@ -218,15 +218,15 @@ export class PendingCalls {
     this.finish(call, { outcome: Outcome.empty, refusedBy: state }, nowUs);
   }
 
-  private finish(call: PendingCall, verdict: Verdict, nowUs: number): void {
+  private finish(call: PendingCall, result: TakeResult, nowUs: number): void {
     call.isDecided = true;
     this.count--;
-    for (const { state, cost } of call.claims) {
+    for (const { state, cost } of call.requests) {
       state.callers!.count--;
       if (isPlain(call)) state.callers!.tokens -= cost;
     }
-    verdict.askedBecause = call.askedBecause;
-    call.done(verdict, nowUs);
+    result.askedBecause = call.askedBecause;
+    call.done(result, nowUs);
   }
 }
 
@@ -235,7 +235,7 @@ function isPlain(call: PendingCall): boolean {
 }
 
 /** The answer came too late for the call, which was decided, and counted, in another way. */
-function takeBack({ state, cost }: PendingClaim, answer: Answer, nowUs: number): void {
+function takeBack({ state, cost }: PendingRequest, answer: Answer, nowUs: number): void {
   if (!isQuota(state.limit)) return;
   const adjustments = state.adjustmentsAt(nowUs);
   if (adjustments.windowEndsUs !== (answer.carry ?? Infinity)) return;
@@ -243,7 +243,7 @@ function takeBack({ state, cost }: PendingClaim, answer: Answer, nowUs: number):
   state.askAgain = true;
 }
 
-function reservation(state: KeyState, chargedLater: number, nowUs: number): Verdict {
+function reservation(state: KeyState, chargedLater: number, nowUs: number): TakeResult {
   const readyUs = readyAtUs(state.known, 0, state.limit, state.withheld - chargedLater);
   return { outcome: Outcome.admitted, startsAtUs: Math.max(nowUs, readyUs + state.roundTripUs) };
 }

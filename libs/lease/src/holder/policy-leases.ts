@@ -105,7 +105,7 @@ export class PolicyLeases {
     this.membership.restart(nowUs, nowUs);
   }
 
-  /** The ledger has no room for this key. Such keys come in sprays, so few of them are kept. */
+  /** The ledger has no room for this key. Such keys come in great numbers, so few of them are kept. */
   noteRefused(state: KeyState, nowUs: number): void {
     this.refused.delete(state);
     this.refused.set(state, nowUs + TUNING.failurePauseUs);

@@ -1,8 +1,8 @@
 import type { Leave, Renewal } from '@spillway/contracts';
-import type { KeyNews } from '../ledger/news';
+import type { BalanceUpdate } from '../ledger/balance-updates';
 import { ALLOWANCE_LAPSE_US, SAFETY } from '../safety';
 import { TUNING } from '../tuning';
-import { Budget } from './budget';
+import { WorkBudget } from './budget';
 import type { KeeperHost } from './host';
 import { Member } from './member';
 import { PolicyKeeper, type Shared } from './policy-keeper';
@@ -31,8 +31,8 @@ export class AllowanceKeeper {
       notBeforeUs,
       isStopping: false,
       watched: { keys: 0 },
-      duePushes: new Budget(TUNING.duePushesPerSecond),
-      optionalPushes: new Budget(TUNING.optionalPushesPerSecond),
+      duePushes: new WorkBudget(TUNING.duePushesPerSecond),
+      optionalPushes: new WorkBudget(TUNING.optionalPushesPerSecond),
       nextSeq: () => ++this.seq,
       wake: (policy, atUs) => {
         policy.dueUs = Math.min(policy.dueUs, atUs);
@@ -44,7 +44,7 @@ export class AllowanceKeeper {
   /** After `stop`: no instance holds an allowance, so the next keeper need not wait. */
   get isSettled(): boolean {
     if (this.host.nowUs() < this.notBeforeUs) return false;
-    return [...this.policies.values()].every(({ seats }) => seats.partInUse === 0);
+    return [...this.policies.values()].every(({ shares }) => shares.partInUse === 0);
   }
 
   get watchedKeys(): number {
@@ -56,8 +56,8 @@ export class AllowanceKeeper {
     return this.policies.get(policy)?.covers === true || this.host.nowUs() < this.notBeforeUs;
   }
 
-  note(policy: string, key: string, news: KeyNews, nowUs: number): void {
-    if (news.closure || this.policies.has(policy)) this.policy(policy).note(key, news, nowUs);
+  note(policy: string, key: string, update: BalanceUpdate, nowUs: number): void {
+    if (update.closure || this.policies.has(policy)) this.policy(policy).note(key, update, nowUs);
   }
 
   receive(holder: string, message: Renewal | Leave, nowUs: number): void {
@@ -106,11 +106,11 @@ export class AllowanceKeeper {
     this.members.set(holder, member);
     member.beginSession(session);
     const wanted = new Set(policies);
-    const seated = member.policies.filter((name) => this.policies.get(name)?.seats.has(member));
-    member.policies = [...new Set([...seated, ...wanted])];
+    const held = member.policies.filter((name) => this.policies.get(name)?.shares.has(member));
+    member.policies = [...new Set([...held, ...wanted])];
     for (const name of member.policies) {
       const policy = this.policy(name);
-      policy.seats.restart(member, wanted.has(name));
+      policy.shares.restart(member, wanted.has(name));
       this.shared.wake(policy, nowUs);
     }
   }
@@ -136,7 +136,7 @@ export class AllowanceKeeper {
   private remove(member: Member, nowUs: number): void {
     this.members.delete(member.id);
     for (const name of member.policies) {
-      this.policies.get(name)?.seats.remove(member);
+      this.policies.get(name)?.shares.remove(member);
       this.policies.get(name)?.sweepSoon(nowUs);
     }
   }
@@ -149,8 +149,8 @@ export class AllowanceKeeper {
     const endings = due.map((policy) => policy.beginSurvey());
     host.survey(
       due.map(({ name }) => name),
-      (policy, key, news) => {
-        this.note(policy, key, news, host.nowUs());
+      (policy, key, update) => {
+        this.note(policy, key, update, host.nowUs());
         return this.policies.get(policy)?.state === 'surveying';
       },
       (isComplete) => endings.forEach((end) => end(isComplete, host.nowUs())),

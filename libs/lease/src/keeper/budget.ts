@@ -1,9 +1,9 @@
 import { REFUSED, compileLimit, newBucket, take, type Limit } from '@spillway/bucket';
-import type { KeyNews } from '../ledger/news';
+import type { BalanceUpdate } from '../ledger/balance-updates';
 import { TUNING } from '../tuning';
 
 /** So much work a second, and two seconds' worth at once. */
-export class Budget {
+export class WorkBudget {
   private readonly limit: Limit;
   private bucket: number[] | undefined;
 
@@ -18,10 +18,10 @@ export class Budget {
 }
 
 /** Bounds what a replica sends to a keeper that runs elsewhere. */
-export class NewsFilter {
-  private readonly budget = new Budget(TUNING.optionalNewsPerSecond);
+export class UpdateFilter {
+  private readonly budget = new WorkBudget(TUNING.optionalUpdatesPerSecond);
 
-  passes(news: KeyNews, nowUs: number): boolean {
-    return news.isDue || this.budget.take(1, nowUs);
+  passes(update: BalanceUpdate, nowUs: number): boolean {
+    return update.isDue || this.budget.take(1, nowUs);
   }
 }

@@ -1,7 +1,7 @@
 import type { LedgerMessage } from '@spillway/contracts';
-import type { KeyNews, Order } from '../ledger/news';
+import type { BalanceUpdate, KeeperCommand } from '../ledger/balance-updates';
 
-export type VisitResult = KeyNews | 'absent' | 'failed';
+export type VisitResult = BalanceUpdate | 'absent' | 'failed';
 
 /** The keeper's ways to instances, entries and time. Callbacks may come at once, or later. */
 export interface KeeperHost {
@@ -11,12 +11,17 @@ export interface KeeperHost {
   wakeAt(atUs: number): void;
   /** Messages to one instance keep their order. Any may be lost. */
   send(holder: string, message: LedgerMessage): void;
-  /** Runs `applyOrder` on the key's entry, and calls `done` once the change stands. */
-  visit(policy: string, key: string, order: Order, done: (result: VisitResult) => void): void;
+  /** Runs `applyCommand` on the key's entry, and calls `done` once the change stands. */
+  visit(
+    policy: string,
+    key: string,
+    command: KeeperCommand,
+    done: (result: VisitResult) => void,
+  ): void;
   /** Runs `surveyEntry` on every entry of these policies. It may skip a policy once `found` says false. */
   survey(
     policies: string[],
-    found: (policy: string, key: string, news: KeyNews) => boolean,
+    found: (policy: string, key: string, update: BalanceUpdate) => boolean,
     done: (isComplete: boolean) => void,
   ): void;
 }

@@ -1,11 +1,11 @@
 import type { KeyBalance } from '@spillway/contracts';
 import { PART_ROUNDING } from '../ledger/closure';
-import type { KeyNews, Order, Unconfirmed } from '../ledger/news';
+import type { BalanceUpdate, KeeperCommand, Unconfirmed } from '../ledger/balance-updates';
 import { TUNING } from '../tuning';
-import type { Budget } from './budget';
+import type { WorkBudget } from './budget';
 import type { KeeperHost, VisitResult } from './host';
 import type { NoticeBody } from './member';
-import { Seats, type Seat } from './seats';
+import { AllowanceShares, type AllowanceShare } from './allowance-shares';
 import { WatchedKeys, balanceOf, type WatchedKey } from './watched-keys';
 
 /**
@@ -21,8 +21,8 @@ export interface Shared {
   readonly notBeforeUs: number;
   isStopping: boolean;
   readonly watched: { keys: number };
-  readonly duePushes: Budget;
-  readonly optionalPushes: Budget;
+  readonly duePushes: WorkBudget;
+  readonly optionalPushes: WorkBudget;
   /** Notices are numbered across policies, so that an instance confirms them all with one number. */
   nextSeq(): number;
   wake(policy: PolicyKeeper, atUs: number): void;
@@ -31,11 +31,11 @@ export interface Shared {
 /** By the notice that closed a key. Undefined while some member may yet confirm in time. */
 type UnconfirmedBySeq = Map<number, Unconfirmed | undefined>;
 
-const FULL: KeyNews = { spent: 0, carry: 0, fullAtUs: 0, fullInUs: 0, isDue: false };
+const FULL: BalanceUpdate = { spent: 0, carry: 0, fullAtUs: 0, fullInUs: 0, isDue: false };
 
 /** Keeps one policy's allowances: who holds them, and which keys they are not good for. */
 export class PolicyKeeper {
-  readonly seats = new Seats();
+  readonly shares = new AllowanceShares();
   state: KeeperState = 'withdrawn';
   /** When it next has something to do. */
   dueUs = Infinity;
@@ -61,28 +61,28 @@ export class PolicyKeeper {
 
   /** Whether any instance may hold allowances, now or before the next survey. */
   get covers(): boolean {
-    return this.state !== 'withdrawn' || this.seats.partInUse > 0;
+    return this.state !== 'withdrawn' || this.shares.partInUse > 0;
   }
 
   get isIdle(): boolean {
-    return this.state === 'withdrawn' && this.seats.size + this.keys.size === 0;
+    return this.state === 'withdrawn' && this.shares.size + this.keys.size === 0;
   }
 
-  note(key: string, news: KeyNews, nowUs: number): void {
+  note(key: string, update: BalanceUpdate, nowUs: number): void {
     const { duePushes, optionalPushes } = this.shared;
     let watched = this.keys.find(key);
-    const closes = (news.isDue && news.closure && !watched?.closed) === true;
-    const isNew = closes || watched?.news.fullAtUs !== news.fullAtUs;
-    if (!watched && !this.isWorthWatching(news)) return;
+    const closes = (update.isDue && update.closure && !watched?.closed) === true;
+    const isNew = closes || watched?.update.fullAtUs !== update.fullAtUs;
+    if (!watched && !this.isWorthWatching(update)) return;
 
     let isPushed = isNew && this.state === 'granting';
     if (isPushed && !(watched && this.unsent.has(watched))) {
-      isPushed = (news.isDue ? duePushes : optionalPushes).take(this.seats.size, nowUs);
-      if (!isPushed && news.isDue) this.withdraw(true, nowUs);
+      isPushed = (update.isDue ? duePushes : optionalPushes).take(this.shares.size, nowUs);
+      if (!isPushed && update.isDue) this.withdraw(true, nowUs);
       if (!isPushed && !watched && !closes) return;
     }
-    watched ??= this.keys.add(key, news, nowUs);
-    this.hear(watched, news, nowUs);
+    watched ??= this.keys.add(key, update, nowUs);
+    this.hear(watched, update, nowUs);
     if (isPushed) this.push(watched, nowUs + TUNING.pushUs);
     if (this.state !== 'withdrawn' && this.keys.fullness > 1) this.withdraw(true, nowUs);
   }
@@ -91,12 +91,12 @@ export class PolicyKeeper {
     this.state = 'withdrawn';
     this.isOverloaded = isOverloaded;
     this.surveyAtUs = isOverloaded ? nowUs + TUNING.withdrawalUs : nowUs;
-    for (const seat of this.seats.all) seat.toldInSeq = Infinity;
+    for (const share of this.shares.all) share.toldInSeq = Infinity;
     this.sweepSoon(nowUs);
   }
 
   get surveyDueUs(): number {
-    const isWanted = this.state === 'withdrawn' && this.seats.size > 0 && !this.shared.isStopping;
+    const isWanted = this.state === 'withdrawn' && this.shares.size > 0 && !this.shared.isStopping;
     return isWanted ? this.surveyAtUs : Infinity;
   }
 
@@ -130,7 +130,7 @@ export class PolicyKeeper {
     this.shared.wake(this, this.surveyDueUs);
     if (nowUs < notBeforeUs) return this.shared.wake(this, notBeforeUs);
 
-    const isCutting = this.seats.rebalance(this.state === 'granting');
+    const isCutting = this.shares.rebalance(this.state === 'granting');
     this.notify(nowUs);
     const parts: UnconfirmedBySeq = new Map();
     for (const watched of [...this.closing]) this.release(watched, parts, nowUs);
@@ -139,19 +139,19 @@ export class PolicyKeeper {
     this.awaitsMembers = isCutting || this.closing.size > 0;
   }
 
-  private isWorthWatching(news: KeyNews): boolean {
-    if (this.state === 'withdrawn') return (news.closure?.part ?? 0) > 0;
-    return news.isDue || (news.spent > 0 && this.keys.fullness < TUNING.optionalTablePart);
+  private isWorthWatching(update: BalanceUpdate): boolean {
+    if (this.state === 'withdrawn') return (update.closure?.part ?? 0) > 0;
+    return update.isDue || (update.spent > 0 && this.keys.fullness < TUNING.optionalTablePart);
   }
 
-  private hear(watched: WatchedKey, news: KeyNews, nowUs: number): void {
-    watched.news = news;
+  private hear(watched: WatchedKey, update: BalanceUpdate, nowUs: number): void {
+    watched.update = update;
     watched.heardAtUs = nowUs;
-    if (news.closure && !watched.closed) {
+    if (update.closure && !watched.closed) {
       watched.closed = { atUs: nowUs, seq: Infinity };
       this.push(watched, nowUs);
     }
-    if (news.closure?.isAwaited && !this.closing.has(watched)) {
+    if (update.closure?.isAwaited && !this.closing.has(watched)) {
       this.closing.add(watched);
       this.shared.wake(this, nowUs);
     }
@@ -165,7 +165,7 @@ export class PolicyKeeper {
 
   /** A job that ends and starts again should not cost a survey each time. */
   private watchVacancy(nowUs: number): void {
-    const isVacant = this.seats.size === 0 && this.state !== 'withdrawn';
+    const isVacant = this.shares.size === 0 && this.state !== 'withdrawn';
     this.vacantSinceUs = isVacant ? Math.min(this.vacantSinceUs, nowUs) : Infinity;
     const endsUs = this.vacantSinceUs + TUNING.withdrawalUs;
     if (nowUs >= endsUs) this.withdraw(false, nowUs);
@@ -186,44 +186,44 @@ export class PolicyKeeper {
 
     let table: KeyBalance[] | undefined;
     let tableKeys = 0;
-    for (const seat of this.seats.all) {
-      if (seat.divisor > 0 && !seat.hasTable) {
+    for (const share of this.shares.all) {
+      if (share.divisor > 0 && !share.hasTable) {
         if (tableKeys >= TUNING.tableKeysPerPush) {
           this.shared.wake(this, nowUs + TUNING.pushUs);
           continue;
         }
         table ??= Array.from(this.keys.all, (watched) => balanceOf(watched, nowUs));
         tableKeys += table.length;
-        this.tell(seat, seq, { balances: table, whole: true });
-      } else if (seat.toldInSeq === Infinity) {
+        this.tell(share, seq, { balances: table, whole: true });
+      } else if (share.toldInSeq === Infinity) {
         const overloaded = this.isOverloaded;
-        this.tell(seat, seq, seat.divisor > 0 ? { balances } : { whole: true, overloaded });
-      } else if (seat.divisor > 0 && balances.length > 0) {
-        seat.member.notify(seq, { policy: this.name, balances, urgent: closes });
+        this.tell(share, seq, share.divisor > 0 ? { balances } : { whole: true, overloaded });
+      } else if (share.divisor > 0 && balances.length > 0) {
+        share.member.notify(seq, { policy: this.name, balances, urgent: closes });
       }
     }
   }
 
-  private tell(seat: Seat, seq: number, body: NoticeBody): void {
-    seat.toldInSeq = seq;
-    seat.hasTable = seat.divisor > 0;
-    if (seat.hasTable) seat.heldSinceSeq = Math.min(seat.heldSinceSeq, seq);
-    seat.member.notify(seq, { policy: this.name, divisor: seat.divisor, urgent: true, ...body });
+  private tell(share: AllowanceShare, seq: number, body: NoticeBody): void {
+    share.toldInSeq = seq;
+    share.hasTable = share.divisor > 0;
+    if (share.hasTable) share.heldSinceSeq = Math.min(share.heldSinceSeq, seq);
+    share.member.notify(seq, { policy: this.name, divisor: share.divisor, urgent: true, ...body });
   }
 
   /** Frees what no instance can spend any more. */
   private release(watched: WatchedKey, parts: UnconfirmedBySeq, nowUs: number): void {
-    const { closed, news } = watched;
+    const { closed, update } = watched;
     if (watched.isVisiting || closed?.seq === Infinity) return;
-    if (!closed || !news.closure) return void this.closing.delete(watched);
+    if (!closed || !update.closure) return void this.closing.delete(watched);
     if (!parts.has(closed.seq)) parts.set(closed.seq, this.stillOut(closed, nowUs));
     const out = parts.get(closed.seq);
     if (!out) return;
     this.closing.delete(watched);
     if (out.part > 0) this.partlyReleased.add(watched);
     else this.partlyReleased.delete(watched);
-    if (!news.closure.isAwaited && out.part >= news.closure.part - PART_ROUNDING) return;
-    this.visit(watched, { type: 'release', closedAtUs: news.closure.atUs, ...out });
+    if (!update.closure.isAwaited && out.part >= update.closure.part - PART_ROUNDING) return;
+    this.visit(watched, { type: 'release', closedAtUs: update.closure.atUs, ...out });
   }
 
   private stillOut(closed: { atUs: number; seq: number }, nowUs: number): Unconfirmed | undefined {
@@ -231,11 +231,11 @@ export class PolicyKeeper {
     let part = 0;
     let silentForUs = Infinity;
     let isAwaited = false;
-    for (const seat of this.seats.unconfirmed(closed.seq)) {
-      const { member } = seat;
+    for (const share of this.shares.unconfirmed(closed.seq)) {
+      const { member } = share;
       const overdueUs = sinceUs + member.patienceUs;
       if (nowUs >= overdueUs) member.silentSinceUs ??= sinceUs;
-      part += seat.part;
+      part += share.part;
       if (member.silentSinceUs === undefined) {
         isAwaited = true;
         this.shared.wake(this, overdueUs);
@@ -252,10 +252,10 @@ export class PolicyKeeper {
     let nextUs = Infinity;
     this.sweepAtUs = Infinity;
     for (const watched of this.keys.all) {
-      const { news, closed, heardAtUs } = watched;
+      const { update, closed, heardAtUs } = watched;
       if (watched.isVisiting) continue;
-      const isHeld = closed !== undefined && (news.closure?.part ?? 0) > 0;
-      const dueUs = heardAtUs + news.fullInUs;
+      const isHeld = closed !== undefined && (update.closure?.part ?? 0) > 0;
+      const dueUs = heardAtUs + update.fullInUs;
       const opensUs = Math.max(dueUs, (closed?.atUs ?? 0) + TUNING.shortestClosureUs);
       if (isHeld) {
         this.release(watched, parts, nowUs);
@@ -276,33 +276,34 @@ export class PolicyKeeper {
     if (this.state === 'withdrawn') this.unsent.delete(watched);
   }
 
-  private visit(watched: WatchedKey, order: Order): void {
+  private visit(watched: WatchedKey, command: KeeperCommand): void {
     const { host } = this.shared;
-    const newsBefore = watched.news;
+    const updateBefore = watched.update;
     watched.isVisiting = true;
-    host.visit(this.name, watched.key, order, (result) => {
+    host.visit(this.name, watched.key, command, (result) => {
       watched.isVisiting = false;
-      this.visited(watched, order, result, watched.news !== newsBefore, host.nowUs());
+      this.visited(watched, command, result, watched.update !== updateBefore, host.nowUs());
     });
   }
 
   private visited(
     watched: WatchedKey,
-    order: Order,
+    command: KeeperCommand,
     result: VisitResult,
     hasHeardSince: boolean,
     nowUs: number,
   ): void {
     if (result === 'failed') return this.sweepSoon(nowUs + TUNING.keeperSweepUs);
-    const news = result === 'absent' ? FULL : result;
-    // The entry may have closed again since, and that news may have overtaken this.
-    const later = hasHeardSince && watched.news.closure;
-    const isOvertaken = later && later.atUs > (news.closure?.atUs ?? -Infinity) && later.isAwaited;
-    if (order.type === 'open' && !news.closure && !isOvertaken) {
+    const update = result === 'absent' ? FULL : result;
+    // The entry may have closed again since, and that update may have overtaken this.
+    const later = hasHeardSince && watched.update.closure;
+    const isOvertaken =
+      later && later.atUs > (update.closure?.atUs ?? -Infinity) && later.isAwaited;
+    if (command.type === 'open' && !update.closure && !isOvertaken) {
       watched.closed = undefined;
       this.push(watched, nowUs + TUNING.pushUs);
     }
-    this.hear(watched, isOvertaken ? watched.news : news, nowUs);
+    this.hear(watched, isOvertaken ? watched.update : update, nowUs);
     if (this.closing.has(watched)) this.shared.wake(this, nowUs);
   }
 }

@@ -1,15 +1,15 @@
 import type { KeyBalance } from '@spillway/contracts';
-import type { KeyNews } from '../ledger/news';
+import type { BalanceUpdate } from '../ledger/balance-updates';
 import { TUNING } from '../tuning';
 
 /** A key that instances must not take to be full. */
 export interface WatchedKey {
   readonly key: string;
-  news: KeyNews;
+  update: BalanceUpdate;
   heardAtUs: number;
   /** While it is closed: since when, and the notice that said so, Infinity until that is sent. */
   closed: { readonly atUs: number; seq: number } | undefined;
-  /** An order for its entry is on its way. One at a time keeps opening and releasing in order. */
+  /** A command for its entry is on its way. One at a time keeps opening and releasing in order. */
   isVisiting: boolean;
 }
 
@@ -42,8 +42,8 @@ export class WatchedKeys {
     return this.byKey.get(key);
   }
 
-  add(key: string, news: KeyNews, nowUs: number): WatchedKey {
-    const watched = { key, news, heardAtUs: nowUs, closed: undefined, isVisiting: false };
+  add(key: string, update: BalanceUpdate, nowUs: number): WatchedKey {
+    const watched = { key, update, heardAtUs: nowUs, closed: undefined, isVisiting: false };
     this.byKey.set(key, watched);
     this.characters += key.length;
     this.total.keys++;
@@ -57,10 +57,13 @@ export class WatchedKeys {
   }
 }
 
-export function balanceOf({ key, news, heardAtUs, closed }: WatchedKey, nowUs: number): KeyBalance {
+export function balanceOf(
+  { key, update, heardAtUs, closed }: WatchedKey,
+  nowUs: number,
+): KeyBalance {
   const agoUs = Math.max(0, nowUs - heardAtUs);
-  const forUs = Math.max(0, news.fullInUs - agoUs);
-  const balance: KeyBalance = { key, spent: news.spent, carry: news.carry, agoUs, forUs };
+  const forUs = Math.max(0, update.fullInUs - agoUs);
+  const balance: KeyBalance = { key, spent: update.spent, carry: update.carry, agoUs, forUs };
   if (closed) balance.closed = true;
   return balance;
 }

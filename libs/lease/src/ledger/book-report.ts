@@ -8,7 +8,7 @@ import { mayHaveLostReceipt, takeReceipt } from './draw-receipts';
 import type { AskContext, LedgerEntry } from './entry';
 import { chargeSetAside, findHold, holdOf, lapseHolds, type Hold } from './holds';
 import { chargeOutage } from './outage-debt';
-import { noteSpill } from './spill';
+import { noteDiscardedRefill } from './discarded-refill';
 
 /** Books spending, returned tokens and late costs. `isRetry`: this ask has been counted before. */
 export function bookReport(
@@ -31,7 +31,7 @@ export function bookReport(
   }
   if (counts && ask.drawn) bookDraws(entry, ask, spentAtUs, context);
   lapseHolds(entry, nowUs);
-  if (entry.holds || context.allowances) noteSpill(entry, nowUs);
+  if (entry.holds || context.allowances) noteDiscardedRefill(entry, nowUs);
   if (counts) bookAdjustments(entry, ask, context);
 }
 

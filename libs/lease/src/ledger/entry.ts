@@ -13,9 +13,9 @@ import { SAFETY } from '../safety';
 import { closeIfLow, keptBack, type Closure } from './closure';
 import type { DrawReceipt } from './draw-receipts';
 import { lapseHolds, recallHolds, type Hold } from './holds';
-import type { Place } from './line';
-import type { OutageAccount } from './outage-debt';
-import type { Spill } from './spill';
+import type { QueuePlace } from './line';
+import type { OutageDebt } from './outage-debt';
+import type { DiscardedRefill } from './discarded-refill';
 
 /**
  * All that the server knows of one key, as plain JSON on an epoch-microsecond clock. Free tokens
@@ -31,7 +31,7 @@ export interface LedgerEntry {
   total: number;
   toldTotal?: number | undefined;
   holds?: Hold[] | undefined;
-  line?: Place[] | undefined;
+  line?: QueuePlace[] | undefined;
   turns?: Turns | undefined;
   closure?: Closure | undefined;
   /** Oldest first. The entry stays until `keepUntilUs` for their sake, even if it is full. */
@@ -40,8 +40,8 @@ export interface LedgerEntry {
   /** The limit before the last change, under which older leases were granted. */
   formerLimit?: Limit | undefined;
   overflow?: Overflow | undefined;
-  outage?: OutageAccount | undefined;
-  spill?: Spill | undefined;
+  outage?: OutageDebt | undefined;
+  spill?: DiscardedRefill | undefined;
 }
 
 export interface AllowanceContext {

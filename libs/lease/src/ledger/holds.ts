@@ -3,7 +3,7 @@ import { isQuota } from '../quota';
 import { SAFETY, atLongest } from '../safety';
 import { TUNING } from '../tuning';
 import type { AskContext, LedgerEntry } from './entry';
-import { drawOnSpill } from './spill';
+import { drawOnDiscardedRefill } from './discarded-refill';
 
 /** What one instance holds of one key: a lease, or only a receipt for its last ask. */
 export interface Hold {
@@ -74,7 +74,7 @@ export function chargeSetAside(
   entry.total += tokens;
   if (isOutdated) {
     entry.overflow = chargeUnderOldLimit(bucket, 0, formerLimit, limit, tokens, atUs, overflow);
-  } else charge(bucket, 0, limit, tokens - drawOnSpill(entry, tokens, atUs), atUs);
+  } else charge(bucket, 0, limit, tokens - drawOnDiscardedRefill(entry, tokens, atUs), atUs);
 }
 
 /**

@@ -7,7 +7,7 @@ import type { LedgerEntry } from './entry';
  * or its place lapses, so tokens never sit on an instance that is no longer hungry. It stands
  * for the first call of the instance's queue. The line is kept in order of arrival, and served in turn.
  */
-export interface Place extends Standing {
+export interface QueuePlace extends Standing {
   readonly holder: string;
   tokens: number;
   expiresAtUs: number;
@@ -31,7 +31,7 @@ export function tokensAhead(entry: LedgerEntry, asker: Asker | undefined, nowUs:
   return ahead;
 }
 
-export function othersInLine({ line = [] }: LedgerEntry, holder: string): Place[] {
+export function othersInLine({ line = [] }: LedgerEntry, holder: string): QueuePlace[] {
   return line.filter((place) => place.holder !== holder);
 }
 
@@ -45,7 +45,7 @@ export function noteServed(entry: LedgerEntry, asker: Asker, tokens: number): vo
   entry.turns = afterServing(entry.turns, asker, tokens, others, slack);
 }
 
-export function standInLine(entry: LedgerEntry, place: Place): void {
+export function standInLine(entry: LedgerEntry, place: QueuePlace): void {
   const standing = entry.line?.find(({ holder }) => holder === place.holder);
   if (standing) Object.assign(standing, place);
   else (entry.line ??= []).push(place);
@@ -55,7 +55,7 @@ export function leaveLine(entry: LedgerEntry, holder: string): void {
   if (entry.line) keepPlaces(entry, (place) => place.holder !== holder);
 }
 
-function keepPlaces(entry: LedgerEntry, keeps: (place: Place) => boolean): void {
+function keepPlaces(entry: LedgerEntry, keeps: (place: QueuePlace) => boolean): void {
   const line = entry.line!.filter(keeps);
   entry.line = line.length > 0 ? line : undefined;
 }

@@ -2,7 +2,7 @@ import { accruedIn, charge, settle } from '@spillway/bucket';
 import type { LedgerEntry } from './entry';
 
 /** One outage of one key, shared by all instances that report on it, so its refill is netted once. */
-export interface OutageAccount {
+export interface OutageDebt {
   sinceUs: number;
   reportedAtUs: number;
   /** Added to the entry's `total`, gives what was missing at the start plus all spent since. */

@@ -3,7 +3,7 @@ import type { Ask, AskBatch, AskReason, HolderMessage, LedgerMessage } from '@sp
 import type { KeyState } from '../holder/key-state';
 import { LeaseHolder } from '../holder/lease-holder';
 import { Outcome } from '../holder/outcome';
-import type { Claim, Verdict } from '../holder/pending-call';
+import type { TokenRequest, TakeResult } from '../holder/pending-call';
 import { isQuota } from '../quota';
 import { PLACE_RENEWAL_US, SAFETY } from '../safety';
 import type { Link } from './link';
@@ -31,7 +31,7 @@ export interface Call {
   readonly plan?: string | undefined;
   readonly startUs: number;
   endUs?: number;
-  outcome?: Verdict['outcome'];
+  outcome?: TakeResult['outcome'];
   askedBecause?: AskReason | undefined;
   retryAfterUs?: number;
   remaining?: number;
@@ -123,16 +123,16 @@ export class SimulatedInstance {
 
   /** As the engine does it: in process if possible, else through the holder's round trip. */
   take(call: Call): void {
-    const claims = this.claims(call);
-    if (!claims) return this.finish(call, [], { outcome: Outcome.empty });
-    if (claims.length === 1) {
-      const { state } = claims[0]!;
+    const requests = this.requests(call);
+    if (!requests) return this.finish(call, [], { outcome: Outcome.empty });
+    if (requests.length === 1) {
+      const { state } = requests[0]!;
       const outcome = this.holder.tryTake(state, call.cost, this.nowUs);
       if (outcome !== Outcome.unknown) {
-        return this.finish(call, claims, { outcome, refusedBy: state });
+        return this.finish(call, requests, { outcome, refusedBy: state });
       }
     }
-    this.holder.take(claims, {}, (verdict) => this.finish(call, claims, verdict), this.nowUs);
+    this.holder.take(requests, {}, (result) => this.finish(call, requests, result), this.nowUs);
   }
 
   /** First come, first served, with no deadline. */
@@ -167,42 +167,42 @@ export class SimulatedInstance {
   private serveWaiter(): void {
     const call = this.waiters[0];
     if (!call) return;
-    const claims = this.claims(call);
+    const requests = this.requests(call);
     const isStillWaiting = (): boolean => this.waiters[0] === call;
-    const done = (verdict: Verdict): void => {
+    const done = (result: TakeResult): void => {
       if (!isStillWaiting()) return;
-      if (verdict.refusedBy) {
-        const againUs = Math.min(verdict.refusedBy.retryAtUs, this.nowUs + PLACE_RENEWAL_US);
+      if (result.refusedBy) {
+        const againUs = Math.min(result.refusedBy.retryAtUs, this.nowUs + PLACE_RENEWAL_US);
         return this.at(againUs, () => isStillWaiting() && this.serveWaiter());
       }
-      this.finish(this.waiters.shift()!, claims ?? [], verdict);
+      this.finish(this.waiters.shift()!, requests ?? [], result);
       const next = this.waiters[0];
       if (next) this.at(this.nowUs, () => this.waiters[0] === next && this.serveWaiter());
     };
-    if (!claims) return done({ outcome: Outcome.empty });
-    this.holder.take(claims, { willWait: true, confirm: isStillWaiting }, done, this.nowUs);
+    if (!requests) return done({ outcome: Outcome.empty });
+    this.holder.take(requests, { willWait: true, confirm: isStillWaiting }, done, this.nowUs);
   }
 
   /** Undefined when the call is blocked or too costly, which the holder is never asked about. */
-  private claims({ key, cost, plan }: Call): Claim[] | undefined {
+  private requests({ key, cost, plan }: Call): TokenRequest[] | undefined {
     const states = [this.state(key, POLICY, plan)];
     if (this.limits.has(PARENT_POLICY)) states.push(this.state(PARENT_KEY, PARENT_POLICY));
     if (states.some(({ limit }) => cost > limit.capacity)) return undefined;
     return states.map((state) => ({ state, cost }));
   }
 
-  private finish(call: Call, claims: Claim[], verdict: Verdict): void {
-    const { outcome, refusedBy } = verdict;
+  private finish(call: Call, requests: TokenRequest[], result: TakeResult): void {
+    const { outcome, refusedBy } = result;
     call.endUs = this.timeline.nowUs;
     call.outcome = outcome;
-    call.askedBecause = verdict.askedBecause;
+    call.askedBecause = result.askedBecause;
     if (refusedBy) call.retryAfterUs = refusedBy.retryAtUs - this.nowUs;
-    const state = claims[0]?.state;
+    const state = requests[0]?.state;
     if (!state) return;
     // A real clock moves on while the holder works through a batch at the time it was given.
     call.remaining = state.remaining(this.nowUs + 1);
     call.isInformed = state.policy.allowances.parts <= state.limit.capacity;
-    if (outcome === Outcome.admitted) for (const each of claims) this.noteSpent(call, each.state);
+    if (outcome === Outcome.admitted) for (const each of requests) this.noteSpent(call, each.state);
   }
 
   /** Call as a call is admitted, for each of its keys. */

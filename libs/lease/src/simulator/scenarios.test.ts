@@ -7,7 +7,7 @@ import { AskQueue } from '../holder/ask-queue';
 import * as balances from '../holder/cached-balance';
 import { Demand } from '../holder/demand';
 import { LeaseHolder } from '../holder/lease-holder';
-import { Messenger } from '../holder/messenger';
+import { AskSender } from '../holder/ask-sender';
 import * as asks from '../ledger/apply-ask';
 import { limit } from '../testing/fleet';
 import { tune } from '../testing/tune';
@@ -58,7 +58,7 @@ const CLOSING = scenario(
   { keys: 1000 },
 );
 const returnTokensAtOnce = () =>
-  vi.spyOn(Messenger.prototype, 'returnKept').mockImplementation(function (nowUs) {
+  vi.spyOn(AskSender.prototype, 'returnKept').mockImplementation(function (nowUs) {
     for (const state of this.keptForCalls) this.queue.now(state, nowUs);
     this.keptForCalls.clear();
   });

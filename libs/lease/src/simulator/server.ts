@@ -1,7 +1,7 @@
 import { compileLimit, type Limit, type LimitTerms } from '@spillway/bucket';
 import type { Answer, Ask, AskBatch, HolderMessage, LedgerMessage } from '@spillway/contracts';
 import { AllowanceKeeper } from '../keeper/allowance-keeper';
-import { NewsFilter } from '../keeper/budget';
+import { UpdateFilter } from '../keeper/budget';
 import type { KeeperHost } from '../keeper/host';
 import { applyAsk } from '../ledger/apply-ask';
 import {
@@ -10,7 +10,7 @@ import {
   type LedgerEntry,
   type LimitInForce,
 } from '../ledger/entry';
-import { applyOrder, surveyEntry, takeNews } from '../ledger/news';
+import { applyCommand, surveyEntry, takeUpdate } from '../ledger/balance-updates';
 import { isQuota } from '../quota';
 import { ALLOWANCE_LAPSE_US } from '../safety';
 import type { Replicas } from './replicas';
@@ -54,7 +54,7 @@ export class SimulatedServer {
   private keeperEndedCleanly = true;
   private readonly changes = new Map<string, Change[]>();
   private readonly plans = new Map<string, Limit>();
-  private readonly filter = new NewsFilter();
+  private readonly filter = new UpdateFilter();
   private readonly timeline: Timeline;
   private housekeepingAtUs = Infinity;
 
@@ -152,10 +152,10 @@ export class SimulatedServer {
     for (const holder of recalls) {
       replicas.broadcast(() => around.push(holder, { type: 'recall', keys: [{ policy, key }] }));
     }
-    const news = takeNews(entry, context);
+    const update = takeUpdate(entry, context);
     this.unstored.add(`${policy} ${key}`);
-    if (!news || (replicas.areSeveral && !this.filter.passes(news, context.nowUs))) return;
-    replicas.broadcast(() => this.keeper?.note(policy, key, news, timeline.epochUs));
+    if (!update || (replicas.areSeveral && !this.filter.passes(update, context.nowUs))) return;
+    replicas.broadcast(() => this.keeper?.note(policy, key, update, timeline.epochUs));
   }
 
   private inForce(policy: string, plan?: string): LimitInForce {
@@ -187,12 +187,12 @@ export class SimulatedServer {
         timeline.after(atUs - timeline.epochUs, whileElected(tick));
       },
       send: (holder, message) => replicas.broadcast(() => around.push(holder, message)),
-      visit: (policy, key, order, done) =>
+      visit: (policy, key, command, done) =>
         replicas.reachStore('keeper', () => {
           if (this.isFailing || !this.isUp) return whileElected(() => done('failed'));
           const entry = this.entries.get(`${policy} ${key}`);
           this.unstored.add(`${policy} ${key}`);
-          const result = entry ? applyOrder(entry, order, timeline.epochUs) : 'absent';
+          const result = entry ? applyCommand(entry, command, timeline.epochUs) : 'absent';
           return whileElected(() => done(result));
         }),
       survey: (policies, found, done) =>
@@ -204,11 +204,11 @@ export class SimulatedServer {
             const context = this.inForce(policy, entry.plan);
             this.unstored.add(id);
             advanceEntry(entry, context);
-            const news = surveyEntry(entry, context);
-            return news ? [{ policy, key, news }] : [];
+            const update = surveyEntry(entry, context);
+            return update ? [{ policy, key, update }] : [];
           });
           return whileElected(() => {
-            for (const { policy, key, news } of surveyed) found(policy, key, news);
+            for (const { policy, key, update } of surveyed) found(policy, key, update);
             done(true);
           });
         }),

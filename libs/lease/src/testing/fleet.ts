@@ -1,6 +1,6 @@
 import { SPENT } from '@spillway/bucket';
 import { Outcome } from '../holder/outcome';
-import type { Verdict } from '../holder/pending-call';
+import type { TakeResult } from '../holder/pending-call';
 import { SimulatedFleet, type FleetOptions } from '../simulator/fleet';
 import type { Call } from '../simulator/instance';
 import { isAdmitted } from '../simulator/measure';
@@ -92,18 +92,18 @@ export class Fleet extends SimulatedFleet {
   reserve(index: number, costs: number[], horizonUs: number) {
     const instance = this.instances[index]!;
     const madeAtUs = instance.nowUs;
-    const verdicts: Verdict[] = [];
+    const results: TakeResult[] = [];
     costs.forEach((cost, place) => {
-      const claims = [{ state: instance.state('key'), cost }];
+      const requests = [{ state: instance.state('key'), cost }];
       instance.holder.take(
-        claims,
+        requests,
         { horizonUs },
-        (verdict) => (verdicts[place] = verdict),
+        (result) => (results[place] = result),
         madeAtUs,
       );
     });
     this.wait(20_000);
-    return verdicts.map(({ refusedBy, startsAtUs = madeAtUs }) =>
+    return results.map(({ refusedBy, startsAtUs = madeAtUs }) =>
       refusedBy ? undefined : Math.round((startsAtUs - madeAtUs) / 1e5) * 100,
     );
   }

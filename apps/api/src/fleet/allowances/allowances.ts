@@ -1,5 +1,5 @@
 import type { Leave, LedgerMessage, Renewal } from '@spillway/contracts';
-import { ALLOWANCE_LAPSE_US, NewsFilter } from '@spillway/lease';
+import { ALLOWANCE_LAPSE_US, UpdateFilter } from '@spillway/lease';
 import { Gauge, type Registry } from 'prom-client';
 import {
   Topic,
@@ -10,7 +10,7 @@ import {
   type SharedRedis,
 } from '../../platform';
 import type { PolicyCatalog } from '../../policies';
-import type { KeyedNews } from '../ledger/bookkeeper';
+import type { KeyedUpdate } from '../ledger/bookkeeper';
 import { isQuota } from '../ledger/quotas/is-quota';
 import { BatchedTopic } from './batched-topic';
 import { KeeperElection } from './keeper-election';
@@ -25,7 +25,7 @@ type ToHolder = [holder: string, message: LedgerMessage];
 /** False if the instance is not connected to this replica. */
 export type Deliver = (...letter: ToHolder) => boolean;
 
-export interface LedgerTenure extends Omit<KeeperParts, 'send'> {
+export interface LedgerOwnership extends Omit<KeeperParts, 'send'> {
   /** The server that had the ledger before, if any, took all allowances back. */
   readonly wasSettled: boolean;
 }
@@ -37,12 +37,12 @@ export interface LedgerTenure extends Omit<KeeperParts, 'send'> {
 export class Allowances {
   private readonly election: KeeperElection | undefined;
   private readonly elections: Job | undefined;
-  private readonly news: BatchedTopic<KeyedNews>;
+  private readonly updates: BatchedTopic<KeyedUpdate>;
   private readonly renewals: BatchedTopic<FromHolder>;
   private readonly notices: BatchedTopic<ToHolder>;
-  private readonly filter = new NewsFilter();
+  private readonly filter = new UpdateFilter();
   private deliver: Deliver = () => false;
-  private tenure: LedgerTenure | undefined;
+  private ownership: LedgerOwnership | undefined;
   private running: RunningKeeper | undefined;
   private isFirstClaim = false;
   private isHandingOver = false;
@@ -57,7 +57,9 @@ export class Allowances {
     redis: SharedRedis,
     registry: Registry,
   ) {
-    this.news = new BatchedTopic(broadcast, 'key-news', (news) => this.tellKeeper(news));
+    this.updates = new BatchedTopic(broadcast, 'balance-updates', (update) =>
+      this.tellKeeper(update),
+    );
     this.renewals = new BatchedTopic(broadcast, 'renewals', (letter) => this.handToKeeper(letter));
     this.notices = new BatchedTopic(broadcast, 'notices', (letter) => this.deliver(...letter));
     if (redis.client) {
@@ -84,15 +86,15 @@ export class Allowances {
   }
 
   /** For when this server has taken the ledger. */
-  async open(tenure: LedgerTenure): Promise<void> {
-    this.tenure = tenure;
-    this.isFirstClaim = tenure.wasSettled;
+  async open(ownership: LedgerOwnership): Promise<void> {
+    this.ownership = ownership;
+    this.isFirstClaim = ownership.wasSettled;
     if (this.elections) await this.elections.runNow();
-    else this.start(tenure.wasSettled ? 0 : ALLOWANCE_LAPSE_US);
+    else this.start(ownership.wasSettled ? 0 : ALLOWANCE_LAPSE_US);
   }
 
   close(): void {
-    this.tenure = undefined;
+    this.ownership = undefined;
     this.end();
   }
 
@@ -115,11 +117,12 @@ export class Allowances {
   }
 
   /** For changes to entries that stand. */
-  note(all: KeyedNews[]): void {
-    const nowUs = this.tenure?.clock.nowUs() ?? 0;
+  note(all: KeyedUpdate[]): void {
+    const nowUs = this.ownership?.clock.nowUs() ?? 0;
     for (const keyed of all) {
       if (this.running) this.tellKeeper(keyed, nowUs);
-      else if (this.election && this.filter.passes(keyed.news, nowUs)) this.news.publish(keyed);
+      else if (this.election && this.filter.passes(keyed.update, nowUs))
+        this.updates.publish(keyed);
     }
   }
 
@@ -134,8 +137,8 @@ export class Allowances {
     else if (this.election) this.renewals.publish(letter);
   }
 
-  private tellKeeper({ policy, key, news }: KeyedNews, nowUs = this.running?.nowUs()): void {
-    this.running?.keeper.note(policy, key, news, nowUs!);
+  private tellKeeper({ policy, key, update }: KeyedUpdate, nowUs = this.running?.nowUs()): void {
+    this.running?.keeper.note(policy, key, update, nowUs!);
   }
 
   private handToKeeper([holder, message]: FromHolder): void {
@@ -143,21 +146,21 @@ export class Allowances {
   }
 
   private async campaign(): Promise<void> {
-    if (!this.tenure || this.isHandingOver) return;
+    if (!this.ownership || this.isHandingOver) return;
     const isFirst = this.isFirstClaim;
     this.isFirstClaim = false;
     // Redis's failures are logged where they happen, and the office lapses by itself.
-    const mandate = await this.election!.claim(isFirst).catch(() => 'unknown' as const);
-    if (mandate === 'unknown' || (mandate?.kept && this.running)) return;
+    const elected = await this.election!.claim(isFirst).catch(() => 'unknown' as const);
+    if (elected === 'unknown' || (elected?.kept && this.running)) return;
     this.end();
-    if (mandate && this.tenure) this.start(mandate.waitUs);
+    if (elected && this.ownership) this.start(elected.waitUs);
   }
 
   private start(waitUs: number): void {
-    const tenure = this.tenure!;
+    const ownership = this.ownership!;
     const parts: KeeperParts = {
-      ...tenure,
-      isInOffice: () => tenure.isInOffice() && (this.election?.isWon ?? true),
+      ...ownership,
+      isInOffice: () => ownership.isInOffice() && (this.election?.isWon ?? true),
       send: (...letter) => {
         if (!this.deliver(...letter) && this.election) this.notices.publish(letter);
       },

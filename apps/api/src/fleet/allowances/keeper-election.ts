@@ -21,7 +21,7 @@ const RELEASE = `${PRELUDE}
 if holder == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end`;
 
 /** `kept`: nobody else has had it since this replica did. `waitUs`: until a former keeper's rights have lapsed. */
-export type Mandate = { kept: boolean; waitUs: number };
+export type ElectionResult = { kept: boolean; waitUs: number };
 
 /** Picks the one replica that runs the keeper. It needs only Redis, as rates do. */
 export class KeeperElection {
@@ -40,7 +40,7 @@ export class KeeperElection {
   }
 
   /** Takes or renews the office. `isFirst`: if Redis knows of no keeper, that is because there was none. */
-  async claim(isFirst: boolean): Promise<Mandate | undefined> {
+  async claim(isFirst: boolean): Promise<ElectionResult | undefined> {
     const startMs = performance.now();
     const found = await this.redis.client!.eval(CLAIM, 1, this.name, this.replicaId);
     this.endsAtMs = found === 'taken' ? -Infinity : startMs + LIFETIME_MS - MARGIN_MS;

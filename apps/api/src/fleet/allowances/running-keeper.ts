@@ -1,10 +1,10 @@
 import type { LedgerMessage } from '@spillway/contracts';
 import {
   AllowanceKeeper,
-  applyOrder,
+  applyCommand,
   type KeeperHost,
-  type KeyNews,
-  type Order,
+  type BalanceUpdate,
+  type KeeperCommand,
   type VisitResult,
 } from '@spillway/lease';
 import { LeaseTimer } from '@spillway/lease/timer';
@@ -48,19 +48,24 @@ export class RunningKeeper implements KeeperHost {
     if (this.mayAct) this.parts.send(holder, message);
   }
 
-  visit(policy: string, key: string, order: Order, done: (result: VisitResult) => void): void {
+  visit(
+    policy: string,
+    key: string,
+    command: KeeperCommand,
+    done: (result: VisitResult) => void,
+  ): void {
     const { stores } = this.parts;
     let result: VisitResult = 'absent';
     const visited = stores.storeOf(policy).update(policy, key, (stamped, turn) => {
       stores.bookkeeper.review(stamped, policy, key, turn);
-      result = this.mayAct ? applyOrder(stamped.entry, order, turn.nowUs) : 'failed';
+      result = this.mayAct ? applyCommand(stamped.entry, command, turn.nowUs) : 'failed';
     });
     void visited.catch(() => (result = 'failed')).then(() => this.isEnded || done(result));
   }
 
   survey(
     policies: string[],
-    found: (policy: string, key: string, news: KeyNews) => boolean,
+    found: (policy: string, key: string, update: BalanceUpdate) => boolean,
     done: (isComplete: boolean) => void,
   ): void {
     void this.walk(new Set(policies), found)
@@ -88,17 +93,17 @@ export class RunningKeeper implements KeeperHost {
 
   private async walk(
     wanted: Set<string>,
-    found: (policy: string, key: string, news: KeyNews) => boolean,
+    found: (policy: string, key: string, update: BalanceUpdate) => boolean,
   ): Promise<void> {
     const { fast, bookkeeper } = this.parts.stores;
     const batches = fast.visitAll(wanted, (stamped, policy, key, turn) => {
-      const news = bookkeeper.survey(stamped, policy, key, turn);
-      return news && { policy, key, news };
+      const update = bookkeeper.survey(stamped, policy, key, turn);
+      return update && { policy, key, update };
     });
     for await (const batch of batches) {
       if (this.isEnded) return;
-      for (const { policy, key, news } of batch)
-        if (!found(policy, key, news)) wanted.delete(policy);
+      for (const { policy, key, update } of batch)
+        if (!found(policy, key, update)) wanted.delete(policy);
       if (wanted.size === 0) return;
     }
   }

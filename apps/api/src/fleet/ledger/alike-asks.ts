@@ -1,6 +1,6 @@
 import { FEWEST_ASKS_TO_COMPARE, areAlike, type Ask } from '@spillway/contracts';
 import type { Terms } from '@spillway/engine';
-import type { KeyNews } from '@spillway/lease';
+import type { BalanceUpdate } from '@spillway/lease';
 
 const MOST_EXAMPLES = 16;
 /** An instance that sends this many at once is far from quiet. */
@@ -30,7 +30,7 @@ export class AlikeAsks {
   }
 
   /** Whether the keeper is to hear an example's balance for each key that shares it. */
-  isWorthRepeating(news: KeyNews): boolean {
-    return news.isDue || this.batchSize < BUSY_BATCH;
+  isWorthRepeating(update: BalanceUpdate): boolean {
+    return update.isDue || this.batchSize < BUSY_BATCH;
   }
 }

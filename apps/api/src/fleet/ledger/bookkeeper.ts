@@ -5,30 +5,30 @@ import {
   applyAsk,
   refillEntry,
   surveyEntry,
-  takeNews,
-  type KeyNews,
+  takeUpdate,
+  type BalanceUpdate,
   type LedgerEntry,
   type LimitInForce,
 } from '@spillway/lease';
 import type { AlikeAsks } from './alike-asks';
 import type { FormerLimits } from './former-limits';
-import type { KeyLimits, PolicyLimits } from './key-limits';
+import type { KeyLimits, CatalogLimits } from './key-limits';
 import { countInFormerQuotas, rememberQuota, resumeQuotas, spentOf } from './quotas/former-quotas';
 import { isQuota } from './quotas/is-quota';
 import { needlessAtUs, type MaybeEntry, type StampedEntry } from './stamped-entry';
 
 export type RecallOrder = [holder: string, policy: string, key: string];
 
-export interface KeyedNews {
+export interface KeyedUpdate {
   readonly policy: string;
   readonly key: string;
-  readonly news: KeyNews;
+  readonly update: BalanceUpdate;
 }
 
 /** What instances and the keeper must hear, once the changes behind it are sure to stand. */
 export interface Announcements {
   readonly recalls: RecallOrder[];
-  readonly news: KeyedNews[];
+  readonly updates: KeyedUpdate[];
 }
 
 /** One batch of asks, or one piece of housekeeping, at one instant. */
@@ -37,7 +37,7 @@ export interface Turn extends Announcements {
 }
 
 export function newTurn(nowUs: number): Turn {
-  return { nowUs, recalls: [], news: [] };
+  return { nowUs, recalls: [], updates: [] };
 }
 
 /** What instances may hold of a policy without the ledger knowing. */
@@ -67,7 +67,7 @@ export class Bookkeeper {
   /** Makes the entry if there is none. */
   answer(
     maybe: MaybeEntry,
-    limits: PolicyLimits,
+    limits: CatalogLimits,
     ask: Ask,
     holder: string,
     seq: number,
@@ -90,12 +90,12 @@ export class Bookkeeper {
     const result = applyAsk(entry, ask, context);
     stamped.entry = result.entry;
     if (spentBefore !== undefined) countInFormerQuotas(stamped, spentBefore);
-    announce(turn, ask.policy, ask.key, result.recalls, takeNews(result.entry, context));
+    announce(turn, ask.policy, ask.key, result.recalls, takeUpdate(result.entry, context));
     return result.answer;
   }
 
   /** For a key with no entry: an ask of this batch whose entry and answer it may share, if any. */
-  exampleFor(ask: Ask, limits: PolicyLimits, alike: AlikeAsks, nowUs: number): Ask | undefined {
+  exampleFor(ask: Ask, limits: CatalogLimits, alike: AlikeAsks, nowUs: number): Ask | undefined {
     if (this.allowances.formerLimits.statesOf(ask.policy, ask.key).length > 0) return undefined;
     return alike.exampleOf(ask, limits.of(ask.key, ask.plan, nowUs));
   }
@@ -117,12 +117,20 @@ export class Bookkeeper {
     refillEntry(entry, turn.nowUs);
     stamped.formerQuotas = undefined;
     const limits = this.limits.ofPolicy(policy)!;
-    const news = takeNews(entry, this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs));
-    announce(turn, policy, key, [], news && { ...news, isDue: true });
+    const update = takeUpdate(
+      entry,
+      this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs),
+    );
+    announce(turn, policy, key, [], update && { ...update, isDue: true });
   }
 
   /** What a keeper that knows nothing yet must hear of the entry. */
-  survey(stamped: StampedEntry, policy: string, key: string, turn: Turn): KeyNews | undefined {
+  survey(
+    stamped: StampedEntry,
+    policy: string,
+    key: string,
+    turn: Turn,
+  ): BalanceUpdate | undefined {
     if (!this.review(stamped, policy, key, turn)) return undefined;
     const { entry } = stamped;
     const limits = this.limits.ofPolicy(policy)!;
@@ -148,7 +156,7 @@ export class Bookkeeper {
   }
 
   /** Applies an override's end and a change of policy, each at its own time. False if it is ahead. */
-  private follow(stamped: StampedEntry, limits: PolicyLimits, key: string, turn: Turn): boolean {
+  private follow(stamped: StampedEntry, limits: CatalogLimits, key: string, turn: Turn): boolean {
     const { stamp, untilUs } = stamped;
     const { epochOffsetUs } = this.limits.calendar;
     const hasEnded = untilUs !== undefined && untilUs <= turn.nowUs + epochOffsetUs;
@@ -173,7 +181,7 @@ export class Bookkeeper {
 
   private resolve(
     stamped: StampedEntry,
-    limits: PolicyLimits,
+    limits: CatalogLimits,
     key: string,
     sinceUs: number,
     turn: Turn,
@@ -189,7 +197,7 @@ export class Bookkeeper {
 
   private advance(
     entry: LedgerEntry,
-    limits: PolicyLimits,
+    limits: CatalogLimits,
     key: string,
     limit: Limit,
     limitSinceUs: number,
@@ -198,7 +206,7 @@ export class Bookkeeper {
     const before = { ...entry };
     const context = { ...this.inForce(limits, key, entry.plan, limit, turn.nowUs), limitSinceUs };
     const holders = advanceEntry(entry, context);
-    const isNews =
+    const hasChanged =
       entry.limit !== before.limit ||
       entry.total !== before.total ||
       entry.closure !== before.closure;
@@ -207,12 +215,12 @@ export class Bookkeeper {
       limits.state.policy.name,
       key,
       holders,
-      isNews ? takeNews(entry, context) : undefined,
+      hasChanged ? takeUpdate(entry, context) : undefined,
     );
   }
 
   private inForce(
-    { state: { policy } }: PolicyLimits,
+    { state: { policy } }: CatalogLimits,
     key: string,
     plan: string | undefined,
     limit: Limit,
@@ -234,8 +242,8 @@ function announce(
   policy: string,
   key: string,
   recalled: readonly string[],
-  news: KeyNews | undefined,
+  update: BalanceUpdate | undefined,
 ): void {
   for (const holder of recalled) turn.recalls.push([holder, policy, key]);
-  if (news) turn.news.push({ policy, key, news });
+  if (update) turn.updates.push({ policy, key, update });
 }

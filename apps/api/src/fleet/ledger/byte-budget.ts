@@ -1,8 +1,8 @@
-import type { PolicyLimits } from './key-limits';
+import type { CatalogLimits } from './key-limits';
 
 /**
  * The bytes that each policy's entries take in one store. A policy may grow while it has less than
- * is still free (the dynamic threshold of shared packet buffers). One that is sprayed with keys thus
+ * is still free (the dynamic threshold of shared packet buffers). One that is sent many new keys thus
  * stops at half the budget, a second at a quarter, and there is always room for the others.
  */
 export class ByteBudget {
@@ -29,7 +29,7 @@ export class ByteBudget {
   }
 
   /** Whether a key that has no entry may get one. */
-  admits(limits: PolicyLimits, key: string): boolean {
+  admits(limits: CatalogLimits, key: string): boolean {
     const { name } = limits.state.policy;
     return this.hasRoom(name) || (isNamed(limits, key) && this.hasRoom(name, WIDE_SHARE));
   }
@@ -38,7 +38,7 @@ export class ByteBudget {
 /** For keys that come before strangers. It still leaves a seventeenth of the budget to other policies. */
 export const WIDE_SHARE = 16;
 
-/** An operator has given the key an override of its own, so it is no part of a spray. */
-export function isNamed({ state }: PolicyLimits, key: string): boolean {
+/** An operator has given the key an override of its own, so it is no stranger. */
+export function isNamed({ state }: CatalogLimits, key: string): boolean {
   return state.overrides.ofKey(key).length > 0;
 }

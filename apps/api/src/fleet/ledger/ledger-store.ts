@@ -7,9 +7,9 @@ export type Announce = (announcements: Announcements) => void;
 /** By policy: the keys whose limits have changed, or undefined for all of them. */
 export type ChangedKeys = Map<string, Set<string> | undefined>;
 
-export type Look<Result> = (stamped: StampedEntry | undefined, nowUs: number) => Result;
+export type EntryReader<Result> = (stamped: StampedEntry | undefined, nowUs: number) => Result;
 export type Change = (stamped: StampedEntry, turn: Turn) => void;
-export type Visit<Result> = (
+export type EntryVisitor<Result> = (
   stamped: StampedEntry,
   policy: string,
   key: string,
@@ -25,7 +25,7 @@ export interface LedgerStore {
   answer(holder: string, batch: AskBatch): Answer[] | Promise<Answer[]>;
 
   /** Calls `look` with a copy of the key's entry, if it has one. */
-  read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result>;
+  read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result>;
 
   /** Changes the key's entry, if it has one, and resolves once that is stored. */
   update(policy: string, key: string, change: Change): Promise<void>;
@@ -51,7 +51,10 @@ export interface FastStore extends LedgerStore {
   entries(policy: string): AsyncIterable<KeyedEntry[]>;
 
   /** Yields what the visits return, once their changes stand. The caller may drop policies meanwhile. */
-  visitAll<Result>(policies: ReadonlySet<string>, visit: Visit<Result>): AsyncIterable<Result[]>;
+  visitAll<Result>(
+    policies: ReadonlySet<string>,
+    visit: EntryVisitor<Result>,
+  ): AsyncIterable<Result[]>;
 
   /** Puts these entries under the limits now in force. */
   review(changes: ChangedKeys): Promise<void>;

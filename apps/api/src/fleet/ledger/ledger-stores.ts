@@ -1,7 +1,7 @@
 import type { Answer, Ask, AskBatch } from '@spillway/contracts';
 import { hashFittedKey, isHashedKey } from '@spillway/contracts/keys';
 import type { Bookkeeper } from './bookkeeper';
-import type { Change, FastStore, LedgerStore, Look } from './ledger-store';
+import type { Change, FastStore, LedgerStore, EntryReader } from './ledger-store';
 import { isQuota } from './quotas/is-quota';
 import type { QuotaLedger } from './quotas/quota-ledger';
 
@@ -40,7 +40,7 @@ export class LedgerStores implements LedgerStore {
     return this.isQuota(policy) ? this.quotas : this.fast;
   }
 
-  read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
+  read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result> {
     return this.storeOf(policy).read(policy, key, look);
   }
 

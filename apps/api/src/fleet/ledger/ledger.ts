@@ -173,9 +173,9 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
 
   private open(term: number): Promise<LedgerStores> {
     const { clock, formerLimits } = this;
-    const announce: Announce = ({ recalls, news }) => {
+    const announce: Announce = ({ recalls, updates }) => {
       if (recalls.length > 0) this.broadcast.publish(RECALLS, recalls);
-      if (news.length > 0) this.allowances.note(news);
+      if (updates.length > 0) this.allowances.note(updates);
     };
     const covers = (policy: string): boolean => this.allowances.covers(policy);
     return this.opener.open({ allowances: { covers, formerLimits }, announce, clock, term });

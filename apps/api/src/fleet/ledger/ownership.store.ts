@@ -6,7 +6,7 @@ export const CLAIM_LIFETIME_MS = 10_000;
 /** A server that now listens where the owner did is its successor, and waits only this long. */
 const SUCCESSOR_WAIT_MS = 2000;
 
-export interface Claim {
+export interface OwnershipClaim {
   readonly holder: string;
   /** The machine and port on which the claimant listens, once it does. */
   readonly place: string | undefined;
@@ -27,7 +27,7 @@ export class OwnershipStore {
   constructor(private readonly database: Database) {}
 
   /** Takes or renews the ledger. */
-  async claim({ holder, place, isSole }: Claim): Promise<Ownership | undefined> {
+  async claim({ holder, place, isSole }: OwnershipClaim): Promise<Ownership | undefined> {
     const [owner] = await this.database.query<Ownership>(
       `INSERT INTO ledger_owner AS owner (holder, place, term, renewed_at, is_settled)
        VALUES ($1, $2, 1, clock_timestamp(), false)

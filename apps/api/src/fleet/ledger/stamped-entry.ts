@@ -1,11 +1,11 @@
 import { forgettableAtUs, type LedgerEntry } from '@spillway/lease';
-import type { PolicyLimits } from './key-limits';
+import type { CatalogLimits } from './key-limits';
 import type { FormerQuota } from './quotas/former-quotas';
 
 /** A key's entry as a store keeps it, with what its limit was resolved from. Plain JSON. */
 export interface StampedEntry {
   entry: LedgerEntry;
-  stamp: PolicyLimits['stamp'];
+  stamp: CatalogLimits['stamp'];
   /** When its limit ends by itself, in epoch µs. */
   untilUs: number | undefined;
   formerQuotas?: FormerQuota[] | undefined;

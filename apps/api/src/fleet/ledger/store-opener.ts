@@ -62,30 +62,33 @@ export class StoreOpener {
     );
   }
 
-  async open(tenure: Tenure): Promise<LedgerStores> {
+  async open(ownership: Tenure): Promise<LedgerStores> {
     await this.catalog.fresh();
     this.budget.clear();
     const lineage = await lineageOf(this.database);
-    return this.redis.client ? this.openOnRedis(tenure, lineage) : this.openInMemory(tenure);
+    return this.redis.client ? this.openOnRedis(ownership, lineage) : this.openInMemory(ownership);
   }
 
-  private async openInMemory(tenure: Tenure): Promise<LedgerStores> {
+  private async openInMemory(ownership: Tenure): Promise<LedgerStores> {
     // Quotas need a fast store beside them, and the real one is yet to be read.
-    const scratch = this.withQuotas(this.memoryLedger(tenure, new ByteBudget(() => 0)), tenure);
+    const scratch = this.withQuotas(
+      this.memoryLedger(ownership, new ByteBudget(() => 0)),
+      ownership,
+    );
     await this.commitJournaledQuotas(scratch);
-    const memory = this.memoryLedger(tenure, this.budget);
+    const memory = this.memoryLedger(ownership, this.budget);
     await memory.open();
-    return this.withQuotas(memory, tenure);
+    return this.withQuotas(memory, ownership);
   }
 
-  private async openOnRedis(tenure: Tenure, lineage: string): Promise<LedgerStores> {
+  private async openOnRedis(ownership: Tenure, lineage: string): Promise<LedgerStores> {
     const { budget, catalog, fullPolicies, redis } = this;
     const bookkeeper = new Bookkeeper(
       new KeyLimits(catalog, { epochOffsetUs: 0 }),
-      tenure.allowances,
+      ownership.allowances,
     );
-    const shared = new RedisLedger({ ...tenure, bookkeeper, budget, fullPolicies, redis });
-    const stores = this.withQuotas(shared, tenure);
+    const shared = new RedisLedger({ ...ownership, bookkeeper, budget, fullPolicies, redis });
+    const stores = this.withQuotas(shared, ownership);
     await this.commitJournaledQuotas(stores);
     await joinLineage(lineage, redis, async (prefix) => {
       const quotas = catalog.state
@@ -95,7 +98,7 @@ export class StoreOpener {
         await stores.quotas.adopt(items);
       }
     });
-    await this.moveJournal(tenure, shared);
+    await this.moveJournal(ownership, shared);
     await shared.open();
     return stores;
   }
@@ -114,8 +117,8 @@ export class StoreOpener {
   }
 
   /** What a single server left in its journal goes on in Redis. */
-  private async moveJournal(tenure: Tenure, shared: RedisLedger): Promise<void> {
-    const former = this.memoryLedger(tenure, new ByteBudget(heapBudget));
+  private async moveJournal(ownership: Tenure, shared: RedisLedger): Promise<void> {
+    const former = this.memoryLedger(ownership, new ByteBudget(heapBudget));
     await former.open();
     await former.close({ save: false });
     if (former.size > 0) {
@@ -125,16 +128,23 @@ export class StoreOpener {
         }
       }
     }
-    await this.journalStore.deleteBefore(tenure.term, Number.MAX_SAFE_INTEGER);
+    await this.journalStore.deleteBefore(ownership.term, Number.MAX_SAFE_INTEGER);
   }
 
-  private memoryLedger(tenure: Tenure, budget: ByteBudget): MemoryLedger {
+  private memoryLedger(ownership: Tenure, budget: ByteBudget): MemoryLedger {
     const { catalog, fullPolicies, journalStore, logger } = this;
     const bookkeeper = new Bookkeeper(
-      new KeyLimits(catalog, tenure.clock.calendar),
-      tenure.allowances,
+      new KeyLimits(catalog, ownership.clock.calendar),
+      ownership.allowances,
     );
-    return new MemoryLedger({ ...tenure, bookkeeper, budget, fullPolicies, journalStore, logger });
+    return new MemoryLedger({
+      ...ownership,
+      bookkeeper,
+      budget,
+      fullPolicies,
+      journalStore,
+      logger,
+    });
   }
 
   private withQuotas(fast: FastStore, { announce }: Tenure): LedgerStores {

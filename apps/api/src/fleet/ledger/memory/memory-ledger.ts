@@ -1,6 +1,6 @@
 import { sameLimit } from '@spillway/bucket';
 import type { Answer, Ask, AskBatch } from '@spillway/contracts';
-import { isCopyable, type KeyNews } from '@spillway/lease';
+import { isCopyable, type BalanceUpdate } from '@spillway/lease';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batchesOf, nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
 import { AlikeAsks } from '../alike-asks';
@@ -8,7 +8,14 @@ import { FAILED, newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
 import { WIDE_SHARE, type ByteBudget } from '../byte-budget';
 import type { Clock } from '../clock';
 import type { FullPolicies } from '../full-policies';
-import type { Change, ChangedKeys, FastStore, Look, Announce, Visit } from '../ledger-store';
+import type {
+  Change,
+  ChangedKeys,
+  FastStore,
+  EntryReader,
+  Announce,
+  EntryVisitor,
+} from '../ledger-store';
 import {
   NO_STAMP,
   needlessAtUs,
@@ -47,7 +54,7 @@ export interface MemoryLedgerParts {
 interface FirstResult {
   readonly resident: ResidentEntry;
   readonly answer: Answer;
-  readonly news: KeyNews | undefined;
+  readonly update: BalanceUpdate | undefined;
 }
 
 /** The ledger of a single server: the keys that are not full, with a journal in the database. */
@@ -123,13 +130,13 @@ export class MemoryLedger implements FastStore {
         if (result) return this.share(result, key, turn);
         resident = this.add(name, key, turn);
       }
-      const newsBefore = turn.news.length;
+      const updatesBefore = turn.updates.length;
       const answer = bookkeeper.answer(resident, limits, ask, holder, seq, turn);
       this.changed(resident);
       if (example && isCopyable(resident.entry)) {
-        let news = turn.news[newsBefore]?.news;
-        if (news && !alike!.isWorthRepeating(news)) news = undefined;
-        results!.set(example, { resident, answer, news });
+        let update = turn.updates[updatesBefore]?.update;
+        if (update && !alike!.isWorthRepeating(update)) update = undefined;
+        results!.set(example, { resident, answer, update });
       }
       return answer;
     });
@@ -137,7 +144,7 @@ export class MemoryLedger implements FastStore {
     return answers;
   }
 
-  async read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
+  async read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result> {
     const resident = this.table.find(policy, key);
     return look(resident && copyOf(resident), this.nowUs());
   }
@@ -174,7 +181,7 @@ export class MemoryLedger implements FastStore {
 
   async *visitAll<Result>(
     policies: ReadonlySet<string>,
-    visit: Visit<Result>,
+    visit: EntryVisitor<Result>,
   ): AsyncGenerator<Result[]> {
     for (const policy of policies) {
       for (const batch of batchesOf(this.ownEntries(policy))) {
@@ -233,9 +240,9 @@ export class MemoryLedger implements FastStore {
     return resident;
   }
 
-  private share({ resident, answer, news }: FirstResult, key: string, turn: Turn): Answer {
+  private share({ resident, answer, update }: FirstResult, key: string, turn: Turn): Answer {
     this.table.share(resident, key);
-    if (news) turn.news.push({ policy: resident.policy, key, news });
+    if (update) turn.updates.push({ policy: resident.policy, key, update });
     return answer;
   }
 

@@ -3,7 +3,7 @@ import type { Answer, AskBatch } from '@spillway/contracts';
 import { FAILED, type Turn } from '../bookkeeper';
 import { isNamed } from '../byte-budget';
 import type { FullPolicies } from '../full-policies';
-import type { Change, FastStore, LedgerStore, Look, Announce } from '../ledger-store';
+import type { Change, FastStore, LedgerStore, EntryReader, Announce } from '../ledger-store';
 import {
   overwrite,
   present,
@@ -69,7 +69,7 @@ export class QuotaLedger implements LedgerStore {
     return Promise.all(answers);
   }
 
-  async read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
+  async read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result> {
     const copy = await this.copyOf(policy, key);
     return this.submit(policy, key, copy, {
       run: (maybe, { nowUs }) => {
@@ -141,7 +141,7 @@ export class QuotaLedger implements LedgerStore {
     return isNewer;
   }
 
-  /** Keys that the ledger knows have a queue of their own, which a spray of new ones does not lengthen. */
+  /** Keys that the ledger knows have a queue of their own, which new keys do not lengthen. */
   private submit<Result>(
     policy: string,
     key: string,

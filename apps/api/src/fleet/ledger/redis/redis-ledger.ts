@@ -1,7 +1,14 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
 import { batchesOf, type SharedRedis } from '../../../platform';
 import type { Bookkeeper } from '../bookkeeper';
-import type { Change, ChangedKeys, FastStore, Look, Announce, Visit } from '../ledger-store';
+import type {
+  Change,
+  ChangedKeys,
+  FastStore,
+  EntryReader,
+  Announce,
+  EntryVisitor,
+} from '../ledger-store';
 import {
   overwrite,
   present,
@@ -77,7 +84,7 @@ export class RedisLedger implements FastStore {
     });
   }
 
-  read<Result>(policy: string, key: string, look: Look<Result>): Promise<Result> {
+  read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result> {
     return this.submit(policy, key, {
       run: (maybe, { nowUs }) => look(structuredClone(present(maybe)), nowUs),
     });
@@ -120,7 +127,7 @@ export class RedisLedger implements FastStore {
 
   async *visitAll<Result>(
     policies: ReadonlySet<string>,
-    visit: Visit<Result>,
+    visit: EntryVisitor<Result>,
   ): AsyncGenerator<Result[]> {
     for await (const addresses of this.names.scan(policies)) {
       const visits = addresses.map(({ policy, key }) =>

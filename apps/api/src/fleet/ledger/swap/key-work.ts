@@ -55,7 +55,7 @@ export interface Write {
   readonly keepUntilUs: number;
 }
 
-export interface Decision {
+export interface KeyOutcome {
   /** One for each step. */
   readonly results: unknown[];
   readonly turn: Turn;
@@ -72,14 +72,14 @@ export interface SwapStore {
 
 /** Decides the keys of one round, which all have one time. */
 export class Round {
-  private readonly byExample = new Map<Ask, Decision>();
+  private readonly byExample = new Map<Ask, KeyOutcome>();
 
   constructor(
     private readonly bookkeeper: Bookkeeper,
     private readonly nowUs: number,
   ) {}
 
-  decide(work: KeyWork, before: Stored): Decision {
+  decide(work: KeyWork, before: Stored): KeyOutcome {
     const { address, pending } = work;
     const step = before === ABSENT && pending.length === 1 ? pending[0]!.step : undefined;
     const example = step?.example?.(this.nowUs);
@@ -87,16 +87,18 @@ export class Round {
     if (known) return forAnotherKey(known, address);
     const decision = decide(work, before, this.bookkeeper, this.nowUs);
     if (example) {
-      const news = decision.turn.news.filter(({ news }) => step!.alike!.isWorthRepeating(news));
-      this.byExample.set(example, { ...decision, turn: { ...decision.turn, news } });
+      const updates = decision.turn.updates.filter(({ update }) =>
+        step!.alike!.isWorthRepeating(update),
+      );
+      this.byExample.set(example, { ...decision, turn: { ...decision.turn, updates } });
     }
     return decision;
   }
 }
 
-function forAnotherKey({ results, turn, write }: Decision, address: KeyAddress): Decision {
-  if (turn.news.length > 0) {
-    turn = { ...turn, news: turn.news.map((keyed) => ({ ...keyed, key: address.key })) };
+function forAnotherKey({ results, turn, write }: KeyOutcome, address: KeyAddress): KeyOutcome {
+  if (turn.updates.length > 0) {
+    turn = { ...turn, updates: turn.updates.map((keyed) => ({ ...keyed, key: address.key })) };
   }
   return { results, turn, write: write && { ...write, address } };
 }
@@ -107,7 +109,7 @@ function decide(
   before: Stored,
   bookkeeper: Bookkeeper,
   nowUs: number,
-): Decision {
+): KeyOutcome {
   const maybe = before === ABSENT ? {} : (JSON.parse(before.json) as MaybeEntry);
   const turn = newTurn(nowUs);
   const results = pending.map(({ step }) => step.run(maybe, turn));

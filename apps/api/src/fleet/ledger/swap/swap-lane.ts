@@ -5,7 +5,7 @@ import type { Announce } from '../ledger-store';
 import {
   ABSENT,
   Round,
-  type Decision,
+  type KeyOutcome,
   type KeyAddress,
   type KeyWork,
   type Pending,
@@ -111,7 +111,7 @@ export class SwapLane {
 
   private async play(round: KeyWork[]): Promise<void> {
     const { nowUs, stored } = await this.reader.read(round);
-    const changed: [KeyWork, Decision][] = [];
+    const changed: [KeyWork, KeyOutcome][] = [];
     const decider = new Round(this.bookkeeper, nowUs);
     round.forEach((work, index) => {
       try {
@@ -127,7 +127,7 @@ export class SwapLane {
     if (changed.length > 0) await this.swap(changed, nowUs);
   }
 
-  private async swap(changed: [KeyWork, Decision][], readAtUs: number): Promise<void> {
+  private async swap(changed: [KeyWork, KeyOutcome][], readAtUs: number): Promise<void> {
     const writes = changed.map(([, { write }]) => write!);
     const refused = new Set(
       await this.store.swap(writes, readAtUs).catch((error: unknown) => {
@@ -141,7 +141,7 @@ export class SwapLane {
     const turns = [...new Set(written.map(([, { turn }]) => turn))];
     this.announce({
       recalls: turns.flatMap(({ recalls }) => recalls),
-      news: turns.flatMap(({ news }) => news),
+      updates: turns.flatMap(({ updates }) => updates),
     });
     for (const [work, decision] of written) finish(work, decision);
     if (refused.size === 0) return;
@@ -158,7 +158,7 @@ export class SwapLane {
   }
 }
 
-function finish(work: KeyWork, { results }: Decision): void {
+function finish(work: KeyWork, { results }: KeyOutcome): void {
   work.pending.forEach((pending, index) => pending.resolve(results[index] as never));
   work.pending = [];
 }

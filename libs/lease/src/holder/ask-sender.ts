@@ -9,21 +9,21 @@ import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import type { Batch, Batches } from './batches';
-import { adoptAnswer, composeAsk, hasMoreToAsk, type Exchange } from './exchange';
+import { adoptAnswer, composeAsk, hasMoreToAsk, type AskInFlight } from './exchange';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
-import type { Link } from './link';
+import type { Connection } from './connection';
 import type { Membership } from './membership';
 import type { PendingCalls } from './pending-calls';
 import type { PolicyLeases } from './policy-leases';
 
 const NO_ANSWER: Answer = { failed: true };
 
-/** Turns queued keys into batches of asks, and answers into leases and verdicts. */
-export class Messenger {
+/** Turns queued keys into batches of asks, and answers into leases and results. */
+export class AskSender {
   /** False once the holder is closing. */
   mayLease = true;
-  /** Keys with a lease in hand or unreported, and quotas that wait for their lane. */
+  /** Keys with a lease in hand or unreported, and quotas that wait for the database. */
   private readonly watched = new Set<KeyState>();
   /** While closing: keys whose tokens are kept for calls that still wait for their other keys. */
   private readonly keptForCalls = new Set<KeyState>();
@@ -32,7 +32,7 @@ export class Messenger {
   constructor(
     private readonly queue: AskQueue,
     private readonly batches: Batches,
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly pending: PendingCalls,
     private readonly membership: Membership,
     timeoutUs: number,
@@ -43,7 +43,8 @@ export class Messenger {
 
   get hasAsksToSend(): boolean {
     return (
-      this.link.state === 'connected' && (this.queue.urgentCount > 0 || this.maySendBackground)
+      this.connection.state === 'connected' &&
+      (this.queue.urgentCount > 0 || this.maySendBackground)
     );
   }
 
@@ -107,7 +108,7 @@ export class Messenger {
 
   takeAnswers(batch: Batch, answers: Answer[], nowUs: number): void {
     const { exchanges, sentAtUs } = batch;
-    const failed: Exchange[] = [];
+    const failed: AskInFlight[] = [];
     const policies = new Set<PolicyLeases>();
     let hasRecovered = false;
     // All leases are taken in before any call is decided, since a call may need several of them.
@@ -129,37 +130,39 @@ export class Messenger {
   }
 
   private get maySendBackground(): boolean {
-    const awaited = this.link.areQuotasStalled ? this.batches.countIn('rates') : this.batches.count;
+    const awaited = this.connection.areQuotasStalled
+      ? this.batches.countIn('rates')
+      : this.batches.count;
     return this.queue.backgroundCount > 0 && awaited < TUNING.backgroundBatches;
   }
 
   private sendAsks(states: KeyState[], nowUs: number): void {
-    const exchanges: Exchange[] = [];
+    const exchanges: AskInFlight[] = [];
     let room = MAX_CALLS_PER_BATCH;
     for (const state of states) {
-      if (this.link.areQuotasStalled && isQuota(state.limit)) this.watched.add(state);
+      if (this.connection.areQuotasStalled && isQuota(state.limit)) this.watched.add(state);
       else if (room === 0) this.queue.now(state, nowUs);
       else {
         const exchange = composeAsk(state, room, this.mayLease, nowUs);
         if (exchange.ask.calls && this.patienceUs !== DEFAULT_PATIENCE_US) {
           exchange.ask.patienceUs = this.patienceUs;
         }
-        room -= exchange.claims.length;
+        room -= exchange.requests.length;
         exchanges.push(exchange);
       }
     }
     this.send(exchanges, nowUs);
   }
 
-  private send(exchanges: Exchange[], nowUs: number): void {
-    const rates: Exchange[] = [];
-    const quotas: Exchange[] = [];
+  private send(exchanges: AskInFlight[], nowUs: number): void {
+    const rates: AskInFlight[] = [];
+    const quotas: AskInFlight[] = [];
     for (const exchange of exchanges) (isQuota(exchange.limit) ? quotas : rates).push(exchange);
     this.batches.send('rates', rates, nowUs);
     this.batches.send('quotas', quotas, nowUs);
   }
 
-  private adopt(exchange: Exchange, answer: Answer, sentAtUs: number, nowUs: number): void {
+  private adopt(exchange: AskInFlight, answer: Answer, sentAtUs: number, nowUs: number): void {
     const { state, ask } = exchange;
     const isLatest = state.exchange === exchange;
     if (answer.failed && !answer.full) {
@@ -179,10 +182,10 @@ export class Messenger {
     adoptAnswer(exchange, answer, sentAtUs, nowUs);
   }
 
-  private conclude(exchange: Exchange, answer: Answer, nowUs: number): void {
+  private conclude(exchange: AskInFlight, answer: Answer, nowUs: number): void {
     const { state } = exchange;
     this.pending.answered(exchange, answer, nowUs);
-    exchange.claims = [];
+    exchange.requests = [];
     if (state.exchange !== exchange) {
       if (state.callers?.waiting || state.adjustments) this.queue.now(state, nowUs);
       return;
@@ -216,7 +219,7 @@ export class Messenger {
     else if (this.watched.size > 0) this.watched.delete(state);
   }
 
-  private giveUp(exchange: Exchange, nowUs: number): void {
+  private giveUp(exchange: AskInFlight, nowUs: number): void {
     const { state, ask } = exchange;
     state.policy.observer?.evicted();
     state.policy.allowances.booked(state, ask.drawn ?? 0, false);

@@ -5,13 +5,13 @@ import type { LedgerEntry } from './entry';
  * The last stretch in which the bucket looked full while tokens were set aside. Its refill was
  * thrown away, but one bucket would have used it on whatever instances had already spent of them.
  */
-export interface Spill {
+export interface DiscardedRefill {
   sinceUs: number;
   untilUs: number;
 }
 
 /** Call just before the bucket is settled to `nowUs`. */
-export function noteSpill(entry: LedgerEntry, nowUs: number): void {
+export function noteDiscardedRefill(entry: LedgerEntry, nowUs: number): void {
   const fullSinceUs = fullAtUs(entry.bucket, 0, entry.limit);
   if (fullSinceUs >= nowUs) return;
   if (entry.spill?.untilUs === fullSinceUs) entry.spill.untilUs = nowUs;
@@ -19,7 +19,7 @@ export function noteSpill(entry: LedgerEntry, nowUs: number): void {
 }
 
 /** How many of `tokens`, spent at `spentAtUs`, the spill pays for. No part of it pays twice. */
-export function drawOnSpill(
+export function drawOnDiscardedRefill(
   { spill, limit }: LedgerEntry,
   tokens: number,
   spentAtUs: number,

@@ -1,17 +1,17 @@
-// What passes between an entry and the keeper: news one way, orders the other. Both are plain JSON.
+// What passes between an entry and the keeper: updates one way, commands the other. Both are plain JSON.
 import { CARRY, SPENT, fullAtUs } from '@spillway/bucket';
 import { SAFETY } from '../safety';
 import { bucketAt, closeIfLow, hasAllowances, keptBack, mayOpen, type Closure } from './closure';
 import type { AllowanceContext, LedgerEntry } from './entry';
 import { lapseHolds } from './holds';
 
-export interface KeyNews {
+export interface BalanceUpdate {
   readonly spent: number;
   readonly carry: number;
-  /** On the ledger's clock. Refill does not move it, so news that repeats it is no news. */
+  /** On the ledger's clock. Refill does not move it, so an update that repeats it says nothing new. */
   readonly fullAtUs: number;
   readonly fullInUs: number;
-  /** A promise depends on it. Other news only makes `remaining` exact, and may be dropped. */
+  /** A promise depends on it. Any other update only makes `remaining` exact, and may be dropped. */
   readonly isDue: boolean;
   readonly closure?: Readonly<Closure> | undefined;
 }
@@ -22,7 +22,7 @@ export interface Unconfirmed {
   readonly silentForUs: number;
 }
 
-export type Order =
+export type KeeperCommand =
   /** Instances hold no more than this part of the allowances, in the closure that began then. */
   | ({ readonly type: 'release'; readonly closedAtUs: number } & Unconfirmed)
   /** Open the key, if it has refilled. */
@@ -32,38 +32,48 @@ export type Order =
 const NEVER_FULL_US = 3600e6;
 
 /** Call after any change to an entry, and pass the result to the keeper once the change stands. */
-export function takeNews(entry: LedgerEntry, context: AllowanceContext): KeyNews | undefined {
+export function takeUpdate(
+  entry: LedgerEntry,
+  context: AllowanceContext,
+): BalanceUpdate | undefined {
   if (!hasAllowances(entry, context)) return undefined;
-  const news = newsOf(entry, entry.total - (entry.toldTotal ?? 0), context.nowUs);
-  if (news.isDue) entry.toldTotal = entry.total;
-  return news;
+  const update = updateOf(entry, entry.total - (entry.toldTotal ?? 0), context.nowUs);
+  if (update.isDue) entry.toldTotal = entry.total;
+  return update;
 }
 
 /** What a keeper that knows nothing yet must hear of an entry, if anything. */
-export function surveyEntry(entry: LedgerEntry, context: AllowanceContext): KeyNews | undefined {
+export function surveyEntry(
+  entry: LedgerEntry,
+  context: AllowanceContext,
+): BalanceUpdate | undefined {
   const withAllowances = { ...context, allowances: true };
   if (!hasAllowances(entry, withAllowances)) return undefined;
   closeIfLow(entry, keptBack(entry, withAllowances), withAllowances);
-  const news = newsOf(entry, Infinity, context.nowUs);
-  if (news.closure) return { ...news, isDue: true };
-  return news.spent > 0 ? news : undefined;
+  const update = updateOf(entry, Infinity, context.nowUs);
+  if (update.closure) return { ...update, isDue: true };
+  return update.spent > 0 ? update : undefined;
 }
 
-export function applyOrder(entry: LedgerEntry, order: Order, nowUs: number): KeyNews {
+export function applyCommand(
+  entry: LedgerEntry,
+  command: KeeperCommand,
+  nowUs: number,
+): BalanceUpdate {
   const { closure } = entry;
   lapseHolds(entry, nowUs);
-  if (order.type === 'open') {
+  if (command.type === 'open') {
     if (entry.limit.resets !== null || mayOpen(entry, nowUs)) entry.closure = undefined;
-  } else if (closure?.atUs === order.closedAtUs) {
-    closure.part = Math.min(closure.part, order.part);
+  } else if (closure?.atUs === command.closedAtUs) {
+    closure.part = Math.min(closure.part, command.part);
     closure.isAwaited = false;
-    closure.silentSinceUs = closure.part > 0 ? nowUs - order.silentForUs : undefined;
+    closure.silentSinceUs = closure.part > 0 ? nowUs - command.silentForUs : undefined;
   }
-  return newsOf(entry, 0, nowUs);
+  return updateOf(entry, 0, nowUs);
 }
 
 /** Half of the error that `remaining` may have is the ledger's; the rest is for unreported spending. */
-function newsOf(entry: LedgerEntry, untold: number, nowUs: number): KeyNews {
+function updateOf(entry: LedgerEntry, untold: number, nowUs: number): BalanceUpdate {
   const { limit, closure } = entry;
   const bucket = bucketAt(entry, nowUs);
   const spent = bucket[SPENT]!;

@@ -8,11 +8,11 @@ import type { KeyState } from './key-state';
  *
  * `stalled` and `disconnected` are outages. While `reconnecting`, calls wait.
  */
-export type LinkState = 'connected' | 'stalled' | 'reconnecting' | 'disconnected';
+export type ConnectionState = 'connected' | 'stalled' | 'reconnecting' | 'disconnected';
 
 /** Whether the ledger is within reach. */
-export class Link {
-  state: LinkState = 'disconnected';
+export class Connection {
+  state: ConnectionState = 'disconnected';
   /** A quota's grants are stored before they are sent, so they alone wait for a slow database. */
   areQuotasStalled = false;
   /** While reconnecting: when that becomes an outage, on the alarm's running clock. */

@@ -2,7 +2,7 @@ import { PART_ROUNDING } from '../ledger/closure';
 import type { Member } from './member';
 
 /** One member's allowances on one policy. */
-export interface Seat {
+export interface AllowanceShare {
   readonly member: Member;
   isWanted: boolean;
   /** What it is to use: one part in this many of all allowances, or none if 0. */
@@ -18,10 +18,10 @@ export interface Seat {
 }
 
 /** Shares one policy's allowances out, so that the parts in use never add up to more than 1. */
-export class Seats {
-  private readonly byMember = new Map<Member, Seat>();
+export class AllowanceShares {
+  private readonly byMember = new Map<Member, AllowanceShare>();
 
-  get all(): Iterable<Seat> {
+  get all(): Iterable<AllowanceShare> {
     return this.byMember.values();
   }
 
@@ -31,7 +31,7 @@ export class Seats {
 
   get partInUse(): number {
     let part = 0;
-    for (const seat of this.all) part += seat.part;
+    for (const share of this.all) part += share.part;
     return part;
   }
 
@@ -56,32 +56,34 @@ export class Seats {
    */
   rebalance(mayGrant: boolean): boolean {
     let wanted = 0;
-    for (const seat of this.all) if (seat.isWanted) wanted++;
+    for (const share of this.all) if (share.isWanted) wanted++;
     let isCutting = false;
-    for (const seat of this.all) {
-      const divisor = mayGrant && seat.isWanted ? wanted : 0;
-      if (partOf(divisor) < partOf(seat.divisor)) assign(seat, divisor);
-      if (seat.member.confirmed >= seat.toldInSeq) seat.part = partOf(seat.divisor);
-      if (seat.part === 0) seat.heldSinceSeq = Infinity;
-      if (seat.part > partOf(seat.divisor)) isCutting = true;
-      else if (!seat.isWanted) this.remove(seat.member);
+    for (const share of this.all) {
+      const divisor = mayGrant && share.isWanted ? wanted : 0;
+      if (partOf(divisor) < partOf(share.divisor)) assign(share, divisor);
+      if (share.member.confirmed >= share.toldInSeq) share.part = partOf(share.divisor);
+      if (share.part === 0) share.heldSinceSeq = Infinity;
+      if (share.part > partOf(share.divisor)) isCutting = true;
+      else if (!share.isWanted) this.remove(share.member);
     }
     if (!mayGrant) return isCutting;
 
     let room = 1 + PART_ROUNDING - this.partInUse;
-    for (const seat of this.all) {
-      const more = Math.max(0, partOf(wanted) - seat.part);
-      if (!seat.isWanted || seat.divisor === wanted || more > room) continue;
+    for (const share of this.all) {
+      const more = Math.max(0, partOf(wanted) - share.part);
+      if (!share.isWanted || share.divisor === wanted || more > room) continue;
       room -= more;
-      seat.part += more;
-      assign(seat, wanted);
+      share.part += more;
+      assign(share, wanted);
     }
     return isCutting;
   }
 
-  /** The seats that may still use a key which notice `seq` closed. */
-  unconfirmed(seq: number): Seat[] {
-    return [...this.all].filter((seat) => seat.heldSinceSeq < seq && seat.member.confirmed < seq);
+  /** The shares that may still use a key which notice `seq` closed. */
+  unconfirmed(seq: number): AllowanceShare[] {
+    return [...this.all].filter(
+      (share) => share.heldSinceSeq < seq && share.member.confirmed < seq,
+    );
   }
 }
 
@@ -89,7 +91,7 @@ function partOf(divisor: number): number {
   return divisor === 0 ? 0 : 1 / divisor;
 }
 
-function assign(seat: Seat, divisor: number): void {
-  seat.divisor = divisor;
-  seat.toldInSeq = Infinity;
+function assign(share: AllowanceShare, divisor: number): void {
+  share.divisor = divisor;
+  share.toldInSeq = Infinity;
 }
