@@ -7,6 +7,7 @@ import {
   isScalar,
   isSeq,
   LineCounter,
+  parseAllDocuments,
   parseDocument,
   visit,
   type Pair,
@@ -54,7 +55,7 @@ export class ConfigDocument {
     bytes: Uint8Array,
   ) {
     const options = { lineCounter: this.lines, prettyErrors: false, stringKeys: true, merge: true };
-    const text = decode(name, bytes).replace(/\r\n?/g, '\n');
+    const text = textOf(name, bytes);
     this.document = parseDocument(text, options);
     // Later errors mostly follow from the first.
     const [fault] = [...this.document.errors, ...this.document.warnings];
@@ -101,6 +102,21 @@ export class ConfigDocument {
       if (isNode(child.start)) offset = child.start.range?.[0];
     }
   }
+}
+
+/** Each document of a YAML file as a file of its own, in which its lines keep their numbers. */
+export function splitDocuments(name: string, bytes: Uint8Array): string[] {
+  const text = textOf(name, bytes);
+  const documents = parseAllDocuments(text).filter(({ contents }) => !isScalar(contents));
+  if (documents.length === 0) return [text];
+  return documents.map(
+    ({ range: [start, , end] }) =>
+      text.slice(0, start).replace(/[^\n]/g, '') + text.slice(start, end),
+  );
+}
+
+function textOf(name: string, bytes: Uint8Array): string {
+  return decode(name, bytes).replace(/\r\n?/g, '\n');
 }
 
 /** The parser's words, except for causes that they would not lead anyone to. */

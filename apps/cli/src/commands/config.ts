@@ -132,12 +132,26 @@ export async function configText(
     : (await loadYaml()).toYaml(config, schemaUrl);
 }
 
-export async function readConfig(name: string, bytes: Buffer): Promise<ConfigFile.ConfigDocument> {
-  const { ConfigDocument, UnreadableFile } = await loadYaml();
+export function readConfig(name: string, bytes: Buffer): Promise<ConfigFile.ConfigDocument> {
+  return reading(name, ({ ConfigDocument }) => new ConfigDocument(name, bytes));
+}
+
+/** For a file that may hold several documents. */
+export function readDocuments(name: string, bytes: Buffer): Promise<ConfigFile.ConfigDocument[]> {
+  return reading(name, ({ ConfigDocument, splitDocuments }) =>
+    splitDocuments(name, bytes).map((text) => new ConfigDocument(name, Buffer.from(text))),
+  );
+}
+
+async function reading<Result>(
+  name: string,
+  read: (yaml: typeof ConfigFile) => Result,
+): Promise<Result> {
+  const yaml = await loadYaml();
   try {
-    return new ConfigDocument(name, bytes);
+    return read(yaml);
   } catch (error) {
-    if (!(error instanceof UnreadableFile)) throw error;
+    if (!(error instanceof yaml.UnreadableFile)) throw error;
     throw Object.assign(new Failure(error.message), { file: name, errors: error.fields });
   }
 }

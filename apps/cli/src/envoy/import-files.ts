@@ -1,16 +1,25 @@
 import { configPolicySchema, MAX_CONFIG_BYTES, type FieldError } from '@spillway/contracts';
+import type { ConfigDocument } from '@spillway/contracts/config-file';
 import { z } from 'zod';
-import { readConfig } from '../commands/config';
+import { readDocuments } from '../commands/config';
 import { Failure } from '../failure';
 import { inputName, readInput } from '../files';
 import { RatelimitFile, type Rule } from './ratelimit-file';
 import { DomainImport, type Policies } from './to-policies';
 
-/** As Istio's guide and the Helm charts hold the files. */
-const configMapSchema = z.object({
-  kind: z.literal('ConfigMap'),
-  data: z.record(z.string(), z.string()),
+/** Istio's guide and the Helm charts hold the files in a ConfigMap, often beside other resources. */
+const resourceSchema = z.object({
+  kind: z.string(),
+  data: z.record(z.string(), z.string()).catch({}),
+  items: z.array(z.unknown()).catch([]),
 });
+
+/** The files in a Kubernetes resource, or in a list of them, that are meant for the rate-limit service. */
+function filesIn(resource: unknown): [name: string, text: string][] {
+  const { kind, data = {}, items = [] } = resourceSchema.safeParse(resource).data ?? {};
+  if (kind !== 'ConfigMap') return items.flatMap(filesIn);
+  return Object.entries(data).filter(([, text]) => /\b(domain|descriptors)["']?\s*:/.test(text));
+}
 
 export interface EnvoyImport {
   policies: Policies;
@@ -23,13 +32,14 @@ export async function importFiles(paths: string[]): Promise<EnvoyImport> {
   const rulesByDomain = new Map<string, Rule[]>();
 
   async function read(file: string, bytes: Buffer): Promise<void> {
-    const document = await readConfig(file, bytes);
-    const inner = configMapSchema.safeParse(document.value).data?.data;
-    if (inner) {
-      for (const [name, text] of Object.entries(inner))
+    for (const document of await readDocuments(file, bytes)) {
+      if (!resourceSchema.safeParse(document.value).success) add(file, document);
+      for (const [name, text] of filesIn(document.value))
         await read(`${file} (${name})`, Buffer.from(text));
-      return;
     }
+  }
+
+  function add(file: string, document: ConfigDocument): void {
     const { domain, rules, faults, losses } = new RatelimitFile(document.value);
     const earlier = rulesByDomain.get(domain) ?? [];
     const entries = new Set(earlier.map(({ entry }) => JSON.stringify(entry)));
@@ -51,6 +61,7 @@ export async function importFiles(paths: string[]): Promise<EnvoyImport> {
   }
 
   for (const path of paths) await read(inputName(path), await readInput(path, MAX_CONFIG_BYTES));
+  if (rulesByDomain.size === 0) throw new Failure('No ConfigMap here holds a file with a domain');
   for (const [domain, rules] of rulesByDomain)
     new DomainImport(domain, result.policies).addAll(rules);
   for (const [name, policy] of Object.entries(result.policies)) {

@@ -61,13 +61,16 @@ it('makes a file that applies, and names what it cannot carry over', async () =>
   });
 });
 
-it('reads a ConfigMap as the file in it', async () => {
+it('reads a ConfigMap as the file in it, alone or among other resources', async () => {
   const configMap = stringify({
     apiVersion: 'v1',
     kind: 'ConfigMap',
-    data: { 'config.yaml': SAMPLE },
+    data: { 'config.yaml': SAMPLE, LOG_LEVEL: 'debug' },
   });
-  expect((await importOf(configMap)).policies).toEqual((await importOf(SAMPLE)).policies);
+  const list = stringify({ kind: 'List', items: [{ kind: 'Service' }, parse(configMap)] });
+  const { policies } = await importOf(SAMPLE);
+  for (const file of [configMap, list, `---\nkind: Service\n---\n${configMap}---\n# Empty\n`])
+    expect((await importOf(file)).policies).toEqual(policies);
 });
 
 it.each([
@@ -75,6 +78,8 @@ it.each([
     [SAMPLE.replace('unit: day', 'unit: fortnight')],
     '0.yaml:5: descriptors.0.rate_limit.unit: must be one of',
   ],
+  [[`domain: a\n---\n${SAMPLE.replace('unit: day', 'unit: days')}`], '0.yaml:7: descriptors.0'],
+  [['kind: Service\n'], 'No ConfigMap here'],
   [[SAMPLE.replace('domain: edge', '')], 'domain: is required'],
   [[SAMPLE, SAMPLE], '1.yaml:3: descriptors.0: repeats a descriptor of an earlier file'],
 ])('refuses a file with a fault, by its line (%#)', async (files, message) => {

@@ -268,6 +268,33 @@ describe.concurrent('the remote limiter', () => {
     ]);
   });
 
+  it('takes no slot that its code would never release', async () => {
+    const { name, take, limiter } = setUp({ capacity: 100 });
+    await limiter.ready();
+    await server.api.patch(`/policies/${name}`, { maxConcurrent: 1 });
+    for (const decision of await Promise.all([take(), take()]))
+      expect([decision.reason, decision.held]).toEqual(['ok', false]);
+  });
+
+  it('goes on asking about the policies that its token may use', async () => {
+    const [open, closed] = [randomUUID(), randomUUID()];
+    const narrow = { name: 'narrow', role: 'sdk', policies: [open] };
+    const policy = { capacity: 9, refill: 1, onOutage: 'deny' } as const;
+    const { limiter, logs } = setUp(
+      {},
+      {
+        token: (await server.api.post('/tokens', narrow)).token,
+        policies: { [open]: policy, [closed]: policy },
+      },
+    );
+    const decisions = await Promise.all(
+      [open, closed, closed].map((name) => limiter.take(name, 'k')),
+    );
+    expect(decisions.map(({ reason }) => reason)).toEqual(['ok', 'outage', 'outage']);
+    expect(logs).toEqual([expect.stringContaining(`may not use the policy "${closed}"`)]);
+    expect((await server.api.request('GET', `/policies/${closed}`)).status).toBe(404);
+  });
+
   it('stands alone with no url', async () => {
     const { reasons, limiter, network } = setUp({}, { url: '' });
     expect([await reasons(3), limiter.status, network.batches]).toEqual([

@@ -22,7 +22,7 @@ export class Call implements Waiter {
   readonly horizonUs: number | undefined;
   readonly holdMs: number | undefined;
 
-  /** A reservation does not. */
+  /** A reservation does not, nor a call that nobody will release. */
   takesSlots: boolean;
 
   state: CallState = 'open';
@@ -53,7 +53,7 @@ export class Call implements Waiter {
     this.maxWaitUs = toMicroseconds(typeof maxWait === 'number' ? maxWait : durationMs(maxWait));
     this.horizonUs = horizonUs;
     this.holdMs = holdMs;
-    this.takesSlots = horizonUs === undefined;
+    this.takesSlots = horizonUs === undefined && holdMs !== 0;
   }
 
   /** The claims that can refuse it. */

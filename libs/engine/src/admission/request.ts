@@ -20,7 +20,7 @@ export interface LimitRequest {
 export interface CallOptions extends Standing {
   /** Milliseconds or a duration. It can only shorten a policy's. */
   readonly maxWait?: number | string | undefined;
-  /** Its slots are released by their receipt, from any process, or else end after this long. */
+  /** Its slots are released by their receipt, from any process, or else end after this long. 0 takes none. */
   readonly holdMs?: number | undefined;
   /** Makes the call a reservation, whose tokens may lie this far ahead. */
   readonly horizonUs?: number | undefined;

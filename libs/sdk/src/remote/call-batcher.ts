@@ -67,6 +67,7 @@ export class CallBatcher {
   private calls: QueuedCall[] = [];
   private isDue = false;
   private reportAtMs = Infinity;
+  private lastFault: string | undefined;
 
   constructor(
     private readonly server: CheckClient,
@@ -100,6 +101,10 @@ export class CallBatcher {
     if (this.reportAtMs !== Infinity) return;
     this.reportAtMs = nowMs + REPORT_MS;
     later(() => this.sendThisTurn(), REPORT_MS);
+  }
+
+  logFault(fault: string): void {
+    if (fault !== this.lastFault) this.settings.logger.error((this.lastFault = fault));
   }
 
   declareAll(): Promise<void> {
@@ -231,7 +236,7 @@ export class CallBatcher {
       this.policies.learn(reply.policies);
       for (const { policy } of reply.policies) this.rejections.forget(policy.name);
       if (!this.outageLog.isEmpty) this.sendThisTurn();
-      for (const fault of reply.faults ?? []) this.settings.logger.error(fault);
+      for (const fault of reply.faults ?? []) this.logFault(fault);
     } else if (reply) this.server.failed('what answers is not Spillway');
     calls.forEach((call, at) => call.answer(reply?.results?.[at]));
     if (this.hasReport) this.reportSoon();

@@ -47,7 +47,11 @@ export class Question implements QueuedCall {
     if (this.isOver) return void (decision?.allowed && this.options.onLate(decision));
     if (result && !decision) {
       if ('couldWait' in result) return this.sendAlone();
-      if ('detail' in result && result.status < 500) return this.fail(mistake(result.detail));
+      if ('detail' in result && result.status < 500) {
+        if (result.status !== 403) return this.fail(mistake(result.detail));
+        // As with a token that is refused outright, the service goes on, by `onOutage`.
+        this.batcher.logFault(result.detail);
+      }
     }
     this.end();
     this.resolve(decision);

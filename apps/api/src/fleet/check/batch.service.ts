@@ -16,7 +16,7 @@ import {
 import type { Decision } from '@spillway/engine';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { assertMayUsePolicy, type Actor } from '../../access';
+import { mayUsePolicy, type Actor } from '../../access';
 import { parseOrRefuse, Problem } from '../../platform';
 import { PolicyCatalog, PolicyDeclarations } from '../../policies';
 import type { Caller } from './caller';
@@ -46,8 +46,10 @@ export class BatchService {
   ) {}
 
   /** Resolves with a `BatchReply` as JSON. */
-  async answer(batch: BatchRequest, caller: Caller): Promise<string> {
-    for (const { name } of batch.declared) assertMayUsePolicy(caller.actor, name);
+  async answer(given: BatchRequest, caller: Caller): Promise<string> {
+    // A policy that the token may not use fails only its own calls.
+    const usable = given.declared.filter(({ name }) => mayUsePolicy(caller.actor, name));
+    const batch = { ...given, declared: usable };
     await this.declare(batch, caller.actor);
     const faults =
       batch.followUps.length === 0 ? [] : await this.followUpInTime(batch.followUps, caller);
@@ -120,6 +122,8 @@ export class BatchService {
     const call = parseOrRefuse(compiledCallSchema, item, 'call');
     const limits = limitsOf(call);
     for (const limit of limits) this.useCostFromCode(limit, declared);
+    // As in the SDK, only code that declares `maxConcurrent` can be counted on to release.
+    if (!limits.some(({ policy }) => this.declaresSlots(policy, declared))) call.hold = 0;
     const canWait = call.horizonMs === undefined && call.maxWait !== 0;
     if (canWait && !mayWait && limits.some(({ policy }) => this.waits(policy))) return COULD_WAIT;
     const checked = this.checks.check(call, caller);
@@ -145,6 +149,12 @@ export class BatchService {
     const costs = declared.get(limit.policy)?.['costs'] as Record<string, unknown> | undefined;
     const tokens = costs?.[limit.cost];
     if (typeof tokens === 'number') limit.cost = tokens;
+  }
+
+  private declaresSlots(name: string, declared: Map<string, Declared>): boolean {
+    if (declared.get(name)?.['maxConcurrent'] !== undefined) return true;
+    const parent = this.catalog.state.get(name)?.policy.parent;
+    return parent !== undefined && this.declaresSlots(parent.policy, declared);
   }
 
   private waits(name: string): boolean {

@@ -85,10 +85,10 @@ export class CheckController {
       plan: given['spillway-plan'],
       priority: given['spillway-priority'],
       tenant: given['spillway-tenant'],
+      // A proxy never says when its request has ended.
+      hold: 0,
     };
     const decision = await this.checks.check(request, Caller.overHttp(actor, reply.raw));
-    // A proxy never says when its request has ended.
-    decision?.release();
     send(reply, decision && replyTo(decision, 403));
   }
 

@@ -72,6 +72,22 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
     }),
   );
 
+  it('takes null for a field that is not set', async () => {
+    const policy = await policyOf(hourly(10));
+    const unset = {
+      cost: null,
+      plan: null,
+      parentKeys: null,
+      limits: null,
+      tenant: null,
+      hold: null,
+    };
+    const { receipt } = await api.post('/check', { policy, key: 'k', ...unset });
+    await api.post('/check/settle', { receipt, cost: 3, policy: null });
+    await balance(policy).toBe(7);
+    expect(await faultOf('/check', { policy, key: null })).toMatch(/^400 key: is required/);
+  });
+
   it('cancels what was settled, once, and settles nothing afterwards', async () => {
     const policy = await policyOf(hourly(100));
     await api.post('/check', { policy, key: 'k', cost: 50 });

@@ -73,10 +73,9 @@ export class EnvoyService {
     if (pastCosts.length > 0) this.checks.chargeAfterwards(pastCosts, caller);
     if (limits.length === 0) return unlimitedResponse(descriptors.length);
 
-    const decision = await this.checks.check({ limits }, caller);
+    // Envoy never says when a request has ended, so it takes no slot.
+    const decision = await this.checks.check({ limits, hold: 0 }, caller);
     if (!decision) throw new Problem(408, 'The caller has left');
-    // Envoy never says when a request has ended.
-    decision.release();
     return responseTo(decided, decision, (name) => this.catalog.state.get(name)?.policy);
   }
 

@@ -187,6 +187,12 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
       expect(await outcome()).toBe('UNAVAILABLE');
     });
 
+    it('counts no call towards maxConcurrent', async () => {
+      const { ask } = await domainOf({ ip: hourly(100, { maxConcurrent: 1 }) });
+      const answers = await Promise.all(Array.from({ length: 20 }, () => ask('ip=1')));
+      expect(answers.map(({ overallCode }) => overallCode)).toEqual(Array(20).fill('OK'));
+    });
+
     it('admits in shadow mode and tells the client nothing, beside a limit in force', async () => {
       const { ask, names } = await domainOf({ ip: hourly(1, { mode: 'shadow' }), user: hourly(9) });
       await ask('ip=1');

@@ -169,7 +169,11 @@ function BehaviourFields({ draft }: FieldsProps): ReactNode {
           <Segmented {...draft.choice('onOutage')} options={ON_OUTAGE} />
         </Field>
       )}
-      <Field label="Calls at once" name="maxConcurrent" hint="Only where the code declares it too.">
+      <Field
+        label="Calls at once"
+        name="maxConcurrent"
+        hint="In the SDK, only where the code declares it too."
+      >
         <Input inputMode="numeric" placeholder="No cap" {...draft.text('maxConcurrent')} />
       </Field>
       {maxConcurrent !== '' && (

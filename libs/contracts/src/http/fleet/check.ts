@@ -1,11 +1,18 @@
 import { z } from 'zod';
 import { decisionSchema } from '../../decision';
 import { MAX_NAME_LENGTH, MAX_TOKENS, policyNameSchema } from '../../policy';
-import { prioritySchema, spanMsSchema, standingSchema, tenantSchema } from '../../scheduling';
+import { prioritySchema, spanMsSchema, tenantSchema } from '../../scheduling';
 import { headerText } from '../header-text';
 import { MAX_CHECKED_KEY_LENGTH } from './batch-limits';
 
 export const MAX_LIMITS_PER_CALL = 100;
+
+/** Most languages write a field that is not set as null. */
+const unsetOr = <Value>(schema: z.ZodType<Value>): z.ZodOptional<z.ZodType<Value | undefined>> =>
+  schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional();
 
 const checkedKeySchema = z
   .string({ error: 'must be text' })
@@ -23,10 +30,10 @@ export const checkLimitSchema = z.strictObject({
   policy: policyNameSchema,
   key: checkedKeySchema,
   /** Tokens, rounded up, or the name of one of the policy's `costs`. Unset, it is 1. */
-  cost: costSchema.optional(),
+  cost: unsetOr(costSchema),
   /** A plan that the policy does not have is no plan. */
-  plan: z.string().optional(),
-  parentKeys: z.record(policyNameSchema, checkedKeySchema).optional(),
+  plan: unsetOr(z.string()),
+  parentKeys: unsetOr(z.record(policyNameSchema, checkedKeySchema)),
 });
 export type CheckLimit = z.output<typeof checkLimitSchema>;
 const LIMIT_FIELDS = checkLimitSchema.keyof().options;
@@ -34,16 +41,19 @@ const LIMIT_FIELDS = checkLimitSchema.keyof().options;
 /** POST /check (sdk, operator, admin) → a CheckReply, or with 429 a Decision, and rate-limit headers. */
 export const checkRequestSchema = z
   .strictObject({
-    ...checkLimitSchema.partial().shape,
+    ...checkLimitSchema.shape,
+    policy: unsetOr(policyNameSchema),
+    key: unsetOr(checkedKeySchema),
     /** In place of the fields of one limit: several, charged all or nothing. */
-    limits: z.array(checkLimitSchema).min(1).max(MAX_LIMITS_PER_CALL).optional(),
-    ...standingSchema.shape,
+    limits: unsetOr(z.array(checkLimitSchema).min(1).max(MAX_LIMITS_PER_CALL)),
+    priority: unsetOr(prioritySchema),
+    tenant: unsetOr(tenantSchema),
     /** It can only shorten the policy's. */
-    maxWait: spanMsSchema.optional(),
+    maxWait: unsetOr(spanMsSchema),
     /** How long a slot lasts if it is never released. */
-    hold: spanMsSchema.refine((ms) => ms >= 1, 'must be at least 1 ms').optional(),
+    hold: unsetOr(spanMsSchema.refine((ms) => ms >= 1, 'must be at least 1 ms')),
     /** For operators: the keys are as the console shows them, so a secret key's hash is taken as it is. */
-    storedKeys: z.boolean().optional(),
+    storedKeys: unsetOr(z.boolean()),
   })
   .check(({ value, issues }) => {
     const refuse = (field: string, message: string): number =>
@@ -79,7 +89,7 @@ export const checkSettleSchema = checkReceiptSchema.extend({
   /** The real cost in tokens, rounded up. */
   cost: z.number().min(0, 'must not be negative').max(MAX_TOKENS),
   /** Which limit is meant, if the call named several. */
-  policy: policyNameSchema.optional(),
+  policy: unsetOr(policyNameSchema),
 });
 export type CheckSettle = z.output<typeof checkSettleSchema>;
 
