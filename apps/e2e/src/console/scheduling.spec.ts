@@ -29,4 +29,7 @@ test('a pause shows on its key’s page, and lifting it frees the calls that wai
   await expect(priorities.getByRole('columnheader')).toHaveText(['High', 'Low']);
   await expect(priorities.getByRole('row', { name: /Calls that waited/ })).toHaveText(/waited1\d$/);
   await expectAccessible(page);
+
+  await server.api.patch('/policies/provider', { maxConcurrent: 2 });
+  await expect(page.getByText('The cap on calls at once does not hold in checkout')).toBeVisible();
 });

@@ -68,6 +68,7 @@ describe.runIf(canRun('Scheduling across a fleet', 'postgres', 'redis')).each([
     });
     expect(new Set(await Promise.all(calls))).toEqual(new Set(['ok']));
     expect(peak).toBe(2);
+    expect(limiters[0]!.stats().policies[0]).toMatchObject({ admitted: 20, remoteDecisions: 20 });
   });
 
   it('counts in each instance with that concurrencyScope', async () => {

@@ -16,6 +16,7 @@ export const ASK_REASONS = [
   'burst',
   'overload',
   'noAllowance',
+  'slot',
 ] as const;
 export type AskReason = (typeof ASK_REASONS)[number];
 

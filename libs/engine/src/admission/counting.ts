@@ -127,7 +127,11 @@ const ASKED = Object.fromEntries(
   ASK_REASONS.map((reason) => [reason, { remoteDecisions: 1, askReasons: { [reason]: 1 } }]),
 ) as Record<AskReason, PolicyCounts>;
 
-function countWhereDecided({ policy, askedBecause, inOutage }: Claim, nowUs: number): void {
-  if (askedBecause) policy.meter.countForPolicy(ASKED[askedBecause], nowUs);
-  if (inOutage) policy.meter.countForPolicy({ outageDecisions: 1 }, nowUs);
+function countWhereDecided(claim: Claim, nowUs: number): void {
+  const { policy, askedBecause, inOutage } = claim;
+  // In shadow mode no caller waits for the ticket.
+  const ticket = claim.mode === 'enforce' ? claim.ticket : undefined;
+  const reason = ticket && !ticket.inOutage ? 'slot' : askedBecause;
+  if (reason) policy.meter.countForPolicy(ASKED[reason], nowUs);
+  if (inOutage || ticket?.inOutage) policy.meter.countForPolicy({ outageDecisions: 1 }, nowUs);
 }

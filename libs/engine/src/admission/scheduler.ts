@@ -1,5 +1,5 @@
 import type { Clock, Timers } from '../host';
-import { Queue } from '../scheduling/queue';
+import { Queue, type BucketName } from '../scheduling/queue';
 import type { Call } from './call';
 import type { Claim } from './claim';
 import type { Obstacle } from './obstacles';
@@ -22,8 +22,9 @@ export class Scheduler {
 
   /**
    * A call waits only in the queue of the limit that is short, or one user's empty bucket would hold
-   * up a whole organisation. If it must move a second time it keeps its places, at the front, or two
-   * busy limits could pass it back and forth.
+   * up a whole organisation. It keeps its first place too, at the front, where all calls behind it need
+   * the second limit as well: they would only follow it there, and lose their order. It also does if it
+   * must move a second time, or two busy limits could pass it back and forth.
    */
   enqueue(call: Call, obstacle: Obstacle, nowUs: number): void {
     const { claim, readyAtUs, cause } = obstacle;
@@ -32,6 +33,11 @@ export class Scheduler {
     if (isNew) {
       call.wake = () => this.wake(call);
       move(call, claim, nowUs);
+    }
+    if (call.moves === 2) {
+      const holdsUp = (other: Claim): boolean =>
+        other !== claim && !(call.hasHadTurn && allNeed(other.queue!, claim));
+      leaveQueues(call, nowUs, holdsUp);
     }
     this.waiting.set(call, obstacle);
     if (isFirst(claim)) claim.queue!.causes.note(cause, nowUs);
@@ -56,7 +62,7 @@ export class Scheduler {
     if (call.moves === 0) return;
     this.waiting.delete(call);
     this.timers.clearTimeout(call.timer);
-    leaveQueues(call, nowUs);
+    leaveQueues(call, nowUs, () => true);
   }
 
   /** Serves those whose timers are late, so that a newcomer meets the queues as they should be. */
@@ -98,13 +104,21 @@ function isFirst({ queue, place }: Claim): boolean {
   return queue!.first === place;
 }
 
+function allNeed({ sharedBuckets }: Queue, bucket: BucketName): boolean {
+  return includes(sharedBuckets!, bucket);
+}
+
+function includes(buckets: readonly BucketName[], { policy, key }: BucketName): boolean {
+  return buckets.some((bucket) => bucket.policy === policy && bucket.key === key);
+}
+
 function move(call: Call, to: Claim, nowUs: number): void {
-  const { claims } = call.bill;
   call.moves++;
-  if (call.moves === 2) leaveQueues(call, nowUs);
-  if (call.moves === 3) {
+  const kept = call.bill.claims.find(({ place }) => place);
+  // Going to the front of a queue that has its own order would starve the calls in it.
+  const leadsQueue = kept && allNeed(kept.queue!, to) && !to.queue?.awaitingTurn;
+  if (kept && !call.hasHadTurn && (leadsQueue || call.moves > 2)) {
     // Calls that hold several places are in one order everywhere, so none waits for another in a circle.
-    const kept = claims.find(({ place }) => place)!;
     leave(call, kept, nowUs);
     call.hasHadTurn = true;
     join(call, kept, nowUs);
@@ -116,6 +130,11 @@ function join(call: Call, claim: Claim, nowUs: number): void {
   const { queues, meter } = claim.policy;
   let { queue } = claim;
   if (!queue) queues.set(claim.key, (queue = new Queue(nowUs)));
+  const { claims } = call.bill;
+  const shared = queue.sharedBuckets ?? claims;
+  queue.sharedBuckets = shared.filter((bucket) => includes(claims, bucket));
+  // The first may be waiting for a bucket that this call does not need.
+  if (queue.sharedBuckets.length < shared.length) queue.wake();
   claim.place = queue.join(call, claim.cost);
   claim.timesAtJoining = queue.causes.read(nowUs);
   meter.load.waiting[call.priority]++;
@@ -131,9 +150,9 @@ function leave(call: Call, claim: Claim, nowUs: number): void {
   policy.meter.load.waiting[call.priority]--;
 }
 
-function leaveQueues(call: Call, nowUs: number): void {
+function leaveQueues(call: Call, nowUs: number, leaves: (claim: Claim) => boolean): void {
   for (const claim of call.bill.claims) {
-    if (claim.place) leave(call, claim, nowUs);
+    if (claim.place && leaves(claim)) leave(call, claim, nowUs);
     if (!claim.queue) claim.policy.buckets.ledger?.stopWaiting(claim.key, nowUs);
   }
 }

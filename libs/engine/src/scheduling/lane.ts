@@ -7,7 +7,7 @@ export interface Waiter {
   readonly tenant: string;
   /** Its rank by arrival, which it keeps in every queue. */
   readonly order: number;
-  /** It has had its turn in two queues already, so in the next it goes before all of its priority. */
+  /** It has had its turn in one queue, and goes before all of its priority there and in any other. */
   readonly hasHadTurn: boolean;
   /** It has asked the server for a slot. */
   readonly hasTicket: boolean;

@@ -4,13 +4,22 @@ import type { Place, Waiter } from './lane';
 import { Level } from './level';
 import { WaitCauses } from './wait-causes';
 
+export interface BucketName {
+  readonly policy: { readonly name: string };
+  readonly key: string;
+}
+
 /** The calls that wait for one key's tokens or slots. Only the first may go, so none is starved. */
 export class Queue {
   length = 0;
+  /** Those of them that have not had their turn in any queue. */
+  awaitingTurn = 0;
   tokens = 0;
   /** Tokens that reservations have charged since the queue formed. They come after those in it then. */
   reserved = 0;
   readonly causes: WaitCauses;
+  /** The buckets that every call has needed since the queue formed. The scheduler keeps it. */
+  sharedBuckets: readonly BucketName[] | undefined = undefined;
   /** By rank, each made when it is first needed. */
   private readonly levels: (Level | undefined)[] = PRIORITIES.map(() => undefined);
 
@@ -46,12 +55,14 @@ export class Queue {
 
   join(waiter: Waiter, tokens: number): Place {
     this.length++;
+    if (!waiter.hasHadTurn) this.awaitingTurn++;
     this.tokens += tokens;
     return this.levelOf(waiter.priority).join(waiter, tokens, this.reserved);
   }
 
   leave(place: Place): void {
     this.length--;
+    if (!place.waiter.hasHadTurn) this.awaitingTurn--;
     this.tokens -= place.tokens;
     this.wakingNewFirst(() => this.levelOf(place.waiter.priority).leave(place));
   }

@@ -1,3 +1,4 @@
+import type { LimitTerms } from '@spillway/bucket';
 import {
   policySchema,
   type Policy,
@@ -9,6 +10,7 @@ import {
 import * as digests from '@spillway/contracts/keys';
 import { Outcome } from '@spillway/lease';
 import {
+  PARENT_POLICY,
   POLICY,
   SimulatedFleet,
   type Call,
@@ -43,8 +45,10 @@ export interface Work extends Standing {
 }
 
 export interface SchedulingOptions extends Omit<FleetOptions, 'embed' | 'parent' | 'plan'> {
-  /** Beside the limit. The policy always waits. */
+  /** Beside the limit. The policy always waits. With `requests`, these fields are that policy's. */
   readonly policy?: Partial<PolicyDeclaration>;
+  /** A second limit, from which each call takes one token in the same `takeAll`. */
+  readonly requests?: LimitTerms;
 }
 
 interface Process {
@@ -57,19 +61,24 @@ interface Process {
 export class SchedulingFleet {
   readonly fleet: SimulatedFleet;
   readonly calls: ScheduledCall[] = [];
-  private readonly policy: Policy;
+  private readonly policies: Policy[];
   private readonly processes = new Map<SimulatedInstance, Process>();
   private slotEntry: SlotEntry | undefined;
   private pausedUntilUs = 0;
   private hasUnreadDecisions = false;
 
   constructor(private readonly options: SchedulingOptions) {
-    const { capacity, refill, perMs } = options.limit;
-    this.policy = policySchema.parse({
-      ...{ name: POLICY, capacity, refill, per: `${perMs}ms`, onOutage: options.onOutage },
-      ...{ whenEmpty: 'wait', maxWait: '1h', maxQueue: 10_000, ...options.policy },
-    });
-    this.fleet = new SimulatedFleet({ ...options, embed: (instance) => this.embed(instance) });
+    const { limit, requests, policy, onOutage } = options;
+    const policyOf = (name: string, { capacity, refill, perMs }: LimitTerms, more = {}): Policy =>
+      policySchema.parse({
+        ...{ name, capacity, refill, per: `${perMs}ms`, onOutage },
+        ...{ whenEmpty: 'wait', maxWait: '1h', maxQueue: 10_000, ...more },
+      });
+    this.policies = requests
+      ? [policyOf(POLICY, limit), policyOf(PARENT_POLICY, requests, policy)]
+      : [policyOf(POLICY, limit, policy)];
+    const embed = (instance: SimulatedInstance): void => this.embed(instance);
+    this.fleet = new SimulatedFleet({ ...options, parent: requests, embed });
     this.fleet.settleIn();
   }
 
@@ -120,13 +129,23 @@ export class SchedulingFleet {
       const forUs = decision.allowed ? call.runsForUs : AFTER_REFUSAL_US;
       this.fleet.timeline.at(call.endUs! + forUs, () => {
         instance.run(() => {
-          decision.settle(call.cost);
+          decision.settle(call.cost, POLICY);
           decision.release();
         });
         done?.();
       });
     };
-    const taken = engine.take(engine.policies.find(POLICY)!, KEY, { cost, priority, tenant });
+    const policy = engine.policies.find(POLICY)!;
+    const requests = engine.policies.find(PARENT_POLICY);
+    const taken = requests
+      ? engine.takeAll(
+          [
+            { policy: requests, key: KEY, options: {} },
+            { policy, key: KEY, options: { cost } },
+          ],
+          { priority, tenant },
+        )
+      : engine.take(policy, KEY, { cost, priority, tenant });
     if (!(taken instanceof PendingDecision)) {
       end();
       return read(taken);
@@ -151,11 +170,12 @@ export class SchedulingFleet {
       timers: timersOn(later),
       digests,
       maxKeys: 1000,
-      declared: [this.policy],
+      declared: this.policies,
       holder: instance.holder,
       fleetSlots: slots,
     });
-    engine.policies.setInstances(POLICY, this.options.instances);
+    for (const { name } of this.policies)
+      engine.policies.setInstances(name, this.options.instances);
     this.processes.set(instance, { engine, slots, pausedUntilUs: 0 });
     instance.onLink = (change) => {
       // A server that has just started knows of no slots, until each instance states its own.
@@ -186,7 +206,7 @@ export class SchedulingFleet {
     const { entry, answers } = applySlotAsks(
       this.slotEntry,
       asks.map((ask) => ({ ...ask, holder: asker.id })),
-      this.policy.maxConcurrent ?? Infinity,
+      this.options.policy?.maxConcurrent ?? Infinity,
       fleet.timeline.epochUs,
     );
     this.slotEntry = entry;

@@ -103,7 +103,7 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
 
 /** Each worker of a tenant calls again once its last call has run, on the instance that `at` gives. */
 async function shareError(
-  options: Pick<SchedulingOptions, 'instances' | 'policy'>,
+  options: Pick<SchedulingOptions, 'instances' | 'policy' | 'requests'>,
   tenants: Record<string, Work & { at: (worker: number) => number }>,
 ) {
   const simulated = new SchedulingFleet({
@@ -125,6 +125,22 @@ it.each([1, 4])('shares tokens as they are settled, on %i instances', async (ins
   const error = await shareError(
     { instances },
     { exact: work, high: { ...work, estimate: 500 }, low: { ...work, estimate: 20 } },
+  );
+  expect(error).toBeLessThan(0.05);
+});
+
+it('keeps tenants’ order while calls wait now for tokens and now for a slot', async () => {
+  const work = { cost: 100, runsForUs: 200_000 };
+  const error = await shareError(
+    {
+      instances: 3,
+      requests: { capacity: 20, refill: 100, perMs: 1000 },
+      policy: { maxConcurrent: 6 },
+    },
+    {
+      everywhere: { ...work, estimate: 300, at: (worker) => worker },
+      one: { ...work, at: () => 0 },
+    },
   );
   expect(error).toBeLessThan(0.05);
 });

@@ -5,4 +5,4 @@ export { arrivalsOf, play, recordedArrivals, type Arrival, type RecordedCall } f
 export { compareWithIdeal, isAdmitted, overshootOf, shareInProcess, tokensOf } from './measure';
 export { Findings, checkBound } from './promises';
 export { Random } from './random';
-export { POLICY } from './server';
+export { PARENT_POLICY, POLICY } from './server';

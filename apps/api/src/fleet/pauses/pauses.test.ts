@@ -35,10 +35,10 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
 
   it('does not call a key exhausted whose calls waited for slots or for a pause', async () => {
     const policy = freshName();
-    const client = await WireClient.join(api, { [policy]: hourly(5) });
-    const limit = { capacity: 5, refill: 1, perMs: 3_600_000 };
+    const client = await WireClient.join(api, { [policy]: hourly(50) });
+    const limit = { capacity: 50, refill: 1, perMs: 3_600_000 };
     const row = {
-      capacity: 5,
+      capacity: 50,
       lowest: 4,
       limit,
       admitted: 9,
@@ -64,6 +64,14 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
     expect((await usageOf('dry')).totals).toMatchObject({ exhausted: 3, exhaustedSeconds: 1 });
     const { verdict } = await api.get(`/policies/${policy}/diagnosis?window=15m&key=held up`);
     expect(verdict).toBe('concurrency');
+    expect(
+      await api.get(`/policies/${policy}/diagnosis?window=15m&key=dry&rejectionShare=0.5`),
+    ).toMatchObject({
+      verdict: 'delayed',
+      summary: expect.stringContaining(
+        '5 of 11 calls had to wait, most of them for a pause to end.',
+      ),
+    });
   });
 
   it("keeps the slots of /check's callers through a restart", async () => {

@@ -1,5 +1,6 @@
 import type { Finding, ResolvedTerms, Verdict } from '@spillway/contracts';
 import { callsOf } from '../storage/tally';
+import { delaysInWords } from './delays';
 import type { Demand } from './demand';
 import { rejectedUnder, smallestRaise, type Examination } from './examination';
 import { hindsightOf, type Replayed } from './hindsight';
@@ -40,12 +41,17 @@ export function findingOf(theCase: Case): Finding {
   // "The limit fits" would mislead about a time in which calls were rejected.
   const hindsight = hindsightOf(examined);
   const pastVerdict = hindsight && hindsight.calls > share * calls ? hindsight.verdict : undefined;
-  const verdict = worst?.verdict ?? pastVerdict ?? (calls === 0 ? 'no-data' : 'healthy');
+  const delays = delaysInWords(
+    examined.flatMap(({ causes }) => causes),
+    calls,
+  );
+  const otherwise = delays ? 'delayed' : 'healthy';
+  const verdict = worst?.verdict ?? pastVerdict ?? (calls === 0 ? 'no-data' : otherwise);
   const { stretch = { seconds: 0, tokens: 0 }, peakPerSecond = 0 } = worst ?? examined[0] ?? {};
   const wantsRaise = mayRaise && !fits && verdict !== 'blocked';
   return {
     verdict,
-    summary: summaryOf({ verdict, worst, hindsight, replayed, rejectionShare }),
+    summary: summaryOf({ verdict, worst, hindsight, delays, replayed, rejectionShare }),
     calls,
     rejectionShare,
     demand: {

@@ -15,18 +15,22 @@ interface Facts {
   /** The key that best shows what is wrong with today's limit, if anything is. */
   worst: (Examination & { terms: ResolvedTerms }) | undefined;
   hindsight: Hindsight | undefined;
+  /** Set if many calls waited. */
+  delays: string | undefined;
   /** How many calls were replayed, and the share of them that was rejected. */
   replayed: number;
   rejectionShare: number;
 }
 
-export function summaryOf({ verdict, worst, hindsight, replayed, rejectionShare }: Facts): string {
+export function summaryOf(facts: Facts): string {
+  const { verdict, worst, hindsight, delays, replayed, rejectionShare } = facts;
   if (verdict === 'no-data') return 'No calls are recorded in this range.';
   const rejects = `This limit rejects ${percent.format(rejectionShare)} of the calls.`;
   const past = hindsight ? hindsightInWords(hindsight) : '';
   // A replay is never exact, so a few calls that it misses are not worth a sentence.
   const aside = hindsight?.verdict === 'not-reproduced' ? '' : past;
   if (worst) return `${faultInWords(worst, rejects)} ${hindsight?.verdict ? aside : ''}`.trim();
+  if (delays) return (verdict === 'delayed' ? `${delays} ${aside}` : `${past} ${delays}`).trim();
   const fits = (subject: string): string =>
     rejectionShare > 0
       ? `${subject} fits the demand. ${rejects}`

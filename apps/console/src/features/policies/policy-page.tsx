@@ -28,6 +28,7 @@ import { PlansPanel } from './plans-panel';
 import { PolicyBadges } from './policy-badges';
 import { PolicyKeysPanel } from './policy-keys-panel';
 import { ServicesTab } from './services-tab';
+import { UncappedServices } from './uncapped-services';
 import { usePolicy } from './use-policy';
 
 const TABS_WITHOUT_RANGE = ['overrides', 'history', 'edit'];
@@ -69,6 +70,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
         </>
       }
     >
+      {policy && <UncappedServices policy={policy} saved={policy} />}
       <TrafficPanel policy={name} />
       <PolicyKeysPanel policy={name} />
     </Columns>

@@ -11,6 +11,7 @@ import { policyPath } from '../../data/routes';
 import { Notice } from '../../ui/notice';
 import { FaultList } from '../changes/change-preview';
 import { behaviourInWords, policyInWords } from '../limits/wording';
+import { UncappedServices } from '../policies/uncapped-services';
 import { leaseAdvice } from './lease-advice';
 import { LimitPreview } from './limit-preview';
 
@@ -55,6 +56,7 @@ export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
       {policy.capacity === 0 && (
         <Notice tone="warn">Capacity 0 rejects every call on this limit.</Notice>
       )}
+      {saved && <UncappedServices policy={policy} saved={saved} />}
       {advice.slice(0, MOST_ADVICE).map(({ tone, message }) => (
         <Notice key={message} tone={tone}>
           {message}

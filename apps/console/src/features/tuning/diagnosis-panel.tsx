@@ -33,6 +33,7 @@ const VERDICTS: Record<Verdict, { label: string; tone: Tone }> = {
   'quota-too-small': { label: 'Quota too small', tone: 'warn' },
   flood: { label: 'Flood', tone: 'danger' },
   blocked: { label: 'Blocked', tone: 'danger' },
+  delayed: { label: 'Calls wait', tone: 'warn' },
   'limit-changed': { label: 'Limit has changed', tone: 'neutral' },
   elsewhere: { label: 'Another limit', tone: 'warn' },
   concurrency: { label: 'Too many at once', tone: 'warn' },

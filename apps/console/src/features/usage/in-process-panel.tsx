@@ -36,6 +36,10 @@ const ASK_REASONS: Record<AskReason | 'other', Wording> = {
     label: 'No allowance',
     meaning: 'The call came through /check, or its instance had only just connected.',
   },
+  slot: {
+    label: 'A slot',
+    meaning: 'Calls at once are capped across the fleet, so each call asks for its slot.',
+  },
   other: { label: 'Not recorded', meaning: 'The instance did not say why.' },
 };
 

@@ -99,6 +99,8 @@ export const VERDICTS = [
   'quota-too-small',
   'flood',
   'blocked',
+  /** Few calls were rejected, but many had to wait. */
+  'delayed',
   // In the rest, today's limit fits the demand, and yet calls were rejected.
   /** Under a limit that no longer applies. */
   'limit-changed',
