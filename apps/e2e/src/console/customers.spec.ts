@@ -161,6 +161,10 @@ test('plans are edited across policies as one change, with the customers that ea
   );
   expect([uploads.plans.gold, downloads.plans.gold]).toEqual([{ capacity: 12 }, { capacity: 30 }]);
   expect(uploads.version).toBe(downloads.version);
+
+  await page.goto('/policy/?name=uploads');
+  await panel(page, 'Plans').getByRole('link', { name: '2', exact: true }).click();
+  await expect(page).toHaveURL(/customers\/\?plan=gold/);
 });
 
 test('billing lands on customers, imports, exports and deletes them, and meets no refusal', async ({

@@ -94,7 +94,7 @@ test('a page names the limit of the time, and one span in every panel', async ({
   await shoot(page, 'plans');
 
   await server.api.post('/policies/tiers/overrides', { key: 'acme', capacity: 50 });
-  await expect(panel(page, 'Keys')).toContainText('Then 1/h, burst 2freeNow 1/h, burst 50');
+  await expect(panel(page, 'Keys')).toContainText('Was 1/h, burst 2freeNow 1/h, burst 50');
   await expect(panel(page, 'Diagnosis')).toContainText('7 calls were rejected under plan free');
   await expect(panel(page, 'Diagnosis')).not.toContainText('Limit fits');
 

@@ -76,7 +76,7 @@ export function FiringAlertsPanel({
                     <span className="truncate">
                       <AlertSubject alert={alert} />
                       {!policy && alert.key !== null && (
-                        <span className="ml-1.5 text-muted">{alert.policy}</span>
+                        <span className="ml-1 text-muted">in {alert.policy}</span>
                       )}
                     </span>
                     {alert.state === 'no-data' && <StateBadge state="no-data" />}

@@ -1,11 +1,24 @@
 import { limitInBrief, resolveTerms, type PolicyView } from '@spillway/contracts';
 import type { ReactNode } from 'react';
+import { withParams } from '../../data/api';
 import { policyHref } from '../../data/routes';
 import { Can } from '../../data/session';
 import { DataTable } from '../../ui/data-table';
 import { formatCount } from '../../ui/format';
 import { Link } from '../../ui/link';
 import { Panel } from '../../ui/page';
+import { usePlans } from '../customers/use-plans';
+
+function CustomersOn({ plan }: { plan: string }): ReactNode {
+  const count = usePlans().data?.plans.find(({ name }) => name === plan)?.customers;
+  return (
+    count !== undefined && (
+      <Link href={withParams('/customers/', { plan })} className="link">
+        {formatCount(count)}
+      </Link>
+    )
+  );
+}
 
 export function PlansPanel({ policy }: { policy: PolicyView }): ReactNode {
   const assigned = new Map(Object.entries(policy.planUse));
@@ -43,8 +56,13 @@ export function PlansPanel({ policy }: { policy: PolicyView }): ReactNode {
               </p>
             ),
           },
+          policy.perCustomer && {
+            header: 'Customers',
+            numeric: true,
+            cell: ({ plan }) => <CustomersOn plan={plan} />,
+          },
           {
-            header: 'Assigned',
+            header: 'Overrides',
             numeric: true,
             cell: ({ plan }) => (
               <Link

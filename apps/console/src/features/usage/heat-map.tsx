@@ -86,7 +86,7 @@ function HeatMap({ map }: { map: Heatmap }): ReactNode {
           <li key={idOf(row)} className="col-span-3 grid h-6.5 grid-cols-subgrid items-center">
             <span className="truncate text-xs">
               <KeyLink policy={row.policy} keyName={row.key} />{' '}
-              <span className="text-muted">{row.policy}</span>
+              <span className="text-muted">in {row.policy}</span>
             </span>
             <div
               role="img"

@@ -129,7 +129,7 @@ function KeyLimit({ row: { limit: now, cause } }: { row: KeyRow }): ReactNode {
   return (
     <span className="block text-muted">
       <span className="flex items-center gap-1.5">
-        {then && 'Then '}
+        {then && 'Was '}
         {limitInBrief(limit)}
         {limit.source === 'override' && limit.capacity > 0 && <Badge tone="accent">override</Badge>}
         {limit.source === 'plan' && <Badge>{limit.plan}</Badge>}
