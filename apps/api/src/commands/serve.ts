@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { InvitationsService } from '../access/invitations.service';
 import { Database, Lifecycle, PublicUrl, VERSION, type Logger, type Settings } from '../platform';
 import { createLogger } from '../platform/logger';
@@ -39,6 +40,9 @@ async function greet({ app }: RunningServer): Promise<void> {
 }
 
 export async function serve(settings: Settings, database: Database): Promise<never> {
+  // On a large machine V8 lets a heap reach four times its live size before it collects, and bulk
+  // work then leaves hundreds of megabytes of garbage resident.
+  setFlagsFromString('--heap-growing-percent=75');
   const logger = createLogger(settings.logLevel);
   const server = await startServer(settings, logger, database);
   const stopping = stopSignal();

@@ -1,19 +1,13 @@
-import { query, startServer, type RunningServer } from '@spillway/testbed';
+import { query, type RunningServer } from '@spillway/testbed';
 import type { Bench } from '../harness';
 import { backfill, untilRolledUp } from './usage/backfill';
 import { onEachDatabase } from './usage/databases';
-import { keyOf, numbersFrom, POLICY } from './usage/reporting-instance';
+import { compareQueries, filledServer } from './usage/history-queries';
+import { numbersFrom } from './usage/reporting-instance';
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
-const CALLS_PER_SAMPLE = 3;
 /** Of one key: each hour, each six hours, and the day. */
 const HISTORY_ROWS_A_DAY = 24 + 4 + 1;
-
-const QUERIES = {
-  overview: '/usage?',
-  'top keys': '/exhausted?limit=20&',
-  'one key': `/policies/${POLICY}/usage?key=${keyOf(0)}&`,
-};
 
 /** A second in every block that is still kept, which leaves as many rows as constant traffic would. */
 function secondsOver(span: number, until: number): number[] {
@@ -27,45 +21,16 @@ function secondsOver(span: number, until: number): number[] {
   return seconds.reverse();
 }
 
-async function timeMs({ api }: RunningServer, path: string): Promise<number> {
-  const startMs = performance.now();
-  for (let call = 0; call < CALLS_PER_SAMPLE; call++) await api.get(path);
-  return (performance.now() - startMs) / CALLS_PER_SAMPLE;
-}
-
 export async function run(bench: Bench): Promise<void> {
   const customers = numbersFrom(0, bench.full ? 5000 : 40);
   await onEachDatabase(bench, async (database, newDatabase) => {
     const until = Math.floor(Date.now() / 1000) - 4 * MINUTE;
     const databaseUrl = await newDatabase();
-    const filled = async (span: number, url: string | undefined): Promise<RunningServer> => {
-      const server = await startServer({ databaseUrl: url });
-      await backfill(server, secondsOver(span, until), () => customers);
-      await untilRolledUp(server);
-      return server;
-    };
     const [hour, month] = await Promise.all([
-      filled(HOUR, databaseUrl),
-      filled(30 * DAY, await newDatabase()),
+      filledServer(databaseUrl, secondsOver(HOUR, until), customers),
+      filledServer(await newDatabase(), secondsOver(30 * DAY, until), customers),
     ]);
-
-    for (const [name, path] of Object.entries(QUERIES)) {
-      const samples = await bench.interleave({
-        '1 hour stored': () => timeMs(hour, `${path}window=1h`),
-        '30 days stored': () => timeMs(month, `${path}window=1h`),
-        '30 days read': () => timeMs(month, `${path}window=30d`),
-      });
-      bench.ratio(`Last hour's ${name}, ${database}`, 'ms', samples, {
-        of: '30 days stored',
-        to: '1 hour stored',
-        atMost: 3,
-      });
-      bench.ratio(`Last 30 days' ${name}, ${database}`, 'ms', samples, {
-        of: '30 days read',
-        to: '1 hour stored',
-        atMost: 3,
-      });
-    }
+    await compareQueries(bench, `${customers.length} keys, ${database}`, hour, month);
     await month.kill();
     if (databaseUrl) await measureDisk(bench, hour, databaseUrl);
     await hour.kill();

@@ -40,7 +40,7 @@ export async function run(bench: Bench): Promise<void> {
     const of = `10,000 policies with one key each, ${database}`;
     bench.value(`${of}: stored as history within`, 's', (performance.now() - startMs) / 1000);
     bench.value(`${of}: resident memory when idle`, 'MB', before);
-    bench.value(`${of}: peak resident memory above that`, 'MB', peak - before, { atMost: 500 });
+    bench.value(`${of}: peak resident memory above that`, 'MB', peak - before, { atMost: 200 });
     instance.close();
     await server.kill();
   });

@@ -16,7 +16,7 @@ function newPool(): Piscina<TaskRequest> {
     // A task often waits for the database, and a rollup must not queue behind every replay.
     concurrentTasksPerWorker: 16,
     atomics: 'disabled',
-    resourceLimits: { maxYoungGenerationSizeMb: 24 },
+    resourceLimits: { maxYoungGenerationSizeMb: 12 },
     // Leases come first when cores are short. Only on Linux has a thread a priority of its own.
     niceIncrement: process.platform === 'linux' ? 5 : 0,
   });

@@ -33,7 +33,9 @@ export async function rollUp(input: RollupInput, host: RollupHost): Promise<void
     ({ block }) => `${block.sheet} ${block.policy}`,
   );
   for (const some of batchesOf(byPolicy.values(), POLICIES_PER_READ)) {
-    for (const batch of pageBatchesOf(await changesFor(some.flat(), isKept, host)))
+    // Taken out, so that what is done can be freed.
+    const minutes = some.flatMap((ofPolicy) => ofPolicy.splice(0));
+    for (const batch of pageBatchesOf(await changesFor(minutes, isKept, host)))
       await host.write(batch);
   }
 }
