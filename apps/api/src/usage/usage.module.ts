@@ -15,7 +15,7 @@ import { CallsSince } from './queries/calls-since';
 import { FleetUsageController } from './queries/fleet-usage.controller';
 import { KeyRanking } from './queries/key-ranking';
 import { KeySearchService } from './queries/key-search.service';
-import { KeysService } from './queries/keys.service';
+import { UsageKeysService } from './queries/keys.service';
 import { LastNamedPlans } from './queries/last-named-plans';
 import { UsageMeasures } from './queries/measures';
 import { PolicyUsageController } from './queries/policy-usage.controller';
@@ -34,7 +34,7 @@ import { Archiver } from './storage/archiver';
 import { History } from './storage/history';
 import { HistoryRowsStore } from './storage/history-rows.store';
 import { HistoryWriter } from './storage/history-writer';
-import { JournalStore } from './storage/journal.store';
+import { UsageJournalStore } from './storage/journal.store';
 import { KeyRemoval } from './storage/key-removal';
 import { PagesStore } from './storage/pages.store';
 import { Retention } from './storage/retention';
@@ -71,12 +71,12 @@ import { UsageSettings } from './usage-settings';
     HistoryRowsStore,
     HistoryWriter,
     IntakeMetrics,
-    JournalStore,
+    UsageJournalStore,
     KeptKeys,
     KeyRanking,
     KeyRemoval,
     KeySearchService,
-    KeysService,
+    UsageKeysService,
     LastNamedPlans,
     LiveAudit,
     LiveStream,

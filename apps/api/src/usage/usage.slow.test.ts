@@ -6,7 +6,7 @@ import { expect, it, vi } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
 import { UsageIntake } from './intake/usage-intake';
 import { UsageMeasures, type MeasureQuery } from './queries/measures';
-import { JournalStore } from './storage/journal.store';
+import { UsageJournalStore } from './storage/journal.store';
 import { DAY, HOUR, roundDown } from './storage/layout';
 import { Rollup } from './storage/rollup';
 import {
@@ -209,7 +209,7 @@ describeOnEachDatabase('Usage', (kind) => {
   it('acknowledges nothing that is not stored, and doubles nothing when a commit goes unanswered', async () => {
     const policy = await newPolicy(api);
     const reporter = new Reporter(api);
-    const journal = api.provider(JournalStore);
+    const journal = api.provider(UsageJournalStore);
     const append = journal.append.bind(journal);
     let attempts = 0;
     const failing = vi.spyOn(journal, 'append').mockImplementation(async (...args) => {

@@ -23,7 +23,7 @@ export interface ChangeHeader extends Omit<LoggedChange, 'policies' | 'customerP
   policies: (Omit<LoggedPolicyChange, 'parts'> & { partCount: number })[];
 }
 
-export interface Part {
+export interface ChangePart {
   policy: string;
   position: number;
   overrides: string;
@@ -82,7 +82,7 @@ export class ChangeLogStore {
   async append(
     transaction: Sql,
     change: LoggedChange,
-    { id, unstagedPart }: { id: string; unstagedPart?: Part },
+    { id, unstagedPart }: { id: string; unstagedPart?: ChangePart },
   ): Promise<void> {
     const policies: string[] = [];
     await visitAll(change.policies, ({ name, before, after, parts }) =>
@@ -107,10 +107,10 @@ export class ChangeLogStore {
   }
 
   /** Stores a large change's parts a little at a time, ahead of its commit, which can then be brief. */
-  async stage(id: string, parts: Part[], sql: Sql = this.database): Promise<void> {
+  async stage(id: string, parts: ChangePart[], sql: Sql = this.database): Promise<void> {
     for (let from = 0; from < parts.length;) {
       // The parts of many policies with few overrides each go together.
-      const batch: Part[] = [];
+      const batch: ChangePart[] = [];
       for (let length = 0; from < parts.length && length < MIN_STAGED_LENGTH; from++) {
         batch.push(parts[from]!);
         length += parts[from]!.overrides.length;

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { AuditLog, type AuditRecord } from '../../audit';
 import { batchesOf, Database, Problem, sqlIn } from '../../platform';
 import type { CatalogState } from '../catalog/catalog-state';
-import { ChangeLogStore, type Part } from '../catalog/change-log.store';
+import { ChangeLogStore, type ChangePart } from '../catalog/change-log.store';
 import type { LoggedChange } from '../catalog/logged-change';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import { PolicyHooks } from '../policy-hooks';
@@ -22,7 +22,7 @@ export interface PreparedChange {
   before: CatalogState;
   after: CatalogState;
   change: LoggedChange;
-  parts: Part[];
+  parts: ChangePart[];
 }
 
 export interface Committed {

@@ -25,7 +25,7 @@ import { warningsOf } from './warnings';
 /** Says what to change in a state, or throws a Problem. It runs again if that state is overtaken. */
 export type Planner<Plan extends Draft> = (state: CatalogState) => Plan | Promise<Plan>;
 
-export interface Outcome<Plan extends Draft> {
+export interface ChangeResult<Plan extends Draft> {
   /** As the planner returned it, with the policies that it leaves alone. */
   draft: Plan;
   before: CatalogState;
@@ -57,7 +57,7 @@ export class ChangeWriter {
   async write<Plan extends Draft>(
     request: ChangeRequest,
     plan: Planner<Plan>,
-  ): Promise<Outcome<Plan>> {
+  ): Promise<ChangeResult<Plan>> {
     let prepared = await this.prepare(request, plan, await this.catalog.fresh());
     if (request.dryRun || !changesAnything(prepared)) return this.outcome(request, prepared, null);
     const committed = await this.committer.commit(
@@ -99,7 +99,7 @@ export class ChangeWriter {
     request: ChangeRequest,
     { draft, effective, before, after, fingerprint }: Prepared<Plan>,
     committed: Committed | null,
-  ): Promise<Outcome<Plan>> {
+  ): Promise<ChangeResult<Plan>> {
     const rollout = committed && (await this.rolloutOf(effective, after, request.waitMs));
     // The fleet's services and hosts are not for a billing system to see.
     if (rollout && request.actor.role === 'billing') rollout.stragglers = rollout.lost = [];

@@ -1,11 +1,11 @@
 import { type ChangeDiff, type ItemDiff, type OverridesDiff } from '@spillway/contracts';
 import { asLayerChange } from '../catalog/override-stack';
-import type { Outcome } from './change-writer';
+import type { ChangeResult } from './change-writer';
 import type { Draft } from './draft';
 
 /** The reply to a change to the overrides of one policy. */
 export function overridesDiffOf(
-  { draft, fingerprint, receipt }: Outcome<Draft>,
+  { draft, fingerprint, receipt }: ChangeResult<Draft>,
   ended = 0,
 ): OverridesDiff {
   const { counts, unchanged, changesToShow } = draft.policies[0]!;
@@ -21,7 +21,7 @@ export function overridesDiffOf(
 
 /** The reply to a change that may touch anything. */
 export function changeDiffOf(
-  { draft, fingerprint, receipt }: Outcome<Draft>,
+  { draft, fingerprint, receipt }: ChangeResult<Draft>,
   kept: ChangeDiff['kept'] = [],
 ): ChangeDiff {
   const policies = draft.policies

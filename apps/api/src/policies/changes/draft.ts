@@ -24,7 +24,7 @@ import {
 } from '../catalog/override-stack';
 import { OverrideTree } from '../catalog/override-tree';
 import { sameOverride, unstamped } from '../catalog/stored-override';
-import { underHash } from '../secrets/under-hash';
+import { underHash } from '../secrets/hashed-override';
 import { ChangeList } from './change-list';
 import type { CustomerDraft } from './customer-draft';
 

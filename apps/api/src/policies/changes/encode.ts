@@ -1,6 +1,6 @@
 import type { CustomerChange, OverrideChange } from '@spillway/contracts';
 import { batchesOf, nextSlice, sliceIsOver } from '../../platform';
-import type { Part } from '../catalog/change-log.store';
+import type { ChangePart } from '../catalog/change-log.store';
 import {
   keyHashOf,
   keyOf,
@@ -14,8 +14,8 @@ import type { Draft } from './draft';
 export async function encode(
   { policies, customers, items = [], keyAction }: Draft,
   version: number,
-): Promise<{ change: LoggedChange; parts: Part[] }> {
-  const parts: Part[] = [];
+): Promise<{ change: LoggedChange; parts: ChangePart[] }> {
+  const parts: ChangePart[] = [];
   async function partsOf(
     policy: string,
     changes: (OverrideChange | CustomerChange)[],

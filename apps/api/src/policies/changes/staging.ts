@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { nextSlice, sliceIsOver } from '../../platform';
-import type { ChangeLogStore, Part } from '../catalog/change-log.store';
+import type { ChangeLogStore, ChangePart } from '../catalog/change-log.store';
 
 /** Where a change's parts wait for its commit: in the database if there are several. */
 export class Staging {
   id = randomUUID();
-  unstagedPart: Part | undefined;
-  private staged: Part[] = [];
+  unstagedPart: ChangePart | undefined;
+  private staged: ChangePart[] = [];
 
   constructor(private readonly log: ChangeLogStore) {}
 
-  async hold(parts: Part[]): Promise<void> {
+  async hold(parts: ChangePart[]): Promise<void> {
     if (await this.holds(parts)) return;
     await this.discard();
     this.unstagedPart = parts.length === 1 ? parts[0] : undefined;
@@ -26,7 +26,7 @@ export class Staging {
     this.id = randomUUID();
   }
 
-  private async holds(parts: Part[]): Promise<boolean> {
+  private async holds(parts: ChangePart[]): Promise<boolean> {
     if (parts.length <= 1 || parts.length !== this.staged.length) return false;
     for (const [index, { policy, overrides }] of parts.entries()) {
       const staged = this.staged[index]!;

@@ -1,22 +1,22 @@
-import type { Findings } from '../changes/findings';
+import type { InputProblems } from '../changes/input-problems';
 import { CellFault, quoted } from './cell-fault';
 import type { Header } from './csv-table';
 
 /** A column, and whether a cell could be one of its own. */
-export type Lookalike = [column: string, couldHold: (text: string) => boolean];
+export type SimilarColumn = [column: string, couldHold: (text: string) => boolean];
 
 /**
  * Columns that are no field of the table. One of addresses does no harm and is left out.
  * One whose cells could be those of a missing field may be that field, misspelt, and is refused.
  */
 export class OtherColumns {
-  private readonly missing: Lookalike[];
+  private readonly missing: SimilarColumn[];
   private readonly refused = new Set<number>();
 
   constructor(
     private readonly header: Header,
-    private readonly findings: Findings,
-    lookalikes: Lookalike[],
+    private readonly problems: InputProblems,
+    lookalikes: SimilarColumn[],
     private readonly ignoreAll: boolean,
   ) {
     this.missing = lookalikes.filter(([column]) => !header.columns.includes(column));
@@ -25,9 +25,9 @@ export class OtherColumns {
     for (const [index, column] of columns.entries()) {
       const field = names[index]!.trim();
       if (column && columns.indexOf(column) < index)
-        findings.refuse(line, { field, message: 'is in the header twice' });
+        problems.refuse(line, { field, message: 'is in the header twice' });
       if (!column && field && !ignoreAll)
-        findings.warn(line, {
+        problems.warn(line, {
           field,
           message: `is no field of ${header.table.noun}, and was left out`,
         });
@@ -50,7 +50,7 @@ export class OtherColumns {
     if (!column) return undefined;
     this.refused.add(index);
     const fix = `Name it one of ${this.header.table.columns.join(', ')}, or set ignoreUnknownColumns`;
-    this.findings.refuse(this.header.line, {
+    this.problems.refuse(this.header.line, {
       field,
       message: `is not a column, but ${quoted(text)} on line ${line} could be meant as ${column}. ${fix}`,
     });

@@ -10,7 +10,7 @@ import {
 import { visitAll } from '../../platform';
 import type { CustomerTree } from '../catalog/customer-tree';
 import { CustomerDraft, sameCustomer } from '../changes/customer-draft';
-import { Findings } from '../changes/findings';
+import { InputProblems } from '../changes/input-problems';
 import { customerFault, storedCustomer } from '../customers/stored-customer';
 import type { Table } from './csv-table';
 import { looksLikeDate } from './date-cells';
@@ -44,7 +44,7 @@ export function looksLikeFooter({
 }
 
 /** The customers of a file. A column that it lacks stays as it is in each. */
-export class WantedCustomers extends Findings {
+export class WantedCustomers extends InputProblems {
   readonly byId = new Map<string, { customer: Customer; line: number }>();
   absentColumns: CustomerColumn[] = [];
   numericKeys: NumericKeys | undefined;

@@ -11,7 +11,7 @@ import { CellFault, quoted } from './cell-fault';
 import type { Table } from './csv-table';
 import { looksLikeDate } from './date-cells';
 import type { NumericKeys } from './numeric-keys';
-import type { Lookalike } from './other-columns';
+import type { SimilarColumn } from './other-columns';
 import { readTable } from './read-table';
 import {
   NO_VALUE,
@@ -36,7 +36,7 @@ export const OVERRIDE_TABLE: Table<OverrideColumn> = {
 const NEVER = /^never$/i;
 const NUMBER = /^\+?\d[\d\s.,'’_]*(?:e\+?\d+)?$/i;
 const PERIOD = /^[\d.:\s]*(?:m?s|m|h|d|w|(?:sec|second|min|minute|hr|hour|day|week|month)s?)?$/i;
-const LOOKALIKES: Lookalike[] = [
+const LOOKALIKES: SimilarColumn[] = [
   ['match', (text) => text.toLowerCase() === 'prefix'],
   ['capacity', (text) => NUMBER.test(text)],
   ['refill', (text) => NUMBER.test(text)],

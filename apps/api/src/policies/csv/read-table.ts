@@ -2,7 +2,7 @@ import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { MAX_OVERRIDES_PER_POLICY } from '@spillway/contracts';
 import { isUtf8 } from 'node:buffer';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
-import type { Findings } from '../changes/findings';
+import type { InputProblems } from '../changes/input-problems';
 import { findHeader, readRows, type Table } from './csv-table';
 import type { CsvOptions, FileFacts, RowReader } from './row-reader';
 
@@ -15,7 +15,7 @@ export async function readTable<Column extends string>(
   bytes: Buffer,
   table: Table<Column>,
   options: CsvOptions,
-  findings: Findings,
+  problems: InputProblems,
   readerFor: (file: FileFacts<Column>) => RowReader<Column>,
 ): Promise<void> {
   const known =
@@ -25,7 +25,7 @@ export async function readTable<Column extends string>(
   const encoding = known ?? LEGACY_ENCODING;
   const header = findHeader(bytes, encoding, table);
   if (!known)
-    findings.warn('', {
+    problems.warn('', {
       field: 'encoding',
       message: `The file is not UTF-8, and was read as ${LEGACY_ENCODING}`,
     });
@@ -34,7 +34,7 @@ export async function readTable<Column extends string>(
   const ambiguous: { cells: string[]; line: number }[] = [];
   const syntaxFault = await readRows(bytes, encoding, header, (cells, line) => {
     if (line > MAX_LINES) {
-      findings.refuse(line, {
+      problems.refuse(line, {
         field: 'file',
         message: `has more than ${MAX_LINES.toLocaleString('en')} lines`,
       });
@@ -42,21 +42,21 @@ export async function readTable<Column extends string>(
     }
     if (cells.every((cell) => cell.trim() === '')) return true;
     if (!rows.read(cells, line, 'put off')) ambiguous.push({ cells, line });
-    return !findings.hasEnoughErrors;
+    return !problems.hasEnoughErrors;
   });
   if (syntaxFault)
-    findings.refuse(syntaxFault.line, { field: 'row', message: syntaxFault.message });
+    problems.refuse(syntaxFault.line, { field: 'row', message: syntaxFault.message });
 
   rows.numbers.decimal.settle();
   rows.dates.order.settle();
   for (const { cells, line } of ambiguous) {
-    if (!rows.read(cells, line, 'refuse') || findings.hasEnoughErrors) break;
+    if (!rows.read(cells, line, 'refuse') || problems.hasEnoughErrors) break;
     if (sliceIsOver()) await nextSlice();
   }
-  findings.errors.sort((a, b) => a.line! - b.line!);
-  findings.assertValid();
+  problems.errors.sort((a, b) => a.line! - b.line!);
+  problems.assertValid();
   if (rows.dates.assumedUtc) {
-    findings.warn('', {
+    problems.warn('', {
       field: table.dateColumn,
       message: 'Dates that name no zone were read as UTC. Set timeZone for another',
     });

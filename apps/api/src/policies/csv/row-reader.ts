@@ -1,12 +1,12 @@
 import { pastedKeySchema, type ImportQuery } from '@spillway/contracts';
-import type { Findings } from '../changes/findings';
+import type { InputProblems } from '../changes/input-problems';
 import { CellFault } from './cell-fault';
 import { fromCell } from './cell-text';
 import { columnNamed, type Header } from './csv-table';
 import { DateCells } from './date-cells';
 import { NumberCells } from './number-cells';
 import { isRoundedNumber, type NumericKeys } from './numeric-keys';
-import { OtherColumns, type Lookalike } from './other-columns';
+import { OtherColumns, type SimilarColumn } from './other-columns';
 
 export type CsvOptions = Partial<
   Pick<ImportQuery, 'dateOrder' | 'decimal' | 'timeZone' | 'encoding' | 'ignoreUnknownColumns'>
@@ -36,18 +36,18 @@ export abstract class RowReader<Column extends string> {
 
   constructor(
     private readonly file: FileFacts<Column>,
-    private readonly findings: Findings,
+    private readonly problems: InputProblems,
     private readonly plans: ReadonlySet<string>,
-    lookalikes: Lookalike[],
+    lookalikes: SimilarColumn[],
   ) {
     const { header, options } = file;
     const lowerCased = new Set([...plans].map((plan) => plan.toLowerCase()));
-    const ofPlans: Lookalike = ['plan', (text) => lowerCased.has(text.toLowerCase())];
+    const ofPlans: SimilarColumn = ['plan', (text) => lowerCased.has(text.toLowerCase())];
     this.numbers = new NumberCells(options.decimal, header.delimiter);
     this.dates = new DateCells(options);
     this.others = new OtherColumns(
       header,
-      findings,
+      problems,
       [ofPlans, ...lookalikes],
       options.ignoreUnknownColumns ?? false,
     );
@@ -84,7 +84,7 @@ export abstract class RowReader<Column extends string> {
     }
     if (ifAmbiguous === 'put off' && faults.some(([, { isAmbiguous }]) => isAmbiguous))
       return false;
-    for (const [field, { message }] of faults) this.findings.refuse(line, { field, message });
+    for (const [field, { message }] of faults) this.problems.refuse(line, { field, message });
     return true;
   }
 
@@ -132,12 +132,12 @@ export abstract class RowReader<Column extends string> {
   private warnOfSuspectKey(field: string, key: string, line: number): void {
     this.file.numericKeys?.note(key, line);
     if (key !== key.trim())
-      this.findings.warn(line, {
+      this.problems.warn(line, {
         field,
         message: 'starts or ends with a space, which is part of the key',
       });
     if (isRoundedNumber(key)) {
-      this.findings.warn(line, {
+      this.problems.warn(line, {
         field,
         message:
           'looks like a long number that a spreadsheet has rounded. Format the column as text',

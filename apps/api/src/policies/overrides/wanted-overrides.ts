@@ -12,7 +12,7 @@ import { storedKeyOf } from '../catalog/catalog-state';
 import { layersOf, placeOf, stackOf } from '../catalog/override-stack';
 import { OverrideTree } from '../catalog/override-tree';
 import { namesLimit, sameOverride } from '../catalog/stored-override';
-import { Findings, type Origin } from '../changes/findings';
+import { InputProblems, type Origin } from '../changes/input-problems';
 
 /** Exports hold overrides with no fields of their own, so in a file a note beside one cannot mean less. */
 const NOTE_PINS = {
@@ -26,7 +26,7 @@ const ORIGIN = Symbol('origin');
 type Wanted = Override & { [ORIGIN]: Origin };
 
 /** Gathers the overrides that a caller sent for one policy, in stored form, with all that is wrong with them. */
-export class WantedOverrides extends Findings {
+export class WantedOverrides extends InputProblems {
   readonly tree = new OverrideTree<Wanted>();
   /** How many were left out because they have ended. */
   endedCount = 0;

@@ -9,7 +9,7 @@ import {
 } from '../../platform';
 import { overrideOf, type ItemChange } from '../catalog/logged-change';
 import { HistoryStore } from '../history/history.store';
-import { underHash, withKeyHashed } from './under-hash';
+import { underHash, withKeyHashed } from './hashed-override';
 
 const NOT_A_HASH = `!~ '^sha256:[0-9a-f]{32}$'`;
 

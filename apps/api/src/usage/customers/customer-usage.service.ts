@@ -17,7 +17,7 @@ import { TimeRanges } from '../queries/time-ranges';
 import type { Viewer } from '../visible-policies';
 import { PlanTrials } from './plan-trials';
 
-/** So many of the keys that ran dry most often are looked at. Each is replayed under every plan. */
+/** So many of the keys that were exhausted most often are looked at. Each is replayed under every plan. */
 const KEYS_CONSIDERED = 1000;
 const CUSTOMERS_PER_ITEM = 2;
 

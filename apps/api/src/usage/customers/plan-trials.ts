@@ -13,7 +13,7 @@ import * as t from '../storage/tally';
 import { DemandReader } from '../tuning/demand-reader';
 import { limitUnder, type PlanName, type PlanResult, type replayPlans } from './plan-replays.task';
 
-export interface Trials {
+export interface PlanTrialsInput {
   catalog: CatalogState;
   policies: PolicyState[];
   range: TimeRange;
@@ -31,7 +31,7 @@ export class PlanTrials {
   ) {}
 
   /** For each customer: every plan, from the smallest to the largest. */
-  async run(trials: Trials): Promise<Map<string, PlanTrial[]>> {
+  async run(trials: PlanTrialsInput): Promise<Map<string, PlanTrial[]>> {
     const { catalog, policies, ids } = trials;
     const plans = plansBySize(policies);
     const results = new Map(
@@ -65,7 +65,7 @@ export class PlanTrials {
   private async ofReplay(
     state: PolicyState,
     plans: PlanName[],
-    { range, ids, share }: Trials,
+    { range, ids, share }: PlanTrialsInput,
   ): Promise<Map<string, PlanResult[]>> {
     const { policy } = state;
     const customers = new Map(ids.map((id) => [id, state.customers?.get(id)]));
@@ -78,7 +78,7 @@ export class PlanTrials {
   private async ofQuota(
     state: PolicyState,
     plans: PlanName[],
-    { range, ids, share }: Trials,
+    { range, ids, share }: PlanTrialsInput,
   ): Promise<Map<string, PlanResult[]>> {
     const policy = state.policy.name;
     const byStart = new Map<number, string[]>();

@@ -1,8 +1,8 @@
 import { amongHighest } from '../among-highest';
 import { OVERRIDDEN_WEIGHT } from '../storage/tally';
 
-/** The contest's size, for each key of the cap. */
-const SLOTS_PER_KEY = 4;
+/** The sketch's size, for each key of the cap. */
+const CELLS_PER_KEY = 4;
 
 /** FNV-1a, cut to a small integer. Two keys that share one are kept together, which loses nothing. */
 function idOf(key: string): number {
@@ -25,8 +25,8 @@ export class KeyTracker {
   isOverridden: (key: string) => boolean = () => false;
   /** By `idOf`: looking up a number takes half the time of a string that was just parsed. */
   private readonly tracked = new Map<number, Tracked>();
-  /** Outsiders share slots, where each wears down the one in place: a heavy key wins its slot, an id and a weight. */
-  private contest: Float64Array | undefined;
+  /** A heavy-hitters sketch of the untracked keys: a weighted majority vote in each cell, which holds an id and a weight. */
+  private sketch: Float64Array | undefined;
   private weightToBeat = 0;
 
   get size(): number {
@@ -43,8 +43,8 @@ export class KeyTracker {
       return true;
     }
     if (this.size >= cap) {
-      if (!this.contest || this.size >= 2 * cap) this.keepHeaviest(cap);
-      weight = this.compete(id, weight);
+      if (!this.sketch || this.size >= 2 * cap) this.keepHeaviest(cap);
+      weight = this.estimateWeight(id, weight);
       const lacking = this.weightToBeat - weight;
       if (lacking >= OVERRIDDEN_WEIGHT || (lacking >= 0 && !this.isOverridden(key))) return false;
     }
@@ -59,7 +59,7 @@ export class KeyTracker {
       tracked.weight /= 2;
       tracked.seen = false;
     }
-    this.contest = undefined;
+    this.sketch = undefined;
   }
 
   private keepHeaviest(cap: number): void {
@@ -78,16 +78,16 @@ export class KeyTracker {
       else this.tracked.delete(id);
     }
     this.weightToBeat = 2 * lightest;
-    this.contest ??= new Float64Array(2 * SLOTS_PER_KEY * cap);
+    this.sketch ??= new Float64Array(2 * CELLS_PER_KEY * cap);
   }
 
-  /** Returns a weight that the key has had, at least, since the contest began. */
-  private compete(id: number, weight: number): number {
-    const contest = this.contest!;
-    const at = 2 * (id % (contest.length >> 1));
-    if (contest[at] === id) return (contest[at + 1]! += weight);
-    if (weight >= contest[at + 1]!) contest[at] = id;
-    contest[at + 1] = Math.abs(contest[at + 1]! - weight);
+  /** Returns a weight that the key has had, at least, since the sketch began. */
+  private estimateWeight(id: number, weight: number): number {
+    const sketch = this.sketch!;
+    const at = 2 * (id % (sketch.length >> 1));
+    if (sketch[at] === id) return (sketch[at + 1]! += weight);
+    if (weight >= sketch[at + 1]!) sketch[at] = id;
+    sketch[at + 1] = Math.abs(sketch[at + 1]! - weight);
     return weight;
   }
 }

@@ -10,9 +10,9 @@ import { PAGE_BYTES } from '../storage/pages';
 import * as t from '../storage/tally';
 import type { KeptKeys } from './kept-keys';
 import {
-  addCounts,
+  tallyCounts,
   addKeyUsage,
-  addPolicyCounts,
+  tallyPolicyCounts,
   noteCauses,
   noteForReplays,
   noteRefusers,
@@ -51,7 +51,7 @@ export function packReport(
     const { policy } = frame;
     const second = Math.floor(frame.atMs / 1000);
     const total = packKeys(frame, second, phaseMs, keptKeys.of(policy), catalog, packed);
-    addPolicyCounts(total, frame, catalog);
+    tallyPolicyCounts(total, frame, catalog);
     total[t.CAPACITY] = total[t.REPORTERS] = 0;
     packed.sections.push(
       sectionOf(TOTALS, ALL_POLICIES, second, policy, '', total),
@@ -94,8 +94,8 @@ function packKeys(
   catalog: CatalogState,
   packed: PackedReport,
 ): t.Tally {
-  const total = addCounts(t.newNotedTally(), other);
-  const folded = addCounts(t.newTally(), other);
+  const total = tallyCounts(t.newNotedTally(), other);
+  const folded = tallyCounts(t.newTally(), other);
   const current = catalog.get(policy)?.policy;
   const statement = current?.perCustomer ? new StatementEntries() : undefined;
   statement?.state(policy, second, OTHER_KEY, folded);

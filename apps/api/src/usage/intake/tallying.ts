@@ -25,7 +25,7 @@ function note(tally: t.Tally, what: Note, count = 0): void {
   if (count > 0) t.addNote(tally, nameOfNote(what), count);
 }
 
-export function addCounts(tally: t.Tally, counts: UsageCounts): t.Tally {
+export function tallyCounts(tally: t.Tally, counts: UsageCounts): t.Tally {
   const { rejected, notForTokens, settledTokens } = counts;
   tally[t.ADMITTED]! += counts.admitted ?? 0;
   tally[t.ADMITTED_TOKENS]! += counts.admittedTokens ?? 0;
@@ -54,7 +54,7 @@ export function addCounts(tally: t.Tally, counts: UsageCounts): t.Tally {
 
 export function addKeyUsage(tally: t.Tally, usage: KeyUsage): void {
   const { capacity, lowest } = usage;
-  addCounts(tally, usage);
+  tallyCounts(tally, usage);
   tally[t.REPORTERS]!++;
   t.addValue(tally, t.CAPACITY, capacity);
   if (capacity > 0)
@@ -114,7 +114,7 @@ function pastLimitOf(applied: AppliedLimit, policy: Policy | undefined): PastLim
   };
 }
 
-export function addPolicyCounts(tally: t.Tally, frame: UsageFrame, catalog: CatalogState): void {
+export function tallyPolicyCounts(tally: t.Tally, frame: UsageFrame, catalog: CatalogState): void {
   tally[t.REMOTE_DECISIONS]! += frame.remoteDecisions ?? 0;
   tally[t.OUTAGE_DECISIONS]! += frame.outageDecisions ?? 0;
   tally[t.RECALLS]! += frame.recalls ?? 0;
@@ -136,7 +136,7 @@ export function addPolicyCounts(tally: t.Tally, frame: UsageFrame, catalog: Cata
   for (const { of: policy, ...counts } of frame.repeats ?? []) {
     // Repeats are never left out of a stored tally, so only real policies may have them.
     if (!catalog.get(policy)) continue;
-    addCounts(t.newTally(), counts).forEach((count, column) =>
+    tallyCounts(t.newTally(), counts).forEach((count, column) =>
       note(tally, { kind: 'repeat', policy, column }, count),
     );
   }

@@ -5,9 +5,9 @@ import { Gauge, Registry } from 'prom-client';
 import { Jobs, Lifecycle, Logger } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import type { Section } from '../storage/journal';
-import { JournalStore, Overtaken, toJournalRows, type CursorMove } from '../storage/journal.store';
+import { UsageJournalStore, Overtaken, toJournalRows, type CursorMove } from '../storage/journal.store';
 import { minuteOf, nowSecond } from '../storage/layout';
-import { dateSecond, phaseMsOf, shiftFor } from './dating';
+import { dateSecond, phaseMsOf, shiftFor } from './report-time';
 import { IntakeMetrics } from './intake-metrics';
 import { KeptKeys } from './kept-keys';
 import { packReport, presenceOf, type PackedReport, type ReportingInstance } from './pack-report';
@@ -46,7 +46,7 @@ export class UsageIntake {
   private marked = { minute: 0, policies: new Set<string>() };
 
   constructor(
-    private readonly journal: JournalStore,
+    private readonly journal: UsageJournalStore,
     private readonly keptKeys: KeptKeys,
     private readonly catalog: PolicyCatalog,
     private readonly units: PolicyUnits,

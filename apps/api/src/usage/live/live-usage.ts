@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Jobs } from '../../platform';
-import { JournalStore } from '../storage/journal.store';
+import { UsageJournalStore } from '../storage/journal.store';
 import { PagesStore } from '../storage/pages.store';
 import { LiveStream } from './live-stream';
 
@@ -14,14 +14,14 @@ export class LiveUsage {
 
   constructor(
     private readonly stream: LiveStream,
-    private readonly journal: JournalStore,
+    private readonly journal: UsageJournalStore,
     private readonly pages: PagesStore,
     jobs: Jobs,
   ) {
     jobs.every('live-usage', LOOK_MS, () => stream.watched && this.look());
   }
 
-  /** It looks twice a second, so that news is fresh, and rests for one look after sending. */
+  /** It looks twice a second, so that events are prompt, and rests for one look after sending. */
   private async look(): Promise<void> {
     if (this.resting) return void (this.resting = false);
     const stored = `${(await this.journal.backlog()).bytes} ${(await this.pages.state()).version}`;

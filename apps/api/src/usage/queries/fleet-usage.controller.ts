@@ -28,7 +28,7 @@ import { Documented } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { visiblePolicies } from '../visible-policies';
 import { KeySearchService } from './key-search.service';
-import { KeysService } from './keys.service';
+import { UsageKeysService } from './keys.service';
 import { SeriesService } from './series.service';
 import { UsageSourcesService } from './sources.service';
 
@@ -38,7 +38,7 @@ export class FleetUsageController {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly series: SeriesService,
-    private readonly keys: KeysService,
+    private readonly keys: UsageKeysService,
     private readonly keySearch: KeySearchService,
     private readonly sources: UsageSourcesService,
   ) {}

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { KeySort } from '@spillway/contracts';
 import { Database, visitAll } from '../../platform';
 import { compareText } from '../compare-text';
-import { firstInOrder } from '../best';
+import { firstInOrder } from '../first-in-order';
 import { ByPolicy } from '../maps';
 import { History } from '../storage/history';
 import { compareStored, rankKeys, spansWithRows, type KeyScore } from '../storage/history-queries';

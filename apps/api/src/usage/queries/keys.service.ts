@@ -35,7 +35,7 @@ type ListQuery = Omit<PolicyKeysQuery, 'sort'>;
 
 /** Lists of keys. They are ranked by one number, and only those shown are then read in full. */
 @Injectable()
-export class KeysService {
+export class UsageKeysService {
   constructor(
     private readonly ranges: TimeRanges,
     private readonly reader: UsageReader,

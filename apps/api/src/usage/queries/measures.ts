@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { visitAll } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { compareText } from '../compare-text';
-import { firstInOrder } from '../best';
+import { firstInOrder } from '../first-in-order';
 import { ByPolicy } from '../maps';
 import { KEYS, OTHER_KEY } from '../storage/layout';
 import { MOST_KEYS_TO_LOCATE, type Selection } from '../storage/pages.store';

@@ -16,7 +16,7 @@ import {
 import { Allow, CurrentActor, type Actor } from '../../access';
 import { Documented } from '../../platform';
 import { PolicyCatalog, type CatalogState } from '../../policies';
-import { KeysService } from './keys.service';
+import { UsageKeysService } from './keys.service';
 import { SeriesService } from './series.service';
 import { UsageSourcesService } from './sources.service';
 
@@ -25,7 +25,7 @@ export class PolicyUsageController {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly series: SeriesService,
-    private readonly keys: KeysService,
+    private readonly keys: UsageKeysService,
     private readonly sources: UsageSourcesService,
   ) {}
 

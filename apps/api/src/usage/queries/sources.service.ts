@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { RangeQuery, SourceFigures, UsageFigures, UsageSources } from '@spillway/contracts';
 import { visitAll } from '../../platform';
-import { firstInOrder } from '../best';
+import { firstInOrder } from '../first-in-order';
 import { getOrAdd } from '../maps';
 import { OTHER_KEY, SOURCES } from '../storage/layout';
 import { newSummary, type Summary } from '../storage/summary';

@@ -6,8 +6,8 @@ import {
   type SteppedRange,
 } from '@spillway/contracts';
 import { Problem } from '../../platform';
-import { DATING_TOLERANCE_SECONDS } from '../intake/dating';
-import type { Cover } from '../storage/history';
+import { DATING_TOLERANCE_SECONDS } from '../intake/report-time';
+import type { BlockRange } from '../storage/history';
 import {
   BY_SECOND,
   DAY,
@@ -16,7 +16,7 @@ import {
   MINUTE,
   minuteOf,
   SUMMED_STEPS,
-  type Span,
+  type BlockSpan,
 } from '../storage/layout';
 
 /** Steps of a series, in seconds. Of any step and any stored one, one divides the other. */
@@ -63,7 +63,7 @@ export function intervalOf({ window, from, to }: RangeQuery, nowMs: number): Int
 }
 
 /** Long ranges begin on coarser boundaries, so that few blocks cover them. */
-export function grainFor(seconds: number): number {
+export function resolutionFor(seconds: number): number {
   if (seconds < 10 * MINUTE) return 1;
   if (seconds <= 6 * HOUR) return MINUTE;
   return seconds <= 3 * DAY ? 10 * MINUTE : HOUR;
@@ -126,27 +126,27 @@ export class TimeRange {
   }
 
   /** The fewest blocks that sum the range. */
-  whole(): Cover {
+  whole(): BlockRange {
     return this.cover(BY_SECOND, () => true);
   }
 
   /** Blocks whose cells each lie within one step. */
-  byStep(): Cover {
+  byStep(): BlockRange {
     const cover = this.cover(BY_SECOND, (start, length) => this.isInOneStep(start, length));
     return { ...cover, slots: this.slots };
   }
 
   /** The same, but in whole minutes at least, even where they reach outside the range. */
-  byStepOrMinute(): Cover {
+  byStepOrMinute(): BlockRange {
     const { spans } = this.cover(MINUTE, (start, length) => this.isInOneStep(start, length));
     return { spans, fromSecond: 0, toSecond: Infinity, slots: this.slots };
   }
 
-  bySecond(): Cover {
+  bySecond(): BlockRange {
     return this.cover(BY_SECOND, () => false);
   }
 
-  private get slots(): Cover['slots'] {
+  private get slots(): BlockRange['slots'] {
     return { from: this.from, seconds: this.step };
   }
 
@@ -154,9 +154,9 @@ export class TimeRange {
     return length <= this.step && this.stepAt(start) === this.stepAt(start + length - 1);
   }
 
-  private cover(finest: number, maySum: (start: number, length: number) => boolean): Cover {
+  private cover(finest: number, maySum: (start: number, length: number) => boolean): BlockRange {
     const toSecond = this.live ? this.to + DATING_TOLERANCE_SECONDS + 1 : this.to;
-    const spans: Span[] = [];
+    const spans: BlockSpan[] = [];
     for (
       let minute = minuteOf(this.from);
       this.steps > 0 && minute * MINUTE < toSecond;

@@ -11,7 +11,7 @@ import {
 } from '../storage/layout';
 import { PagesStore } from '../storage/pages.store';
 import { UsageSettings } from '../usage-settings';
-import { grainFor, intervalOf, stepFor, TimeRange, type RangeBounds } from './time-range';
+import { resolutionFor, intervalOf, stepFor, TimeRange, type RangeBounds } from './time-range';
 
 /** A window that slides starts on a step of such a chart, so that its bars hold still. */
 const CHART_POINTS = 120;
@@ -82,10 +82,10 @@ function rangeOf(
 
   const seconds = Math.round(to - from);
   const finestKept = finestKeptAt(from, now, secondsFrom);
-  const grain = Math.max(finestKept, grainFor(seconds));
+  const resolution = Math.max(finestKept, resolutionFor(seconds));
   const slides = query.from === undefined && query.to === undefined;
-  const unit = slides ? Math.max(grain, stepFor(seconds, finestKept, CHART_POINTS)) : grain;
-  const end = Math.ceil(to / grain) * grain;
+  const unit = slides ? Math.max(resolution, stepFor(seconds, finestKept, CHART_POINTS)) : resolution;
+  const end = Math.ceil(to / resolution) * resolution;
   const live = end >= now - 1;
   const bounds: RangeBounds = {
     from: Math.max(roundDown(from, unit), earliest),

@@ -3,7 +3,7 @@ import type { Folded, Sparkline } from '@spillway/contracts';
 import { KeptKeys } from '../intake/kept-keys';
 import { ByPolicy, getOrAdd } from '../maps';
 import type { Cell, CellVisitor } from '../storage/cell';
-import { History, type Cover, type ScanOptions } from '../storage/history';
+import { History, type BlockRange, type ScanOptions } from '../storage/history';
 import { KEYS, MINUTE, OTHER_KEY, roundDown, TOTALS } from '../storage/layout';
 import type { Selection } from '../storage/pages.store';
 import { newSummary, type Summary } from '../storage/summary';
@@ -29,7 +29,7 @@ export class UsageReader {
 
   cells(
     selection: Selection,
-    cover: Cover,
+    cover: BlockRange,
     visit: CellVisitor,
     options?: ScanOptions,
   ): Promise<void> {
@@ -39,7 +39,7 @@ export class UsageReader {
   /** Visits the totals of some policies. `together`, several may come under the name of one. */
   totals(
     policies: readonly string[],
-    cover: Cover,
+    cover: BlockRange,
     visit: (cell: Cell, policy: string) => void,
     together = false,
   ): Promise<void> {
@@ -60,7 +60,7 @@ export class UsageReader {
     return ids.length > 0 ? this.summaries(selectionOf(ids), range) : new ByPolicy(newSummary);
   }
 
-  async folded(policies: string[], cover: Cover): Promise<Folded> {
+  async folded(policies: string[], cover: BlockRange): Promise<Folded> {
     const other = newTally();
     const selection = { sheet: KEYS, policies, keys: [OTHER_KEY], limitedOnly: true } as const;
     let keyCap = Infinity;

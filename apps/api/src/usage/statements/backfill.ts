@@ -8,7 +8,7 @@ import { pack } from '../storage/format';
 import { HistoryRowsStore } from '../storage/history-rows.store';
 import { HistoryWriter, ROWS_PER_CHANGE } from '../storage/history-writer';
 import { toJournalRows } from '../storage/journal.store';
-import { HOUR, keptFrom, KEYS, MINUTE, nowSecond, type Span } from '../storage/layout';
+import { HOUR, keptFrom, KEYS, MINUTE, nowSecond, type BlockSpan } from '../storage/layout';
 import { entriesOf } from '../storage/pages';
 import { PagesStore, type StoredPage } from '../storage/pages.store';
 import { Rollup } from '../storage/rollup';
@@ -97,7 +97,7 @@ export class Backfill {
     await this.coverage.resume(policy, hasGap ? historyFrom : (before?.from ?? null));
   }
 
-  private statePages(policy: string, hour: Span): Promise<void> {
+  private statePages(policy: string, hour: BlockSpan): Promise<void> {
     return this.rollup.rewriting(async ({ version }) => {
       const entries = new StatementEntries();
       const changed: StoredPage[] = [];

@@ -2,13 +2,13 @@ import { batchesOf, fromStoredText, toStoredText, visitAll, type Sql } from '../
 import { columnsOf } from './bulk';
 import type { Cell } from './cell';
 import { cellOf, namesOf, partOf, PARTS, SUBJECTS, SUMS_OF_GROUP, type Sums } from './history-row';
-import { HOUR, KEYS, MINUTE, nowSecond, TOTALS, type Span } from './layout';
+import { HOUR, KEYS, MINUTE, nowSecond, TOTALS, type BlockSpan } from './layout';
 import type { Selection } from './pages.store';
 
 // Queries that group and rank the rows of `usage_history`.
 
 /** Rows are summed into slots of this length, counted from `from`. */
-export interface Slots {
+export interface TimeSteps {
   from: number;
   seconds: number;
 }
@@ -27,7 +27,7 @@ export interface KeyFilter {
 
 export interface RankQuery {
   policies: readonly string[];
-  spans: Span[];
+  spans: BlockSpan[];
   /** A row's score in SQL, and whether a key's is the largest of them or their sum. */
   score: { sql: string; peak?: boolean; limitedOnly?: boolean };
   /** What keys scored outside the table. They have passed the filter. */
@@ -48,7 +48,7 @@ const READS_PER_ROW_SENT = 16;
 const MOST_LOOKUPS = 20_000;
 
 /** Only an hour that has ended has rows. */
-export function spansWithRows(spans: Span[]): Span[] {
+export function spansWithRows(spans: BlockSpan[]): BlockSpan[] {
   return spans.filter(({ step, minute }) => step >= HOUR && minute * MINUTE + HOUR <= nowSecond());
 }
 
@@ -70,7 +70,7 @@ interface Piece {
 /** Cuts a selection into pieces that share no key. `read` says how many keys a piece had. */
 async function inPieces(
   { sheet, ...names }: Selection,
-  spans: Span[],
+  spans: BlockSpan[],
   read: (piece: Piece) => Promise<number>,
 ): Promise<void> {
   const { policies, keys } = sheet === TOTALS ? { policies: names.keys, keys: [''] } : names;
@@ -91,7 +91,7 @@ async function inPieces(
 
 function rowsOf(
   { sheet, limitedOnly }: Selection,
-  spans: Span[],
+  spans: BlockSpan[],
   { policies, keys, parts }: Piece,
   parameters: Parameters,
 ): string {
@@ -124,8 +124,8 @@ type Group = Sums & { start: number; policy: string; key: string };
 export async function readSums(
   sql: Sql,
   selection: Selection,
-  spans: Span[],
-  slots: Slots,
+  spans: BlockSpan[],
+  slots: TimeSteps,
 ): Promise<Iterable<[cell: Cell, policy: string, key: string]>> {
   const { sheet, together } = selection;
   const slot = `floor((date_part('epoch', starts_at) - ${slots.from}) / ${slots.seconds})`;

@@ -1,19 +1,19 @@
 import { Injectable } from '@nestjs/common';
 import { Database, nextSlice, sliceIsOver, visitAll, type Sql } from '../../platform';
 import type { Cell, CellVisitor } from './cell';
-import { readSums, spansWithRows, type Slots } from './history-queries';
-import { endMinuteOf, MINUTE, type Span } from './layout';
+import { readSums, spansWithRows, type TimeSteps } from './history-queries';
+import { endMinuteOf, MINUTE, type BlockSpan } from './layout';
 import { visitPacked, type PackedUsage, type PageOrJournalRow } from './packed-usage';
 import { PagesStore, type Selection } from './pages.store';
 import { ReadersAndWriter } from './readers-and-writer';
 
 /** Blocks that lie end to end, and the seconds within them that are wanted. */
-export interface Cover {
-  spans: Span[];
+export interface BlockRange {
+  spans: BlockSpan[];
   fromSecond: number;
   toSecond: number;
   /** How finely the reader tells times apart. Left out, it only sums. */
-  slots?: Slots;
+  slots?: TimeSteps;
 }
 
 export interface ScanOptions {
@@ -29,7 +29,7 @@ interface Found {
 /** Each keeps a statement short, since every other query waits for it on the embedded database. */
 const STATEMENT_BYTES = 128 * 1024;
 const SPANS_PER_STATEMENT = 200;
-const ALL_TIME: Slots = { from: 0, seconds: 1e12 };
+const ALL_TIME: TimeSteps = { from: 0, seconds: 1e12 };
 
 /** Reads stored usage. It has all that any replica has acknowledged. */
 @Injectable()
@@ -44,7 +44,7 @@ export class History {
   /** Visits the cells of exactly the selected keys, working through time in order. A key has many. */
   async scan(
     selection: Selection,
-    cover: Cover,
+    cover: BlockRange,
     visit: CellVisitor,
     options?: ScanOptions,
   ): Promise<void> {
@@ -64,7 +64,7 @@ export class History {
   /** What `scan` visits, before it is unpacked. `progress` runs up to 1. */
   async *pieces(
     selection: Selection,
-    cover: Cover,
+    cover: BlockRange,
     { packedOnly }: ScanOptions = {},
   ): AsyncGenerator<{ packed: PackedUsage; cells: Found['cells']; progress: number }, undefined> {
     let spansDone = 0;
@@ -80,11 +80,11 @@ export class History {
   }
 
   /** Cuts spans into runs whose pages one statement can read. */
-  async *batches(selection: Selection, spans: Span[]): AsyncGenerator<Span[]> {
+  async *batches(selection: Selection, spans: BlockSpan[]): AsyncGenerator<BlockSpan[]> {
     for (let first = 0; first < spans.length; first += SPANS_PER_STATEMENT) {
       const some = spans.slice(first, first + SPANS_PER_STATEMENT);
       const sizes = await this.store.sizes(selection, some);
-      let batch: Span[] = [];
+      let batch: BlockSpan[] = [];
       let bytes = 0;
       for (const span of some) {
         batch.push(span);
@@ -109,8 +109,8 @@ export class History {
    */
   private async read(
     selection: Selection,
-    spans: Span[],
-    inTable: Span[],
+    spans: BlockSpan[],
+    inTable: BlockSpan[],
     slots = ALL_TIME,
   ): Promise<Found> {
     if (inTable.length === 0)

@@ -17,7 +17,7 @@ export interface CursorMove extends Cursor {
   firstSeq: number;
 }
 
-export interface Backlog {
+export interface JournalBacklog {
   bytes: number;
   /** Of the rows that were stored first and last; 0 with none. */
   oldestId: number;
@@ -44,7 +44,7 @@ export async function toJournalRows(sections: Section[]): Promise<JournalRow[]> 
 }
 
 @Injectable()
-export class JournalStore {
+export class UsageJournalStore {
   constructor(private readonly database: Database) {}
 
   async cursors(instanceIds: string[]): Promise<Map<string, Cursor>> {
@@ -87,8 +87,8 @@ export class JournalStore {
     });
   }
 
-  async backlog(): Promise<Backlog> {
-    const [backlog] = await this.database.query<Backlog>(
+  async backlog(): Promise<JournalBacklog> {
+    const [backlog] = await this.database.query<JournalBacklog>(
       `SELECT coalesce(sum(size), 0)::float8 AS bytes,
               coalesce(min(id), 0)::float8 AS "oldestId", coalesce(max(id), 0)::float8 AS "newestId",
               coalesce(extract(epoch FROM now() - min(stored_at)), 0)::float8 AS "ageSeconds",

@@ -29,7 +29,7 @@ import {
   PACKED_STEPS,
   roundDown,
   TOTALS,
-  type Span,
+  type BlockSpan,
 } from './layout';
 import type { Page } from './pages';
 import { PagesStore, type Selection, type StoredPage } from './pages.store';
@@ -147,7 +147,7 @@ export class KeyRemoval {
   }
 
   private scanDays(selection: Selection, visit: CellVisitor): Promise<void> {
-    const spans: Span[] = [];
+    const spans: BlockSpan[] = [];
     // Retention may not yet have deleted the day before the first.
     const from = keptFrom(this.settings.retentionDays) - DAY;
     for (let day = from; day < nowSecond() + DAY; day += DAY)

@@ -59,17 +59,17 @@ export function firstMinuteKept(step: number, retentionDays: number): number {
 }
 
 /** A block's place in time. `minute` is its start, counted from 1970. */
-export interface Span {
+export interface BlockSpan {
   step: number;
   minute: number;
 }
 
-export interface BlockId extends Span {
+export interface BlockId extends BlockSpan {
   sheet: Sheet;
   policy: string;
 }
 
-export function endMinuteOf({ step, minute }: Span): number {
+export function endMinuteOf({ step, minute }: BlockSpan): number {
   return minute + Math.ceil(step / MINUTE);
 }
 

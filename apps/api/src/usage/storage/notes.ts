@@ -76,7 +76,7 @@ export function notesOf<Kind extends Note['kind']>(
     }));
 }
 
-/** Repeats and priorities are all kept, since totals depend on them. A crowd of refusers gives way first. */
+/** Repeats and priorities are all kept, since totals depend on them. Refusers are dropped first. */
 export function notesToStore(notes: Map<string, number>): Iterable<[string, number]> {
   if (notes.size <= MOST_NOTES) return notes;
   const givesWay = (name: string): number => Number(isOfKind(name, 'refuser'));

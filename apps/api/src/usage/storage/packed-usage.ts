@@ -1,11 +1,11 @@
 import type { CellVisitor } from './cell';
 import { unpack, type Packed } from './format';
 import { sectionsOf } from './journal';
-import type { Span } from './layout';
+import type { BlockSpan } from './layout';
 import { entriesOf } from './pages';
 
 /** A page, or with `step` 0 a row of the journal. */
-export type PageOrJournalRow = Span & Packed & { policy: string };
+export type PageOrJournalRow = BlockSpan & Packed & { policy: string };
 
 /** Packed rows as they were read. They may hold more policies, keys and seconds than are wanted. */
 export interface PackedUsage {

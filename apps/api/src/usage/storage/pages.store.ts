@@ -12,7 +12,7 @@ import {
   TOTALS,
   type BlockId,
   type Sheet,
-  type Span,
+  type BlockSpan,
 } from './layout';
 import type { PageOrJournalRow } from './packed-usage';
 import type { PageBatch } from './page-batches';
@@ -58,7 +58,7 @@ export const MOST_KEYS_TO_LOCATE = 200;
 
 function selecting(
   { sheet, policies, keys, limitedOnly = false }: Selection,
-  spans: Span[],
+  spans: BlockSpan[],
 ): unknown[] {
   const hashes = keys && keys.length <= MOST_KEYS_TO_LOCATE ? keys.map(hashOf) : null;
   return [...columnsOf(spans, 'step', 'minute'), sheet, policies ?? null, limitedOnly, hashes];
@@ -83,7 +83,7 @@ export class PagesStore {
   }
 
   /** The bytes that reading each span would take, by the span's minute. */
-  async sizes(selection: Selection, spans: Span[]): Promise<Map<number, number>> {
+  async sizes(selection: Selection, spans: BlockSpan[]): Promise<Map<number, number>> {
     const rows = await this.database.query<{ minute: number; bytes: number }>(
       `SELECT start AS minute, sum(octet_length(data) + ${ROW_OVERHEAD_BYTES})::float8 AS bytes
        FROM ${SELECTED_PAGES} GROUP BY start`,
@@ -93,7 +93,7 @@ export class PagesStore {
   }
 
   /** One statement, so that usage which a rollup is moving is seen exactly once. Spans are in order. */
-  withJournal(sql: Sql, selection: Selection, spans: Span[]): Promise<PageOrJournalRow[]> {
+  withJournal(sql: Sql, selection: Selection, spans: BlockSpan[]): Promise<PageOrJournalRow[]> {
     return sql.query(
       `SELECT step, minute, policy, format, data FROM ${SELECTED_PAGES}
        UNION ALL
@@ -103,7 +103,7 @@ export class PagesStore {
     );
   }
 
-  pages(selection: Selection, spans: Span[]): Promise<StoredPage[]> {
+  pages(selection: Selection, spans: BlockSpan[]): Promise<StoredPage[]> {
     return this.database.query(
       `SELECT $3::smallint AS sheet, page.* FROM ${SELECTED_PAGES}`,
       selecting(selection, spans),
@@ -145,7 +145,7 @@ export class PagesStore {
   }
 
   /** The spans of this step that have any block, each found by one step into the index. */
-  spansOf(sheet: Sheet, step: number): Promise<Span[]> {
+  spansOf(sheet: Sheet, step: number): Promise<BlockSpan[]> {
     return this.database.query(
       `WITH RECURSIVE found(minute) AS (
          SELECT 0

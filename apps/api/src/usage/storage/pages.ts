@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { ByteWriter } from './bytes';
 import { Entries } from './entries';
 import { pack, unpack, type Packed } from './format';
-import { BY_SECOND, MINUTE, type BlockId, type Span } from './layout';
+import { BY_SECOND, MINUTE, type BlockId, type BlockSpan } from './layout';
 
 /** Before compression. One takes a fraction of a millisecond to compress or to search. */
 export const PAGE_BYTES = 16 * 1024;
@@ -20,7 +20,7 @@ export function hashOf(key: string): number {
   return crc32(key);
 }
 
-export function entriesOf(page: Span & Packed): Entries {
+export function entriesOf(page: BlockSpan & Packed): Entries {
   const bytes = unpack(page);
   const entries = new Entries(bytes).open(page.minute * MINUTE, bytes.length);
   entries.summed = page.step !== BY_SECOND;

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Jobs } from '../../platform';
 import { MAX_RETENTION_DAYS, UsageSettings } from '../usage-settings';
 import { HistoryRowsStore } from './history-rows.store';
-import { JournalStore } from './journal.store';
+import { UsageJournalStore } from './journal.store';
 import { BY_SECOND, DAY, firstMinuteKept, keptFrom, PACKED_STEPS } from './layout';
 import { RetentionStore } from './retention.store';
 
@@ -16,7 +16,7 @@ export class Retention {
     private readonly store: RetentionStore,
     private readonly rows: HistoryRowsStore,
     private readonly settings: UsageSettings,
-    journal: JournalStore,
+    journal: UsageJournalStore,
     jobs: Jobs,
   ) {
     jobs.everyOnOneReplica('usage-retention', RETENTION_MS, (signal) => this.enforce(signal));

@@ -1,9 +1,9 @@
 import { batchesOf } from '../../platform/batches';
 import { getOrAdd, groupBy } from '../maps';
 import { ByteWriter } from './bytes';
-import { FreshMinute, nameOf } from './fresh-minute';
+import { JournalMinute, nameOf } from './journal-minute';
 import type { StoredJournalRow } from './journal.store';
-import { MINUTE, PACKED_STEPS, roundDown, type BlockId, type Span } from './layout';
+import { MINUTE, PACKED_STEPS, roundDown, type BlockId, type BlockSpan } from './layout';
 import { pageBatchesOf, type PageBatch } from './page-batches';
 import type { Page } from './pages';
 import { SummedBlock, type FavouredKeys } from './summed-block';
@@ -27,9 +27,9 @@ export interface RollupHost {
 
 /** Works out the pages that these rows of the journal add and replace. */
 export async function rollUp(input: RollupInput, host: RollupHost): Promise<void> {
-  const isKept = ({ step, minute }: Span): boolean => minute >= input.firstMinutesKept.get(step)!;
+  const isKept = ({ step, minute }: BlockSpan): boolean => minute >= input.firstMinutesKept.get(step)!;
   const byPolicy = groupBy(
-    FreshMinute.allIn(input.rows),
+    JournalMinute.allIn(input.rows),
     ({ block }) => `${block.sheet} ${block.policy}`,
   );
   for (const some of batchesOf(byPolicy.values(), POLICIES_PER_READ)) {
@@ -41,8 +41,8 @@ export async function rollUp(input: RollupInput, host: RollupHost): Promise<void
 }
 
 async function changesFor(
-  minutes: FreshMinute[],
-  isKept: (span: Span) => boolean,
+  minutes: JournalMinute[],
+  isKept: (span: BlockSpan) => boolean,
   host: RollupHost,
 ): Promise<(BlockId | Page)[]> {
   const changes: (BlockId | Page)[] = [];
@@ -54,7 +54,7 @@ async function changesFor(
   }
 
   for (const step of PACKED_STEPS) {
-    const byBlock = new Map<string, { id: BlockId; within: FreshMinute[] }>();
+    const byBlock = new Map<string, { id: BlockId; within: JournalMinute[] }>();
     for (const minute of minutes) {
       const id = { ...minute.block, step, minute: roundDown(minute.block.minute, step / MINUTE) };
       if (isKept(id)) getOrAdd(byBlock, nameOf(id), () => ({ id, within: [] })).within.push(minute);
@@ -64,7 +64,7 @@ async function changesFor(
     const { pages, caps } = await host.read(targets.map(({ id }) => id));
     const stored = groupBy(pages, nameOf);
     for (const [at, { id, within }] of targets.entries()) {
-      const fresh = { byKey: FreshMinute.sumsOf(within), bytes: sums.view() };
+      const fresh = { byKey: JournalMinute.sumsOf(within), bytes: sums.view() };
       const block = new SummedBlock(id, stored.get(nameOf(id)) ?? [], fresh);
       if (block.size > caps[at]!) {
         const favoured: FavouredKeys[] = [];

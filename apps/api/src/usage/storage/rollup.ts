@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { inWorker, Jobs } from '../../platform';
 import { KeptKeys } from '../intake/kept-keys';
 import { UsageSettings } from '../usage-settings';
-import { MAX_BATCH_BYTES } from './fresh-minute';
-import { JournalStore, Overtaken, type Backlog } from './journal.store';
+import { MAX_BATCH_BYTES } from './journal-minute';
+import { UsageJournalStore, Overtaken, type JournalBacklog } from './journal.store';
 import { BY_SECOND, firstMinuteKept, minuteOf, nowSecond, PACKED_STEPS } from './layout';
 import type { PageBatch } from './page-batches';
 import { PagesStore, type UsageState } from './pages.store';
@@ -16,7 +16,7 @@ const DUE_SECONDS = 30;
 const LATE_MINUTES = 2;
 const BATCH_BYTES = MAX_BATCH_BYTES / 2;
 
-function isDue({ bytes, ageSeconds, firstMinute }: Backlog): boolean {
+function isDue({ bytes, ageSeconds, firstMinute }: JournalBacklog): boolean {
   const late = firstMinute < minuteOf(nowSecond()) - LATE_MINUTES;
   return bytes > 0 && (late || bytes >= DUE_BYTES || ageSeconds >= DUE_SECONDS);
 }
@@ -27,7 +27,7 @@ export class Rollup {
   private lastRewrite: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly journal: JournalStore,
+    private readonly journal: UsageJournalStore,
     private readonly store: PagesStore,
     private readonly keptKeys: KeptKeys,
     private readonly settings: UsageSettings,

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
 import { Jobs } from '../../platform';
 import { firstOpenMinute } from './archiver';
-import { JournalStore } from './journal.store';
+import { UsageJournalStore } from './journal.store';
 import { RetentionStore } from './retention.store';
 
 const REFRESH_MS = 15_000;
@@ -10,7 +10,7 @@ const REFRESH_MS = 15_000;
 /** Figures of the shared database, so every replica shows the same. */
 @Injectable()
 export class StorageMetrics {
-  constructor(journal: JournalStore, retention: RetentionStore, jobs: Jobs, registry: Registry) {
+  constructor(journal: UsageJournalStore, retention: RetentionStore, jobs: Jobs, registry: Registry) {
     const registers = [registry];
     const disk = new Gauge({
       name: 'spillway_usage_disk_bytes',

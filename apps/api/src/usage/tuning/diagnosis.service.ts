@@ -9,7 +9,7 @@ import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
 import { blindSpotsOf } from './blind-spots';
 import { DemandReader } from './demand-reader';
-import type { diagnose, KeyToExamine } from './diagnosis.task';
+import type { diagnose, KeyToAnalyse } from './diagnosis.task';
 import { KeyTerms } from './key-terms';
 import { SubjectFinder } from './subjects';
 
@@ -77,13 +77,13 @@ export class DiagnosisService {
     state: PolicyState,
     keys: string[],
     range: TimeRange,
-  ): Promise<KeyToExamine[]> {
+  ): Promise<KeyToAnalyse[]> {
     const { policy } = state;
     const ids = keys.map((key) => ({ policy: policy.name, key }));
     const summaries = await this.reader.keySummaries(ids, range);
     const keyTerms = new KeyTerms(policy);
     const nowMs = Date.now();
-    const found: KeyToExamine[] = [];
+    const found: KeyToAnalyse[] = [];
     await visitAll(keys, (key) => {
       const { tally: recorded, label } = summaries.at(policy.name, key);
       const { override, plan, customer } = choiceOf(state, key, label, nowMs);

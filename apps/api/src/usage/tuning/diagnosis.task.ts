@@ -1,8 +1,8 @@
 import type { Diagnosis, Finding, Policy } from '@spillway/contracts';
 import type { Tally } from '../storage/tally';
 import type { Demand } from './demand';
-import { examine, type Examination } from './examination';
-import { findingOf, type Examined } from './findings';
+import { analyseDemand, type DemandAnalysis } from './demand-analysis';
+import { findingOf, type AnalysedKey } from './findings';
 import { RecordedDemand, type DemandHost, type DemandScope } from './recorded-demand';
 import { behaviourOf } from './replay';
 import type { KeyGroup } from './subjects';
@@ -12,13 +12,13 @@ const KEYS_LISTED = 20;
 type LimitFinding = Diagnosis['limits'][number];
 
 /** A key under the limit that it has today. */
-export type KeyToExamine = Omit<Examined, keyof Examination | 'seconds'>;
+export type KeyToAnalyse = Omit<AnalysedKey, keyof DemandAnalysis | 'seconds'>;
 
 interface DiagnosisInput {
   scope: DemandScope;
   policy: Policy;
   share: number;
-  keys: KeyToExamine[];
+  keys: KeyToAnalyse[];
   /** Left out for the diagnosis of one key, or of none. */
   groups: KeyGroup[] | undefined;
 }
@@ -40,30 +40,30 @@ export async function diagnose(
     for (const [key, seconds] of batch) for (const one of seconds) secondsByKey.get(key)?.push(one);
   }
   const behaviour = behaviourOf(policy);
-  const examined = keys.map((one): Examined => {
+  const analysed = keys.map((one): AnalysedKey => {
     const seconds = secondsByKey.get(one.key)!;
-    return { ...one, seconds, ...examine(one.terms, behaviour, seconds, share) };
+    return { ...one, seconds, ...analyseDemand(one.terms, behaviour, seconds, share) };
   });
 
-  const findingOfKeys = (some: Examined[], mayRaise: boolean): Finding =>
+  const findingOfKeys = (some: AnalysedKey[], mayRaise: boolean): Finding =>
     findingOf({
       behaviour,
       share,
       untroubledCalls: 0,
-      examined: some,
+      analysed: some,
       ignoresFloods: false,
       mayRaise,
     });
   const sums = { recorded: demand.recorded, folded: demand.folded };
   if (!groups)
-    return { ...findingOfKeys(examined, examined.length > 0), ...sums, limits: [], keys: [] };
-  const byKey = new Map(examined.map((one) => [one.key, one]));
+    return { ...findingOfKeys(analysed, analysed.length > 0), ...sums, limits: [], keys: [] };
+  const byKey = new Map(analysed.map((one) => [one.key, one]));
   const limits = findingsOfLimits(policy, groups, byKey, share);
   return {
     ...(limits[0] ? asPolicyFinding(limits[0]) : findingOfKeys([], false)),
     ...sums,
     limits,
-    keys: examined
+    keys: analysed
       .slice(0, KEYS_LISTED)
       .map((one) => ({ key: one.key, verdict: findingOfKeys([one], false).verdict })),
   };
@@ -73,14 +73,14 @@ export async function diagnose(
 function findingsOfLimits(
   policy: Policy,
   groups: KeyGroup[],
-  examined: Map<string, Examined>,
+  analysed: Map<string, AnalysedKey>,
   share: number,
 ): LimitFinding[] {
   const limits: LimitFinding[] = [];
   for (const { source, plan, keys, untroubledCalls } of groups) {
     const finding = findingOf({
       behaviour: behaviourOf(policy),
-      examined: keys.map((key) => examined.get(key)!),
+      analysed: keys.map((key) => analysed.get(key)!),
       untroubledCalls,
       share,
       ignoresFloods: true,

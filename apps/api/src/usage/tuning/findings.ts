@@ -2,18 +2,18 @@ import type { Finding, ResolvedTerms, Verdict } from '@spillway/contracts';
 import { callsOf } from '../storage/tally';
 import { delaysInWords } from './delays';
 import type { Demand } from './demand';
-import { rejectedUnder, smallestRaise, type Examination } from './examination';
-import { hindsightOf, type Replayed } from './hindsight';
+import { rejectedUnder, smallestRaise, type DemandAnalysis } from './demand-analysis';
+import { unexplainedRejectionsOf, type Replayed } from './unexplained-rejections';
 import type { Behaviour } from './replay';
 import { summaryOf } from './verdict-wording';
 
 /** A key under today's limit, whose period is written as `per`. */
-export type Examined = Examination & Replayed & { key: string; seconds: Demand[]; per: string };
+export type AnalysedKey = DemandAnalysis & Replayed & { key: string; seconds: Demand[]; per: string };
 
 /** Some keys, and what is asked of their limits. */
-export interface Case {
+export interface FindingInput {
   behaviour: Behaviour;
-  examined: Examined[];
+  analysed: AnalysedKey[];
   /** Calls of further keys, which were never limited. No raise rejects any of them. */
   untroubledCalls: number;
   share: number;
@@ -23,35 +23,35 @@ export interface Case {
   mayRaise: boolean;
 }
 
-function totalOf(examined: Examined[], count: 'calls' | 'rejected'): number {
-  return examined.reduce((total, one) => total + one[count], 0);
+function totalOf(analysed: AnalysedKey[], count: 'calls' | 'rejected'): number {
+  return analysed.reduce((total, one) => total + one[count], 0);
 }
 
-export function findingOf(theCase: Case): Finding {
-  const { examined, untroubledCalls, share, ignoresFloods, mayRaise } = theCase;
-  const isIgnored = ({ verdict }: Examined): boolean => ignoresFloods && verdict === 'flood';
-  const catered = examined.filter((one) => !isIgnored(one));
+export function findingOf(input: FindingInput): Finding {
+  const { analysed, untroubledCalls, share, ignoresFloods, mayRaise } = input;
+  const isIgnored = ({ verdict }: AnalysedKey): boolean => ignoresFloods && verdict === 'flood';
+  const catered = analysed.filter((one) => !isIgnored(one));
   const fits =
     totalOf(catered, 'rejected') <= share * (untroubledCalls + totalOf(catered, 'calls'));
-  const worst = worstOf(fits ? examined.filter(isIgnored) : catered);
-  const replayed = untroubledCalls + totalOf(examined, 'calls');
-  const rejectionShare = totalOf(examined, 'rejected') / (replayed || 1);
-  const calls = examined.reduce((sum, { recorded }) => sum + callsOf(recorded), untroubledCalls);
+  const worst = worstOf(fits ? analysed.filter(isIgnored) : catered);
+  const replayed = untroubledCalls + totalOf(analysed, 'calls');
+  const rejectionShare = totalOf(analysed, 'rejected') / (replayed || 1);
+  const calls = analysed.reduce((sum, { recorded }) => sum + callsOf(recorded), untroubledCalls);
 
   // "The limit fits" would mislead about a time in which calls were rejected.
-  const hindsight = hindsightOf(examined);
-  const pastVerdict = hindsight && hindsight.calls > share * calls ? hindsight.verdict : undefined;
+  const unexplained = unexplainedRejectionsOf(analysed);
+  const pastVerdict = unexplained && unexplained.calls > share * calls ? unexplained.verdict : undefined;
   const delays = delaysInWords(
-    examined.flatMap(({ causes }) => causes),
+    analysed.flatMap(({ causes }) => causes),
     calls,
   );
   const otherwise = delays ? 'delayed' : 'healthy';
   const verdict = worst?.verdict ?? pastVerdict ?? (calls === 0 ? 'no-data' : otherwise);
-  const { stretch = { seconds: 0, tokens: 0 }, peakPerSecond = 0 } = worst ?? examined[0] ?? {};
+  const { stretch = { seconds: 0, tokens: 0 }, peakPerSecond = 0 } = worst ?? analysed[0] ?? {};
   const wantsRaise = mayRaise && !fits && verdict !== 'blocked';
   return {
     verdict,
-    summary: summaryOf({ verdict, worst, hindsight, delays, replayed, rejectionShare }),
+    summary: summaryOf({ verdict, worst, unexplained, delays, replayed, rejectionShare }),
     calls,
     rejectionShare,
     demand: {
@@ -59,14 +59,14 @@ export function findingOf(theCase: Case): Finding {
       sustainedPerSecond: stretch.tokens / (stretch.seconds || 1),
       stretchSeconds: stretch.seconds,
     },
-    suggestion: wantsRaise ? suggestionFor({ ...theCase, examined: catered }) : null,
+    suggestion: wantsRaise ? suggestionFor({ ...input, analysed: catered }) : null,
   };
 }
 
 /** The most rejected key of the verdict that accounts for the most rejections. */
-function worstOf(examined: Examined[]): Examined | undefined {
+function worstOf(analysed: AnalysedKey[]): AnalysedKey | undefined {
   const rejectedBy = new Map<Verdict, number>();
-  const troubled = examined.filter(({ verdict }) => verdict !== 'healthy' && verdict !== 'no-data');
+  const troubled = analysed.filter(({ verdict }) => verdict !== 'healthy' && verdict !== 'no-data');
   for (const { verdict, rejected } of troubled)
     rejectedBy.set(verdict, (rejectedBy.get(verdict) ?? 0) + rejected);
   return troubled.sort(
@@ -76,20 +76,20 @@ function worstOf(examined: Examined[]): Examined | undefined {
 
 function suggestionFor({
   behaviour,
-  examined,
+  analysed,
   untroubledCalls,
   share,
-}: Case): Finding['suggestion'] {
-  const { terms, per } = examined[0]!;
-  const calls = untroubledCalls + totalOf(examined, 'calls');
+}: FindingInput): Finding['suggestion'] {
+  const { terms, per } = analysed[0]!;
+  const calls = untroubledCalls + totalOf(analysed, 'calls');
   const shareUnder = (tried: ResolvedTerms): number => {
     let rejected = 0;
-    for (const { seconds } of examined) {
+    for (const { seconds } of analysed) {
       rejected += rejectedUnder(tried, behaviour, seconds);
     }
     return rejected / calls;
   };
-  const sustained = examined.filter(
+  const sustained = analysed.filter(
     ({ verdict }) => verdict === 'rate-too-low' || verdict === 'flood',
   );
   const mostPerSecond = Math.max(

@@ -118,8 +118,8 @@ export class Replay implements CallCounts {
   }
 
   /**
-   * A bucket that runs short lets cheap calls through and refuses dear ones, so these are played
-   * one by one. Of a busy second only the last are: they show how dear a refused call is.
+   * A bucket that runs short lets cheap calls through and rejects expensive ones, so these are played
+   * one by one. Of a busy second only the last are: they show how expensive a rejected call is.
    */
   private serveVaried(demand: Demand): Served {
     const { calls, tokens, firstUs, lastUs } = demand;

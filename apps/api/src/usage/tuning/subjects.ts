@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { choiceOf, planOf, type Diagnosis } from '@spillway/contracts';
 import { visitAll } from '../../platform';
 import type { PolicyState } from '../../policies';
-import { firstInOrder } from '../best';
+import { firstInOrder } from '../first-in-order';
 import { getOrAdd } from '../maps';
 import type { TimeRange } from '../queries/time-range';
 import { UsageReader } from '../queries/usage-reader';

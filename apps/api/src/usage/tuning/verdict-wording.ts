@@ -1,7 +1,7 @@
 import type { ResolvedTerms, Verdict } from '@spillway/contracts';
 import ms from 'ms';
-import type { Examination } from './examination';
-import { hindsightInWords, type Hindsight } from './hindsight';
+import type { DemandAnalysis } from './demand-analysis';
+import { unexplainedInWords, type UnexplainedRejections } from './unexplained-rejections';
 
 const number = new Intl.NumberFormat('en', {
   maximumSignificantDigits: 3,
@@ -13,8 +13,8 @@ const percent = new Intl.NumberFormat('en', { style: 'percent', maximumSignifica
 interface Facts {
   verdict: Verdict;
   /** The key that best shows what is wrong with today's limit, if anything is. */
-  worst: (Examination & { terms: ResolvedTerms }) | undefined;
-  hindsight: Hindsight | undefined;
+  worst: (DemandAnalysis & { terms: ResolvedTerms }) | undefined;
+  unexplained: UnexplainedRejections | undefined;
   /** Set if many calls waited. */
   delays: string | undefined;
   /** How many calls were replayed, and the share of them that was rejected. */
@@ -23,13 +23,13 @@ interface Facts {
 }
 
 export function summaryOf(facts: Facts): string {
-  const { verdict, worst, hindsight, delays, replayed, rejectionShare } = facts;
+  const { verdict, worst, unexplained, delays, replayed, rejectionShare } = facts;
   if (verdict === 'no-data') return 'No calls are recorded in this range.';
   const rejects = `This limit rejects ${percent.format(rejectionShare)} of the calls.`;
-  const past = hindsight ? hindsightInWords(hindsight) : '';
+  const past = unexplained ? unexplainedInWords(unexplained) : '';
   // A replay is never exact, so a few calls that it misses are not worth a sentence.
-  const aside = hindsight?.verdict === 'not-reproduced' ? '' : past;
-  if (worst) return `${faultInWords(worst, rejects)} ${hindsight?.verdict ? aside : ''}`.trim();
+  const aside = unexplained?.verdict === 'not-reproduced' ? '' : past;
+  if (worst) return `${faultInWords(worst, rejects)} ${unexplained?.verdict ? aside : ''}`.trim();
   if (delays) return (verdict === 'delayed' ? `${delays} ${aside}` : `${past} ${delays}`).trim();
   const fits = (subject: string): string =>
     rejectionShare > 0

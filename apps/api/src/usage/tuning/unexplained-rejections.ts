@@ -12,7 +12,7 @@ import {
 import { CAPACITY, type Tally } from '../storage/tally';
 
 /** Rejections that really happened, and that a replay under today's limit does not explain. */
-export interface Hindsight {
+export interface UnexplainedRejections {
   /** Left out where too little is on record to say that today's limit is not the whole story. */
   verdict?: Verdict;
   calls: number;
@@ -31,8 +31,8 @@ export interface Replayed {
 }
 
 /** The commonest such cause among some keys. */
-export function hindsightOf(keys: Replayed[]): Hindsight | undefined {
-  const found = new Map<string, Hindsight>();
+export function unexplainedRejectionsOf(keys: Replayed[]): UnexplainedRejections | undefined {
+  const found = new Map<string, UnexplainedRejections>();
   for (const key of keys) {
     let replayed = key.rejected;
     for (const cause of key.causes) {
@@ -48,7 +48,7 @@ export function hindsightOf(keys: Replayed[]): Hindsight | undefined {
   return [...found.values()].sort((a, b) => b.calls - a.calls)[0];
 }
 
-export function hindsightInWords({ calls, because, shadowed }: Hindsight): string {
+export function unexplainedInWords({ calls, because, shadowed }: UnexplainedRejections): string {
   const were = shadowed ? 'would have been' : calls === 1 ? 'was' : 'were';
   return `${plural(calls, 'call')} ${were} rejected ${because}.`;
 }
@@ -65,7 +65,7 @@ const FOR_WANT_OF_TOKENS = [
 function explain(
   { reason: outcome, because: reason = outcome, limit, refusedBy }: Cause,
   { recorded, terms }: Replayed,
-): Pick<Hindsight, 'verdict' | 'because'> & { isReplayed?: boolean } {
+): Pick<UnexplainedRejections, 'verdict' | 'because'> & { isReplayed?: boolean } {
   if (refusedBy || reason === 'elsewhere') {
     const other = refusedBy ? `the limit of policy ${refusedBy.policy}` : 'another limit';
     return { verdict: 'elsewhere', because: `by ${other}, which the same calls must pass` };

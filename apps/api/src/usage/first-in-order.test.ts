@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { firstInOrder } from './best';
+import { firstInOrder } from './first-in-order';
 
 it('finds the same first items as sorting them all', async () => {
   const items = fc.array(fc.nat(5000), { maxLength: 3000, size: 'max' });

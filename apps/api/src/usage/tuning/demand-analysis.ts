@@ -16,7 +16,7 @@ export interface Stretch {
   excess: number;
 }
 
-export interface Examination {
+export interface DemandAnalysis {
   verdict: Verdict;
   calls: number;
   rejected: number;
@@ -37,12 +37,12 @@ export function rejectedUnder(
 }
 
 /** Says what is wrong, if anything, with one key's limit. */
-export function examine(
+export function analyseDemand(
   terms: ResolvedTerms,
   behaviour: Behaviour,
   seconds: Demand[],
   share: number,
-): Examination {
+): DemandAnalysis {
   const buckets = behaviour.perInstance
     ? seconds.reduce((most, { instances }) => Math.max(most, instances), 1)
     : 1;

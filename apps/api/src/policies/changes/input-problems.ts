@@ -5,7 +5,7 @@ import { Problem } from '../../platform/problem';
 export type Origin = number | string;
 
 /** The faults and warnings of a file or a list, each with its place. */
-export class Findings {
+export class InputProblems {
   readonly errors: FieldError[] = [];
   private readonly listedWarnings: FieldError[] = [];
   private readonly warningCounts = new Map<string, number>();

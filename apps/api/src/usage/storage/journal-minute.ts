@@ -36,7 +36,7 @@ const PLACES = 2 ** 24;
 export const MAX_BATCH_BYTES = PLACES / 2;
 
 /** What a batch of the journal holds of one sheet, policy and minute. */
-export class FreshMinute {
+export class JournalMinute {
   /** Each key's cells in the journal; after `secondPages`, its one sum. */
   private readonly byKey = new PlacesByKey();
 
@@ -45,15 +45,15 @@ export class FreshMinute {
     private readonly journal: ByteReader,
   ) {}
 
-  static allIn(rows: StoredJournalRow[]): FreshMinute[] {
-    const minutes = new Map<string, FreshMinute>();
+  static allIn(rows: StoredJournalRow[]): JournalMinute[] {
+    const minutes = new Map<string, JournalMinute>();
     for (const sheet of [TOTALS, SOURCES, KEYS] as const) {
       const joined = new ByteWriter();
       for (const row of rows) if (row.sheet === sheet) joined.append(unpack(row));
       const journal = new ByteReader(joined.view());
       for (const { policy, second, entries } of sectionsOf(journal.bytes)) {
         const block: BlockId = { sheet, policy, step: BY_SECOND, minute: minuteOf(second) };
-        const { byKey } = getOrAdd(minutes, nameOf(block), () => new FreshMinute(block, journal));
+        const { byKey } = getOrAdd(minutes, nameOf(block), () => new JournalMinute(block, journal));
         while (entries.next() && entries.nextCell()) {
           byKey.add(entries.key(), entries.label(), (second % MINUTE) * PLACES + entries.valuesAt);
         }
@@ -63,7 +63,7 @@ export class FreshMinute {
   }
 
   /** The sums of some minutes together, once each has made its `secondPages`. */
-  static sumsOf(minutes: FreshMinute[]): PlacesByKey {
+  static sumsOf(minutes: JournalMinute[]): PlacesByKey {
     if (minutes.length === 1) return minutes[0]!.byKey;
     const all = new PlacesByKey();
     for (const { byKey } of minutes) {
