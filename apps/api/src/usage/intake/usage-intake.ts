@@ -5,7 +5,12 @@ import { Gauge, Registry } from 'prom-client';
 import { Jobs, Lifecycle, Logger } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import type { Section } from '../storage/journal';
-import { UsageJournalStore, Overtaken, toJournalRows, type CursorMove } from '../storage/journal.store';
+import {
+  UsageJournalStore,
+  Overtaken,
+  toJournalRows,
+  type CursorMove,
+} from '../storage/journal.store';
 import { minuteOf, nowSecond } from '../storage/layout';
 import { dateSecond, phaseMsOf, shiftFor } from './report-time';
 import { IntakeMetrics } from './intake-metrics';

@@ -84,7 +84,9 @@ function rangeOf(
   const finestKept = finestKeptAt(from, now, secondsFrom);
   const resolution = Math.max(finestKept, resolutionFor(seconds));
   const slides = query.from === undefined && query.to === undefined;
-  const unit = slides ? Math.max(resolution, stepFor(seconds, finestKept, CHART_POINTS)) : resolution;
+  const unit = slides
+    ? Math.max(resolution, stepFor(seconds, finestKept, CHART_POINTS))
+    : resolution;
   const end = Math.ceil(to / resolution) * resolution;
   const live = end >= now - 1;
   const bounds: RangeBounds = {

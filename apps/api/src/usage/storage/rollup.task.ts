@@ -27,7 +27,8 @@ export interface RollupHost {
 
 /** Works out the pages that these rows of the journal add and replace. */
 export async function rollUp(input: RollupInput, host: RollupHost): Promise<void> {
-  const isKept = ({ step, minute }: BlockSpan): boolean => minute >= input.firstMinutesKept.get(step)!;
+  const isKept = ({ step, minute }: BlockSpan): boolean =>
+    minute >= input.firstMinutesKept.get(step)!;
   const byPolicy = groupBy(
     JournalMinute.allIn(input.rows),
     ({ block }) => `${block.sheet} ${block.policy}`,

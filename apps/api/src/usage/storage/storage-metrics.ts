@@ -10,7 +10,12 @@ const REFRESH_MS = 15_000;
 /** Figures of the shared database, so every replica shows the same. */
 @Injectable()
 export class StorageMetrics {
-  constructor(journal: UsageJournalStore, retention: RetentionStore, jobs: Jobs, registry: Registry) {
+  constructor(
+    journal: UsageJournalStore,
+    retention: RetentionStore,
+    jobs: Jobs,
+    registry: Registry,
+  ) {
     const registers = [registry];
     const disk = new Gauge({
       name: 'spillway_usage_disk_bytes',

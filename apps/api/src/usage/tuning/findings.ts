@@ -8,7 +8,8 @@ import type { Behaviour } from './replay';
 import { summaryOf } from './verdict-wording';
 
 /** A key under today's limit, whose period is written as `per`. */
-export type AnalysedKey = DemandAnalysis & Replayed & { key: string; seconds: Demand[]; per: string };
+export type AnalysedKey = DemandAnalysis &
+  Replayed & { key: string; seconds: Demand[]; per: string };
 
 /** Some keys, and what is asked of their limits. */
 export interface FindingInput {
@@ -40,7 +41,8 @@ export function findingOf(input: FindingInput): Finding {
 
   // "The limit fits" would mislead about a time in which calls were rejected.
   const unexplained = unexplainedRejectionsOf(analysed);
-  const pastVerdict = unexplained && unexplained.calls > share * calls ? unexplained.verdict : undefined;
+  const pastVerdict =
+    unexplained && unexplained.calls > share * calls ? unexplained.verdict : undefined;
   const delays = delaysInWords(
     analysed.flatMap(({ causes }) => causes),
     calls,

@@ -36,21 +36,21 @@ export async function compareQueries(
   hour: RunningServer,
   month: RunningServer,
 ): Promise<void> {
-    for (const [name, path] of Object.entries(QUERIES)) {
-      const samples = await bench.interleave({
-        '1 hour stored': () => timeMs(hour, `${path}window=1h`),
-        '30 days stored': () => timeMs(month, `${path}window=1h`),
-        '30 days read': () => timeMs(month, `${path}window=30d`),
-      });
-      bench.ratio(`Last hour's ${name}, ${setting}`, 'ms', samples, {
-        of: '30 days stored',
-        to: '1 hour stored',
-        atMost: 3,
-      });
-      bench.ratio(`Last 30 days' ${name}, ${setting}`, 'ms', samples, {
-        of: '30 days read',
-        to: '1 hour stored',
-        atMost: 3,
-      });
-    }
+  for (const [name, path] of Object.entries(QUERIES)) {
+    const samples = await bench.interleave({
+      '1 hour stored': () => timeMs(hour, `${path}window=1h`),
+      '30 days stored': () => timeMs(month, `${path}window=1h`),
+      '30 days read': () => timeMs(month, `${path}window=30d`),
+    });
+    bench.ratio(`Last hour's ${name}, ${setting}`, 'ms', samples, {
+      of: '30 days stored',
+      to: '1 hour stored',
+      atMost: 3,
+    });
+    bench.ratio(`Last 30 days' ${name}, ${setting}`, 'ms', samples, {
+      of: '30 days read',
+      to: '1 hour stored',
+      atMost: 3,
+    });
+  }
 }
