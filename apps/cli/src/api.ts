@@ -5,7 +5,7 @@ import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { causeOf, EXIT_CODES, Failure } from './failure';
 
-export interface Call {
+export interface ApiCall {
   query?: Record<string, string | number | boolean | undefined>;
   /** Bytes are sent as CSV, and anything else as JSON. */
   body?: unknown;
@@ -31,7 +31,7 @@ export class Api {
     this.baseUrl = `${url.replace(/\/+$/, '')}/api/v1`;
   }
 
-  async json<Reply>(method: string, path: string, call?: Call): Promise<Reply> {
+  async json<Reply>(method: string, path: string, call?: ApiCall): Promise<Reply> {
     const bytes = await this.bytes(method, path, call);
     try {
       return (bytes.length > 0 ? JSON.parse(bytes.toString()) : undefined) as Reply;
@@ -44,7 +44,7 @@ export class Api {
   }
 
   /** Every page of a list. */
-  async all<Item>(path: string, query?: Call['query']): Promise<Item[]> {
+  async all<Item>(path: string, query?: ApiCall['query']): Promise<Item[]> {
     const items: Item[] = [];
     let cursor: string | undefined;
     do {
@@ -60,7 +60,7 @@ export class Api {
   async bytes(
     method: string,
     path: string,
-    { query = {}, body, ifMatch }: Call = {},
+    { query = {}, body, ifMatch }: ApiCall = {},
   ): Promise<Buffer> {
     const url = new URL(this.baseUrl + path);
     for (const [name, value] of Object.entries(query)) {

@@ -6,7 +6,7 @@ import {
   type FieldError,
 } from '@spillway/contracts';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import type { Call } from './api';
+import type { ApiCall } from './api';
 import { effectsInWords, receiptInWords } from './diff-words';
 import { EXIT_CODES, Failure } from './failure';
 import type { Session } from './session';
@@ -61,12 +61,12 @@ export function withPreviewOptions(command: Command): Command {
     );
 }
 
-export function changeQuery({ reason, wait }: ChangeOptions): Call['query'] {
+export function changeQuery({ reason, wait }: ChangeOptions): ApiCall['query'] {
   return { reason, waitMs: durationMs(wait) };
 }
 
 /** A call that has a dry run. */
-export interface Previewable<Diff> extends Call {
+export interface Previewable<Diff> extends ApiCall {
   path: string;
   /** For the progress line. */
   label: string;

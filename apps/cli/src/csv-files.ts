@@ -1,6 +1,6 @@
 import { MAX_IMPORT_BYTES, type ChangeReceipt, type ImportQuery } from '@spillway/contracts';
 import { Option, type Command } from 'commander';
-import type { Call } from './api';
+import type { ApiCall } from './api';
 import { makeChange, withPreviewOptions, type PreviewOptions } from './changing';
 import { inputName, readInput, writeOutput } from './files';
 import type { Session } from './session';
@@ -51,7 +51,7 @@ export async function importCsv<
 export async function exportCsv(
   session: Session,
   list: string,
-  { output, ...query }: { output: string } & Call['query'],
+  { output, ...query }: { output: string } & ApiCall['query'],
 ): Promise<void> {
   const download: Promise<string | Buffer> = session.wantsJson
     ? session.api

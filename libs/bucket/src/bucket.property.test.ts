@@ -78,7 +78,7 @@ it('gives a retry time at which the call passes, and not a millisecond sooner', 
   );
 });
 
-it('mints nothing when the capacity goes down and up again, in any steps and at any pace', () => {
+it('creates no tokens when the capacity goes down and up again, in any steps and at any pace', () => {
   const change = fc.record({ share: portion, gapMs: fc.oneof(fc.constant(0), upTo(7)) });
   fc.assert(
     fc.property(

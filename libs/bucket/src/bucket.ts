@@ -131,12 +131,12 @@ export function readyAtUs(cells: Cells, at: number, limit: Limit, tokens: number
 }
 
 /** Beyond this many windows a queue's end is past every deadline, and need not be found. */
-const MOST_WINDOWS_AHEAD = 1000;
+const MAX_WINDOWS_AHEAD = 1000;
 
 function quotaReadyAtUs(cells: Cells, at: number, limit: Limit, tokens: number): number {
   const left = Math.max(0, limit.capacity - cells[at + SPENT]!);
   const windows = Math.ceil((tokens - left) / limit.capacity);
-  if (!(windows <= MOST_WINDOWS_AHEAD)) return Infinity;
+  if (!(windows <= MAX_WINDOWS_AHEAD)) return Infinity;
   let resetUs = cells[at + CARRY]!;
   for (let window = 1; window < windows; window++) {
     resetUs = nextResetEpochUs(limit, resetUs);

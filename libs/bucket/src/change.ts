@@ -15,7 +15,7 @@ import { sameLimit, sameSchedule, type Limit } from './limit';
 
 /**
  * Spending that no longer fitted after a limit was lowered. It is not owed, but a later raise
- * counts it until it would have refilled, so lowering and raising again mints nothing. Plain JSON.
+ * counts it until it would have refilled, so lowering and raising again creates no tokens. Plain JSON.
  */
 export interface Overflow {
   readonly tokens: number;

@@ -3,7 +3,7 @@
  * methods do its calendar arithmetic. Zone rules come from the runtime's `Intl`.
  */
 export const DAY_MS = 86_400_000;
-const MOST_DAYS_REMEMBERED = 1024;
+const MAX_DAYS_REMEMBERED = 1024;
 /** As in "GMT+05:30". Plain "GMT" has no parts. */
 const OFFSET = /GMT([+−-])(\d+):(\d+)(?::(\d+))?/;
 
@@ -25,7 +25,7 @@ class TimeZone {
   private offsetMsOnDay(day: number): number {
     let offsetMs = this.offsetsMs.get(day);
     if (offsetMs !== undefined) return offsetMs;
-    if (this.offsetsMs.size >= MOST_DAYS_REMEMBERED) this.offsetsMs.clear();
+    if (this.offsetsMs.size >= MAX_DAYS_REMEMBERED) this.offsetsMs.clear();
     this.offsetsMs.set(day, (offsetMs = this.lookUp(day * DAY_MS)));
     return offsetMs;
   }

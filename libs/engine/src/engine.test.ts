@@ -1,7 +1,7 @@
 import { OverrideIndex, type OverrideRule } from '@spillway/contracts';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Backlog } from '.';
+import { UnreportedFrames } from '.';
 import { policyOf, testEngine } from './testing/test-engine';
 
 it('decides and counts by the fast path exactly as by the gate', () => {
@@ -62,7 +62,7 @@ it("reads a catalog's overrides in place, and follows its changes", () => {
 });
 
 it('keeps usage within its bounds under a spray of refused keys, with exact totals', () => {
-  const backlog = new Backlog(50_000, () => {});
+  const backlog = new UnreportedFrames(50_000, () => {});
   const { engine, time, take } = testEngine(
     {
       user: { capacity: 1, refill: 1, parent: { policy: 'org', key: 'all' } },

@@ -13,5 +13,5 @@ export { Snapshot } from './policies/snapshot';
 export { InvalidCall, quoted } from './rules/invalid-call';
 export { PolicyLimits, type Terms } from './rules/policy-limits';
 export type { FleetSlots } from './scheduling/slots';
-export { Backlog } from './usage/backlog';
+export { UnreportedFrames } from './usage/unreported-frames';
 export type { Frame } from './usage/frame';

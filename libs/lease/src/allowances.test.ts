@@ -1,6 +1,6 @@
 // Each case passes as the code stands, and fails once the mistake that it guards against is planted.
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { Allowances } from './holder/allowances';
+import { HeldAllowances } from './holder/allowances';
 import { AllowanceShares } from './keeper/allowance-shares';
 import { WatchedKeys } from './keeper/watched-keys';
 import * as asks from './ledger/apply-ask';
@@ -68,7 +68,7 @@ trap(
 trap(
   'an instance joins after a key has run dry',
   'not learning the closed keys',
-  () => vi.spyOn(Allowances.prototype, 'inform').mockReturnValue(),
+  () => vi.spyOn(HeldAllowances.prototype, 'inform').mockReturnValue(),
   (replicas) => {
     const fleet = Fleet.of(1, SLOW, { replicas });
     fleet.burst(0, 400);
@@ -256,7 +256,7 @@ trap(
   'watching them all',
   () => vi.spyOn(WatchedKeys.prototype, 'fullness', 'get').mockReturnValue(0),
   (replicas) => {
-    tune({ mostWatchedKeys: 20 });
+    tune({ maxWatchedKeys: 20 });
     const fleet = Fleet.of(2, limit(16, 16, 60_000), { replicas });
     for (const key of everyOf(100)) {
       everyOf(20).map((turn) => fleet.call(turn, `key-${key}`));
@@ -277,7 +277,7 @@ trap(
   'drawing on any number of keys',
   () => vi.spyOn(Set.prototype, 'size', 'get').mockReturnValue(0),
   (replicas) => {
-    tune({ mostUnbookedKeys: 20 });
+    tune({ maxUnacknowledgedKeys: 20 });
     const fleet = Fleet.of(1, SLOW, { replicas });
     fleet.slowDown(0, 100_000, SECOND);
     const calls = everyOf(30).map((key) => fleet.call(0, `key-${key}`));
@@ -306,9 +306,9 @@ trap(
   'a parent refuses',
   'drawing on the child as soon as it is looked at',
   () => {
-    const { covers } = Allowances.prototype;
-    vi.spyOn(Allowances.prototype, 'covers').mockImplementation(function (
-      this: Allowances,
+    const { covers } = HeldAllowances.prototype;
+    vi.spyOn(HeldAllowances.prototype, 'covers').mockImplementation(function (
+      this: HeldAllowances,
       ...args
     ) {
       const isCovered = covers.apply(this, args);
@@ -363,7 +363,7 @@ describe('the keeper’s replica is lost', () => {
 trap(
   'quotas, and capacities below four times the instances, ask first',
   'rounding an allowance up',
-  () => vi.spyOn(Allowances.prototype, 'covers').mockImplementation(({ drawn }) => drawn < 1),
+  () => vi.spyOn(HeldAllowances.prototype, 'covers').mockImplementation(({ drawn }) => drawn < 1),
   (replicas) => {
     const reasonFor = (terms: typeof SLOW) =>
       reasonsOf(Fleet.of(10, terms, { replicas }).burstOnAll(1));

@@ -63,7 +63,7 @@ describe('a server that stops answering', () => {
   });
 });
 
-it('decides nothing as in an outage while a slow link keeps answering', () => {
+it('decides nothing as in an outage while a slow connection keeps answering', () => {
   const fleet = Fleet.of(4, limit(3000, 3000), { delayUs: 50_000 });
   const load = { callsPerSecond: 300, spanUs: 20 * SECOND, mostCost: 60, burst: 100 };
   play(fleet, arrivalsOf({ ...load, shape: 'bursty' }, 4, new Random(1)));
@@ -109,7 +109,7 @@ describe('the share of an outage', () => {
     expect(passed(fleet.steady([0], 1, 500))).toBe(3);
   });
 
-  it('mints nothing through a flapping link', () => {
+  it('creates no tokens through a flapping connection', () => {
     const fleet = Fleet.of(4, limit(40, 20));
     const calls = everyOf(30).flatMap(() => {
       cutAll(fleet, SECOND);
@@ -217,7 +217,7 @@ describe('dead and frozen instances', () => {
     expect(passed(fleet.burst(0, 5))).toBe(0);
   });
 
-  it('wait for a link that is opened again at once, and are in no outage', () => {
+  it('wait for a connection that is opened again at once, and are in no outage', () => {
     const fleet = Fleet.of(2, limit(40, 1, HOUR_MS), { onOutage: 'allow' });
     fleet.freeze(0, 12 * SECOND);
     fleet.wait(11 * SECOND);
@@ -289,7 +289,7 @@ describe('a spray of keys that the ledger cannot take', () => {
   };
 
   it('leaves little behind, goes quiet, and does not touch a known key', () => {
-    tune({ mostRefusedKeys: 500 });
+    tune({ maxRefusedKeys: 500 });
     const fleet = Fleet.of(1, quota(100));
     fleet.burst(0, 1);
     fleet.server.mostEntries = 1;
@@ -300,7 +300,7 @@ describe('a spray of keys that the ledger cannot take', () => {
     expect([passed(known), known.some(inOutage)]).toEqual([99, false]);
   });
 
-  it('is tried a batch at a time while the store is away, and booked once it is back', () => {
+  it('is tried a batch at a time while the store is away, and applied once it is back', () => {
     const fleet = Fleet.of(1, quota(100));
     fleet.loseStore(20 * SECOND);
     spray(fleet, 10_000);

@@ -1,6 +1,6 @@
 const SHARDS = 16;
 /** One Map of this size rehashes in a few milliseconds. */
-const MOST_IN_FIRST = 120_000;
+const MAX_IN_FIRST = 120_000;
 const SAMPLED_CHARACTERS = 8;
 
 /**
@@ -17,7 +17,7 @@ export class KeyMap<Value> {
   private cursor: Iterator<[string, Value], undefined> | undefined;
   private cursorMap = 0;
 
-  constructor(private readonly mostInFirst = MOST_IN_FIRST) {}
+  constructor(private readonly mostInFirst = MAX_IN_FIRST) {}
 
   get(key: string): Value | undefined {
     return this.inShards === 0 ? this.first.get(key) : this.getFromAny(key);

@@ -25,7 +25,7 @@ export const SAFETY = {
   /** How long the ledger remembers that it counted an ask, in case it is sent again. */
   receiptLifetimeUs: 300e6,
   /** Receipts on one key. Past this the oldest go, so that short-lived jobs cannot swell an entry. */
-  mostReceipts: 256,
+  maxReceipts: 256,
 
   /** A waiting caller asks again at least this often, or loses its place in line. */
   placeRenewalUs: 1e6,

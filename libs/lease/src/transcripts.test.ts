@@ -150,7 +150,7 @@ it('leases a quota to a busy instance, and recalls it for a call that needs it',
   `);
 });
 
-it('settles a quota after the link was lost for longer than the lease', () => {
+it('settles a quota after the connection was lost for longer than the lease', () => {
   const fleet = Fleet.of(1, quota(100));
   fleet.inTurn(0, 2);
   const said = transcript(fleet, (say) => {

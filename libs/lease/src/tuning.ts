@@ -105,13 +105,13 @@ export const TUNING = {
   /** With this many new keys in one round, those that make one call are forgotten once the ledger has it. */
   manyNewKeys: 2500,
   /** Past this many, a call is decided as in an outage rather than queued. */
-  mostPendingCalls: 1_000_000,
+  maxPendingCalls: 1_000_000,
   /** Asks that the ledger failed to take and that wait to be sent again. The oldest are given up. */
-  mostParkedAsks: 50_000,
+  maxParkedAsks: 50_000,
   /** Keys of one policy that the ledger had no room for. The oldest are forgotten. */
-  mostRefusedKeys: 10_000,
-  /** Keys of one policy with allowance spending that is not booked. Calls on other keys then ask. */
-  mostUnbookedKeys: 20_000,
+  maxRefusedKeys: 10_000,
+  /** Keys of one policy with allowance spending that is not applied. Calls on other keys then ask. */
+  maxUnacknowledgedKeys: 20_000,
 
   // Allowances.
   renewalUs: 2e6,
@@ -131,10 +131,10 @@ export const TUNING = {
   /** What one replica tells the keeper beyond what is due. */
   optionalUpdatesPerSecond: 1000,
   /** The keeper's table for one policy, which a newcomer gets in one message. Past these it withdraws. */
-  mostWatchedKeys: 50_000,
-  mostWatchedCharacters: 2_000_000,
+  maxWatchedKeys: 50_000,
+  maxWatchedCharacters: 2_000_000,
   /** Keys in all policies' tables. */
-  mostWatchedKeysInAll: 250_000,
+  maxWatchedKeysInAll: 250_000,
   /** Keys that need not be watched are, while the table is under this part of each bound. */
   optionalTablePart: 0.2,
   /** Whole tables go out at this many keys for each `pushUs`. */

@@ -4,7 +4,7 @@
 import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/contracts';
 
 /** A line remembers this many tenants. The others count as level with its floor. */
-export const MOST_TENANTS = 200;
+export const MAX_TENANTS = 200;
 
 export interface Turn {
   /** 0 is the highest priority. */
@@ -118,5 +118,5 @@ function pruned({ floors, served }: Turns): Turns {
   const kept = Object.entries(served)
     .filter(([name, tokens]) => tokens >= floors[parseInt(name)]!)
     .sort(([, one], [, other]) => other - one);
-  return { floors, served: Object.fromEntries(kept.slice(0, MOST_TENANTS)) };
+  return { floors, served: Object.fromEntries(kept.slice(0, MAX_TENANTS)) };
 }

@@ -14,9 +14,9 @@ import { SlotHolder, later } from '@spillway/lease/slots';
 import { LeaseTimer } from '@spillway/lease/timer';
 import { checkOptions, checkRequest, checkTakeAllOptions } from './call-options';
 import { Clock } from './clock';
-import { FirstSync } from './link/first-sync';
-import { ServerLink } from './link/server-link';
-import { PendingCalls } from './pending-calls';
+import { FirstSync } from './connection/first-sync';
+import { ServerConnection } from './connection/server-connection';
+import { CallsInProgress } from './pending-calls';
 import { hashingOverrides, removingOverride, settingOverrides } from './standalone-edits';
 import { parse, readHorizonUs, readPolicy, readSettings, type Settings } from './settings';
 import type { Decision, Reservation } from './types/decision';
@@ -33,7 +33,7 @@ import type { LimiterStats, LimiterStatus } from './types/stats';
 import { Reporter } from './usage/reporter';
 import { statsOf } from './usage/stats';
 
-const MOST_REQUESTS = 100;
+const MAX_REQUESTS = 100;
 
 export function createLimiter<Name extends string>(options: LimiterOptions<Name>): Limiter<Name> {
   return new EmbeddedLimiter(readSettings(options));
@@ -43,29 +43,30 @@ class EmbeddedLimiter implements Limiter {
   private readonly service: string;
   private readonly policies: PolicySet;
   private readonly engine: Engine;
-  private readonly pending: PendingCalls;
+  private readonly pending: CallsInProgress;
   private readonly firstSync: FirstSync;
   private readonly reporter: Reporter | undefined;
-  private readonly alarm: LeaseTimer | undefined;
-  private readonly link: ServerLink | undefined;
+  private readonly wakeUp: LeaseTimer | undefined;
+  private readonly connection: ServerConnection | undefined;
   private closing: Promise<void> | undefined;
 
   constructor(settings: Settings) {
     const { socketUrl, maxKeys, timeoutMs, logger } = settings;
     const clock = new Clock(settings.now, socketUrl !== undefined);
     const reporter = socketUrl && new Reporter(clock, settings.maxBufferedRows, logger);
-    const alarm = socketUrl && new LeaseTimer(clock, () => holder?.tick(clock.nowUs()));
+    const wakeUp = socketUrl && new LeaseTimer(clock, () => holder?.tick(clock.nowUs()));
     const holder: LeaseHolder | undefined =
-      alarm &&
+      wakeUp &&
       new LeaseHolder({
         timeoutUs: toMicroseconds(timeoutMs),
         maxKeys,
         seeksAllowances: true,
-        send: (message) => this.link?.send(message),
-        wakeAt: (atUs) => alarm.set(atUs),
+        send: (message) => this.connection?.send(message),
+        wakeAt: (atUs) => wakeUp.set(atUs),
       });
     const slots =
-      socketUrl && new SlotHolder({ timeoutMs, later, send: (asks) => this.link?.send(asks) });
+      socketUrl &&
+      new SlotHolder({ timeoutMs, later, send: (asks) => this.connection?.send(asks) });
     const firstSync = new FirstSync(socketUrl !== undefined, timeoutMs, settings.readyTimeoutMs);
     this.engine = new Engine({
       clock,
@@ -83,10 +84,10 @@ class EmbeddedLimiter implements Limiter {
     this.policies = policies;
     this.firstSync = firstSync;
     this.reporter = reporter;
-    this.alarm = alarm;
-    this.pending = new PendingCalls(socketUrl !== undefined);
+    this.wakeUp = wakeUp;
+    this.pending = new CallsInProgress(socketUrl !== undefined);
     if (socketUrl && holder && slots && reporter) {
-      this.link = new ServerLink(socketUrl, {
+      this.connection = new ServerConnection(socketUrl, {
         settings,
         clock,
         policies,
@@ -100,7 +101,7 @@ class EmbeddedLimiter implements Limiter {
   }
 
   get status(): LimiterStatus {
-    return this.link?.status ?? 'standalone';
+    return this.connection?.status ?? 'standalone';
   }
 
   ready(): Promise<void> {
@@ -127,8 +128,8 @@ class EmbeddedLimiter implements Limiter {
   }
 
   async takeAll(requests: readonly TakeRequest[], options?: TakeOptions): Promise<Decision> {
-    if (!Array.isArray(requests) || requests.length === 0 || requests.length > MOST_REQUESTS) {
-      throw new TypeError(`Spillway: takeAll needs an array of 1 to ${MOST_REQUESTS} requests`);
+    if (!Array.isArray(requests) || requests.length === 0 || requests.length > MAX_REQUESTS) {
+      throw new TypeError(`Spillway: takeAll needs an array of 1 to ${MAX_REQUESTS} requests`);
     }
     if (options !== undefined) checkTakeAllOptions(options);
     const known = requests.map((request: TakeRequest) => {
@@ -162,14 +163,14 @@ class EmbeddedLimiter implements Limiter {
     const forMs = parse('the duration of a pause', spanMsSchema, duration);
     if (forMs === 0) return;
     this.engine.pause(name, storedKey, forMs);
-    await this.link?.pauses.share(name, storedKey, forMs);
+    await this.connection?.pauses.share(name, storedKey, forMs);
   }
 
   markKeysSecret(name: string): void {
     const policy = this.policies.declared(name);
     if (policy.declared!.secretKeys) return;
     policy.markKeysSecret();
-    if (this.link) this.link.redeclare();
+    if (this.connection) this.connection.redeclare();
     else this.policies.apply([hashingOverrides(policy)]);
   }
 
@@ -204,7 +205,7 @@ class EmbeddedLimiter implements Limiter {
   }
 
   private edit(name: string, editOf: (policy: LivePolicy) => Edit): void {
-    if (this.link) {
+    if (this.connection) {
       throw new Error('Spillway: this limiter has a server, so change its policies there');
     }
     this.policies.apply([editOf(this.policies.declared(name))]);
@@ -220,8 +221,8 @@ class EmbeddedLimiter implements Limiter {
 
   private async shutDown(): Promise<void> {
     this.engine.endWaiting();
-    await this.link?.close();
-    this.alarm?.stop();
+    await this.connection?.close();
+    this.wakeUp?.stop();
     this.engine.stop();
     this.pending.stop();
   }

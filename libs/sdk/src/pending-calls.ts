@@ -4,7 +4,7 @@ import type { Decision } from './types/decision';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Ties each call that is not decided at once to its signal, and keeps the process alive for it. */
-export class PendingCalls {
+export class CallsInProgress {
   private readonly bySignal = new WeakMap<AbortSignal, Set<PendingDecision>>();
   private count = 0;
   private keepAlive: NodeJS.Timeout | undefined;

@@ -13,7 +13,7 @@ import { harmless } from './logging';
 import type { LimiterOptions, Logger } from './types/limiter';
 
 /** V8 holds no more entries in one Map. */
-const MOST_KEYS = 2 ** 24 - 1;
+const MAX_KEYS = 2 ** 24 - 1;
 
 const spanMsSchema = z.union(
   [
@@ -46,7 +46,7 @@ const optionsSchema = z.strictObject({
     ),
   timeout: spanMsSchema.pipe(z.number().min(1).max(60_000)).default(250),
   readyTimeout: spanMsSchema.default(3000),
-  maxKeys: z.int().min(1).max(MOST_KEYS).default(1_000_000),
+  maxKeys: z.int().min(1).max(MAX_KEYS).default(1_000_000),
   maxBufferedRows: z.int().min(1).default(250_000),
   snapshotFile: z.string().min(1).optional(),
   logger: z

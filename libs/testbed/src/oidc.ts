@@ -10,7 +10,7 @@ type Claims = Record<string, unknown>;
 export interface OidcProvider {
   /** On `localhost`, so that to a browser it is another site than a server on 127.0.0.1. */
   readonly issuer: string;
-  /** The variables that make a server its client, but for the roles. */
+  /** The variables that make a server its client, except the roles. */
   readonly env: Record<string, string>;
   /** Each person's claims, by subject. Its page signs in whichever is typed. */
   readonly people: Map<string, Claims>;

@@ -178,14 +178,14 @@ export class AlertsStore {
     oldKeys: string[],
     newKeys: string[],
   ): Promise<void> {
-    const [olds, news] = [oldKeys.map(toStoredText), newKeys.map(toStoredText)];
+    const [before, after] = [oldKeys.map(toStoredText), newKeys.map(toStoredText)];
     await tx.$executeRaw`
-      DELETE FROM alerts a USING unnest(${olds}::text[], ${news}::text[]) AS k(old, new), alerts twin
+      DELETE FROM alerts a USING unnest(${before}::text[], ${after}::text[]) AS k(old, new), alerts twin
       WHERE a.policy = ${policy} AND a.key = k.old AND a.resolved_at IS NULL
         AND twin.policy = a.policy AND twin.key = k.new AND twin.rule_id = a.rule_id AND twin.resolved_at IS NULL`;
     await tx.$executeRaw`
       UPDATE alerts SET key = k.new, record = record || jsonb_build_object('key', k.new)
-      FROM unnest(${olds}::text[], ${news}::text[]) AS k(old, new)
+      FROM unnest(${before}::text[], ${after}::text[]) AS k(old, new)
       WHERE policy = ${policy} AND key = k.old`;
   }
 

@@ -1,6 +1,6 @@
 import { choiceOf, limitInWords, resolveTerms, type ResolvedTerms } from '@spillway/contracts';
 import type { PolicyCatalog, PolicyState } from '../policies';
-import type { AlertSubject, TrackedAlert } from './tracked-alert';
+import type { AlertTarget, TrackedAlert } from './tracked-alert';
 
 /** Of a key whose callers name this plan, or with no key, of the policy itself. */
 export function termsInForce(
@@ -23,7 +23,7 @@ export function limitInForce(catalog: PolicyCatalog, alert: TrackedAlert): strin
 /** Looked up each time, so that no alert stores a name that is later changed or erased. */
 export function customerNameOf(
   catalog: PolicyCatalog,
-  { policy, key }: AlertSubject,
+  { policy, key }: AlertTarget,
 ): string | null {
   if (policy === null || key === null) return null;
   return catalog.state.get(policy)?.customers?.get(key)?.name ?? null;

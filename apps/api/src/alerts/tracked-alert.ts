@@ -3,7 +3,7 @@ import type { AlertLifecycle } from './evaluation/lifecycle';
 import type { RuleHeading } from './notices/thread';
 
 /** What an alert is about: a key, a policy's traffic, an instance, or that a policy has no data. */
-export interface AlertSubject {
+export interface AlertTarget {
   policy: string | null;
   key: string | null;
   instance: { id: string; name: string } | null;
@@ -20,7 +20,7 @@ export interface Reading {
   baseline?: number;
 }
 
-export interface TrackedAlert extends AlertSubject, Reading, AlertLifecycle {
+export interface TrackedAlert extends AlertTarget, Reading, AlertLifecycle {
   id: string;
   rule: RuleHeading;
   /** It has fired and no silence covers it. */
@@ -36,7 +36,7 @@ export interface TrackedAlert extends AlertSubject, Reading, AlertLifecycle {
 }
 
 /** The key comes last, as the only part that may hold a slash. */
-export function subjectId({ policy, key, instance, absence }: AlertSubject): string {
+export function subjectId({ policy, key, instance, absence }: AlertTarget): string {
   return `${policy ?? ''}/${absence ? '!' : (instance?.id ?? '')}/${key ?? ''}`;
 }
 
@@ -44,7 +44,7 @@ export function consolePathOf({
   policy,
   key,
   instance,
-}: Pick<AlertSubject, 'policy' | 'key'> & Partial<AlertSubject>): string {
+}: Pick<AlertTarget, 'policy' | 'key'> & Partial<AlertTarget>): string {
   if (instance || policy === null) return '/instances/';
   if (key === null) return `/policy/?${new URLSearchParams({ name: policy })}`;
   return `/key/?${new URLSearchParams({ policy, key })}`;

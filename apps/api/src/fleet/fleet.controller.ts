@@ -26,7 +26,7 @@ import { Documented } from '../platform';
 import { InstancesService } from './instances/instances.service';
 import { RolloutService } from './instances/rollout.service';
 import { EntriesService } from './ledger/entries.service';
-import { Pauses } from './pauses/pauses';
+import { PausesService } from './pauses/pauses';
 
 @Controller()
 export class FleetController {
@@ -34,7 +34,7 @@ export class FleetController {
     private readonly instances: InstancesService,
     private readonly rollouts: RolloutService,
     private readonly entries: EntriesService,
-    private readonly pauses: Pauses,
+    private readonly pauses: PausesService,
   ) {}
 
   @Get('instances')

@@ -13,7 +13,7 @@ import { OfflineCalls } from './check/offline-calls';
 import { Settlements } from './check/settlements';
 import { Subscriptions } from './connections/subscriptions';
 import { Gateway } from './connections/gateway';
-import { Greeter } from './connections/greeter';
+import { HelloHandler } from './connections/hello-handler';
 import { SendScheduler } from './connections/send-scheduler';
 import { EnvoyController } from './envoy/envoy.controller';
 import { EnvoyService } from './envoy/envoy.service';
@@ -27,14 +27,14 @@ import { CustomerLimitsController } from './ledger/customer-limits.controller';
 import { EntriesService } from './ledger/entries.service';
 import { FullPolicies } from './ledger/full-policies';
 import { Ledger } from './ledger/ledger';
-import { JournalStore } from './ledger/memory/journal.store';
+import { LedgerJournalStore } from './ledger/memory/journal.store';
 import { OwnershipStore } from './ledger/ownership.store';
 import { QuotaGuard } from './ledger/quotas/quota-guard';
 import { QuotaRows } from './ledger/quotas/quota-rows.store';
 import { RedisSafety } from './ledger/redis/redis-safety';
 import { StoreOpener } from './ledger/store-opener';
 import { PauseController } from './pauses/pause.controller';
-import { Pauses } from './pauses/pauses';
+import { PausesService } from './pauses/pauses';
 import { PausesStore } from './pauses/pauses.store';
 import { ServerSlots } from './slots/server-slots';
 import { SlotLedger } from './slots/slot-ledger';
@@ -63,13 +63,13 @@ import { SlotLedger } from './slots/slot-ledger';
     FleetRoster,
     FullPolicies,
     Gateway,
-    Greeter,
+    HelloHandler,
     GrpcServer,
     InstancesService,
-    JournalStore,
+    LedgerJournalStore,
     Ledger,
     OwnershipStore,
-    Pauses,
+    PausesService,
     PausesStore,
     QuotaGuard,
     QuotaRows,

@@ -13,10 +13,10 @@ import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, v
 import { Broadcast, SharedRedis } from '../platform';
 import { TestApi, emptyDatabase, refusedCommands, startTestApi, urlOfRedisUser } from '../testing';
 import { Ledger } from './ledger/ledger';
-import { JournalStore } from './ledger/memory/journal.store';
+import { LedgerJournalStore } from './ledger/memory/journal.store';
 import { OwnershipStore } from './ledger/ownership.store';
 import type { LedgerScripts } from './ledger/redis/scripts';
-import { SwapLane } from './ledger/swap/swap-lane';
+import { SwapBatcher } from './ledger/swap/swap-batcher';
 import { instanceCases } from './testing/instance-cases';
 import { ledgerCases } from './testing/ledger-cases';
 import { quotaCases } from './testing/quota-cases';
@@ -152,7 +152,7 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
     onTestFinished(() => child.thaw());
     await failures();
     // Once the node is known to be down, no ask waits for it.
-    const rounds = vi.spyOn(SwapLane.prototype as any, 'play');
+    const rounds = vi.spyOn(SwapBatcher.prototype as any, 'play');
     onTestFinished(() => rounds.mockRestore());
     const failed = await failures();
     const calls = [...rounds.mock.calls];
@@ -219,9 +219,9 @@ describe.runIf(canRun('Two servers without Redis', 'postgres'))('two servers wit
       .mockRejectedValue(new Error('Cut off, by the test'));
     await until('the takeover', () => next.provider(Ledger).openStore, { intervalMs: 5 });
     expect(await client.ask({ policy: 'api', key: 'k', calls: [1] })).toEqual({ failed: true });
-    await expect(old.provider(JournalStore).append(1, { id: 999, lines: [] })).rejects.toThrow(
-      /taken/,
-    );
+    await expect(
+      old.provider(LedgerJournalStore).append(1, { id: 999, lines: [] }),
+    ).rejects.toThrow(/taken/);
 
     claim.mockRestore();
     expect((await client.closed).code).toBe(CLOSE_CODES.goingAway);

@@ -24,7 +24,7 @@ const OVERRIDES = 100_000;
 /** An installation holds 10,000, of which the suite needs a few for itself. */
 const POLICIES = 9990;
 /** Quick work is repeated for this long, to give the probes enough samples. */
-const LEAST_MS = 2000;
+const MIN_MS = 2000;
 /** The SDK's default `timeout`: a slower lease becomes an outage decision. */
 const OUTAGE_MS = 250;
 
@@ -40,7 +40,7 @@ interface Work {
 function repeated(work: (round: number) => Promise<unknown>): Work {
   return {
     async run() {
-      const endMs = performance.now() + LEAST_MS;
+      const endMs = performance.now() + MIN_MS;
       for (let round = 0; performance.now() < endMs; round++) await work(round);
     },
   };
@@ -122,8 +122,8 @@ export async function run(bench: Bench): Promise<void> {
       return [await rate.during(async () => (ofQuota = await quota.during(work))), ofQuota];
     };
     // The first stretch warms the server up.
-    await during(() => sleep(LEAST_MS / 2));
-    const idle = await during(() => sleep(1.5 * LEAST_MS));
+    await during(() => sleep(MIN_MS / 2));
+    const idle = await during(() => sleep(1.5 * MIN_MS));
 
     for (const [name, work] of Object.entries(worksOn(server, databaseUrl))) {
       await work.prepare?.();

@@ -30,8 +30,8 @@ export async function run(bench: Bench): Promise<void> {
       await spillway.call('useSpillway', server.url, token, id, cap);
       await peer.call('useBottleneck', redis.port, id, cap);
       const speedOf = (contender: typeof peer) => async (): Promise<number> => {
-        const { perSecond, mostAtOnce } = await contender.call('run', jobMs, SAMPLE_MS);
-        if (mostAtOnce > cap) throw new Error(`${mostAtOnce} calls ran under a cap of ${cap}`);
+        const { perSecond, maxAtOnce } = await contender.call('run', jobMs, SAMPLE_MS);
+        if (maxAtOnce > cap) throw new Error(`${maxAtOnce} calls ran under a cap of ${cap}`);
         return perSecond;
       };
       const samples = await bench.interleave(

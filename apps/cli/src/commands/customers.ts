@@ -12,7 +12,7 @@ import {
   type PlansTable,
 } from '@spillway/contracts';
 import type { Command } from 'commander';
-import type { Call } from '../api';
+import type { ApiCall } from '../api';
 import {
   changeQuery,
   confirmErasure,
@@ -77,7 +77,7 @@ export function addCustomerCommands(program: Command, session: Session): void {
   const change = async (
     method: string,
     path: string,
-    call: Call,
+    call: ApiCall,
     options: PreviewOptions,
   ): Promise<void> => {
     const query = { ...call.query, ...changeQuery(options), dryRun: options.dryRun };
@@ -92,7 +92,7 @@ export function addCustomerCommands(program: Command, session: Session): void {
   withFilter(customers.command('list'))
     .description('List customers, by id')
     .option('--limit <count>', 'how many', '50')
-    .action(async (query: Call['query']) => {
+    .action(async (query: ApiCall['query']) => {
       const page = await session.api.json<Page<CustomerView>>('GET', '/customers', { query });
       const rows = page.items.map(({ id, name = '', plan = '' }) => [id, name, plan]);
       session.print(page, () =>

@@ -16,7 +16,7 @@ export interface Range {
   select(fromMs: number, toMs: number): void;
 }
 
-const LEAST_SPAN_MS = 10_000;
+const MIN_SPAN_MS = 10_000;
 
 /** The span of time that the page shows: `?window=`, or `?from=&to=` after a drag on a chart. */
 export function useRange(): Range {
@@ -41,7 +41,7 @@ export function useRange(): Range {
     setWindow: (next) => setUrl({ window: next, from: '', to: '' }, 'push'),
     select: (startMs, endMs) =>
       setUrl(
-        { from: toSecond(Math.min(startMs, endMs - LEAST_SPAN_MS)), to: toSecond(endMs) },
+        { from: toSecond(Math.min(startMs, endMs - MIN_SPAN_MS)), to: toSecond(endMs) },
         'push',
       ),
   };

@@ -1,7 +1,7 @@
 // The charts' past: the same customers, decided by the same engine, on a clock that runs fast.
 import { policySchema, type Usage } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
-import { Backlog, Engine, PendingDecision } from '@spillway/engine';
+import { UnreportedFrames, Engine, PendingDecision } from '@spillway/engine';
 import type { Api } from '../operator/api';
 import { planIn, POLICIES } from '../shop/policies';
 import { ROUTES } from '../shop/routes';
@@ -14,8 +14,8 @@ const SERVICE = 'shop-replay';
 const HISTORY_MS = 3_600_000;
 const SLICE_MS = 30_000;
 const ROWS_PER_REPORT = 2000;
-const MOST_REPORTS_UNSTORED = 8;
-const MOST_KEYS = 10_000;
+const MAX_REPORTS_UNSTORED = 8;
+const MAX_KEYS = 10_000;
 
 /** An hour ago, or where an earlier run's traffic ends, so that no second is counted twice. */
 async function startOfGap(api: Api): Promise<number> {
@@ -60,14 +60,14 @@ export async function replayHistory(
 ): Promise<void> {
   let atMs = await startOfGap(api);
   const clock = new FastClock(atMs);
-  const backlog = new Backlog(Infinity, () => undefined);
+  const backlog = new UnreportedFrames(Infinity, () => undefined);
   const declared = Object.entries(POLICIES).map(([name, policy]) =>
     policySchema.parse({ ...policy, name }),
   );
   const engine = new Engine({
     ...{ clock, digests, declared },
     timers: clock,
-    maxKeys: MOST_KEYS,
+    maxKeys: MAX_KEYS,
     holder: undefined,
     onFrame: (frame) => backlog.add(frame),
   });
@@ -81,7 +81,7 @@ export async function replayHistory(
     while (atMs + SLICE_MS < Date.now()) {
       clock.runUntil((atMs += SLICE_MS));
       reportAll();
-      await connection.untilStored(MOST_REPORTS_UNSTORED);
+      await connection.untilStored(MAX_REPORTS_UNSTORED);
     }
     await connection.untilStored();
     clock.runUntil(Math.max(atMs, Date.now()));

@@ -1,17 +1,21 @@
 import type { Path } from '../shop/routes';
-import { bursts, steady, type Rhythm } from './rhythms';
+import { bursts, steady, type ArrivalTimes } from './rhythms';
 
 export interface Caller {
   path: Path;
   /** A customer's name, an API key or an address, as its route asks. */
   key: string;
   plan?: string;
-  rhythm: Rhythm;
+  rhythm: ArrivalTimes;
 }
 
-const caller = (path: Path, key: string, rhythm: Rhythm): Caller => ({ path, key, rhythm });
+const caller = (path: Path, key: string, rhythm: ArrivalTimes): Caller => ({ path, key, rhythm });
 
-function customer(key: string, habits: Partial<Record<Path, Rhythm>>, plan?: string): Caller[] {
+function customer(
+  key: string,
+  habits: Partial<Record<Path, ArrivalTimes>>,
+  plan?: string,
+): Caller[] {
   return Object.entries(habits).map(([path, rhythm]) => ({
     path: path as Path,
     key,

@@ -1,10 +1,10 @@
 /** The times of one caller's requests from `startMs` on, in milliseconds since 1970, without end. */
-export type Rhythm = (startMs: number) => Generator<number, never>;
+export type ArrivalTimes = (startMs: number) => Generator<number, never>;
 
 const WAVE_MS = 7 * 60_000;
 
 /** Independent arrivals, at a rate that swells and ebbs by a quarter. */
-export function steady(perSecond: number): Rhythm {
+export function steady(perSecond: number): ArrivalTimes {
   const phase = Math.random();
   return function* (atMs) {
     for (;;) {
@@ -15,7 +15,7 @@ export function steady(perSecond: number): Rhythm {
 }
 
 /** A batch job: about `calls` requests in a rush, then a rest. */
-export const bursts = (calls: number, restSeconds: number): Rhythm =>
+export const bursts = (calls: number, restSeconds: number): ArrivalTimes =>
   function* (atMs) {
     const roughly = (value: number): number => value * (0.8 + 0.4 * Math.random());
     yield (atMs += Math.random() * 5000);

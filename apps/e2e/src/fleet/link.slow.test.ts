@@ -72,7 +72,7 @@ describe('a process that never closes its limiter', () => {
     })(),
   );
 
-  it('is charged what it used before its link was up', () =>
+  it('is charged what it used before its connection was up', () =>
     withinOneMonth(async () => {
       const proxy = await behindProxy();
       proxy.delay(100);

@@ -41,7 +41,7 @@ export const helloSchema = z.object({
   host: z.string().max(255),
   pid: z.number().int(),
   sdkVersion: z.string().max(64),
-  /** Each is read by itself, so that one from a newer SDK does not cost the others their link. */
+  /** Each is read by itself, so that one from a newer SDK does not cost the others their connection. */
   policies: z.array(z.looseObject({ name: policyNameSchema })).max(MAX_DECLARED_POLICIES),
   /** The last report that it has seen acknowledged. It goes on with the next. */
   reported: whole.optional(),
@@ -57,14 +57,14 @@ export type Unapplied = z.output<typeof unappliedSchema>;
 
 export const instanceMessageSchema = z.discriminatedUnion('type', [
   helloSchema,
-  /** Every change up to `version` is in force here, but for the policies in `except`. */
+  /** Every change up to `version` is in force here, except the policies in `except`. */
   z.object({
     type: z.literal('applied'),
     version: whole,
     except: z.array(unappliedSchema).max(MAX_UNAPPLIED).optional(),
   }),
   /**
-   * Sent each `heartbeatMs`. Either side drops a link that is silent for three of them, or on which
+   * Sent each `heartbeatMs`. Either side drops a connection that is silent for three of them, or on which
    * it has not received as many frames as the other had `sent` before this one.
    */
   z.object({ type: z.literal('ping'), clockMs: z.number(), sent: whole.optional() }),

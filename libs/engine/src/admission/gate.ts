@@ -14,7 +14,7 @@ import {
   survey,
   type Obstacle,
 } from './obstacles';
-import { isRemote, reserveRemotely, takeRemotely, type Answer } from './remote-claims';
+import { isRemote, reserveRemotely, takeRemotely, type ClaimResult } from './remote-claims';
 import { lacksTickets, requestAhead, requestTickets } from './remote-slots';
 import { Scheduler } from './scheduler';
 import { admission, refusal } from './verdicts';
@@ -109,14 +109,14 @@ export class Gate {
   private askForTokens(call: Call, claims: readonly Claim[], nowUs: number): void {
     const remote = claims.filter(isRemote);
     const local = claims.filter((claim) => !isRemote(claim));
-    const done = (answer: Answer): void =>
+    const done = (answer: ClaimResult): void =>
       this.scheduler.run(() => this.answered(call, remote, local, answer));
     call.state = 'asking-for-tokens';
     if (call.horizonUs === undefined) takeRemotely(call, remote, local, done, nowUs);
     else reserveRemotely(call.horizonUs, remote, done, nowUs);
   }
 
-  private answered(call: Call, remote: Claim[], local: Claim[], answer: Answer): void {
+  private answered(call: Call, remote: Claim[], local: Claim[], answer: ClaimResult): void {
     const nowUs = this.clock.nowUs();
     if (call.state === 'over') {
       for (const claim of remote) claim.giveBack(nowUs);

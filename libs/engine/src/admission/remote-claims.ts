@@ -4,8 +4,8 @@ import type { Call } from './call';
 import type { Claim } from './claim';
 import { survey } from './obstacles';
 
-export type Answer = LedgerAnswer<Claim>;
-type OnAnswer = (answer: Answer, nowUs: number) => void;
+export type ClaimResult = LedgerAnswer<Claim>;
+type OnAnswer = (answer: ClaimResult, nowUs: number) => void;
 
 export function isRemote(claim: Claim): boolean {
   return claim.source.ledger !== undefined;
@@ -40,8 +40,8 @@ export function reserveRemotely(
   nowUs: number,
 ): void {
   const charged: Claim[] = [];
-  let latest: Extract<Answer, { kind: 'charged' }> | undefined;
-  let refusal: Answer | undefined;
+  let latest: Extract<ClaimResult, { kind: 'charged' }> | undefined;
+  let refusal: ClaimResult | undefined;
   let unanswered = remote.length;
   for (const claim of remote) {
     const answered: OnAnswer = (answer, answeredUs) => {

@@ -3,7 +3,7 @@ import type { Call } from './call';
 import type { Claim } from './claim';
 
 /** The line is sorted for each slot that is given, so one instance must not make it long. */
-const MOST_AHEAD = 32;
+const MAX_AHEAD = 32;
 
 export function lacksTickets(call: Call, claims: readonly Claim[]): boolean {
   return call.takesSlots && claims.some(lacksTicket);
@@ -29,7 +29,7 @@ export function requestTickets(
  */
 export function requestAhead({ policy, queue }: Claim, nowUs: number): void {
   if (!queue || !policy.slots?.fleet) return;
-  for (const place of queue.nextFew(Math.min(policy.slots.limit, MOST_AHEAD))) {
+  for (const place of queue.nextFew(Math.min(policy.slots.limit, MAX_AHEAD))) {
     const call = place.waiter as Call;
     const claim = call.bill.claims.find((each) => each.place === place)!;
     if (claim.ticket || call.state !== 'open') continue;

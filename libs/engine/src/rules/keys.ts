@@ -2,7 +2,7 @@ import { MAX_KEY_LENGTH } from '@spillway/contracts';
 import type { KeyDigests } from '../host';
 import { InvalidCall } from './invalid-call';
 
-const MOST_REMEMBERED_HASHES = 20_000;
+const MAX_REMEMBERED_HASHES = 20_000;
 
 /** Turns the keys that callers give into those under which one policy's buckets are stored. */
 export class Keys {
@@ -39,7 +39,7 @@ export class Keys {
     let hashed = this.hashes.get(key);
     if (hashed === undefined) {
       hashed = this.digests.hashSecretKey(key);
-      const fits = this.hashes.size < MOST_REMEMBERED_HASHES && key.length <= 4 * MAX_KEY_LENGTH;
+      const fits = this.hashes.size < MAX_REMEMBERED_HASHES && key.length <= 4 * MAX_KEY_LENGTH;
       if (fits) this.hashes.set(key, hashed);
     }
     return hashed;

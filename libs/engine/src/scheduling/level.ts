@@ -9,7 +9,7 @@ import {
 import { Lane, type Place, type Waiter } from './lane';
 
 /** An estimate of a wait looks at this many tenants at most, and so errs on the short side. */
-const MOST_LANES_ESTIMATED = 64;
+const MAX_LANES_ESTIMATED = 64;
 
 /** The calls of one priority in one queue: a lane for each tenant, and the lanes in turn. */
 export class Level {
@@ -22,7 +22,7 @@ export class Level {
   private readonly byTenant = new Map<string, Lane>();
   private readonly front: Lane;
   private floor = 0;
-  private pruneAtSize = MOST_LANES_ESTIMATED;
+  private pruneAtSize = MAX_LANES_ESTIMATED;
 
   constructor(readonly priority: Priority) {
     this.rank = rankOf(priority);
@@ -39,7 +39,7 @@ export class Level {
     let tokens = own?.tokensAhead(waiter);
     const start = own?.first || own === this.front ? own.served : this.startOf(own);
     const turn = { rank: this.rank, served: start + (tokens ?? 0), order: waiter.order };
-    for (const lane of this.inTurn.slice(0, MOST_LANES_ESTIMATED)) {
+    for (const lane of this.inTurn.slice(0, MAX_LANES_ESTIMATED)) {
       if (lane === own) continue;
       if (compareTurns(lane, turn) > 0) break;
       const untilLevel = Math.ceil(turn.served - lane.served) || 0;
@@ -125,7 +125,7 @@ export class Level {
       for (const [name, { first, served }] of byTenant) {
         if (!first && served <= this.floor) byTenant.delete(name);
       }
-      this.pruneAtSize = MOST_LANES_ESTIMATED + 2 * byTenant.size;
+      this.pruneAtSize = MAX_LANES_ESTIMATED + 2 * byTenant.size;
     }
     byTenant.set(tenant, (lane = new Lane(this.rank, this.startOf(undefined))));
     return lane;

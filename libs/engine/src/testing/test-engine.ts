@@ -1,6 +1,12 @@
 import { policySchema, type PolicyDeclaration, type UsageFrame } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
-import { Backlog, Engine, PendingDecision, type ChargeOptions, type EngineOptions } from '..';
+import {
+  UnreportedFrames,
+  Engine,
+  PendingDecision,
+  type ChargeOptions,
+  type EngineOptions,
+} from '..';
 
 export const policyOf = (name: string, fields: PolicyDeclaration) =>
   policySchema.parse({ ...fields, name });
@@ -11,7 +17,7 @@ export function testEngine(
   options: Partial<EngineOptions> = {},
 ) {
   const time = { us: 0 };
-  const backlog = new Backlog(Infinity, () => {});
+  const backlog = new UnreportedFrames(Infinity, () => {});
   const engine = new Engine({
     clock: { calendar: { epochOffsetUs: 0 }, nowUs: () => time.us, followWallClock() {} },
     timers: { setTimeout: () => ({}), clearTimeout() {} },

@@ -25,9 +25,9 @@ import type {
   AskOptions,
   Bucket,
   Intent,
-  Ledger,
+  RemoteLedger,
   LedgerAnswer,
-  Supply,
+  Availability,
   TokenSource,
   Want,
 } from './token-source';
@@ -35,8 +35,8 @@ import type {
 export type { LeaseHolder };
 
 /** Tokens leased from the server's ledger: `fleet` scope. */
-export class LeasedTokens implements TokenSource, Bucket, Ledger {
-  readonly ledger: Ledger = this;
+export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
+  readonly ledger: RemoteLedger = this;
   readonly askAgainUs = PLACE_RENEWAL_US / 2;
   readonly at = 0;
   /** The ledger keeps it. */
@@ -104,7 +104,7 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     this.state.tag = tag;
   }
 
-  tryTake(cost: number, nowUs: number): Supply {
+  tryTake(cost: number, nowUs: number): Availability {
     const { state } = this;
     const outcome = this.holder.tryTake(state, cost, nowUs);
     settle(state.known, 0, state.limit, nowUs);
@@ -116,7 +116,7 @@ export class LeasedTokens implements TokenSource, Bucket, Ledger {
     return 'enough';
   }
 
-  peek(tokens: number, intent: Intent, nowUs: number): Supply {
+  peek(tokens: number, intent: Intent, nowUs: number): Availability {
     const outcome = this.holder.peek(this.state, tokens, nowUs);
     this.inOutage = isOutage(outcome);
     if (outcome === Outcome.admitted || outcome === Outcome.admittedInOutage) return 'enough';

@@ -10,7 +10,7 @@ import {
 } from '@spillway/bucket';
 import type { Terms } from '../rules/policy-limits';
 import { SLOT_CELLS, USAGE_TAG, type BucketTable } from './bucket-table';
-import type { Bucket, Intent, Supply, TokenSource } from './token-source';
+import type { Bucket, Intent, Availability, TokenSource } from './token-source';
 
 /** Tokens from buckets in this process: `instance` scope, and every scope when there is no ledger. */
 export class LocalBuckets implements TokenSource, Bucket {
@@ -56,7 +56,7 @@ export class LocalBuckets implements TokenSource, Bucket {
     this.cells[this.at + USAGE_TAG] = tag;
   }
 
-  tryTake(cost: number, nowUs: number): Supply {
+  tryTake(cost: number, nowUs: number): Availability {
     const { cells, at } = this;
     const { limit } = this.terms;
     const spent = settle(cells, at, limit, nowUs) + cost;
@@ -65,7 +65,7 @@ export class LocalBuckets implements TokenSource, Bucket {
     return 'enough';
   }
 
-  peek(tokens: number, _intent: Intent, nowUs: number): Supply {
+  peek(tokens: number, _intent: Intent, nowUs: number): Availability {
     return balance(this.cells, this.at, this.terms.limit, nowUs) < tokens ? 'short' : 'enough';
   }
 

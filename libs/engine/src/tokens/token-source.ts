@@ -3,7 +3,7 @@ import type { AskReason, Standing, Turns } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 
 /** Whether a bucket has the tokens. `unknown`: only the ledger can say. */
-export type Supply = 'enough' | 'short' | 'unknown';
+export type Availability = 'enough' | 'short' | 'unknown';
 
 /** What the caller would do about a shortage: give up, wait, or reserve. */
 export type Intent = 'take' | 'wait' | 'reserve';
@@ -22,9 +22,9 @@ export interface Bucket {
   keepUsageTag(tag: number): void;
 
   /** Charges `cost` if that is `enough`. If it is `short`, the call counts as refused. It settles `cells`. */
-  tryTake(cost: number, nowUs: number): Supply;
+  tryTake(cost: number, nowUs: number): Availability;
   /** Charges nothing. */
-  peek(tokens: number, intent: Intent, nowUs: number): Supply;
+  peek(tokens: number, intent: Intent, nowUs: number): Availability;
   /** After `short`: when the tokens will be there; Infinity for never. */
   readyAtUs(tokens: number): number;
   /** The last `peek` or `spend` was answered by `onOutage`, not by the bucket. */
@@ -45,7 +45,7 @@ export interface TokenSource {
   /** How many keys it remembers. */
   readonly size: number;
   /** Unset where the answer is never `unknown`. */
-  readonly ledger?: Ledger;
+  readonly ledger?: RemoteLedger;
 
   /** Good until this source is next used. */
   bucketOf(key: string, plan: string | undefined, nowUs: number): Bucket;
@@ -88,7 +88,7 @@ export type LedgerAnswer<Wanted extends Want> = {
 );
 
 /** The fleet's buckets, which take time to reach. */
-export interface Ledger {
+export interface RemoteLedger {
   /** A call that waits must ask again this often, to keep its place in the fleet's queue. */
   readonly askAgainUs: number;
   /** Charges all buckets or none. They may be of any policy whose source has a ledger. */

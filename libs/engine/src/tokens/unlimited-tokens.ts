@@ -2,7 +2,7 @@ import { newBucket, type Cells } from '@spillway/bucket';
 import type { Terms } from '../rules/policy-limits';
 import type { Rules } from '../rules/rules';
 import { NO_ROW } from '../usage/meter';
-import type { Bucket, Supply, TokenSource } from './token-source';
+import type { Bucket, Availability, TokenSource } from './token-source';
 
 /** For a policy that is `off`: every bucket is full, and stays so. */
 export class UnlimitedTokens implements TokenSource, Bucket {
@@ -24,11 +24,11 @@ export class UnlimitedTokens implements TokenSource, Bucket {
 
   keepUsageTag(): void {}
 
-  tryTake(): Supply {
+  tryTake(): Availability {
     return 'enough';
   }
 
-  peek(): Supply {
+  peek(): Availability {
     return 'enough';
   }
 

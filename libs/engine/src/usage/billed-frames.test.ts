@@ -2,13 +2,13 @@ import { compileLimit } from '@spillway/bucket';
 import { policySchema, type UsageFrame } from '@spillway/contracts';
 import { expect, it } from 'vitest';
 import type { Terms } from '../rules/policy-limits';
-import { Backlog } from './backlog';
+import { UnreportedFrames } from './unreported-frames';
 import { Meter } from './meter';
 
 const QUARTER_SECONDS = 900;
 
 function metered(maxRows: number, perCustomer = true) {
-  const backlog = new Backlog(maxRows, () => {});
+  const backlog = new UnreportedFrames(maxRows, () => {});
   const meter = new Meter(
     'api',
     (frame) => backlog.add(frame),

@@ -16,8 +16,8 @@ export class BilledFrames {
   /** Says whether it took the frame. */
   add(frame: Frame): boolean {
     if (frame.billingSlot === undefined || this.rows >= BOUNDS_IN_ALL * this.maxRows) return false;
-    const isCrowded = this.rows + frame.rows > this.maxRows;
-    const earlier = isCrowded && this.frames.findLast(({ policy }) => policy === frame.policy);
+    const isOverLimit = this.rows + frame.rows > this.maxRows;
+    const earlier = isOverLimit && this.frames.findLast(({ policy }) => policy === frame.policy);
     if (earlier && earlier.billingSlot === frame.billingSlot) {
       this.rows += earlier.absorbKeys(frame);
     } else {

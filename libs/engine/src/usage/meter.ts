@@ -8,14 +8,14 @@ import {
 } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 import { Frame, OTHER } from './frame';
-import { Load } from './load';
+import { QueueGauges } from './queue-gauges';
 
 const FRAME_US = 1e6;
-/** Keys named in one second of one policy; past the first number, only those that ran dry. */
-const MOST_ADMITTED_KEYS = 25_000;
-const MOST_KEYS = 35_000;
+/** Keys named in one second of one policy; past the first number, only those that were exhausted. */
+const MAX_ADMITTED_KEYS = 25_000;
+const MAX_KEYS = 35_000;
 /** Of a per-customer policy, whose statements need every key. */
-const MOST_BILLED_KEYS = 1_000_000;
+const MAX_BILLED_KEYS = 1_000_000;
 const BILLING_SLOT_US = 15 * 60e6;
 
 /** The tags of a key whose row, if it has one, must be looked up, and of one that has none. */
@@ -36,7 +36,7 @@ export interface Tagged {
  */
 export class Meter {
   frame: Frame;
-  readonly load = new Load();
+  readonly load = new QueueGauges();
   /** The frame has no room for keys that were only admitted, and for any key. */
   private isFullForAdmitted = true;
   isFull = true;
@@ -200,8 +200,8 @@ export class Meter {
       const epochUs = frame.atUs + terms.limit.calendar.epochOffsetUs;
       frame.billingSlot = Math.floor(epochUs / BILLING_SLOT_US);
     }
-    this.isFullForAdmitted = row >= (isBilled ? MOST_BILLED_KEYS : MOST_ADMITTED_KEYS);
-    this.isFull = row >= (isBilled ? MOST_BILLED_KEYS : MOST_KEYS);
+    this.isFullForAdmitted = row >= (isBilled ? MAX_BILLED_KEYS : MAX_ADMITTED_KEYS);
+    this.isFull = row >= (isBilled ? MAX_BILLED_KEYS : MAX_KEYS);
     return row;
   }
 }

@@ -17,12 +17,12 @@ export interface AllowanceRight {
 }
 
 /** One instance's allowances on the keys of one policy. */
-export class Allowances {
+export class HeldAllowances {
   /** An allowance is one part in this many of a key's capacity. */
   parts = Infinity;
   isOverloaded = false;
-  /** The keys whose `unbookedDraws` are above 0. */
-  readonly unbooked = new Set<KeyState>();
+  /** The keys whose `unacknowledgedDraws` are above 0. */
+  readonly unacknowledged = new Set<KeyState>();
   /** The keeper's table: keys that must not be taken to be full. */
   private watched = new KeyMap<WatchedBalance>();
 
@@ -41,28 +41,28 @@ export class Allowances {
       !isQuota(limit) &&
       // The ledger closes a key at half, and may not know yet: after a late charge, or a lower limit.
       2 * settle(state.known, 0, limit, nowUs) <= limit.capacity &&
-      (state.unbookedDraws > 0 || this.unbooked.size < TUNING.mostUnbookedKeys)
+      (state.unacknowledgedDraws > 0 || this.unacknowledged.size < TUNING.maxUnacknowledgedKeys)
     );
   }
 
   draw(state: KeyState, cost: number): void {
-    if (state.unbookedDraws === 0 && cost > 0) this.unbooked.add(state);
+    if (state.unacknowledgedDraws === 0 && cost > 0) this.unacknowledged.add(state);
     state.drawn += cost;
-    state.unbookedDraws += cost;
+    state.unacknowledgedDraws += cost;
     state.unreportedDraws += cost;
   }
 
-  /** The ledger has booked `tokens`. Unless it has closed the key, the allowance is whole again. */
-  booked(state: KeyState, tokens: number, isRenewed: boolean): void {
-    state.unbookedDraws -= tokens;
-    if (isRenewed) state.drawn = state.unbookedDraws;
-    if (tokens > 0 && state.unbookedDraws === 0) this.unbooked.delete(state);
+  /** The ledger has acknowledged `tokens`. Unless it has closed the key, the allowance is whole again. */
+  acknowledged(state: KeyState, tokens: number, isRenewed: boolean): void {
+    state.unacknowledgedDraws -= tokens;
+    if (isRenewed) state.drawn = state.unacknowledgedDraws;
+    if (tokens > 0 && state.unacknowledgedDraws === 0) this.unacknowledged.delete(state);
   }
 
   /** Whether the ledger keeps back too little for what this key has spent, once the keeper is told so. */
   isOverdrawn(state: KeyState): boolean {
-    if (state.unbookedDraws === 0) return false;
-    return state.isClosed || state.unbookedDraws * this.parts > state.limit.capacity;
+    if (state.unacknowledgedDraws === 0) return false;
+    return state.isClosed || state.unacknowledgedDraws * this.parts > state.limit.capacity;
   }
 
   whyNot(state: KeyState, nowUs: number): AskReason {
@@ -70,7 +70,8 @@ export class Allowances {
     const parts = this.parts < Infinity ? this.parts : ALLOWANCE_PARTS * policy.fleetSize.told;
     if (isQuota(limit)) return 'quota';
     if (limit.capacity < parts) return 'smallLimit';
-    if (this.isOverloaded || this.unbooked.size >= TUNING.mostUnbookedKeys) return 'overload';
+    if (this.isOverloaded || this.unacknowledged.size >= TUNING.maxUnacknowledgedKeys)
+      return 'overload';
     if (this.parts === Infinity || nowUs >= this.right.untilUs) return 'noAllowance';
     return state.isClosed || 2 * state.remaining(nowUs) < limit.capacity ? 'nearLimit' : 'burst';
   }
@@ -90,7 +91,7 @@ export class Allowances {
     const watched = { spent, carry, atUs, isClosed, forgetAtUs: nowUs + balance.forUs };
     this.watched.set(key, watched);
     if (!state) return;
-    if (state.isClosed && !isClosed) state.drawn = state.unbookedDraws;
+    if (state.isClosed && !isClosed) state.drawn = state.unacknowledgedDraws;
     state.isClosed = isClosed;
     adoptPushed(state, watched, nowUs);
   }

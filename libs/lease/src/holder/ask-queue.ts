@@ -1,5 +1,5 @@
 import { TUNING } from '../tuning';
-import type { Alarm } from './alarm';
+import type { WakeUpTimer } from './wake-up-timer';
 import type { KeyState } from './key-state';
 
 /** Keys that are all released together, some time after the first of them came. */
@@ -39,7 +39,7 @@ export class AskQueue {
   private readonly polls = new DelayedKeys(() => TUNING.pollUs);
   private readonly slowPolls = new DelayedKeys(() => TUNING.slowPollUs);
 
-  constructor(private readonly alarm: Alarm) {}
+  constructor(private readonly wakeUp: WakeUpTimer) {}
 
   get urgentCount(): number {
     return this.lists.urgent.length;
@@ -69,14 +69,14 @@ export class AskQueue {
   reportSoon(state: KeyState, mayWait: boolean, nowUs: number): void {
     const reports = mayWait ? this.pacedReports : this.promptReports;
     reports.add(state, nowUs);
-    this.alarm.set(reports.dueUs, nowUs);
+    this.wakeUp.set(reports.dueUs, nowUs);
   }
 
   /** Asks again for calls that wait for a recall. */
   poll(state: KeyState, nowUs: number): void {
     const polls = (state.callers?.polls ?? 0) > TUNING.quickPolls ? this.slowPolls : this.polls;
     polls.add(state, nowUs);
-    this.alarm.set(polls.dueUs, nowUs);
+    this.wakeUp.set(polls.dueUs, nowUs);
   }
 
   releaseDue(nowUs: number): void {
@@ -121,6 +121,6 @@ export class AskQueue {
   private enter(state: KeyState, phase: 'urgent' | 'queued', nowUs: number): void {
     state.phase = phase;
     this.lists[phase].push(state);
-    this.alarm.set(nowUs, nowUs);
+    this.wakeUp.set(nowUs, nowUs);
   }
 }

@@ -9,10 +9,10 @@ import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import type { Batch, Batches } from './batches';
-import { adoptAnswer, composeAsk, hasMoreToAsk, type AskInFlight } from './exchange';
+import { adoptAnswer, composeAsk, hasMoreToAsk, type AskInFlight } from './ask-in-flight';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
-import type { Connection } from './connection';
+import type { LedgerConnection } from './connection';
 import type { Membership } from './membership';
 import type { PendingCalls } from './pending-calls';
 import type { PolicyLeases } from './policy-leases';
@@ -32,7 +32,7 @@ export class AskSender {
   constructor(
     private readonly queue: AskQueue,
     private readonly batches: Batches,
-    private readonly connection: Connection,
+    private readonly connection: LedgerConnection,
     private readonly pending: PendingCalls,
     private readonly membership: Membership,
     timeoutUs: number,
@@ -94,7 +94,8 @@ export class AskSender {
     const states = new Set([...queue.take('urgent', Infinity), ...queue.take('queued', Infinity)]);
     for (const state of this.watched) states.add(state);
     for (const { allowances } of policies) {
-      for (const state of allowances.unbooked) if (state.unreportedDraws > 0) states.add(state);
+      for (const state of allowances.unacknowledged)
+        if (state.unreportedDraws > 0) states.add(state);
     }
     batches.retryParked(Infinity, nowUs);
     for (const { state, ask } of batches.exchanges) {
@@ -169,12 +170,12 @@ export class AskSender {
       if (isLatest) state.phase = 'parked';
       return;
     }
-    state.policy.allowances.booked(
+    state.policy.allowances.acknowledged(
       state,
       ask.drawn ?? 0,
       isLatest && !answer.closed && !answer.full,
     );
-    this.membership.booked(state);
+    this.membership.acknowledged(state);
     if (!isLatest) return;
     state.phase = 'asking';
     if (answer.full) return state.policy.noteRefused(state, nowUs);
@@ -222,8 +223,8 @@ export class AskSender {
   private giveUp(exchange: AskInFlight, nowUs: number): void {
     const { state, ask } = exchange;
     state.policy.observer?.evicted();
-    state.policy.allowances.booked(state, ask.drawn ?? 0, false);
-    this.membership.booked(state);
+    state.policy.allowances.acknowledged(state, ask.drawn ?? 0, false);
+    this.membership.acknowledged(state);
     if (state.exchange !== exchange) return;
     state.lease?.end();
     this.endExchange(state);

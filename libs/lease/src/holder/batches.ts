@@ -1,7 +1,7 @@
 import type { AskBatch } from '@spillway/contracts';
 import { TUNING } from '../tuning';
-import type { Alarm } from './alarm';
-import { prepareRetry, type AskInFlight } from './exchange';
+import type { WakeUpTimer } from './wake-up-timer';
+import { prepareRetry, type AskInFlight } from './ask-in-flight';
 import type { PendingRequest } from './pending-call';
 
 /** Quotas are asked for apart, since their answers wait for the server's database. */
@@ -31,7 +31,7 @@ export class Batches {
   private seq = 0;
 
   constructor(
-    private readonly alarm: Alarm,
+    private readonly wakeUp: WakeUpTimer,
     private readonly transport: (batch: AskBatch) => void,
   ) {}
 
@@ -81,9 +81,9 @@ export class Batches {
     else this.parked.push(batch);
     this.parkedAsks += failed.length;
     this.retryAtUs = Math.min(this.retryAtUs, nowUs + TUNING.failurePauseUs);
-    this.alarm.set(this.retryAtUs, nowUs);
+    this.wakeUp.set(this.retryAtUs, nowUs);
     const givenUp: AskInFlight[] = [];
-    while (this.parkedAsks > TUNING.mostParkedAsks) givenUp.push(...this.unpark()!.exchanges);
+    while (this.parkedAsks > TUNING.maxParkedAsks) givenUp.push(...this.unpark()!.exchanges);
     return givenUp;
   }
 
@@ -100,7 +100,7 @@ export class Batches {
   silentForUs(kind: BatchKind, nowUs: number): number {
     if (this.counts[kind] === 0) return 0;
     for (const batch of this.unanswered.values()) {
-      if (batch.kind === kind) return this.alarm.runningUs(nowUs) - batch.sentAtRunningUs;
+      if (batch.kind === kind) return this.wakeUp.runningUs(nowUs) - batch.sentAtRunningUs;
     }
     return 0;
   }
@@ -122,7 +122,7 @@ export class Batches {
   private transmit(batch: Batch, nowUs: number): void {
     const { seq, kind, exchanges } = batch;
     batch.sentAtUs = nowUs;
-    batch.sentAtRunningUs = this.alarm.runningUs(nowUs);
+    batch.sentAtRunningUs = this.wakeUp.runningUs(nowUs);
     this.unanswered.set(seq, batch);
     this.counts[kind]++;
     this.transport({ type: 'ask', seq, asks: exchanges.map(({ ask }) => ask) });

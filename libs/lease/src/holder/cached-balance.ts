@@ -21,7 +21,7 @@ export function adoptAnswered(
   const { adjustments } = state;
   state.roundTripUs = nowUs - sentAtUs;
   state.withheld = answer.recalling ? 0 : (answer.withheld ?? 0);
-  // While outage spending is unbooked, the copy is this instance's share and knows better.
+  // While outage spending is unacknowledged, the copy is this instance's share and knows better.
   if (adjustments?.outageSpent) return;
   restoreCopy(state, answer.spent ?? 0, answer.carry ?? 0, sentAtUs);
   state.heardAtUs = adjustments?.refund ? -Infinity : sentAtUs;

@@ -11,11 +11,11 @@ import type { KeyState } from './key-state';
 export type ConnectionState = 'connected' | 'stalled' | 'reconnecting' | 'disconnected';
 
 /** Whether the ledger is within reach. */
-export class Connection {
+export class LedgerConnection {
   state: ConnectionState = 'disconnected';
   /** A quota's grants are stored before they are sent, so they alone wait for a slow database. */
   areQuotasStalled = false;
-  /** While reconnecting: when that becomes an outage, on the alarm's running clock. */
+  /** While reconnecting: when that becomes an outage, on the wake-up timer's running clock. */
   givesUpAtUs = Infinity;
 
   get inOutage(): boolean {

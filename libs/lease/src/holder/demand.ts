@@ -10,7 +10,7 @@ export interface LeaseEstimate {
 }
 
 /** The calls on one key that its allowance did not cover, from which its lease is sized. */
-export class Demand {
+export class RecentDemand {
   /** A caller that cannot wait found nothing in hand. */
   isPrefetching = false;
   /** Since the last estimate. */

@@ -1,6 +1,6 @@
 import { balance, changeLimit, fill, newBucket, sameLimit, type Limit } from '@spillway/bucket';
-import type { Demand } from './demand';
-import type { AskInFlight } from './exchange';
+import type { RecentDemand } from './demand';
+import type { AskInFlight } from './ask-in-flight';
 import type { FloodDetector } from './flood';
 import type { Lease } from './lease';
 import { PendingAdjustments } from './pending-adjustments';
@@ -40,16 +40,16 @@ export class KeyState {
   /** Tokens in the bucket that the ledger said were not to be had. */
   withheld = 0;
 
-  /** Of the allowance: tokens that are spent and not given again; of those, not booked; not even sent. */
+  /** Of the allowance: tokens that are spent and not given again; of those, not acknowledged; not even sent. */
   drawn = 0;
-  unbookedDraws = 0;
+  unacknowledgedDraws = 0;
   unreportedDraws = 0;
   /** The keeper has taken this key's allowance away. */
   isClosed = false;
   lastSpendUs = -Infinity;
 
   lease: Lease | undefined = undefined;
-  demand: Demand | undefined = undefined;
+  demand: RecentDemand | undefined = undefined;
   callers: Callers | undefined = undefined;
   shortage: FloodDetector | undefined = undefined;
   share: TrafficShare | undefined = undefined;

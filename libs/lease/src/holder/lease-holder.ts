@@ -2,13 +2,13 @@ import { charge, refund } from '@spillway/bucket';
 import type { AnswerBatch, HolderMessage, LedgerMessage, Recall } from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
-import { Alarm } from './alarm';
+import { WakeUpTimer } from './wake-up-timer';
 import { AskQueue } from './ask-queue';
 import { Batches, type BatchKind } from './batches';
 import { isKnownEmpty, reject, setRetry } from './cached-balance';
-import { Demand } from './demand';
+import { RecentDemand } from './demand';
 import type { KeyState } from './key-state';
-import { Connection, type ConnectionState } from './connection';
+import { LedgerConnection, type ConnectionState } from './connection';
 import { LocalDecisions, hasOnLease, noteCall } from './local-decisions';
 import { Membership } from './membership';
 import { AskSender } from './ask-sender';
@@ -38,12 +38,12 @@ export interface LeaseHolderOptions {
  *
  * A call is paid from the key's allowance, or else from its lease. With neither, it is refused if
  * the bucket is known to be empty, and otherwise waits for the ledger. Three small state machines
- * say what may be sent when: `Connection`, `Membership`, and each key's `Phase`.
+ * say what may be sent when: `LedgerConnection`, `Membership`, and each key's `Phase`.
  */
 export class LeaseHolder {
   private readonly policies = new Map<string, PolicyLeases>();
-  private readonly connection = new Connection();
-  private readonly alarm: Alarm;
+  private readonly connection = new LedgerConnection();
+  private readonly wakeUp: WakeUpTimer;
   private readonly queue: AskQueue;
   private readonly local: LocalDecisions;
   private readonly pending: PendingCalls;
@@ -55,12 +55,12 @@ export class LeaseHolder {
   constructor(private readonly options: LeaseHolderOptions) {
     const { connection } = this;
     const send = (message: HolderMessage): void => options.send(message);
-    this.alarm = new Alarm((atUs) => options.wakeAt(atUs));
-    this.batches = new Batches(this.alarm, send);
-    this.queue = new AskQueue(this.alarm);
+    this.wakeUp = new WakeUpTimer((atUs) => options.wakeAt(atUs));
+    this.batches = new Batches(this.wakeUp, send);
+    this.queue = new AskQueue(this.wakeUp);
     this.local = new LocalDecisions(this.queue, connection);
     this.pending = new PendingCalls(this.local, this.queue);
-    this.membership = new Membership(this.policies, this.queue, this.alarm, send);
+    this.membership = new Membership(this.policies, this.queue, this.wakeUp, send);
     this.sender = new AskSender(
       this.queue,
       this.batches,
@@ -115,7 +115,7 @@ export class LeaseHolder {
     noteCall(state, cost, nowUs);
     if (outcome === Outcome.empty) reject(state, withAsking, nowUs);
     else if (outcome === Outcome.admittedInOutage) this.local.spend(state, cost, outcome, nowUs);
-    else this.alarm.set(this.housekeepingAtUs, nowUs);
+    else this.wakeUp.set(this.housekeepingAtUs, nowUs);
     return outcome;
   }
 
@@ -128,7 +128,7 @@ export class LeaseHolder {
 
   /** For a caller that met `unknown` and cannot wait: fetches a lease or a balance for its next call. */
   prefetch(state: KeyState, cost: number, nowUs: number): void {
-    (state.demand ??= new Demand(nowUs)).notePrefetch(cost, nowUs);
+    (state.demand ??= new RecentDemand(nowUs)).notePrefetch(cost, nowUs);
     if (!state.exchange) this.queue.now(state, nowUs);
   }
 
@@ -139,9 +139,9 @@ export class LeaseHolder {
     done: OnTakeResult,
     nowUs: number,
   ): void {
-    const deadlineUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
+    const deadlineUs = this.wakeUp.runningUs(nowUs) + this.options.timeoutUs;
     this.pending.start(requests, options, done, deadlineUs, nowUs);
-    this.alarm.set(nowUs + TUNING.watchUs, nowUs);
+    this.wakeUp.set(nowUs + TUNING.watchUs, nowUs);
   }
 
   /** No caller waits for this key any more. */
@@ -171,16 +171,16 @@ export class LeaseHolder {
     this.connection.areQuotasStalled = false;
     this.moveConnection('connected', nowUs);
     this.pending.retry(this.batches.sendAgain(nowUs), nowUs);
-    this.alarm.set(nowUs, nowUs);
+    this.wakeUp.set(nowUs, nowUs);
   }
 
   /** A sound connection was lost and is being opened again at once. Calls wait for that, up to the time-out. */
   reconnecting(nowUs: number): void {
     if (this.connection.state === 'reconnecting') return;
     if (this.connection.inOutage) return this.disconnected(nowUs);
-    this.connection.givesUpAtUs = this.alarm.runningUs(nowUs) + this.options.timeoutUs;
+    this.connection.givesUpAtUs = this.wakeUp.runningUs(nowUs) + this.options.timeoutUs;
     this.moveConnection('reconnecting', nowUs);
-    this.alarm.set(nowUs, nowUs);
+    this.wakeUp.set(nowUs, nowUs);
   }
 
   disconnected(nowUs: number): void {
@@ -207,7 +207,7 @@ export class LeaseHolder {
   }
 
   tick(nowUs: number): void {
-    this.alarm.rang(nowUs);
+    this.wakeUp.rang(nowUs);
     this.watchDeadlines(nowUs);
     this.queue.releaseDue(nowUs);
     if (nowUs >= this.housekeepingAtUs) this.keepHouse(nowUs);
@@ -217,7 +217,7 @@ export class LeaseHolder {
       this.sender.sendQueued(nowUs);
     }
     if (this.mayBeMember) this.membership.tick(nowUs);
-    this.alarm.set(this.nextWakeUs(nowUs), nowUs);
+    this.wakeUp.set(this.nextWakeUs(nowUs), nowUs);
   }
 
   private get mayBeMember(): boolean {
@@ -250,7 +250,7 @@ export class LeaseHolder {
     if (batch.kind === 'quotas' && isPrompt('quotas')) connection.areQuotasStalled = false;
     this.sender.takeAnswers(batch, answers, nowUs);
     this.membership.confirmIfAwaited();
-    if (this.sender.hasAsksToSend) this.alarm.set(nowUs, nowUs);
+    if (this.sender.hasAsksToSend) this.wakeUp.set(nowUs, nowUs);
   }
 
   private receiveRecall({ keys }: Recall, nowUs: number): void {
@@ -265,7 +265,7 @@ export class LeaseHolder {
   private watchDeadlines(nowUs: number): void {
     const { connection, batches } = this;
     const { timeoutUs } = this.options;
-    const runningUs = this.alarm.runningUs(nowUs);
+    const runningUs = this.wakeUp.runningUs(nowUs);
     const hasExpired = this.pending.expire(runningUs, nowUs, (state) =>
       this.isAnswering(state, nowUs),
     );
@@ -307,7 +307,7 @@ export class LeaseHolder {
     if (this.mayBeMember) wakeUs = Math.min(wakeUs, this.membership.dueUs);
     const isWaiting = state === 'reconnecting' || this.batches.count + this.pending.count > 0;
     if (inOutage || !isWaiting) return wakeUs;
-    const untilDeadlineUs = this.pending.nextDeadlineUs - this.alarm.runningUs(nowUs);
+    const untilDeadlineUs = this.pending.nextDeadlineUs - this.wakeUp.runningUs(nowUs);
     return Math.min(wakeUs, nowUs + Math.min(TUNING.watchUs, untilDeadlineUs));
   }
 }

@@ -3,9 +3,9 @@ import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import { floodStep, isKnownEmpty } from './cached-balance';
-import { Demand } from './demand';
+import { RecentDemand } from './demand';
 import type { KeyState } from './key-state';
-import type { Connection } from './connection';
+import type { LedgerConnection } from './connection';
 import { peekInOutage, spendInOutage } from './outage';
 import { Outcome } from './outcome';
 
@@ -19,7 +19,7 @@ export function hasOnLease({ lease }: KeyState, cost: number, nowUs: number): bo
 
 /** Counts a call that the allowance does not cover. */
 export function noteCall(state: KeyState, cost: number, nowUs: number): void {
-  (state.demand ??= new Demand(nowUs)).noteCall(cost, nowUs);
+  (state.demand ??= new RecentDemand(nowUs)).noteCall(cost, nowUs);
   state.shortage?.noteCall(cost, nowUs);
 }
 
@@ -27,7 +27,7 @@ export function noteCall(state: KeyState, cost: number, nowUs: number): void {
 export class LocalDecisions {
   constructor(
     private readonly queue: AskQueue,
-    private readonly connection: Connection,
+    private readonly connection: LedgerConnection,
   ) {}
 
   /** Charges nothing. A caller that will wait must reach the ledger once, to get a place in line. */

@@ -7,7 +7,7 @@ import {
 } from '@spillway/contracts';
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
-import type { Alarm } from './alarm';
+import type { WakeUpTimer } from './wake-up-timer';
 import type { AllowanceRight } from './allowances';
 import type { AskQueue } from './ask-queue';
 import type { KeyState } from './key-state';
@@ -32,13 +32,13 @@ export class Membership implements AllowanceRight {
   private obeyed = 0;
   private confirmed = 0;
   private awaited = 0;
-  /** Keys whose spending must be booked before a notice is confirmed, in the order of those notices. */
+  /** Keys whose spending must be acknowledged before a notice is confirmed, in the order of those notices. */
   private readonly overdrawn = new Map<KeyState, number>();
 
   constructor(
     private readonly policies: ReadonlyMap<string, PolicyLeases>,
     private readonly queue: AskQueue,
-    private readonly alarm: Alarm,
+    private readonly wakeUp: WakeUpTimer,
     private readonly send: (message: Renewal | Leave) => void,
   ) {}
 
@@ -46,7 +46,7 @@ export class Membership implements AllowanceRight {
   restart(atUs: number, nowUs: number): void {
     if (this.state !== 'outside') this.endSession(nowUs);
     this.dueUs = atUs;
-    this.alarm.set(atUs, nowUs);
+    this.wakeUp.set(atUs, nowUs);
   }
 
   /** Call once the last reports have been sent. */
@@ -76,8 +76,8 @@ export class Membership implements AllowanceRight {
     this.confirmIfAwaited();
   }
 
-  /** Some of this key's spending has been booked. */
-  booked(state: KeyState): void {
+  /** Some of this key's spending has been acknowledged. */
+  acknowledged(state: KeyState): void {
     if (this.overdrawn.size === 0 || state.policy.allowances.isOverdrawn(state)) return;
     this.overdrawn.delete(state);
   }
@@ -134,7 +134,7 @@ export class Membership implements AllowanceRight {
 
   private resize({ allowances }: PolicyLeases, divisor: number, seq: number, nowUs: number): void {
     allowances.parts = divisor === 0 ? Infinity : ALLOWANCE_PARTS * divisor;
-    for (const state of allowances.unbooked) {
+    for (const state of allowances.unacknowledged) {
       if (this.awaitBooking(state, seq)) this.queue.now(state, nowUs);
     }
   }
@@ -146,7 +146,7 @@ export class Membership implements AllowanceRight {
     return state.unreportedDraws > 0;
   }
 
-  /** Notices may have been missed, so the next session confirms nothing until all spending is booked. */
+  /** Notices may have been missed, so the next session confirms nothing until all spending is acknowledged. */
   private endSession(nowUs: number): void {
     this.state = 'outside';
     this.untilUs = -Infinity;

@@ -1,6 +1,6 @@
 import { nextResetEpochUs, type Limit } from '@spillway/bucket';
 import type { Ask, Standing } from '@spillway/contracts';
-import { MOST_TENANTS, turnName } from '../turns';
+import { MAX_TENANTS, turnName } from '../turns';
 
 /** Charges and refunds outside any lease or allowance, of which the ledger has yet to hear. */
 export class PendingAdjustments {
@@ -27,7 +27,7 @@ export class PendingAdjustments {
   attribute(tokens: number, standing: Standing): void {
     const settled = (this.settledByTenant ??= new Map());
     const name = turnName(standing);
-    if (settled.size < MOST_TENANTS || settled.has(name))
+    if (settled.size < MAX_TENANTS || settled.has(name))
       settled.set(name, clampToSafe((settled.get(name) ?? 0) + tokens));
   }
 

@@ -4,7 +4,7 @@ import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { AskQueue } from './ask-queue';
 import { reject, setRetry } from './cached-balance';
-import type { AskInFlight } from './exchange';
+import type { AskInFlight } from './ask-in-flight';
 import type { KeyState } from './key-state';
 import { hasInHand, noteCall, type LocalDecisions } from './local-decisions';
 import { peekInOutage } from './outage';
@@ -74,7 +74,7 @@ export class PendingCalls {
       if (isPlain(call)) callers.tokens += cost;
     }
     this.count++;
-    this.attempt(call, this.count > TUNING.mostPendingCalls, nowUs);
+    this.attempt(call, this.count > TUNING.maxPendingCalls, nowUs);
     if (!call.isDecided) this.calls.push(call);
   }
 
@@ -177,8 +177,9 @@ export class PendingCalls {
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
     // and who is ahead of a call with another standing than the last.
-    const isNews = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
-    if (outcome !== Outcome.unknown && !(outcome === Outcome.empty && isNews)) return outcome;
+    const changesTheAsk = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
+    if (outcome !== Outcome.unknown && !(outcome === Outcome.empty && changesTheAsk))
+      return outcome;
     if (!isOutOfTime) return Outcome.unknown;
     // On a slow connection a recall can outlast the call. That is no outage, and must create no tokens.
     return request.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);

@@ -3,7 +3,7 @@ import { leastCapacityForAllowance, type Policy } from '@spillway/contracts';
 import { KeyMap } from '../key-map';
 import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
-import { Allowances } from './allowances';
+import { HeldAllowances } from './allowances';
 import { FleetSize } from './fleet-size';
 import { KeyState } from './key-state';
 import type { Membership } from './membership';
@@ -20,7 +20,7 @@ export interface LeaseObserver {
 export class PolicyLeases {
   onOutage: Policy['onOutage'] = 'share';
   readonly fleetSize = new FleetSize();
-  readonly allowances: Allowances;
+  readonly allowances: HeldAllowances;
   wantsAllowances = false;
   /** Keys to look at in the next sweep. Each new key adds two, so sweeping outpaces any inflow. */
   sweepDue = 0;
@@ -38,7 +38,7 @@ export class PolicyLeases {
     private readonly membership: Membership,
     readonly observer: LeaseObserver | undefined,
   ) {
-    this.allowances = new Allowances(membership);
+    this.allowances = new HeldAllowances(membership);
   }
 
   get size(): number {
@@ -109,8 +109,8 @@ export class PolicyLeases {
   noteRefused(state: KeyState, nowUs: number): void {
     this.refused.delete(state);
     this.refused.set(state, nowUs + TUNING.failurePauseUs);
-    if (this.refused.size <= 2 * TUNING.mostRefusedKeys) return;
-    for (const oldest of [...this.refused.keys()].slice(0, -TUNING.mostRefusedKeys)) {
+    if (this.refused.size <= 2 * TUNING.maxRefusedKeys) return;
+    for (const oldest of [...this.refused.keys()].slice(0, -TUNING.maxRefusedKeys)) {
       this.refused.delete(oldest);
       if (!oldest.isBusy) this.drop(oldest);
     }

@@ -4,8 +4,8 @@ import { ALLOWANCE_LAPSE_US, SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 import { WorkBudget } from './budget';
 import type { KeeperHost } from './host';
-import { Member } from './member';
-import { PolicyKeeper, type Shared } from './policy-keeper';
+import { AllowanceHolder } from './allowance-holder';
+import { PolicyKeeper, type KeeperServices } from './policy-keeper';
 
 /** An instance that names a longer round trip is not waited for any longer. */
 const LONGEST_ROUND_TRIP_US = 100_000;
@@ -15,9 +15,9 @@ const LONGEST_ROUND_TRIP_US = 100_000;
  * It stores nothing and has no I/O, and no lost message can make it free a token too early.
  */
 export class AllowanceKeeper {
-  private readonly members = new Map<string, Member>();
+  private readonly members = new Map<string, AllowanceHolder>();
   private readonly policies = new Map<string, PolicyKeeper>();
-  private readonly shared: Shared;
+  private readonly shared: KeeperServices;
   private seq = 0;
   private dueUs = Infinity;
 
@@ -100,7 +100,7 @@ export class AllowanceKeeper {
 
   private join(holder: string, { session, policies = [] }: Renewal, nowUs: number): void {
     const member =
-      this.members.get(holder) ?? new Member(holder, (to, it) => this.host.send(to, it));
+      this.members.get(holder) ?? new AllowanceHolder(holder, (to, it) => this.host.send(to, it));
     // A first renewal that was overtaken, on a connection that no one reads any more.
     if (session <= member.session) return;
     this.members.set(holder, member);
@@ -115,7 +115,11 @@ export class AllowanceKeeper {
     }
   }
 
-  private renew(member: Member, { confirmed, clockUs, roundTripUs }: Renewal, nowUs: number): void {
+  private renew(
+    member: AllowanceHolder,
+    { confirmed, clockUs, roundTripUs }: Renewal,
+    nowUs: number,
+  ): void {
     member.roundTripUs = Math.min(roundTripUs ?? 0, LONGEST_ROUND_TRIP_US);
     if (clockUs !== undefined) {
       member.lapsesAtUs = nowUs + ALLOWANCE_LAPSE_US;
@@ -133,7 +137,7 @@ export class AllowanceKeeper {
     }
   }
 
-  private remove(member: Member, nowUs: number): void {
+  private remove(member: AllowanceHolder, nowUs: number): void {
     this.members.delete(member.id);
     for (const name of member.policies) {
       this.policies.get(name)?.shares.remove(member);

@@ -1,9 +1,9 @@
 import { PART_ROUNDING } from '../ledger/closure';
-import type { Member } from './member';
+import type { AllowanceHolder } from './allowance-holder';
 
 /** One member's allowances on one policy. */
 export interface AllowanceShare {
-  readonly member: Member;
+  readonly member: AllowanceHolder;
   isWanted: boolean;
   /** What it is to use: one part in this many of all allowances, or none if 0. */
   divisor: number;
@@ -19,7 +19,7 @@ export interface AllowanceShare {
 
 /** Shares one policy's allowances out, so that the parts in use never add up to more than 1. */
 export class AllowanceShares {
-  private readonly byMember = new Map<Member, AllowanceShare>();
+  private readonly byMember = new Map<AllowanceHolder, AllowanceShare>();
 
   get all(): Iterable<AllowanceShare> {
     return this.byMember.values();
@@ -36,17 +36,17 @@ export class AllowanceShares {
   }
 
   /** A new session starts with no allowance, though the last one's may still be unreported. */
-  restart(member: Member, isWanted: boolean): void {
+  restart(member: AllowanceHolder, isWanted: boolean): void {
     const { part = 0, heldSinceSeq = Infinity } = this.byMember.get(member) ?? {};
     const fresh = { divisor: 0, toldInSeq: Infinity, hasTable: false };
     this.byMember.set(member, { member, isWanted, part, heldSinceSeq, ...fresh });
   }
 
-  has(member: Member): boolean {
+  has(member: AllowanceHolder): boolean {
     return this.byMember.has(member);
   }
 
-  remove(member: Member): void {
+  remove(member: AllowanceHolder): void {
     this.byMember.delete(member);
   }
 

@@ -4,7 +4,7 @@ import type { BalanceUpdate, KeeperCommand, Unconfirmed } from '../ledger/balanc
 import { TUNING } from '../tuning';
 import type { WorkBudget } from './budget';
 import type { KeeperHost, VisitResult } from './host';
-import type { NoticeBody } from './member';
+import type { NoticeBody } from './allowance-holder';
 import { AllowanceShares, type AllowanceShare } from './allowance-shares';
 import { WatchedKeys, balanceOf, type WatchedKey } from './watched-keys';
 
@@ -15,7 +15,7 @@ import { WatchedKeys, balanceOf, type WatchedKey } from './watched-keys';
 export type KeeperState = 'withdrawn' | 'surveying' | 'granting';
 
 /** What the keepers of all policies have in common. */
-export interface Shared {
+export interface KeeperServices {
   readonly host: KeeperHost;
   /** Until then a former keeper's instances may hold allowances, so none is granted or freed. */
   readonly notBeforeUs: number;
@@ -54,7 +54,7 @@ export class PolicyKeeper {
 
   constructor(
     readonly name: string,
-    private readonly shared: Shared,
+    private readonly shared: KeeperServices,
   ) {
     this.keys = new WatchedKeys(shared.watched);
   }

@@ -32,9 +32,9 @@ export class WatchedKeys {
   /** How near the table is to the nearest of its bounds, which is at 1. */
   get fullness(): number {
     return Math.max(
-      this.size / TUNING.mostWatchedKeys,
-      this.characters / TUNING.mostWatchedCharacters,
-      this.total.keys / TUNING.mostWatchedKeysInAll,
+      this.size / TUNING.maxWatchedKeys,
+      this.characters / TUNING.maxWatchedCharacters,
+      this.total.keys / TUNING.maxWatchedKeysInAll,
     );
   }
 

@@ -3,11 +3,18 @@ import { DEFAULT_PATIENCE_US, type Answer, type Ask } from '@spillway/contracts'
 import { isQuota } from '../quota';
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
-import { bookReport } from './book-report';
+import { applyReport } from './apply-report';
 import { awaitsClosure, close, closeIfLow, hasAllowances, keptBack } from './closure';
 import { NO_RECALLS, followLimit, newEntry, type AskContext, type LedgerEntry } from './entry';
 import { awaitsRecall, extendHold, findHold, heldTokens, holdOf, recallHolds } from './holds';
-import { leaveLine, noteServed, othersInLine, standInLine, tokensAhead, type Asker } from './line';
+import {
+  leaveLine,
+  noteServed,
+  othersInLine,
+  standInLine,
+  tokensAhead,
+  type Asker,
+} from './wait-queue';
 
 export interface AskResult {
   /** The entry given, changed in place, or a new one. */
@@ -32,7 +39,7 @@ export function applyAsk(
   result.recalls = followLimit(entry, context);
   entry.plan = ask.plan;
   const isRetry = context.seq === countedSeq;
-  bookReport(entry, ask, context, isRetry);
+  applyReport(entry, ask, context, isRetry);
   if (!isRetry && serveCalls(result, ask, context)) topUp(entry, ask, context);
   closeIfLow(entry, keptBack(entry, context), context);
   describe(result, ask, context, stored !== undefined);

@@ -13,7 +13,7 @@ export function takeReceipt(entry: LedgerEntry, drawn: number, context: AskConte
   if (receipts.some((receipt) => receipt[0] === holder && receipt[1] >= seq)) return false;
   const oldestUs = nowUs - SAFETY.receiptLifetimeUs;
   const others = receipts.filter((receipt) => receipt[0] !== holder && receipt[2] > oldestUs);
-  if (others.length >= SAFETY.mostReceipts) others.shift();
+  if (others.length >= SAFETY.maxReceipts) others.shift();
   entry.drawReceipts = others.concat([[holder, seq, nowUs]]);
   if (!refillsWhileLingering(entry, drawn)) entry.keepUntilUs = nowUs + ALLOWANCE_LAPSE_US;
   return true;

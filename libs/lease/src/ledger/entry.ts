@@ -13,7 +13,7 @@ import { SAFETY } from '../safety';
 import { closeIfLow, keptBack, type Closure } from './closure';
 import type { DrawReceipt } from './draw-receipts';
 import { lapseHolds, recallHolds, type Hold } from './holds';
-import type { QueuePlace } from './line';
+import type { QueuePlace } from './wait-queue';
 import type { OutageDebt } from './outage-debt';
 import type { DiscardedRefill } from './discarded-refill';
 

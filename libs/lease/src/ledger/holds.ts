@@ -33,7 +33,7 @@ export function holdOf(entry: LedgerEntry, { holder, seq, nowUs }: AskContext): 
   if (!hold) {
     hold = { holder, seq, tokens: 0, askedAtUs: nowUs, expiresAtUs: 0, receiptUntilUs: 0 };
     const holds = (entry.holds ??= []);
-    if (holds.length >= SAFETY.mostReceipts) dropOldestReceipt(holds);
+    if (holds.length >= SAFETY.maxReceipts) dropOldestReceipt(holds);
     holds.push(hold);
   } else if (hold.seq !== seq) hold.charged = undefined;
   hold.seq = seq;
@@ -44,7 +44,7 @@ export function holdOf(entry: LedgerEntry, { holder, seq, nowUs }: AskContext): 
 
 function dropOldestReceipt(holds: Hold[]): void {
   const receipts = holds.filter(({ tokens }) => tokens === 0);
-  if (receipts.length < SAFETY.mostReceipts) return;
+  if (receipts.length < SAFETY.maxReceipts) return;
   const oldest = receipts.reduce((a, b) => (b.askedAtUs < a.askedAtUs ? b : a));
   holds.splice(holds.indexOf(oldest), 1);
 }

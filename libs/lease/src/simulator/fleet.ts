@@ -8,11 +8,11 @@ import {
 } from '@spillway/contracts';
 import { z } from 'zod';
 import { SimulatedInstance, type Call } from './instance';
-import { Link } from './link';
+import { SimulatedConnection } from './connection';
 import { Random } from './random';
 import { Replicas } from './replicas';
-import { PARENT_POLICY, POLICY, SimulatedServer, type Ledger } from './server';
-import { Timeline } from './timeline';
+import { PARENT_POLICY, POLICY, SimulatedServer, type SimulatedLedger } from './server';
+import { EventQueue } from './event-queue';
 
 export interface FleetOptions {
   readonly instances: number;
@@ -32,7 +32,7 @@ export interface FleetOptions {
   readonly drift?: number;
   readonly seed?: number;
   /** A ledger in place of the real one, to plant a fault. */
-  readonly ledger?: Ledger | undefined;
+  readonly ledger?: SimulatedLedger | undefined;
   /** Builds on each instance before it connects. The limit is then never changed. */
   readonly embed?: (instance: SimulatedInstance) => void;
 }
@@ -46,7 +46,7 @@ const KEEPER_CLOSING_US = 300_000;
 
 /** A server, its instances and the network between them, with the faults that can befall each. */
 export class SimulatedFleet {
-  readonly timeline = new Timeline();
+  readonly timeline = new EventQueue();
   readonly replicas: Replicas;
   readonly server: SimulatedServer;
   readonly instances: SimulatedInstance[] = [];
@@ -74,7 +74,7 @@ export class SimulatedFleet {
         timeline,
         replicas: this.replicas,
         push: (holder, message) => this.deliver(this.byId.get(holder)!, message),
-        booked: (holder, seq, ask) => this.byId.get(holder)!.booked(seq, ask),
+        applied: (holder, seq, ask) => this.byId.get(holder)!.applied(seq, ask),
       },
       options.ledger,
     );
@@ -109,7 +109,7 @@ export class SimulatedFleet {
     this.server.setLimit(POLICY, limit);
   }
 
-  /** Cuts a link for `forUs`. A silent cut is noticed only by the time-out, until the reconnect. */
+  /** Cuts a connection for `forUs`. A silent cut is noticed only by the time-out, until the reconnect. */
   disconnect(index: number, forUs: number, isSilent = false): void {
     const instance = this.instances[index]!;
     if (!this.cut(instance)) return;
@@ -136,7 +136,7 @@ export class SimulatedFleet {
     if (!instance.isPaused) instance.pauses.push([nowUs, Math.ceil(nowUs + forUs)]);
   }
 
-  /** A pause in which the server drops the link. The instance opens it again as it wakes. */
+  /** A pause in which the server drops the connection. The instance opens it again as it wakes. */
   freeze(index: number, forUs: number): void {
     const instance = this.instances[index]!;
     this.pause(index, forUs);
@@ -245,7 +245,10 @@ export class SimulatedFleet {
         return this.timeline.after(this.random.between(1e4, 2e5), () => this.connect(instance));
       }
       const { delayUs = DEFAULT_DELAY_US } = this.options;
-      instance.link = new Link(this.timeline, () => delayUs * this.random.between(0.8, 1.2));
+      instance.link = new SimulatedConnection(
+        this.timeline,
+        () => delayUs * this.random.between(0.8, 1.2),
+      );
       this.adopt(instance, this.limit);
       if (this.timeline.nowUs > 0) setSize(instance, this.instances.length);
       instance.linkChanged('connected');

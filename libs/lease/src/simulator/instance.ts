@@ -6,21 +6,21 @@ import { Outcome } from '../holder/outcome';
 import type { TokenRequest, TakeResult } from '../holder/pending-call';
 import { isQuota } from '../quota';
 import { PLACE_RENEWAL_US, SAFETY } from '../safety';
-import type { Link } from './link';
+import type { SimulatedConnection } from './connection';
 import { PARENT_POLICY, POLICY } from './server';
-import type { Timeline } from './timeline';
+import type { EventQueue } from './event-queue';
 
 export const TIMEOUT_US = 250_000;
 export const PARENT_KEY = 'all';
 const { allowanceRightUs, leaseReturnUs, leaveReturnUs } = SAFETY;
 
 /** Tokens that a call took from an allowance or a quota's lease, which are lost unless reported. */
-export interface Unsecured {
+export interface UnreportedTokens {
   readonly source: 'allowance' | 'lease';
   /** Until then the ledger is bound to keep them set aside. */
   dueAtUs: number;
   /** When the ledger first counted them. */
-  bookedAtUs: number;
+  appliedAtUs: number;
 }
 
 /** One call and what became of it, in true time. */
@@ -38,10 +38,10 @@ export interface Call {
   /** Its instance had allowances on this key's limit, so the promises on `remaining` apply. */
   isInformed?: boolean;
   /** By policy. */
-  unsecured?: Record<string, Unsecured>;
+  unsecured?: Record<string, UnreportedTokens>;
 }
 
-export type LinkChange = 'connected' | 'reconnecting' | 'disconnected';
+export type ConnectionChange = 'connected' | 'reconnecting' | 'disconnected';
 
 export interface InstanceOptions {
   readonly clock: { readonly offsetUs: number; readonly speed: number };
@@ -52,17 +52,20 @@ export interface InstanceOptions {
 /** A service process around the real `LeaseHolder`, with a clock of its own. */
 export class SimulatedInstance {
   readonly holder: LeaseHolder;
-  link: Link | undefined;
+  link: SimulatedConnection | undefined;
   isAlive = true;
-  /** For an embedder's other users of the link. */
-  onLink: ((change: LinkChange) => void) | undefined;
+  /** For an embedder's other users of the connection. */
+  onLink: ((change: ConnectionChange) => void) | undefined;
   readonly calendar: Calendar = { epochOffsetUs: 0 };
   readonly pauses: [fromUs: number, untilUs: number][] = [];
   private readonly limits = new Map<string, Limit>();
   private readonly clock: InstanceOptions['clock'];
   /** Spending that no ask has carried, with the holder's own count of it, and spending by its ask. */
-  private readonly unsent = new Map<string, { draws: number; lease: number; all: Unsecured[] }>();
-  private readonly unbooked = new Map<string, Unsecured[]>();
+  private readonly unsent = new Map<
+    string,
+    { draws: number; lease: number; all: UnreportedTokens[] }
+  >();
+  private readonly unacknowledged = new Map<string, UnreportedTokens[]>();
   private lastSeq = 0;
   private rightEndsAtUs = 0;
   private wakes = 0;
@@ -70,7 +73,7 @@ export class SimulatedInstance {
 
   constructor(
     readonly id: string,
-    private readonly timeline: Timeline,
+    private readonly timeline: EventQueue,
     { clock, seeksAllowances, send }: InstanceOptions,
   ) {
     this.clock = clock;
@@ -146,7 +149,7 @@ export class SimulatedInstance {
     }
   }
 
-  linkChanged(change: LinkChange): void {
+  linkChanged(change: ConnectionChange): void {
     this.holder[change](this.nowUs);
     this.onLink?.(change);
   }
@@ -158,10 +161,10 @@ export class SimulatedInstance {
     this.holder.receive(message, this.nowUs);
   }
 
-  booked(seq: number, { policy, key }: Ask): void {
+  applied(seq: number, { policy, key }: Ask): void {
     const id = `${seq} ${policy} ${key}`;
-    for (const each of this.unbooked.get(id) ?? []) each.bookedAtUs = this.timeline.nowUs;
-    this.unbooked.delete(id);
+    for (const each of this.unacknowledged.get(id) ?? []) each.appliedAtUs = this.timeline.nowUs;
+    this.unacknowledged.delete(id);
   }
 
   private serveWaiter(): void {
@@ -212,10 +215,10 @@ export class SimulatedInstance {
     const onLease = isQuota(limit) ? (lease?.unreported ?? 0) : 0;
     const isDrawn = unreportedDraws > unsent.draws;
     if (isDrawn || (onLease > 0 && onLease !== unsent.lease)) {
-      const unsecured: Unsecured = {
+      const unsecured: UnreportedTokens = {
         source: isDrawn ? 'allowance' : 'lease',
         dueAtUs: isDrawn ? this.rightEndsAtUs : this.trueTime(lease!.usableUntilUs) + leaseReturnUs,
-        bookedAtUs: Infinity,
+        appliedAtUs: Infinity,
       };
       (call.unsecured ??= {})[policy.name] = unsecured;
       unsent.all.push(unsecured);
@@ -226,7 +229,7 @@ export class SimulatedInstance {
   }
 
   private noteLeft(): void {
-    for (const each of [...this.unbooked.values()].flat()) {
+    for (const each of [...this.unacknowledged.values()].flat()) {
       if (each.source === 'lease') continue;
       each.dueAtUs = Math.min(each.dueAtUs, this.timeline.nowUs + leaveReturnUs);
     }
@@ -241,7 +244,7 @@ export class SimulatedInstance {
     this.lastSeq = seq;
     for (const { policy, key } of asks) {
       const unsent = this.unsent.get(`${policy} ${key}`);
-      if (unsent) this.unbooked.set(`${seq} ${policy} ${key}`, unsent.all);
+      if (unsent) this.unacknowledged.set(`${seq} ${policy} ${key}`, unsent.all);
       this.unsent.delete(`${policy} ${key}`);
     }
   }

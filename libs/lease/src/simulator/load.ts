@@ -11,7 +11,7 @@ export interface Arrival {
 
 export const SHAPES = ['even', 'skewed', 'moving', 'bursty'] as const;
 
-export interface Load {
+export interface SimulatedLoad {
   readonly shape: (typeof SHAPES)[number];
   readonly callsPerSecond: number;
   readonly spanUs: number;
@@ -28,10 +28,10 @@ export interface Load {
 const MOVES = 8;
 
 /** Poisson arrivals: spread evenly, mostly on one instance, wandering, or in bursts. */
-export function arrivalsOf(load: Load, instances: number, random: Random): Arrival[] {
+export function arrivalsOf(load: SimulatedLoad, instances: number, random: Random): Arrival[] {
   const { shape, spanUs, mostCost = 1, burst = 1, keys = 1, onPlan = 0 } = load;
-  const mostAtOnce = shape === 'bursty' ? burst : 1;
-  const meanGapUs = ((1e6 / load.callsPerSecond / weightOf(keys)) * (mostAtOnce + 1)) / 2;
+  const maxAtOnce = shape === 'bursty' ? burst : 1;
+  const meanGapUs = ((1e6 / load.callsPerSecond / weightOf(keys)) * (maxAtOnce + 1)) / 2;
   const homes = Array.from({ length: MOVES }, () => random.below(instances));
   const instanceAt = (atUs: number): number => {
     if (shape === 'moving') return homes[Math.floor((atUs / spanUs) * MOVES)]!;
@@ -42,7 +42,7 @@ export function arrivalsOf(load: Load, instances: number, random: Random): Arriv
     const instance = instanceAt(atUs);
     const key = keys === 1 ? 'key' : longTailedKey(keys, random);
     const plan = onPlan > 0 && random.chance(onPlan) ? PLAN : undefined;
-    for (let left = random.below(mostAtOnce); left >= 0; left--) {
+    for (let left = random.below(maxAtOnce); left >= 0; left--) {
       arrivals.push({
         atUs: Math.ceil(atUs),
         instance,

@@ -1,8 +1,8 @@
 import { REFUSED, compileLimit, newBucket, take, type LimitTerms } from '@spillway/bucket';
 import { Outcome } from '../holder/outcome';
 import type { Call } from './instance';
-import { steadySupply, worstOvershoot, type Supply } from './overshoot';
-import { START_EPOCH_US } from './timeline';
+import { steadySupply, worstOvershoot, type TokenBound } from './overshoot';
+import { START_EPOCH_US } from './event-queue';
 
 export const isAdmitted = ({ outcome }: Call): boolean =>
   outcome === Outcome.admitted || outcome === Outcome.admittedInOutage;
@@ -35,7 +35,7 @@ export function compareWithIdeal(calls: readonly Call[], terms: LimitTerms): Com
 }
 
 /** The worst overshoot of any key, among calls admitted with the ledger's tokens. */
-export function overshootOf(calls: readonly Call[], allowed: LimitTerms | Supply): number {
+export function overshootOf(calls: readonly Call[], allowed: LimitTerms | TokenBound): number {
   const supply = 'capacity' in allowed ? steadySupply(allowed) : allowed;
   const admitted = calls.filter(({ outcome }) => outcome === Outcome.admitted);
   return byKey(admitted).reduce((worst, each) => Math.max(worst, worstOvershoot(each, supply)), 0);

@@ -7,7 +7,7 @@ import { TUNING } from '../tuning';
 import { DEFAULT_DELAY_US, type SimulatedFleet } from './fleet';
 import { PARENT_KEY, TIMEOUT_US, type Call } from './instance';
 import { byKey, isAdmitted, overshootOf, tokensOf } from './measure';
-import { steadySupply, suppliedBetween, type Supply } from './overshoot';
+import { steadySupply, suppliedBetween, type TokenBound } from './overshoot';
 import { STORE_DELAY_US } from './replicas';
 import { PARENT_POLICY, POLICY } from './server';
 
@@ -46,7 +46,7 @@ const QUIET_CALLS_PER_SECOND = 20;
 
 export function checkBound(fleet: SimulatedFleet, findings: Findings<string>): void {
   const { parent, onOutage } = fleet.options;
-  const check = (policy: string, calls: Call[], supply: Supply): void => {
+  const check = (policy: string, calls: Call[], supply: TokenBound): void => {
     const lost = new Set(calls.filter((call) => isLost(call, policy, fleet)));
     const counted = calls.filter((call) => !lost.has(call));
     const overshoot = overshootOf(counted, withForgotten(fleet, supply));
@@ -66,24 +66,29 @@ export function checkBound(fleet: SimulatedFleet, findings: Findings<string>): v
 function isLost({ unsecured, endUs }: Call, policy: string, fleet: SimulatedFleet): boolean {
   const spending = unsecured?.[policy];
   if (!spending || !fleet.hasHadFaults) return false;
-  const { dueAtUs, bookedAtUs } = spending;
-  return endUs! <= dueAtUs && dueAtUs <= Math.min(bookedAtUs, fleet.timeline.nowUs);
+  const { dueAtUs, appliedAtUs } = spending;
+  return endUs! <= dueAtUs && dueAtUs <= Math.min(appliedAtUs, fleet.timeline.nowUs);
 }
 
 /** What one instance has spent of a key and the ledger has not heard is one allowance at most. */
-function checkLoss(lost: Call[], policy: string, supply: Supply, findings: Findings<string>): void {
+function checkLoss(
+  lost: Call[],
+  policy: string,
+  supply: TokenBound,
+  findings: Findings<string>,
+): void {
   const drawn = lost.filter((call) => call.unsecured![policy]!.source === 'allowance');
   for (const calls of byKey(drawn.map((it) => ({ ...it, key: `${it.instance.id} ${it.key}` })))) {
     let unheard: Call[] = [];
     for (const call of calls) {
-      unheard = [...unheard.filter((it) => it.unsecured![policy]!.bookedAtUs > call.endUs!), call];
+      unheard = [...unheard.filter((it) => it.unsecured![policy]!.appliedAtUs > call.endUs!), call];
       if (tokensOf(unheard) <= allowanceOf(supply.capacityAt(call.endUs!), 1)) continue;
       return findings.check('never too many', false, `${tokensOf(unheard)} tokens were unheard of`);
     }
   }
 }
 
-function supplyOf({ limits, adoptions, options }: SimulatedFleet): Supply {
+function supplyOf({ limits, adoptions, options }: SimulatedFleet): TokenBound {
   // What the smaller plan cannot hold refills beside the bucket, as in any bucket that is lowered.
   const { plan, limit } = options;
   if (plan) return steadySupply({ ...plan, refill: plan.refill + limit.refill });
@@ -112,7 +117,7 @@ function supplyOf({ limits, adoptions, options }: SimulatedFleet): Supply {
 }
 
 /** What a killed ledger forgot can be had again, and leases that it forgot can still be spent. */
-function withForgotten({ forgotten }: SimulatedFleet, supply: Supply): Supply {
+function withForgotten({ forgotten }: SimulatedFleet, supply: TokenBound): TokenBound {
   const forgottenBy = (atUs: number): number =>
     forgotten.reduce((sum, loss) => sum + (loss.atUs <= atUs ? loss.tokens : 0), 0);
   return {
@@ -190,7 +195,7 @@ export function checkBooks(fleet: SimulatedFleet, findings: Findings<string>): v
     const ofTheDead = calls.filter(({ instance }) => !instance.isAlive && fleet.hasHadFaults);
     const unreported = ofTheDead.filter(
       (call) =>
-        call.unsecured?.[POLICY]?.bookedAtUs === Infinity ||
+        call.unsecured?.[POLICY]?.appliedAtUs === Infinity ||
         call.outcome === Outcome.admittedInOutage,
     );
     const unanswered = ofTheDead.filter(

@@ -1,6 +1,6 @@
-import { Link } from './link';
+import { SimulatedConnection } from './connection';
 import type { Random } from './random';
-import type { Timeline } from './timeline';
+import type { EventQueue } from './event-queue';
 
 /** The mean delay between a replica and Redis, each way. */
 export const STORE_DELAY_US = 200;
@@ -9,18 +9,18 @@ export const STORE_DELAY_US = 200;
 export class Replicas {
   /** The chance that a broadcast is lost. */
   loss = 0;
-  private readonly channel: Link;
-  private readonly toStore: Link[];
-  private readonly homes = new Map<string, Link>();
+  private readonly channel: SimulatedConnection;
+  private readonly toStore: SimulatedConnection[];
+  private readonly homes = new Map<string, SimulatedConnection>();
 
   constructor(
     count: number,
-    timeline: Timeline,
+    timeline: EventQueue,
     private readonly random: Random,
   ) {
     const delayUs = (): number => STORE_DELAY_US * random.between(0.2, 1.8);
-    this.channel = new Link(timeline, () => 2 * delayUs());
-    this.toStore = Array.from({ length: count }, () => new Link(timeline, delayUs));
+    this.channel = new SimulatedConnection(timeline, () => 2 * delayUs());
+    this.toStore = Array.from({ length: count }, () => new SimulatedConnection(timeline, delayUs));
   }
 
   get areSeveral(): boolean {

@@ -1,10 +1,10 @@
 import type { LimitTerms } from '@spillway/bucket';
 import type { FleetOptions } from './fleet';
-import { SHAPES, weightOf, type Load } from './load';
+import { SHAPES, weightOf, type SimulatedLoad } from './load';
 import type { Random } from './random';
 
 export interface Scenario extends FleetOptions {
-  readonly load: Load;
+  readonly load: SimulatedLoad;
   /** Demand as a multiple of the sustained rate. */
   readonly pressure: number;
   readonly willWait: boolean;
@@ -36,7 +36,7 @@ const LIMITS: readonly LimitTerms[] = [
 /** These take ten times the calls to test, so one seed in eight has one. */
 const LARGE_LIMITS = [rate(1000, 1000, 1000), rate(2000, 10_000, 1000), rate(2000, 100_000, 1000)];
 
-/** An hourly quota is used up within minutes, so that its books can be checked before it resets. */
+/** An hourly quota is used up within minutes, so that its balance can be checked before it resets. */
 const QUOTA_SPAN_US = 200e6;
 
 export function tokensPerSecond({ capacity, refill, perMs, resets }: LimitTerms): number {
@@ -46,7 +46,7 @@ export function tokensPerSecond({ capacity, refill, perMs, resets }: LimitTerms)
 
 /** A run lasts for this many capacities of refill, so that its edges weigh little. */
 const CAPACITIES_PER_RUN = 25;
-const MOST_CALLS = 12_000;
+const MAX_CALLS = 12_000;
 const FEWEST_CALLS = 1500;
 const LONGEST_RUN_US = 3600e6;
 
@@ -63,14 +63,14 @@ export function scenarioOf(seed: number, random: Random): Scenario {
   const callsPerSecond = sustainable * pressure;
   const wanted = (CAPACITIES_PER_RUN * limit.capacity * callsPerSecond) / tokensPerSecond(limit);
   const calls = Math.min(
-    Math.max(MOST_CALLS, (pressure < 3 ? 30 : 60) * limit.capacity),
+    Math.max(MAX_CALLS, (pressure < 3 ? 30 : 60) * limit.capacity),
     Math.max(FEWEST_CALLS, wanted),
   );
   const keys = !willWait && random.chance(0.25) ? random.pick([10, limit.resets ? 50 : 1000]) : 1;
   const longestUs = limit.resets === 'hour' ? QUOTA_SPAN_US : LONGEST_RUN_US / Math.sqrt(instances);
   const wantedUs = Math.min(
     longestUs,
-    ((limit.resets ? Math.min(calls, MOST_CALLS) : calls) / callsPerSecond / weightOf(keys)) * 1e6,
+    ((limit.resets ? Math.min(calls, MAX_CALLS) : calls) / callsPerSecond / weightOf(keys)) * 1e6,
   );
   // A run that ended just after a reset would be judged on the flood's first moments.
   const spanUs =

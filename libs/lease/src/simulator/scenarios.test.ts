@@ -2,16 +2,16 @@
 // keeps every promise, and breaks the one named once the fault is planted.
 import { charge } from '@spillway/bucket';
 import { afterEach, expect, it, vi } from 'vitest';
-import { Alarm } from '../holder/alarm';
+import { WakeUpTimer } from '../holder/wake-up-timer';
 import { AskQueue } from '../holder/ask-queue';
 import * as balances from '../holder/cached-balance';
-import { Demand } from '../holder/demand';
+import { RecentDemand } from '../holder/demand';
 import { LeaseHolder } from '../holder/lease-holder';
 import { AskSender } from '../holder/ask-sender';
 import * as asks from '../ledger/apply-ask';
 import { limit } from '../testing/fleet';
 import { tune } from '../testing/tune';
-import type { Load } from './load';
+import type { SimulatedLoad } from './load';
 import type { PromiseName } from './promises';
 import { tokensPerSecond, type Scenario } from './scenario';
 import { runScenario } from './simulate';
@@ -28,7 +28,7 @@ function scenario(
   pressure: number,
   seconds: number,
   more: Partial<Scenario> = {},
-  load: Partial<Load> = {},
+  load: Partial<SimulatedLoad> = {},
 ): Scenario {
   const callsPerSecond = (pressure * tokensPerSecond(terms)) / (((load.mostCost ?? 1) + 1) / 2);
   return {
@@ -114,7 +114,7 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     'a call that waits out a silent link',
     'never stuck',
     scenario(1, limit(5, 5), 2, 100, { faults: 20 }),
-    () => vi.spyOn(Alarm.prototype, 'runningUs').mockReturnValue(0),
+    () => vi.spyOn(WakeUpTimer.prototype, 'runningUs').mockReturnValue(0),
   ],
   [
     'not settling what a lapsed lease had spent',
@@ -155,7 +155,7 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
     'large leases on a parent whose child is flooded',
     'decided in process',
     scenario(100, limit(400, 200), 50, 2.4, { parent: limit(800, 200) }),
-    () => vi.spyOn(Demand.prototype, 'forgetCall').mockReturnValue(),
+    () => vi.spyOn(RecentDemand.prototype, 'forgetCall').mockReturnValue(),
   ],
   [
     'winning the tokens of others’ flood by asking for each',

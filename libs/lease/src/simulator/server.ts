@@ -14,22 +14,22 @@ import { applyCommand, surveyEntry, takeUpdate } from '../ledger/balance-updates
 import { isQuota } from '../quota';
 import { ALLOWANCE_LAPSE_US } from '../safety';
 import type { Replicas } from './replicas';
-import type { Timeline } from './timeline';
+import type { EventQueue } from './event-queue';
 
 export const POLICY = 'calls';
 export const PARENT_POLICY = 'parent';
-export type Ledger = typeof applyAsk;
+export type SimulatedLedger = typeof applyAsk;
 
 const STORE_EVERY_US = 1e6;
 
 /** What the server needs of the fleet around it. */
-export interface Surroundings {
-  readonly timeline: Timeline;
+export interface ServerHost {
+  readonly timeline: EventQueue;
   readonly replicas: Replicas;
   /** Over the instance's present connection, if it has one. */
   push(holder: string, message: LedgerMessage): void;
   /** The ledger has counted this ask. */
-  booked(holder: string, seq: number, ask: Ask): void;
+  applied(holder: string, seq: number, ask: Ask): void;
 }
 
 interface Change {
@@ -55,12 +55,12 @@ export class SimulatedServer {
   private readonly changes = new Map<string, Change[]>();
   private readonly plans = new Map<string, Limit>();
   private readonly filter = new UpdateFilter();
-  private readonly timeline: Timeline;
+  private readonly timeline: EventQueue;
   private housekeepingAtUs = Infinity;
 
   constructor(
-    private readonly around: Surroundings,
-    private readonly ledger: Ledger = applyAsk,
+    private readonly around: ServerHost,
+    private readonly ledger: SimulatedLedger = applyAsk,
   ) {
     this.timeline = around.timeline;
     this.electKeeper();
@@ -132,7 +132,7 @@ export class SimulatedServer {
     const { entry, answer, recalls } = this.ledger(stored, ask, context);
     this.entries.set(`${policy} ${key}`, entry);
     this.tell(policy, key, entry, context, recalls);
-    this.around.booked(holder, seq, ask);
+    this.around.applied(holder, seq, ask);
     const paid = ask.escrow ? [] : (ask.calls?.slice(0, answer.served ?? 0) ?? []);
     const lent = Math.max(0, (answer.held ?? 0) - (ask.keep ?? 0));
     const reported = (ask.spent ?? 0) + (ask.drawn ?? 0);

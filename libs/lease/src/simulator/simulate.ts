@@ -15,7 +15,7 @@ import {
   tokensPerSecond,
   type Scenario,
 } from './scenario';
-import type { Ledger } from './server';
+import type { SimulatedLedger } from './server';
 
 /** Beyond the longest lease, and the ledger's wait for it. */
 const LEASES_LAPSE_US = 65e6;
@@ -25,7 +25,7 @@ const STEADY_GAP_US = 8e6;
 /** Runs the scenario of one seed. The same seed always gives the same run. */
 export function simulate(
   seed: number,
-  ledger?: Ledger,
+  ledger?: SimulatedLedger,
 ): { scenario: Scenario; findings: Findings } {
   const scenario = scenarioOf(seed, new Random(seed));
   return { scenario, findings: runScenario({ ...scenario, ledger }) };

@@ -3,7 +3,7 @@ import type { SlotAnswer, SlotAsk, Standing, Turns } from '@spillway/contracts';
 import { afterServing, inTurn } from '../turns';
 import { SLOT_LAPSE_US } from './timing';
 
-/** An instance has one call in line for a key, but for those of a burst that ask together. */
+/** An instance has one call in line for a key, except those of a burst that ask together. */
 const LONGEST_LINE = 5000;
 
 export type HolderAsk = SlotAsk & { readonly holder: string };

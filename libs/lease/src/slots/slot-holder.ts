@@ -41,12 +41,12 @@ interface Ticket {
 
 /** The instance's half of fleet-wide `maxConcurrent`. It starts disconnected, and so in an outage. */
 export class SlotHolder {
-  /** All that are live, but for slots that the server holds for a set time. */
+  /** All that are live, except slots that the server holds for a set time. */
   private readonly tickets = new Map<number, Ticket>();
   private readonly heldByKey = new Map<string, number>();
   private outbox: SlotAsk[] = [];
   /** `stalled`: connected, but the last ask went unanswered. Asks go on, and calls do not wait for them. */
-  private link: 'connected' | 'stalled' | 'reconnecting' | 'disconnected' = 'disconnected';
+  private connection: 'connected' | 'stalled' | 'reconnecting' | 'disconnected' = 'disconnected';
   private lastId = 0;
   private renewals = 0;
   private isRenewing = false;
@@ -65,7 +65,8 @@ export class SlotHolder {
       lastRenewal: Infinity,
     };
     this.tickets.set(ticket.id, ticket);
-    if (this.link === 'stalled' || this.link === 'disconnected') this.decideInOutage(ticket);
+    if (this.connection === 'stalled' || this.connection === 'disconnected')
+      this.decideInOutage(ticket);
     this.restate(ticket);
     this.renewSoon();
     return ticket;
@@ -73,7 +74,7 @@ export class SlotHolder {
 
   receive(answers: readonly SlotAnswer[]): void {
     for (const [id, answer, turns] of answers) {
-      if (this.link === 'stalled' && answer !== 'failed') this.link = 'connected';
+      if (this.connection === 'stalled' && answer !== 'failed') this.connection = 'connected';
       const ticket = this.tickets.get(id);
       if (!ticket || ticket.state === 'held') continue;
       const before = ticket.state;
@@ -88,19 +89,19 @@ export class SlotHolder {
 
   /** A server that has restarted learns from this what is running. */
   connected(): void {
-    this.link = 'connected';
+    this.connection = 'connected';
     for (const ticket of this.tickets.values()) this.restate(ticket);
     this.flush();
   }
 
-  /** A sound link was lost and is being opened again at once. Calls wait for that, up to the time-out. */
+  /** A sound connection was lost and is being opened again at once. Calls wait for that, up to the time-out. */
   reconnecting(): void {
-    if (this.link === 'connected') this.link = 'reconnecting';
-    else if (this.link === 'stalled') this.disconnected();
+    if (this.connection === 'connected') this.connection = 'reconnecting';
+    else if (this.connection === 'stalled') this.disconnected();
   }
 
   disconnected(): void {
-    this.link = 'disconnected';
+    this.connection = 'disconnected';
     this.serveInOutage();
   }
 
@@ -113,7 +114,7 @@ export class SlotHolder {
   flush(): void {
     const asks = this.outbox;
     this.outbox = [];
-    if (this.link === 'connected' || this.link === 'stalled') {
+    if (this.connection === 'connected' || this.connection === 'stalled') {
       for (let at = 0; at < asks.length; at += MAX_SLOT_ASKS_PER_MESSAGE) {
         this.options.send({
           type: 'slot-asks',
@@ -125,7 +126,7 @@ export class SlotHolder {
     if (!asks.some(isUnanswered)) return;
     this.options.later(this.options.timeoutMs, () => {
       if (!asks.some(isUnanswered)) return;
-      this.link = this.link === 'reconnecting' ? 'disconnected' : 'stalled';
+      this.connection = this.connection === 'reconnecting' ? 'disconnected' : 'stalled';
       this.serveInOutage();
     });
   }
@@ -137,7 +138,7 @@ export class SlotHolder {
     if (this.tickets.delete(ticket.id) && state === 'held') this.countHeld(ticket, -1);
     this.say('release', ticket);
     if (state === 'asked') ticket.changed();
-    if (state === 'held' && this.link !== 'connected') this.serveInOutage();
+    if (state === 'held' && this.connection !== 'connected') this.serveInOutage();
   }
 
   private hold(ticket: Ticket): void {
@@ -165,7 +166,7 @@ export class SlotHolder {
   }
 
   private serveInOutage(): void {
-    if (this.link === 'reconnecting') return;
+    if (this.connection === 'reconnecting') return;
     for (const ticket of this.tickets.values()) {
       const before = ticket.state;
       if (before === 'held') continue;

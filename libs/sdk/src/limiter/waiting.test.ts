@@ -73,7 +73,7 @@ describe('waiting', () => {
     expect(call).toMatchObject({ atMs: 30 * day, decision: { allowed: true } });
   });
 
-  it('lets no cheap call pass a dear one', async () => {
+  it('lets no cheap call pass an expensive one', async () => {
     const limiter = drained({ capacity: 10 });
     const dear = watch(limiter.take('api', 'k', { cost: 8 }));
     await advanceTo(4000);

@@ -5,7 +5,7 @@ import { mistake, type RemoteSettings } from './settings';
 /** After a failure, calls are decided without the server for this long, and do not wait for it. */
 const REST_MS = 1000;
 
-/** The statuses that blame the request, which no retry would mend. */
+/** The statuses that blame the request, which no retry would fix. */
 const MISTAKES = [400, 409, 413];
 
 /** Posts to the server, and knows whether it answers. */

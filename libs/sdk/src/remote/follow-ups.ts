@@ -1,6 +1,6 @@
 import type { FollowUp } from '@spillway/contracts';
 
-const MOST_FOLLOW_UPS = 10_000;
+const MAX_FOLLOW_UPS = 10_000;
 
 /**
  * What was settled, released or cancelled, until the server has confirmed it. Each counts once
@@ -23,7 +23,7 @@ export class FollowUps {
 
   /** False if there is no room. */
   add(followUp: FollowUp): boolean {
-    if (this.unconfirmed.size >= MOST_FOLLOW_UPS) return false;
+    if (this.unconfirmed.size >= MAX_FOLLOW_UPS) return false;
     this.unconfirmed.set(followUp, { sends: 0, overdueAtMs: -Infinity });
     return true;
   }

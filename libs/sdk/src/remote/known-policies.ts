@@ -9,7 +9,7 @@ const DEFAULTS = { per: '1s', maxWait: '1s', costs: {}, plans: {} };
 export class KnownPolicies {
   private readonly declared: Map<string, PolicyDeclaration & { name: string }>;
   private readonly current = new Map<string, { version?: number; policy: Policy }>();
-  private readonly mostWaitsMs = new Map<string, number>();
+  private readonly maxWaitsMs = new Map<string, number>();
 
   constructor(
     policies: Record<string, PolicyDeclaration>,
@@ -60,20 +60,20 @@ export class KnownPolicies {
   }
 
   /** The longest that a call on these policies may wait for tokens. */
-  mostWaitMs(names: readonly string[]): number {
-    let mostMs = 0;
-    for (const name of names) mostMs = Math.max(mostMs, this.mostWaitMsOf(name));
-    return mostMs;
+  maxWaitMs(names: readonly string[]): number {
+    let maxMs = 0;
+    for (const name of names) maxMs = Math.max(maxMs, this.maxWaitMsOf(name));
+    return maxMs;
   }
 
-  private mostWaitMsOf(name: string): number {
-    let waitMs = this.mostWaitsMs.get(name);
+  private maxWaitMsOf(name: string): number {
+    let waitMs = this.maxWaitsMs.get(name);
     if (waitMs !== undefined) return waitMs;
     const waits = this.chainOf(name).filter(
       ({ whenEmpty, mode = 'enforce' }) => whenEmpty === 'wait' && mode === 'enforce',
     );
     waitMs = Math.max(0, ...waits.map(({ maxWait }) => durationMs(maxWait)));
-    this.mostWaitsMs.set(name, waitMs);
+    this.maxWaitsMs.set(name, waitMs);
     return waitMs;
   }
 
@@ -103,7 +103,7 @@ export class KnownPolicies {
         );
       }
       this.current.set(name, known);
-      this.mostWaitsMs.clear();
+      this.maxWaitsMs.clear();
     }
   }
 }

@@ -8,7 +8,7 @@ import { CallBatcher } from './call-batcher';
 import { RemoteDecision } from './decision';
 import { fitKey, hashSecretKey, hideSecretKeys, type SentLimits } from './keys';
 import { KnownPolicies } from './known-policies';
-import { LocalBuckets } from './local-buckets';
+import { OutageBuckets } from './outage-buckets';
 import { OutageLog, type OutageAdmission } from './outage-log';
 import { Question } from './question';
 import { RememberedRejections } from './rejections';
@@ -31,7 +31,7 @@ class FetchLimiter implements RemoteLimiter {
   private readonly policies: KnownPolicies;
   private readonly server: CheckClient;
   private readonly rejections: RememberedRejections;
-  private readonly local: LocalBuckets;
+  private readonly local: OutageBuckets;
   private readonly outageLog: OutageLog;
   private readonly batches: CallBatcher;
   private readonly holdMs: number | undefined;
@@ -43,7 +43,7 @@ class FetchLimiter implements RemoteLimiter {
     this.holdMs = settings.holdMs;
     this.server = new CheckClient(settings);
     this.rejections = new RememberedRejections(settings);
-    this.local = new LocalBuckets(this.policies, settings);
+    this.local = new OutageBuckets(this.policies, settings);
     this.outageLog = new OutageLog(settings, () => this.batches.reportSoon());
     const { server, policies, rejections, outageLog } = this;
     this.batches = new CallBatcher(server, policies, rejections, outageLog, settings);
@@ -136,11 +136,11 @@ class FetchLimiter implements RemoteLimiter {
     let decision = isSingle ? this.repeatRejection(sent, isResting) : undefined;
     if (!decision && !isResting) {
       const call = { limits, hashed, priority, tenant, maxWait, horizonMs, hold: this.holdMs };
-      const mostWaitMs = horizonMs === undefined ? (maxWait ?? Infinity) : 0;
+      const maxWaitMs = horizonMs === undefined ? (maxWait ?? Infinity) : 0;
       decision = await new Question(this.batches, {
         json: JSON.stringify(call),
         policies,
-        waitMs: () => Math.min(mostWaitMs, this.policies.mostWaitMs(policies)),
+        waitMs: () => Math.min(maxWaitMs, this.policies.maxWaitMs(policies)),
         signal,
         onLate: ({ receipt, held }) => {
           // One charge must stand if the call was admitted here too, and otherwise none.

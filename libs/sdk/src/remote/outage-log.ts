@@ -1,4 +1,4 @@
-import { MOST_REPEATS, type OutageAdmissions } from '@spillway/contracts';
+import { MAX_REPEATS, type OutageAdmissions } from '@spillway/contracts';
 import type { SentLimits } from './keys';
 import type { RemoteSettings } from './settings';
 
@@ -84,7 +84,7 @@ export class OutageLog {
     for (const [id, tally] of this.tallies) {
       const { limits, hashed, sinceMs } = tally;
       while (tally.calls > 0 || tally.tokens.some((tokens) => tokens !== 0)) {
-        const calls = Math.min(tally.calls, MOST_REPEATS);
+        const calls = Math.min(tally.calls, MAX_REPEATS);
         const part = calls < tally.calls ? calls / tally.calls : 1;
         const tokens = tally.tokens.map((all) =>
           Math.min(Math.round(all * part), Number.MAX_SAFE_INTEGER),

@@ -1,4 +1,4 @@
-import { MOST_REPEATS, type BatchDecision, type RepeatedRejection } from '@spillway/contracts';
+import { MAX_REPEATS, type BatchDecision, type RepeatedRejection } from '@spillway/contracts';
 import type { TakeRequest } from '../types/limiter';
 import type { SentLimits } from './keys';
 import type { RemoteSettings } from './settings';
@@ -71,7 +71,7 @@ export class RememberedRejections {
     const taken: RepeatedRejection[] = [];
     for (const [id, rejection] of this.unreported) {
       if (taken.length === most) break;
-      const calls = Math.min(rejection.calls, MOST_REPEATS);
+      const calls = Math.min(rejection.calls, MAX_REPEATS);
       taken.push({ ...rejection, calls });
       if ((rejection.calls -= calls) === 0) this.unreported.delete(id);
     }

@@ -4,7 +4,7 @@ import { harmless } from '../logging';
 import type { Logger } from '../types/limiter';
 import type { RemoteLimiterOptions } from '../types/remote';
 
-const MOST_SPAN_MS = 366 * 86_400_000;
+const MAX_SPAN_MS = 366 * 86_400_000;
 
 export interface RemoteSettings {
   readonly service: string | undefined;
@@ -26,7 +26,7 @@ export const mistake = (message: string): TypeError => new TypeError(`Spillway: 
 /** A number is milliseconds. */
 export function spanMs(name: string, span: number | string): number {
   const ms = spanMsOf(span);
-  if (ms !== undefined) return Math.min(ms, MOST_SPAN_MS);
+  if (ms !== undefined) return Math.min(ms, MAX_SPAN_MS);
   throw mistake(`${name} must be milliseconds, or a duration such as "250ms"`);
 }
 

@@ -18,7 +18,7 @@ export interface PriorityStats {
   readonly running: number;
 }
 
-/** Counts since the limiter was created, but for the last three, which are current. */
+/** Counts since the limiter was created, except the last three, which are current. */
 export interface PolicyStats {
   readonly policy: string;
   /** Calls let through: at once, after a wait, in shadow mode or in an outage. */

@@ -1,17 +1,17 @@
-import { Backlog, type Frame } from '@spillway/engine';
+import { UnreportedFrames, type Frame } from '@spillway/engine';
 import type { Clock } from '../clock';
 import type { Logger } from '../types/limiter';
 
 /** A report of this size takes a millisecond or two to build. */
 const ROWS_PER_REPORT = 2000;
-const MOST_UNACKNOWLEDGED = 16;
+const MAX_UNACKNOWLEDGED = 16;
 /** A clock that gains this much on real time between two reports is replaying a trace. */
 const REPLAY_GAIN_MS = 500;
 const REPLAY_PAUSE_MS = 1000;
 
 /** Sends usage in numbered reports, each again and unchanged until the server has stored it. */
 export class Reporter {
-  private readonly backlog: Backlog;
+  private readonly backlog: UnreportedFrames;
   private unacknowledged: { seq: number; framesJson: string }[] = [];
   private lastSeq = 0;
   private send: ((text: string) => void) | undefined;
@@ -26,7 +26,7 @@ export class Reporter {
     logger: Logger,
   ) {
     this.clockLeadMs = this.leadMs();
-    this.backlog = new Backlog(maxRows, () => {
+    this.backlog = new UnreportedFrames(maxRows, () => {
       if (this.warnedFull) return;
       this.warnedFull = true;
       logger.warn(
@@ -90,7 +90,7 @@ export class Reporter {
   }
 
   private get maySend(): boolean {
-    const hasRoom = this.unacknowledged.length < MOST_UNACKNOWLEDGED;
+    const hasRoom = this.unacknowledged.length < MAX_UNACKNOWLEDGED;
     return this.send !== undefined && this.backlog.rows > 0 && hasRoom;
   }
 

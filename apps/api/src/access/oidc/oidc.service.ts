@@ -8,11 +8,11 @@ import { OidcAccounts } from './oidc-accounts';
 import { personOf, type Claims, type Person } from './person';
 import { Provider } from './provider';
 
-const MOST_GROUPS_NAMED = 5;
+const MAX_GROUPS_NAMED = 5;
 
 function whyNoRole({ groups }: Person, claims: Claims, claim: string): string {
   if (groups.length > 0) {
-    const named = groups.slice(0, MOST_GROUPS_NAMED).map((group) => JSON.stringify(group));
+    const named = groups.slice(0, MAX_GROUPS_NAMED).map((group) => JSON.stringify(group));
     const others = groups.length - named.length;
     return `SPILLWAY_OIDC_ROLES lists none of your groups: ${named.join(', ')}${others > 0 ? ` and ${plural(others, 'other')}` : ''}`;
   }

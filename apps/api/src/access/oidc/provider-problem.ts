@@ -5,7 +5,7 @@ import {
 } from 'openid-client';
 import { Problem } from '../../platform';
 
-const MOST_QUOTED = 200;
+const MAX_QUOTED = 200;
 
 /** The library wraps what went wrong in more general words. */
 function causesOf(error: unknown): string {
@@ -32,7 +32,7 @@ export function discoveryProblem(issuer: URL, error: unknown): Problem {
 /** Why an answer from the provider signs nobody in. */
 export function answerProblem(error: unknown): Problem {
   const { error: code, error_description: description } = oauthErrorOf(error);
-  const said = [code, description].filter(Boolean).join(': ').slice(0, MOST_QUOTED);
+  const said = [code, description].filter(Boolean).join(': ').slice(0, MAX_QUOTED);
   if (code === 'invalid_client') {
     const check = 'SPILLWAY_OIDC_CLIENT_ID and SPILLWAY_OIDC_CLIENT_SECRET';
     return new Problem(502, `The sign-in provider does not know this server. Check ${check}`);

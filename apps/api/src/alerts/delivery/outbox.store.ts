@@ -23,7 +23,7 @@ import type { DeliveryProgress } from './back-off';
 
 const MAX_LOGGED_DELIVERIES = 50_000;
 /** A channel's messages wait this long for its former address, which may be the same receiver, to be told. */
-const FAREWELL_GOES_FIRST_MS = 15_000;
+const CLOSING_GOES_FIRST_MS = 15_000;
 
 const WITHDRAWN = { state: 'superseded', nextAttemptAt: null };
 const RETRYING = { nextAttemptAt: { not: null }, attempts: { not: [] } };
@@ -178,14 +178,14 @@ export class OutboxStore {
   }
 
   async nextDue(channelId: string, now: Date): Promise<DueDelivery | null> {
-    const farewells = await this.database.prisma.alertDelivery.count({
+    const closings = await this.database.prisma.alertDelivery.count({
       where: {
         channel: { successorId: channelId, pausedUntil: null },
-        nextAttemptAt: { gt: new Date(now.getTime() - FAREWELL_GOES_FIRST_MS) },
+        nextAttemptAt: { gt: new Date(now.getTime() - CLOSING_GOES_FIRST_MS) },
         attempts: { equals: [] },
       },
     });
-    if (farewells > 0) return null;
+    if (closings > 0) return null;
     const firstOf = (some: Prisma.AlertDeliveryWhereInput): Promise<Rows.AlertDelivery | null> =>
       this.database.prisma.alertDelivery.findFirst({
         where: { ...some, channelId, nextAttemptAt: { lte: now } },

@@ -1,11 +1,11 @@
 import type { CatalogState } from '../../policies';
-import type { Reading, AlertSubject } from '../tracked-alert';
+import type { Reading, AlertTarget } from '../tracked-alert';
 
 /** A firing alert stays until its value falls under this share of the threshold. */
 export const CLEARS_UNDER = 0.8;
 
 /** A subject that is at its rule's threshold, or near it. */
-export interface Observation extends AlertSubject, Reading {
+export interface Observation extends AlertTarget, Reading {
   breached: boolean;
 }
 

@@ -1,6 +1,6 @@
 import { durationMs, plural, windowInWords, type AlertCondition } from '@spillway/contracts';
 import ms from 'ms';
-import type { Member } from '../../fleet';
+import type { FleetInstance } from '../../fleet';
 import type { Reading } from '../tracked-alert';
 import type { Observation } from './findings';
 
@@ -14,7 +14,7 @@ export interface OutageCount {
 
 const elapsed = (elapsedMs: number): string => ms(Math.max(1000, elapsedMs), { long: true });
 
-function behind(member: Member, windowMs: number, nowMs: number): Reading | undefined {
+function behind(member: FleetInstance, windowMs: number, nowMs: number): Reading | undefined {
   if (member.lostAtMs !== null || member.behindSinceMs === null) return undefined;
   const behindMs = nowMs - member.behindSinceMs;
   if (behindMs < windowMs) return undefined;
@@ -25,7 +25,7 @@ function behind(member: Member, windowMs: number, nowMs: number): Reading | unde
 }
 
 function inOutage(
-  member: Member,
+  member: FleetInstance,
   decisions: number,
   rule: InstanceCondition,
   nowMs: number,
@@ -45,7 +45,7 @@ function inOutage(
 
 export function observeInstances(
   rule: InstanceCondition,
-  members: Member[],
+  members: FleetInstance[],
   outages: OutageCount[],
   nowMs: number,
 ): Observation[] {

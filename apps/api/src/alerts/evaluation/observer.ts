@@ -6,7 +6,7 @@ import {
   type QuotaCondition,
   type UsageCondition,
 } from '@spillway/contracts';
-import { FleetRoster, type Member } from '../../fleet';
+import { FleetRoster, type FleetInstance } from '../../fleet';
 import { PolicyCatalog, type CatalogState } from '../../policies';
 import { SharedReads, UsageMeasures, UsageSourcesService, type Measured } from '../../usage';
 import type { RuleFindings, Observation, FleetFacts } from './findings';
@@ -24,7 +24,7 @@ export interface EvaluationContext extends FleetFacts {
   nowMs: number;
   /** Shares its reads among the rules of one pass. */
   measure: MeasureUsage;
-  members: Member[];
+  members: FleetInstance[];
 }
 
 const absenceOf = (policy: string): Observation => ({

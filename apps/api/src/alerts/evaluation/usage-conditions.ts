@@ -10,7 +10,7 @@ import {
 import { visitAll } from '../../platform';
 import { type CatalogState } from '../../policies';
 import type { Measured, MeasureQuery } from '../../usage';
-import { subjectId, type AlertSubject } from '../tracked-alert';
+import { subjectId, type AlertTarget } from '../tracked-alert';
 import { CLEARS_UNDER, type Observation } from './findings';
 import type { OpenAlerts } from './round';
 
@@ -37,7 +37,7 @@ const MEASURES = {
   'near-limit': 'peakUse',
 } as const;
 
-const subjectOf = ({ policy, key }: Measured): AlertSubject => ({
+const subjectOf = ({ policy, key }: Measured): AlertTarget => ({
   policy,
   key,
   instance: null,

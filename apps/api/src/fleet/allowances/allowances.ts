@@ -10,7 +10,7 @@ import {
   type SharedRedis,
 } from '../../platform';
 import type { PolicyCatalog } from '../../policies';
-import type { KeyedUpdate } from '../ledger/bookkeeper';
+import type { KeyedUpdate } from '../ledger/entry-updater';
 import { isQuota } from '../ledger/quotas/is-quota';
 import { BatchedTopic } from './batched-topic';
 import { KeeperElection } from './keeper-election';

@@ -1,6 +1,6 @@
 import type { Leave, Renewal } from '@spillway/contracts';
 
-const MOST_HELD = 32;
+const MAX_HELD = 32;
 
 /**
  * Holds back an instance's renewals while it has yet to apply a change. Its right to allowances
@@ -20,7 +20,7 @@ export class RenewalGate {
     if (message.type === 'leave' || message.policies) this.held = [];
     const prolongs = message.type === 'renew' && message.clockUs !== undefined;
     if (this.held.length === 0 && !(prolongs && this.isBehind())) this.pass(message);
-    else if (this.held.length < MOST_HELD) this.held.push(message);
+    else if (this.held.length < MAX_HELD) this.held.push(message);
   }
 
   /** Call it when the instance has applied a change. */

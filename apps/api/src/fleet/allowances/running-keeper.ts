@@ -9,14 +9,14 @@ import {
 } from '@spillway/lease';
 import { LeaseTimer } from '@spillway/lease/timer';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Clock } from '../ledger/clock';
+import type { LedgerClock } from '../ledger/clock';
 import type { LedgerStores } from '../ledger/ledger-stores';
 
 /** Instances that answer at all do so within this. */
 const SETTLE_PATIENCE_MS = 500;
 
 export interface KeeperParts {
-  readonly clock: Clock;
+  readonly clock: LedgerClock;
   readonly stores: LedgerStores;
   /** False once another server may be running a keeper. This one then says and frees nothing. */
   isInOffice(): boolean;
@@ -56,9 +56,9 @@ export class RunningKeeper implements KeeperHost {
   ): void {
     const { stores } = this.parts;
     let result: VisitResult = 'absent';
-    const visited = stores.storeOf(policy).update(policy, key, (stamped, turn) => {
-      stores.bookkeeper.review(stamped, policy, key, turn);
-      result = this.mayAct ? applyCommand(stamped.entry, command, turn.nowUs) : 'failed';
+    const visited = stores.storeOf(policy).update(policy, key, (stamped, pass) => {
+      stores.updater.review(stamped, policy, key, pass);
+      result = this.mayAct ? applyCommand(stamped.entry, command, pass.nowUs) : 'failed';
     });
     void visited.catch(() => (result = 'failed')).then(() => this.isEnded || done(result));
   }
@@ -95,9 +95,9 @@ export class RunningKeeper implements KeeperHost {
     wanted: Set<string>,
     found: (policy: string, key: string, update: BalanceUpdate) => boolean,
   ): Promise<void> {
-    const { fast, bookkeeper } = this.parts.stores;
-    const batches = fast.visitAll(wanted, (stamped, policy, key, turn) => {
-      const update = bookkeeper.survey(stamped, policy, key, turn);
+    const { fast, updater } = this.parts.stores;
+    const batches = fast.visitAll(wanted, (stamped, policy, key, pass) => {
+      const update = updater.survey(stamped, policy, key, pass);
       return update && { policy, key, update };
     });
     for await (const batch of batches) {

@@ -16,7 +16,7 @@ import { BatchService } from './batch.service';
 import { Caller } from './caller';
 import { JSON_TYPE } from './decision-json';
 
-const MOST_BYTES = 4 * 1024 * 1024;
+const MAX_BYTES = 4 * 1024 * 1024;
 const compiledBatchSchema = z.compile(batchRequestSchema);
 
 @Controller('check')
@@ -35,7 +35,7 @@ export class BatchController {
 
   @Post('batch')
   @Allow('sdk', { checksPolicies: true })
-  @BodyLimit(MOST_BYTES)
+  @BodyLimit(MAX_BYTES)
   @Documented('Decide the calls that the remote limiter made in one turn', batchReplySchema)
   async answer(
     @Body({ schema: batchRequestSchema }) batch: BatchRequest,

@@ -1,14 +1,14 @@
 import { MAX_ROWS_PER_REPORT, type Report } from '@spillway/contracts';
-import { Backlog, type Clock, type Frame } from '@spillway/engine';
+import { UnreportedFrames, type Clock, type Frame } from '@spillway/engine';
 import type { Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
 
 /** Past this many rows that wait for the database, some keys count as "other". */
-const MOST_ROWS = 100_000;
+const MAX_ROWS = 100_000;
 
 /** Stores the usage of a hosted instance in the same way as an SDK's reports. */
 export class CheckReporter {
-  private readonly backlog: Backlog;
+  private readonly backlog: UnreportedFrames;
   /** It is given to the intake, unchanged, until it is stored. */
   private unstored: Omit<Report, 'clockMs'> | undefined;
   private seq = 0;
@@ -21,7 +21,7 @@ export class CheckReporter {
     private readonly clock: Clock,
     logger: Logger,
   ) {
-    this.backlog = new Backlog(MOST_ROWS, () => {
+    this.backlog = new UnreportedFrames(MAX_ROWS, () => {
       if (!this.saidFull) logger.warn('Usage of /check is piling up: some keys count as "other"');
       this.saidFull = true;
     });

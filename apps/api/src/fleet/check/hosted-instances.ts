@@ -5,7 +5,7 @@ import { UsageIntake } from '../../usage';
 import { Subscriptions } from '../connections/subscriptions';
 import { FleetRoster } from '../instances/roster';
 import { Ledger, RECALLS } from '../ledger/ledger';
-import { Pauses } from '../pauses/pauses';
+import { PausesService } from '../pauses/pauses';
 import { ServerSlots } from '../slots/server-slots';
 import { HostedInstance, type HostedInstanceParts } from './hosted-instance';
 
@@ -24,7 +24,7 @@ export class HostedInstances {
   constructor(
     private readonly subscriptions: Subscriptions,
     private readonly roster: FleetRoster,
-    private readonly pauses: Pauses,
+    private readonly pauses: PausesService,
     private readonly lifecycle: Lifecycle,
     catalog: PolicyCatalog,
     ledger: Ledger,

@@ -5,7 +5,7 @@ import type { Actor } from '../../access';
 import { Database, Jobs, Problem, type TextReply } from '../../platform';
 import { PolicyHooks } from '../../policies';
 
-const MOST_KEY_LENGTH = 255;
+const MAX_KEY_LENGTH = 255;
 const KEPT = '1 hour';
 /** A first attempt renews its claim while it waits. If its replica dies, a retry takes over after this. */
 const CLAIMED = '5 seconds';
@@ -14,7 +14,7 @@ const LOOK_MS = 50;
 const SWEEP_MS = 60_000;
 
 /** One try at a call. Only an admission can be undone, and only that is remembered. */
-export interface Attempt {
+export interface IdempotentCall {
   reply: TextReply;
   undo?: () => void;
   /** Each bucket that the reply or its receipt names. */
@@ -49,13 +49,10 @@ export class Idempotency {
       request,
       hasLeft,
     }: { key: string; actor: Actor; request: object; hasLeft(): boolean },
-    attempt: () => Promise<Attempt | undefined>,
+    attempt: () => Promise<IdempotentCall | undefined>,
   ): Promise<TextReply | undefined> {
-    if (key.length > MOST_KEY_LENGTH) {
-      throw Problem.invalidField(
-        'Idempotency-Key',
-        `must be at most ${MOST_KEY_LENGTH} characters`,
-      );
+    if (key.length > MAX_KEY_LENGTH) {
+      throw Problem.invalidField('Idempotency-Key', `must be at most ${MAX_KEY_LENGTH} characters`);
     }
     const [id, digest] = [`${actor.id} ${key}`, JSON.stringify(request)].map((text) =>
       hash('sha256', text),
@@ -85,7 +82,7 @@ export class Idempotency {
   private async first(
     id: string,
     claim: string,
-    attempt: () => Promise<Attempt | undefined>,
+    attempt: () => Promise<IdempotentCall | undefined>,
   ): Promise<TextReply | undefined> {
     const keep = (span: string, reply?: string): Promise<unknown[]> =>
       this.database.query(
@@ -94,7 +91,7 @@ export class Idempotency {
         [id, claim, span, reply],
       );
     const renewal = setInterval(() => void keep(CLAIMED).catch(() => {}), RENEW_MS);
-    let made: Attempt | undefined;
+    let made: IdempotentCall | undefined;
     try {
       made = await attempt();
       const tags = made?.buckets?.().map(([policy, key]) => tagOf(policy, key));

@@ -5,7 +5,7 @@ import { AdjustmentOutbox } from './adjustment-outbox';
 import { Adjustments } from './adjustments';
 
 const SWEEP_MS = 60_000;
-const MOST_PER_COMMIT = 250;
+const MAX_PER_COMMIT = 250;
 
 /** What each request of a call now costs, or that the call was cancelled. Null while it is as admitted. */
 export type Settlement = number[] | 'cancelled' | null;
@@ -53,7 +53,7 @@ export class Settlements {
 
   private async commitAll(): Promise<void> {
     while (this.waiting.length > 0) {
-      const swaps = this.waiting.splice(0, MOST_PER_COMMIT);
+      const swaps = this.waiting.splice(0, MAX_PER_COMMIT);
       try {
         const replaced = await this.database.sqlTransaction((sql) => this.write(sql, swaps));
         const delivered = this.outbox.deliver();

@@ -11,13 +11,13 @@ import { Jobs, Lifecycle, Logger, Problem, Settings, isDatabaseUnavailable } fro
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
 import { Ledger } from '../ledger/ledger';
-import { Pauses } from '../pauses/pauses';
+import { PausesService } from '../pauses/pauses';
 import { SlotLedger } from '../slots/slot-ledger';
 import { Subscriptions } from './subscriptions';
-import { Greeter } from './greeter';
-import { HEARTBEAT_MS, Link } from './link';
-import { Refusal } from './refusal';
-import { Session, type SessionServices } from './session';
+import { HelloHandler } from './hello-handler';
+import { HEARTBEAT_MS, InstanceSocket } from './instance-socket';
+import { ConnectionRefused } from './connection-refused';
+import { InstanceSession, type SessionServices } from './session';
 import { SendScheduler } from './send-scheduler';
 
 const NORMAL_CLOSURE = 1000;
@@ -33,8 +33,8 @@ export class Gateway implements OnModuleInit {
     maxPayload: MAX_FRAME_BYTES,
     ...{ closeTimeout: CLOSE_TIMEOUT_MS },
   });
-  private readonly sessions = new Map<WebSocket, Session>();
-  private readonly stopListening = new WeakMap<Session, () => void>();
+  private readonly sessions = new Map<WebSocket, InstanceSession>();
+  private readonly stopListening = new WeakMap<InstanceSession, () => void>();
   private readonly services: SessionServices;
   private readonly maxConnections: number;
 
@@ -46,8 +46,8 @@ export class Gateway implements OnModuleInit {
     private readonly lifecycle: Lifecycle,
     private readonly logger: Logger,
     private readonly roster: FleetRoster,
-    greeter: Greeter,
-    pauses: Pauses,
+    helloHandler: HelloHandler,
+    pauses: PausesService,
     slots: SlotLedger,
     intake: UsageIntake,
     scheduler: SendScheduler,
@@ -73,7 +73,7 @@ export class Gateway implements OnModuleInit {
       registers: [registry],
     });
     this.services = {
-      greeter,
+      helloHandler,
       intake,
       ledger,
       logger,
@@ -83,7 +83,7 @@ export class Gateway implements OnModuleInit {
       slots,
       joined: (session) => {
         const stopListening = slots.listen(session.member!.id, (answers) =>
-          session.link.send({ type: 'slot-answers', answers }),
+          session.connection.send({ type: 'slot-answers', answers }),
         );
         this.stopListening.set(session, stopListening);
         subscriptions.add(session);
@@ -91,8 +91,8 @@ export class Gateway implements OnModuleInit {
       refused: (reason) => closed.inc({ reason }),
     };
     pauses.subscribe((pause) => {
-      for (const { followed, link } of this.sessions.values()) {
-        if (followed.has(pause[0])) link.send({ type: 'pauses', pauses: [pause] });
+      for (const { followed, connection } of this.sessions.values()) {
+        if (followed.has(pause[0])) connection.send({ type: 'pauses', pauses: [pause] });
       }
     });
     jobs.every('heartbeats', HEARTBEAT_MS, () =>
@@ -127,10 +127,10 @@ export class Gateway implements OnModuleInit {
   }
 
   private open(socket: WebSocket, actor: Actor): void {
-    const session = new Session(new Link(socket), actor, this.services);
+    const session = new InstanceSession(new InstanceSocket(socket), actor, this.services);
     this.sessions.set(socket, session);
     const stopWatching = this.authenticator.watch(actor, () =>
-      session.end(new Refusal('unauthorised', 'The token was revoked or has expired')),
+      session.end(new ConnectionRefused('unauthorised', 'The token was revoked or has expired')),
     );
     socket.on('message', (frame: Buffer) => session.receive(frame));
     // The library has closed the connection already, with a code that says why.
@@ -165,7 +165,7 @@ export class Gateway implements OnModuleInit {
 
   private async closeAll(reason: string): Promise<void> {
     const closing = [...this.sessions].map(([socket, session]) => {
-      session.end(new Refusal('goingAway', reason));
+      session.end(new ConnectionRefused('goingAway', reason));
       return once(socket, 'close');
     });
     await Promise.allSettled(closing);

@@ -15,11 +15,11 @@ import { Worker } from 'node:worker_threads';
 import { describe, expect, it } from 'vitest';
 import { CatalogState } from '../../policies';
 import { OverrideTree } from '../../policies/catalog/override-tree';
-import { Bookkeeper, newTurn } from '../ledger/bookkeeper';
+import { EntryUpdater, newPass } from '../ledger/entry-updater';
 import { KeyLimits } from '../ledger/key-limits';
 import { helloOf } from '../testing/wire-client';
 import { readMessage } from './read-message';
-import { Refusal } from './refusal';
+import { ConnectionRefused } from './connection-refused';
 
 const RUNS = { seed: 8, numRuns: 1500 };
 const row = {
@@ -51,7 +51,7 @@ function read(frame: Buffer) {
   try {
     return readMessage(frame);
   } catch (error) {
-    if (error instanceof Refusal) return undefined;
+    if (error instanceof ConnectionRefused) return undefined;
     throw error;
   }
 }
@@ -223,21 +223,21 @@ it('leaves a ledger entry sound, whatever valid asks it is sent', () => {
         1,
         new Map([['p', { policy, overrides: new OverrideTree<any>(), ...stamps }]]),
       );
-      const bookkeeper = new Bookkeeper(new KeyLimits({ state } as never, { epochOffsetUs: 0 }), {
+      const updater = new EntryUpdater(new KeyLimits({ state } as never, { epochOffsetUs: 0 }), {
         covers: () => hasAllowances,
         formerLimits: { statesOf: () => [] } as never,
       });
       let entry = {};
       let nowUs = 1.9e15;
       asks.forEach(([fields, holder, gapUs], seq) => {
-        const turn = newTurn((nowUs += gapUs));
-        const answer = bookkeeper.answer(
+        const pass = newPass((nowUs += gapUs));
+        const answer = updater.answer(
           entry,
-          bookkeeper.limits.ofPolicy('p')!,
+          updater.limits.ofPolicy('p')!,
           { policy: 'p', key: 'k', ...fields },
           holder,
           seq,
-          turn,
+          pass,
         );
         // NaN and Infinity are stored as null.
         const stored = JSON.stringify([entry, answer]);

@@ -6,13 +6,13 @@ import {
   type InstanceMessage,
 } from '@spillway/contracts';
 import { z } from 'zod';
-import { Refusal } from './refusal';
+import { ConnectionRefused } from './connection-refused';
 
 /** Listing a message's faults takes time and memory for each of them, so a large one is only refused. */
-const MOST_BYTES_TO_EXPLAIN = 16 * 1024;
+const MAX_BYTES_TO_EXPLAIN = 16 * 1024;
 /** JSON.parse takes time and memory per value, not per byte. No valid message has this many. */
-const MOST_CONTAINERS = 250_000;
-const MOST_VALUES = 1_250_000;
+const MAX_CONTAINERS = 250_000;
+const MAX_VALUES = 1_250_000;
 
 /** Compiled, a schema checks an ask in a tenth of the time, copies nothing and stops at the first fault. */
 const SCHEMAS = new Map<unknown, z.ZodType<InstanceMessage>>(
@@ -23,16 +23,16 @@ const SCHEMAS = new Map<unknown, z.ZodType<InstanceMessage>>(
 export function readMessage(frame: Buffer): InstanceMessage | undefined {
   const value = parse(frame) as { type?: unknown } | null;
   const type = value?.type;
-  if (typeof type !== 'string') throw new Refusal('badMessage', 'type: is required');
+  if (typeof type !== 'string') throw new ConnectionRefused('badMessage', 'type: is required');
   const schema = SCHEMAS.get(type);
   if (!schema) return undefined;
   if (!z.validate(schema, value)) {
-    const error = frame.length <= MOST_BYTES_TO_EXPLAIN && schema.safeParse(value).error;
+    const error = frame.length <= MAX_BYTES_TO_EXPLAIN && schema.safeParse(value).error;
     const fault = error && error.issues[0];
     const reason = fault
       ? `${fault.path.join('.')}: ${fault.message}`
       : `Not a valid ${type} message`;
-    throw new Refusal('badMessage', reason);
+    throw new ConnectionRefused('badMessage', reason);
   }
   const message = value as InstanceMessage;
   checkTotals(message);
@@ -40,13 +40,13 @@ export function readMessage(frame: Buffer): InstanceMessage | undefined {
 }
 
 function parse(frame: Buffer): unknown {
-  if (frame.length > 2 * MOST_CONTAINERS && hasTooManyValues(frame)) {
-    throw new Refusal('badMessage', 'The message holds too many values');
+  if (frame.length > 2 * MAX_CONTAINERS && hasTooManyValues(frame)) {
+    throw new ConnectionRefused('badMessage', 'The message holds too many values');
   }
   try {
     return JSON.parse(frame.toString());
   } catch {
-    throw new Refusal('badMessage', 'A message must be JSON');
+    throw new ConnectionRefused('badMessage', 'A message must be JSON');
   }
 }
 
@@ -61,8 +61,8 @@ function hasTooManyValues(frame: Buffer): boolean {
     if (byte === BACKSLASH) at++;
     else if (byte === QUOTE) inText = !inText;
     else if (inText) continue;
-    else if (byte === COMMA && ++values > MOST_VALUES) return true;
-    else if ((byte === BRACE || byte === BRACKET) && ++containers > MOST_CONTAINERS) return true;
+    else if (byte === COMMA && ++values > MAX_VALUES) return true;
+    else if ((byte === BRACE || byte === BRACKET) && ++containers > MAX_CONTAINERS) return true;
   }
   return false;
 }
@@ -76,13 +76,13 @@ function checkTotals(message: InstanceMessage): void {
       calls += keys * (ask.calls?.length ?? 0);
     }
     if (asks > MAX_ASKS_PER_BATCH) {
-      throw new Refusal('badMessage', `A batch may hold ${MAX_ASKS_PER_BATCH} asks`);
+      throw new ConnectionRefused('badMessage', `A batch may hold ${MAX_ASKS_PER_BATCH} asks`);
     }
     if (calls <= MAX_CALLS_PER_BATCH) return;
-    throw new Refusal('badMessage', `A batch may hold ${MAX_CALLS_PER_BATCH} calls`);
+    throw new ConnectionRefused('badMessage', `A batch may hold ${MAX_CALLS_PER_BATCH} calls`);
   }
   if (message.type !== 'report') return;
   if (message.frames.reduce((rows, { keys }) => rows + keys.length, 0) > MAX_ROWS_PER_REPORT) {
-    throw new Refusal('badMessage', `A report may hold ${MAX_ROWS_PER_REPORT} rows`);
+    throw new ConnectionRefused('badMessage', `A report may hold ${MAX_ROWS_PER_REPORT} rows`);
   }
 }

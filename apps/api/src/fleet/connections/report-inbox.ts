@@ -1,11 +1,11 @@
 import type { Report } from '@spillway/contracts';
 import { readMessage } from './read-message';
-import { FRAMES_LOST, Refusal } from './refusal';
+import { FRAMES_LOST, ConnectionRefused } from './connection-refused';
 import type { SendScheduler } from './send-scheduler';
 
 /** The SDK leaves 16 unacknowledged at most. */
-const MOST_UNACKNOWLEDGED = 64;
-const MOST_UNREAD_BYTES = 64 * 1024 * 1024;
+const MAX_UNACKNOWLEDGED = 64;
+const MAX_UNREAD_BYTES = 64 * 1024 * 1024;
 const REPORT_START = Buffer.from('{"type":"report"');
 
 export interface ReportHandlers {
@@ -37,8 +37,8 @@ export class ReportInbox {
 
   add(frame: Buffer): void {
     this.unreadBytes += frame.length;
-    if (++this.unacknowledged > MOST_UNACKNOWLEDGED || this.unreadBytes > MOST_UNREAD_BYTES) {
-      throw new Refusal('overloaded', 'Too many reports await their acknowledgement');
+    if (++this.unacknowledged > MAX_UNACKNOWLEDGED || this.unreadBytes > MAX_UNREAD_BYTES) {
+      throw new ConnectionRefused('overloaded', 'Too many reports await their acknowledgement');
     }
     this.unread.push({ frame, receivedAtMs: performance.now() });
     this.scheduler.add(this.readNext);
@@ -52,7 +52,8 @@ export class ReportInbox {
     if (this.hasFailed) return;
     try {
       const report = readMessage(frame);
-      if (report?.type !== 'report') throw new Refusal('badMessage', 'type: is given twice');
+      if (report?.type !== 'report')
+        throw new ConnectionRefused('badMessage', 'type: is given twice');
       report.clockMs += performance.now() - receivedAtMs;
       const { seq } = report;
       if (seq > (this.lastSeq ?? seq) + 1) throw FRAMES_LOST;

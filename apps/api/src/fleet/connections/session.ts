@@ -16,16 +16,16 @@ import { mayUsePolicy, type Actor } from '../../access';
 import { Problem, type Logger } from '../../platform';
 import type { UsageIntake } from '../../usage';
 import { RenewalGate } from '../allowances/renewal-gate';
-import type { MemberRecord } from '../instances/member';
+import type { InstanceRecord } from '../instances/fleet-instance';
 import type { FleetRoster } from '../instances/roster';
-import { FAILED } from '../ledger/bookkeeper';
+import { FAILED } from '../ledger/entry-updater';
 import type { Ledger } from '../ledger/ledger';
-import type { Pauses } from '../pauses/pauses';
+import type { PausesService } from '../pauses/pauses';
 import type { SlotLedger } from '../slots/slot-ledger';
-import type { Greeter } from './greeter';
-import { HEARTBEAT_MS, type Link } from './link';
+import type { HelloHandler } from './hello-handler';
+import { HEARTBEAT_MS, type InstanceSocket } from './instance-socket';
 import { readMessage } from './read-message';
-import { FRAMES_LOST, Refusal, toRefusal } from './refusal';
+import { FRAMES_LOST, ConnectionRefused, toRefusal } from './connection-refused';
 import { ReportInbox, startsAsReport } from './report-inbox';
 import type { SyncFrames } from './sync-frames';
 import { SyncOutbox } from './sync-outbox';
@@ -33,27 +33,27 @@ import type { SendScheduler } from './send-scheduler';
 
 const HEARTBEATS_TO_SAY_HELLO = 5;
 /** While this many asks wait for the store, no more are read. */
-const MOST_UNANSWERED_ASKS = 5000;
-const MOST_EARLY_FRAMES = 100;
+const MAX_UNANSWERED_ASKS = 5000;
+const MAX_EARLY_FRAMES = 100;
 
 export interface SessionServices {
-  readonly greeter: Greeter;
+  readonly helloHandler: HelloHandler;
   readonly intake: UsageIntake;
   readonly ledger: Ledger;
   readonly logger: Logger;
-  readonly pauses: Pauses;
+  readonly pauses: PausesService;
   readonly roster: FleetRoster;
   readonly scheduler: SendScheduler;
   readonly slots: SlotLedger;
   /** The instance has said hello, and its policies exist. */
-  joined(session: Session): void;
-  refused(kind: Refusal['kind']): void;
+  joined(session: InstanceSession): void;
+  refused(kind: ConnectionRefused['kind']): void;
 }
 
 /** One instance's connection, from its hello to its end. */
-export class Session {
+export class InstanceSession {
   /** Set once it has joined. */
-  member: MemberRecord | undefined;
+  member: InstanceRecord | undefined;
   /** The policies that it is told of: those it declares, and their parents. */
   followed: ReadonlySet<string> = new Set();
   /** It may yet return leases of, and report on, a policy that was a parent a moment ago. */
@@ -72,22 +72,22 @@ export class Session {
   private sentVersion = 0;
 
   constructor(
-    readonly link: Link,
+    readonly connection: InstanceSocket,
     private readonly actor: Actor,
     private readonly services: SessionServices,
   ) {
-    this.outbox = new SyncOutbox(link, services.scheduler);
+    this.outbox = new SyncOutbox(connection, services.scheduler);
     this.reports = new ReportInbox(services.scheduler, {
       store: (report) => this.store(report),
-      acknowledge: (seq) => link.send({ type: 'reported', seq }),
+      acknowledge: (seq) => connection.send({ type: 'reported', seq }),
       fail: (error) => this.end(error),
     });
   }
 
   /** A process that exits writes its last asks and reports as it goes, and they count all the same. */
   receive(frame: Buffer): void {
-    if (this.link.isDismissed) return;
-    this.link.heard();
+    if (this.connection.isDismissed) return;
+    this.connection.heard();
     try {
       if (this.early) return this.keepEarly(this.early, frame);
       if (this.member && startsAsReport(frame)) this.reports.add(frame);
@@ -100,10 +100,10 @@ export class Session {
 
   beat(): void {
     try {
-      this.link.beat();
+      this.connection.beat();
       this.outbox.beat();
       if (!this.member && !this.early && ++this.heartbeats > HEARTBEATS_TO_SAY_HELLO) {
-        throw new Refusal('badMessage', 'No hello came');
+        throw new ConnectionRefused('badMessage', 'No hello came');
       }
     } catch (error) {
       this.end(error);
@@ -113,7 +113,11 @@ export class Session {
   follow(policies: string[]): void {
     this.followed = new Set(policies);
     for (const policy of policies) this.everFollowed.add(policy);
-    this.link.send({ type: 'pauses', pauses: this.services.pauses.of(policies), whole: true });
+    this.connection.send({
+      type: 'pauses',
+      pauses: this.services.pauses.of(policies),
+      whole: true,
+    });
   }
 
   sync(frames: SyncFrames): void {
@@ -124,8 +128,8 @@ export class Session {
 
   end(error: unknown): void {
     const refusal = toRefusal(error);
-    const wasOpen = this.link.isOpen;
-    this.link.close(refusal);
+    const wasOpen = this.connection.isOpen;
+    this.connection.close(refusal);
     if (!wasOpen) return;
     const { id, service } = this.member ?? {};
     const about = { instance: id, service, token: this.actor.name };
@@ -138,15 +142,20 @@ export class Session {
   }
 
   private handle(message: InstanceMessage | undefined, frame: Buffer): void {
-    const { member, link } = this;
+    const { member, connection } = this;
     if (!message) return;
     if (message.type === 'ping') {
       const { clockMs, sent = 0 } = message;
       if (sent > this.received) throw FRAMES_LOST;
-      return link.send({ type: 'pong', clockMs, serverTimeMs: Date.now(), sent: link.sent });
+      return connection.send({
+        type: 'pong',
+        clockMs,
+        serverTimeMs: Date.now(),
+        sent: connection.sent,
+      });
     }
     if ((message.type === 'hello') === (member !== undefined)) {
-      throw new Refusal('badMessage', 'A hello comes first, and once');
+      throw new ConnectionRefused('badMessage', 'A hello comes first, and once');
     }
     switch (message.type) {
       case 'hello':
@@ -168,15 +177,15 @@ export class Session {
   }
 
   private async greet(hello: Hello): Promise<void> {
-    const { greeter, roster, joined } = this.services;
+    const { helloHandler, roster, joined } = this.services;
     const early: Buffer[] = (this.early = []);
-    this.link.setBusy(true);
-    const { policies, notCreated } = await greeter.declare(hello, this.actor);
+    this.connection.setBusy(true);
+    const { policies, notCreated } = await helloHandler.declare(hello, this.actor);
     this.early = undefined;
-    this.link.setBusy(false);
-    if (!this.link.isOpen) return;
+    this.connection.setBusy(false);
+    if (!this.connection.isOpen) return;
 
-    this.link.send({
+    this.connection.send({
       type: 'welcome',
       heartbeatMs: HEARTBEAT_MS,
       serverTimeMs: Date.now(),
@@ -190,13 +199,14 @@ export class Session {
   }
 
   private keepEarly(early: Buffer[], frame: Buffer): void {
-    if (early.push(frame) > MOST_EARLY_FRAMES) {
-      throw new Refusal('overloaded', 'Too many messages came before the welcome');
+    if (early.push(frame) > MAX_EARLY_FRAMES) {
+      throw new ConnectionRefused('overloaded', 'Too many messages came before the welcome');
     }
   }
 
-  private applied(member: MemberRecord, version: number, except: Unapplied[] = []): void {
-    if (version > this.sentVersion) throw new Refusal('badMessage', 'version: was never sent');
+  private applied(member: InstanceRecord, version: number, except: Unapplied[] = []): void {
+    if (version > this.sentVersion)
+      throw new ConnectionRefused('badMessage', 'version: was never sent');
     member.appliedVersion = version;
     member.unapplied = except;
     if (except.length > 0) member.behindSinceMs ??= Date.now();
@@ -222,13 +232,13 @@ export class Session {
         answers = asks.map((ask) => (ask === allowed[next] ? answers[next++]! : FAILED));
       }
       if (asks.length > batch.asks.length) answers = packAnswers(answers);
-      this.link.send({ type: 'answer', seq, answers });
+      this.connection.send({ type: 'answer', seq, answers });
     };
     const answers = this.services.ledger.answer(this.member!.id, { ...batch, asks: allowed });
     if (Array.isArray(answers)) return reply(answers);
 
     const count = (change: number): void =>
-      this.link.setBusy((this.unansweredAsks += change) > MOST_UNANSWERED_ASKS);
+      this.connection.setBusy((this.unansweredAsks += change) > MAX_UNANSWERED_ASKS);
     count(asks.length);
     answers
       .then(reply)
@@ -241,7 +251,7 @@ export class Session {
     const answers = asks.flatMap(({ policy, id }): SlotAnswer[] =>
       this.mayUse(policy) ? [] : [[id, 'failed']],
     );
-    if (answers.length > 0) this.link.send({ type: 'slot-answers', answers });
+    if (answers.length > 0) this.connection.send({ type: 'slot-answers', answers });
     // An instance's slots last only while it renews them.
     for (const ask of allowed) ask.forMs = undefined;
     void this.services.slots.submit(this.member!.id, allowed);
@@ -249,7 +259,7 @@ export class Session {
 
   private pause({ seq, policy, key, forMs }: PauseRequest): void {
     const acknowledge = (refused?: string): void =>
-      this.link.send({ type: 'pauses', pauses: [], acknowledged: seq, refused });
+      this.connection.send({ type: 'pauses', pauses: [], acknowledged: seq, refused });
     // A parent is not enough: pausing it would stop other services' policies.
     if (!this.member!.declared.includes(policy)) return acknowledge(`"${policy}" is not declared`);
     this.services.pauses.pause(policy, key, forMs).then(
@@ -262,7 +272,7 @@ export class Session {
   private store(report: Report): Promise<void> {
     report.frames = report.frames.filter(({ policy }) => this.mayUse(policy));
     return this.services.intake.accept(this.member!, report).catch(() => {
-      throw new Refusal('overloaded', 'The server cannot take reports at the moment');
+      throw new ConnectionRefused('overloaded', 'The server cannot take reports at the moment');
     });
   }
 

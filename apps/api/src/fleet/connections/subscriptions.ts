@@ -4,10 +4,10 @@ import { Broadcast, Jobs } from '../../platform';
 import { PolicyCatalog, type CatalogChange } from '../../policies';
 import { UsageIntake } from '../../usage';
 import { FleetRoster } from '../instances/roster';
-import type { RecallOrder } from '../ledger/bookkeeper';
+import type { RecallOrder } from '../ledger/entry-updater';
 import { Ledger, RECALLS } from '../ledger/ledger';
-import { Refusal } from './refusal';
-import type { Session } from './session';
+import { ConnectionRefused } from './connection-refused';
+import type { InstanceSession } from './session';
 import { Snapshots, framesOfChange, type SyncFrames } from './sync-frames';
 import { SendScheduler } from './send-scheduler';
 
@@ -18,8 +18,8 @@ const PUSH_AT_ONCE_MS = 8;
 /** The instances on this replica, and all that is pushed to them: policies, recalls, notices and peer counts. */
 @Injectable()
 export class Subscriptions {
-  private readonly byInstance = new Map<string, Session>();
-  private readonly byPolicy = new Map<string, Set<Session>>();
+  private readonly byInstance = new Map<string, InstanceSession>();
+  private readonly byPolicy = new Map<string, Set<InstanceSession>>();
   private readonly snapshots = new Snapshots();
   /** By policy, the number of instances that its followers were last told. */
   private readonly toldPeers = new Map<string, number>();
@@ -36,24 +36,24 @@ export class Subscriptions {
     catalog.subscribe((change) => this.push(change));
     broadcast.subscribe(RECALLS, (recalls) => this.recall(recalls));
     ledger.allowances.deliverWith((holder, notice) => {
-      const link = this.byInstance.get(holder)?.link;
+      const connection = this.byInstance.get(holder)?.connection;
       // An instance that misses a notice gives its allowances up, and joins again.
-      if (link && !link.isCongested) link.send(notice);
-      return link !== undefined;
+      if (connection && !connection.isCongested) connection.send(notice);
+      return connection !== undefined;
     });
     intake.attend(() => this.byPolicy.keys());
     jobs.every('peers', PEERS_INTERVAL_MS, () => this.tellPeers());
   }
 
-  add(session: Session): void {
+  add(session: InstanceSession): void {
     const { id } = session.member!;
     // The instance has given that connection up, though the server has not noticed yet.
-    this.byInstance.get(id)?.link.terminate();
+    this.byInstance.get(id)?.connection.terminate();
     this.byInstance.set(id, session);
     this.sendSnapshot(session);
   }
 
-  remove(session: Session): void {
+  remove(session: InstanceSession): void {
     this.unfollow(session);
     const id = session.member?.id ?? '';
     if (this.byInstance.get(id) === session) this.byInstance.delete(id);
@@ -64,12 +64,12 @@ export class Subscriptions {
     return (this.byPolicy.get(policy)?.size ?? 0) + this.roster.countElsewhere(policy);
   }
 
-  private sendSnapshot(session: Session): void {
+  private sendSnapshot(session: InstanceSession): void {
     const { state } = this.catalog;
     const { declared } = session.member!;
     if (declared.some((name) => !state.get(name))) {
       // The deletion and the hello crossed. Connecting again declares the policy anew.
-      return session.end(new Refusal('goingAway', 'A declared policy was deleted'));
+      return session.end(new ConnectionRefused('goingAway', 'A declared policy was deleted'));
     }
     const policies = state.withParents(declared);
     this.unfollow(session);
@@ -77,14 +77,14 @@ export class Subscriptions {
     for (const policy of policies) {
       this.byPolicy.set(policy, (this.byPolicy.get(policy) ?? new Set()).add(session));
     }
-    session.link.send({
+    session.connection.send({
       type: 'peers',
       counts: policies.map((name) => [name, this.peersOf(name)]),
     });
     session.sync(this.snapshots.of(state, policies));
   }
 
-  private unfollow(session: Session): void {
+  private unfollow(session: InstanceSession): void {
     for (const policy of session.followed) {
       const followers = this.byPolicy.get(policy);
       if (!followers?.delete(session) || followers.size > 0) continue;
@@ -113,15 +113,15 @@ export class Subscriptions {
   }
 
   private recall(recalls: RecallOrder[]): void {
-    const messages = new Map<Session, Recall>();
+    const messages = new Map<InstanceSession, Recall>();
     for (const [holder, policy, key] of recalls) {
       const session = this.byInstance.get(holder);
       // The ledger repeats a recall that has no effect.
-      if (!session || session.link.isCongested) continue;
+      if (!session || session.connection.isCongested) continue;
       if (!messages.has(session)) messages.set(session, { type: 'recall', keys: [] });
       messages.get(session)!.keys.push({ policy, key });
     }
-    for (const [{ link }, message] of messages) link.send(message);
+    for (const [{ connection }, message] of messages) connection.send(message);
   }
 
   private tellPeers(): void {
@@ -129,16 +129,19 @@ export class Subscriptions {
       (policy) => this.toldPeers.get(policy) !== this.peersOf(policy),
     );
     for (const policy of changed) this.toldPeers.set(policy, this.peersOf(policy));
-    for (const [{ link }, policies] of this.followersOf(changed)) {
+    for (const [{ connection }, policies] of this.followersOf(changed)) {
       this.scheduler.add(() =>
-        link.send({ type: 'peers', counts: policies.map((name) => [name, this.peersOf(name)]) }),
+        connection.send({
+          type: 'peers',
+          counts: policies.map((name) => [name, this.peersOf(name)]),
+        }),
       );
     }
   }
 
   /** Each session that follows any of these policies, with those that it does. */
-  private followersOf(policies: string[]): Map<Session, string[]> {
-    const followers = new Map<Session, string[]>();
+  private followersOf(policies: string[]): Map<InstanceSession, string[]> {
+    const followers = new Map<InstanceSession, string[]>();
     for (const policy of policies) {
       for (const session of this.byPolicy.get(policy) ?? []) {
         const followed = followers.get(session);

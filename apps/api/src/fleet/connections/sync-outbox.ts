@@ -1,10 +1,10 @@
-import type { Link } from './link';
-import { Refusal } from './refusal';
+import type { InstanceSocket } from './instance-socket';
+import { ConnectionRefused } from './connection-refused';
 import type { SyncFrames } from './sync-frames';
 import type { SendScheduler } from './send-scheduler';
 
 /** Past either of these the instance starts afresh, rather than keep old versions in memory. */
-const MOST_QUEUED = 10_000;
+const MAX_QUEUED = 10_000;
 const STUCK_HEARTBEATS = 15;
 
 /** Sends one instance its snapshot and changes, a frame at a time, so that answers never queue behind them. */
@@ -15,7 +15,7 @@ export class SyncOutbox {
   private stuckHeartbeats = 0;
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: InstanceSocket,
     private readonly scheduler: SendScheduler,
   ) {}
 
@@ -26,20 +26,23 @@ export class SyncOutbox {
 
   beat(): void {
     if (this.isWriting) this.stuckHeartbeats++;
-    if (this.stuckHeartbeats > STUCK_HEARTBEATS || this.queue.length > MOST_QUEUED) {
-      throw new Refusal('overloaded', 'The instance does not read the changes that it is sent');
+    if (this.stuckHeartbeats > STUCK_HEARTBEATS || this.queue.length > MAX_QUEUED) {
+      throw new ConnectionRefused(
+        'overloaded',
+        'The instance does not read the changes that it is sent',
+      );
     }
   }
 
   private readonly writeNext = (): void => {
-    if (!this.link.isOpen) return void (this.queue.length = 0);
+    if (!this.connection.isOpen) return void (this.queue.length = 0);
     const { frame, isLast } = this.queue[0]!.frame(this.nextFrame++);
     if (isLast) {
       this.queue.shift();
       this.nextFrame = 0;
     }
     this.isWriting = true;
-    this.link.sendFrame(frame, this.written);
+    this.connection.sendFrame(frame, this.written);
   };
 
   private readonly written = (): void => {

@@ -26,9 +26,9 @@ import {
 } from './messages';
 import { tlsCredentials } from './tls';
 
-const MOST_REQUEST_BYTES = 256 * 1024;
-const MOST_CALLS_PER_CONNECTION = 10_000;
-const MOST_WATCHERS = 1000;
+const MAX_REQUEST_BYTES = 256 * 1024;
+const MAX_CALLS_PER_CONNECTION = 10_000;
+const MAX_WATCHERS = 1000;
 const WATCH_MS = 500;
 const DRAIN_MS = 1000;
 
@@ -76,8 +76,8 @@ export class GrpcServer implements OnApplicationBootstrap {
     grpc.setLogVerbosity(grpc.logVerbosity.NONE);
     const services = loader.fromJSON(SCHEMA, { defaults: true, longs: Number });
     const server = new grpc.Server({
-      'grpc.max_receive_message_length': MOST_REQUEST_BYTES,
-      'grpc.max_concurrent_streams': MOST_CALLS_PER_CONNECTION,
+      'grpc.max_receive_message_length': MAX_REQUEST_BYTES,
+      'grpc.max_concurrent_streams': MAX_CALLS_PER_CONNECTION,
       'grpc.enable_channelz': 0,
     });
     server.addService(services[RATE_LIMIT_SERVICE] as Grpc.ServiceDefinition, {
@@ -153,7 +153,7 @@ export class GrpcServer implements OnApplicationBootstrap {
   }
 
   private watch(watcher: Watcher): void {
-    if (this.watchers.size >= MOST_WATCHERS) {
+    if (this.watchers.size >= MAX_WATCHERS) {
       return void watcher.emit('error', this.statusOf(new Problem(429, 'Too many are watching')));
     }
     this.watchers.set(watcher, undefined);

@@ -1,7 +1,7 @@
 import { Topic, type Broadcast, type Jobs } from '../../platform';
 
 /** A gateway has a shape of descriptor for each of its rules, so this is above real use. */
-const MOST_ITEMS = 200;
+const MAX_ITEMS = 200;
 const KEPT_MS = 3_600_000;
 const SHARE_MS = 1000;
 
@@ -23,7 +23,7 @@ export class RecentSightings<Item extends object> {
   count(item: Item): void {
     const json = JSON.stringify(item);
     const calls = this.unshared.get(json) ?? 0;
-    if (calls > 0 || this.unshared.size < MOST_ITEMS) this.unshared.set(json, calls + 1);
+    if (calls > 0 || this.unshared.size < MAX_ITEMS) this.unshared.set(json, calls + 1);
   }
 
   /** Those that still occur are back with their next call. */
@@ -49,6 +49,6 @@ export class RecentSightings<Item extends object> {
     const earlier = this.seen.get(json)?.calls ?? 0;
     this.seen.delete(json);
     this.seen.set(json, { calls: earlier + calls, lastSeenMs: Date.now() });
-    if (this.seen.size > MOST_ITEMS) this.seen.delete(this.seen.keys().next().value!);
+    if (this.seen.size > MAX_ITEMS) this.seen.delete(this.seen.keys().next().value!);
   }
 }

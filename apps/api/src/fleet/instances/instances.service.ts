@@ -14,16 +14,16 @@ import { pageOf } from '../../platform';
 import { PolicyCatalog, PolicyHooks } from '../../policies';
 import { UsageSourcesService } from '../../usage';
 import { Ledger } from '../ledger/ledger';
-import { linkStatsOf } from './link-stats';
-import { problemsOf, summaryOf, type Member } from './member';
+import { linkStatsOf } from './connection-stats';
+import { problemsOf, summaryOf, type FleetInstance } from './fleet-instance';
 import { FleetRoster } from './roster';
 
 const BEHIND_AFTER_MS = 5000;
 const HEALTH_WINDOW_MS = 15 * 60_000;
-const MOST_SERVICES_NAMED = 5;
-const MOST_CURSOR_CHARACTERS = 2000;
+const MAX_SERVICES_NAMED = 5;
+const MAX_CURSOR_CHARACTERS = 2000;
 
-/** Who is connected, what their code declares, and how their links are doing. */
+/** Who is connected, what their code declares, and how their connections are doing. */
 @Injectable()
 export class InstancesService {
   constructor(
@@ -135,8 +135,8 @@ export class InstancesService {
     );
     if (declarers.length === 0) return undefined;
     const services = [...new Set(declarers.map(({ service }) => `"${service}"`))];
-    const named = services.slice(0, MOST_SERVICES_NAMED).join(', ');
-    const who = `Connected instances of ${named}${services.length > MOST_SERVICES_NAMED ? ' and others' : ''}`;
+    const named = services.slice(0, MAX_SERVICES_NAMED).join(', ');
+    const who = `Connected instances of ${named}${services.length > MAX_SERVICES_NAMED ? ' and others' : ''}`;
     return after
       ? `${who} declare "${before.name}" with secretKeys. Change their code first`
       : `${who} declare "${before.name}". Remove it from their code first, or set its mode to "off"`;
@@ -162,7 +162,7 @@ export class InstancesService {
     return declarers;
   }
 
-  private async differingPolicies(member: Member): Promise<Set<string>> {
+  private async differingPolicies(member: FleetInstance): Promise<Set<string>> {
     const differing = (await this.roster.declarationOf(member)).filter((code) => {
       const server = this.catalog.state.get(code.name)?.policy;
       return server && policyDifferences(code, server).length > 0;
@@ -181,7 +181,7 @@ function pageInOrder<Item>(
   const placed = items
     .map((item) => ({
       item,
-      place: JSON.stringify(orderOf(item)).slice(0, MOST_CURSOR_CHARACTERS),
+      place: JSON.stringify(orderOf(item)).slice(0, MAX_CURSOR_CHARACTERS),
     }))
     .filter(({ place }) => place > after)
     .sort((a, b) => (a.place < b.place ? -1 : 1));

@@ -1,18 +1,18 @@
 import type { PolicyCatalog } from '../../policies';
-import type { MemberRecord } from './member';
+import type { InstanceRecord } from './fleet-instance';
 import type { Replica, RosterStore } from './roster.store';
 
 const DEAD_AFTER_MS = 5000;
 
 /** A mirror of what other replicas, and earlier runs of this server, have stored of their instances. */
 export class OtherReplicas {
-  readonly members = new Map<string, MemberRecord>();
+  readonly members = new Map<string, InstanceRecord>();
   /** This replica too. */
   running: Replica[] = [];
   /** By policy, how many instances that are connected to the others use it. */
   followers = new Map<string, number>();
   /** As their replicas last stored them, which holds again if one that seemed dead was only frozen. */
-  private readonly stored = new Map<string, MemberRecord>();
+  private readonly stored = new Map<string, InstanceRecord>();
   private readAt = new Date(0);
 
   constructor(
@@ -23,7 +23,7 @@ export class OtherReplicas {
   ) {}
 
   /** Returns the members that changed. `latestOf` says which record of an instance is the newest. */
-  async refresh(latestOf: (id: string) => MemberRecord | undefined): Promise<MemberRecord[]> {
+  async refresh(latestOf: (id: string) => InstanceRecord | undefined): Promise<InstanceRecord[]> {
     const { replicas, readAt } = await this.store.replicas();
     const changed = await this.store.changedElsewhere(this.replicaId, this.readAt);
     this.readAt = readAt ?? this.readAt;

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Lifecycle } from '../../platform';
 import { PolicyCatalog, PolicyHooks } from '../../policies';
-import { summaryOf, type Member } from './member';
+import { summaryOf, type FleetInstance } from './fleet-instance';
 import { FleetRoster } from './roster';
 
 /** Other replicas' instances confirm through the database, which announces nothing. */
@@ -47,15 +47,15 @@ export class RolloutService {
   }
 }
 
-function tally(members: Member[], versions: Map<string, number>): Rollout {
+function tally(members: FleetInstance[], versions: Map<string, number>): Rollout {
   const users = members.filter(({ policies }) => policies.some((name) => versions.has(name)));
   const behind = users.filter(
     ({ policies, appliedVersion, unapplied = [] }) =>
       policies.some((name) => (versions.get(name) ?? -1) > (appliedVersion ?? -1)) ||
       unapplied.some(({ policy }) => versions.has(policy)),
   );
-  const isConnected = ({ status }: Member): boolean => status === 'connected';
-  const named = (some: Member[]): InstanceSummary[] =>
+  const isConnected = ({ status }: FleetInstance): boolean => status === 'connected';
+  const named = (some: FleetInstance[]): InstanceSummary[] =>
     some.slice(0, MAX_STRAGGLERS_NAMED).map(summaryOf);
   const total = users.filter(isConnected).length;
   const stragglers = behind.filter(isConnected);

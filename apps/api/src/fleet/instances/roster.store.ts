@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Policy } from '@spillway/contracts';
 import { Database, toStoredText } from '../../platform';
-import type { MemberRecord } from './member';
+import type { InstanceRecord } from './fleet-instance';
 
 /** A write may commit this long after the time that it is stamped with. */
 const COMMIT_LAG = `interval '5 seconds'`;
@@ -38,7 +38,7 @@ export class RosterStore {
   }
 
   /** That an instance is lost does not replace another replica's word that it is there. */
-  async save(members: MemberRecord[]): Promise<void> {
+  async save(members: InstanceRecord[]): Promise<void> {
     await this.database.query(
       `INSERT INTO fleet_instances AS stored (id, replica_id, status, declaration, member, updated_at)
        SELECT *, now() FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]) ORDER BY 1
@@ -56,13 +56,13 @@ export class RosterStore {
     );
   }
 
-  async changedElsewhere(replicaId: string, since: Date): Promise<MemberRecord[]> {
+  async changedElsewhere(replicaId: string, since: Date): Promise<InstanceRecord[]> {
     const rows = await this.database.query<{ member: string }>(
       `SELECT member FROM fleet_instances
        WHERE replica_id <> $1 AND updated_at > $2::timestamptz - ${COMMIT_LAG}`,
       [replicaId, since],
     );
-    return rows.map(({ member }) => JSON.parse(member) as MemberRecord);
+    return rows.map(({ member }) => JSON.parse(member) as InstanceRecord);
   }
 
   async saveDeclaration(digest: string, policies: Policy[]): Promise<void> {

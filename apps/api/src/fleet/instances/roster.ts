@@ -6,14 +6,14 @@ import { hostname } from 'node:os';
 import { batchesOf, Database, Identity, Jobs, Lifecycle, type Job } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { LiveStream } from '../../usage';
-import type { Member, MemberRecord } from './member';
+import type { FleetInstance, InstanceRecord } from './fleet-instance';
 import { OtherReplicas } from './other-replicas';
 import { RosterStore } from './roster.store';
 
 /** How long an instance that has left is remembered. */
 const REMEMBER_MS = 15 * 60_000;
 /** Short-lived processes leave one record each. */
-const MOST_DEPARTED = 10_000;
+const MAX_DEPARTED = 10_000;
 const CLOCK_SKEW_MS = 250;
 const SAVE_INTERVAL_MS = 250;
 const BEAT_INTERVAL_MS = { shared: 1000, embedded: 60_000 };
@@ -25,12 +25,12 @@ const TIDY_INTERVAL_MS = 60_000;
  */
 @Injectable()
 export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModuleInit {
-  private readonly here = new Map<string, MemberRecord>();
+  private readonly here = new Map<string, InstanceRecord>();
   private readonly others: OtherReplicas;
   /** Oldest first. */
-  private readonly departed = new Set<MemberRecord>();
+  private readonly departed = new Set<InstanceRecord>();
   private readonly declarations = new Map<string, Policy[]>();
-  private readonly unsaved = new Map<string, MemberRecord>();
+  private readonly unsaved = new Map<string, InstanceRecord>();
   private readonly unsavedDeclarations = new Set<string>();
   private readonly reading: Job;
 
@@ -62,12 +62,12 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     await this.readOthers();
   }
 
-  join(hello: Hello, policies: Policy[], token: { id: string; name: string }): MemberRecord {
+  join(hello: Hello, policies: Policy[], token: { id: string; name: string }): InstanceRecord {
     const { instanceId: id, service, host, pid, sdkVersion } = hello;
     const declaration = hash('sha256', JSON.stringify(policies));
     this.declarations.set(declaration, policies);
     this.unsavedDeclarations.add(declaration);
-    const member: MemberRecord = {
+    const member: InstanceRecord = {
       ...{ id, service, host, pid, sdkVersion, declaration },
       tokenId: token.id,
       tokenName: token.name,
@@ -85,31 +85,31 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     return member;
   }
 
-  refuse(member: MemberRecord, refusal: string): void {
+  refuse(member: InstanceRecord, refusal: string): void {
     member.refusal = refusal;
     this.leave(member, 'refused');
   }
 
-  leave(member: MemberRecord, status: Exclude<MemberRecord['status'], 'connected'>): void {
+  leave(member: InstanceRecord, status: Exclude<InstanceRecord['status'], 'connected'>): void {
     member.status = status;
     member.leftAtMs = Date.now();
     this.changed(member);
-    if (this.departed.add(member).size > MOST_DEPARTED)
+    if (this.departed.add(member).size > MAX_DEPARTED)
       this.drop(this.departed.values().next().value!);
   }
 
-  changed(member: MemberRecord): void {
+  changed(member: InstanceRecord): void {
     if (this.here.get(member.id) !== member) return;
     this.unsaved.set(member.id, member);
     this.emit('change');
   }
 
   /** All but those that closed. Other replicas' are as of a moment ago, or as last known without the database. */
-  async members(): Promise<Member[]> {
+  async members(): Promise<FleetInstance[]> {
     if (this.others.exist) await this.reading.runNow();
     const { state } = this.catalog;
     const policiesOf = new Map<string, string[]>();
-    const listed: Member[] = [];
+    const listed: FleetInstance[] = [];
     for (const id of new Set([...this.here.keys(), ...this.others.members.keys()])) {
       const member = this.latest(id)!;
       const { status } = member;
@@ -144,7 +144,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
   }
 
   /** The policies as the instance's code has them. */
-  async declarationOf({ declaration }: Readonly<MemberRecord>): Promise<Policy[]> {
+  async declarationOf({ declaration }: Readonly<InstanceRecord>): Promise<Policy[]> {
     const policies =
       this.declarations.get(declaration) ?? (await this.store.declaration(declaration));
     if (policies) this.declarations.set(declaration, policies);
@@ -152,18 +152,18 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
   }
 
   /** An instance that moved between replicas is known to both. */
-  private latest(id: string): MemberRecord | undefined {
+  private latest(id: string): InstanceRecord | undefined {
     const [here, there] = [this.here.get(id), this.others.members.get(id)];
     if (!here || !there) return here ?? there;
     // Replicas' clocks differ, so a lost connection must be clearly the later one to prevail.
-    const rank = ({ status, connectedAtMs }: MemberRecord): number =>
+    const rank = ({ status, connectedAtMs }: InstanceRecord): number =>
       connectedAtMs - (status === 'lost' ? CLOCK_SKEW_MS : 0);
     return rank(there) > rank(here) ? there : here;
   }
 
   private async readOthers(): Promise<void> {
     for (const { id } of await this.others.refresh((id) => this.latest(id))) {
-      // The other replica's row has replaced this one's, and is the older news.
+      // The other replica's row has replaced this one's, and is the older one.
       const here = this.here.get(id);
       if (here && here.status !== 'lost' && this.latest(id) === here) this.unsaved.set(id, here);
     }
@@ -198,7 +198,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     }
   }
 
-  private drop(member: MemberRecord): void {
+  private drop(member: InstanceRecord): void {
     this.departed.delete(member);
     if (this.here.get(member.id) !== member) return;
     this.here.delete(member.id);

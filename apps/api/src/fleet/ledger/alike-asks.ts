@@ -2,7 +2,7 @@ import { FEWEST_ASKS_TO_COMPARE, areAlike, type Ask } from '@spillway/contracts'
 import type { Terms } from '@spillway/engine';
 import type { BalanceUpdate } from '@spillway/lease';
 
-const MOST_EXAMPLES = 16;
+const MAX_EXAMPLES = 16;
 /** An instance that sends this many at once is far from quiet. */
 const BUSY_BATCH = 250;
 
@@ -25,7 +25,7 @@ export class AlikeAsks {
     for (const example of examples) {
       if (example.terms === terms && areAlike(ask, example.ask)) return example.ask;
     }
-    if (examples.unshift({ ask, terms }) > MOST_EXAMPLES) examples.pop();
+    if (examples.unshift({ ask, terms }) > MAX_EXAMPLES) examples.pop();
     return ask;
   }
 

@@ -7,7 +7,7 @@ const CLOCK_STEP_US = 50_000;
  * Epoch microseconds as of start-up, and monotonic from then on. When the wall clock is set, only
  * the calendar follows: quotas reset on time, and no bucket refills by the step.
  */
-export class Clock {
+export class LedgerClock {
   readonly calendar: Calendar = { epochOffsetUs: 0 };
   private readonly originMs = Date.now() - performance.now();
 

@@ -17,7 +17,7 @@ import {
   requireCustomer,
   type PolicyState,
 } from '../../policies';
-import { Pauses } from '../pauses/pauses';
+import { PausesService } from '../pauses/pauses';
 import { EntriesService } from './entries.service';
 
 @Controller('customers/:id/limits')
@@ -26,7 +26,7 @@ export class CustomerLimitsController {
     private readonly catalog: PolicyCatalog,
     private readonly callerPlans: CallerPlans,
     private readonly entries: EntriesService,
-    private readonly pauses: Pauses,
+    private readonly pauses: PausesService,
   ) {}
 
   @Get()

@@ -5,7 +5,7 @@ import type { LedgerEntry } from '@spillway/lease';
 import { Jobs, Problem, type Job } from '../../platform';
 import { PolicyCatalog, PolicyHooks, type CatalogChange } from '../../policies';
 import { FleetRoster } from '../instances/roster';
-import { newTurn } from './bookkeeper';
+import { newPass } from './entry-updater';
 import { exactKeysOf } from './changed-keys';
 import { Ledger } from './ledger';
 import type { ChangedKeys } from './ledger-store';
@@ -13,7 +13,7 @@ import type { LedgerStores } from './ledger-stores';
 import { isQuota } from './quotas/is-quota';
 
 const REVIEW_RETRY_MS = 1000;
-const MOST_KEYS_TO_LIST = 5000;
+const MAX_KEYS_TO_LIST = 5000;
 
 /** What operators do to the ledger: they look at a key, refill or erase it, and change its limit. */
 @Injectable()
@@ -43,8 +43,8 @@ export class EntriesService {
     const key = state.storedKey(name, query.key);
     return this.withStore((store) =>
       store.read(name, key, (stamped, nowUs) => {
-        if (stamped) store.bookkeeper.review(stamped, name, key, newTurn(nowUs));
-        const limits = store.bookkeeper.limits.ofPolicy(name)!;
+        if (stamped) store.updater.review(stamped, name, key, newPass(nowUs));
+        const limits = store.updater.limits.ofPolicy(name)!;
         const limit = stamped?.entry.limit ?? limits.of(key, query.plan, nowUs).limit;
         const bucket = stamped?.entry.bucket ?? newBucket(limit, nowUs);
         const remaining = Math.max(0, balance(bucket, 0, limit, nowUs));
@@ -79,8 +79,8 @@ export class EntriesService {
 
   private refill(policy: string, key: string): Promise<void> {
     return this.withStore((store) =>
-      store.update(policy, key, (stamped, turn) => {
-        store.bookkeeper.refill(stamped, policy, key, turn);
+      store.update(policy, key, (stamped, pass) => {
+        store.updater.refill(stamped, policy, key, pass);
       }),
     );
   }
@@ -111,7 +111,7 @@ export class EntriesService {
   private note(policy: string, keys: Iterable<string> | undefined): void {
     const noted = this.unreviewed.has(policy) ? this.unreviewed.get(policy) : [];
     const all = keys && noted && new Set([...noted, ...keys]);
-    this.unreviewed.set(policy, all && all.size <= MOST_KEYS_TO_LIST ? all : undefined);
+    this.unreviewed.set(policy, all && all.size <= MAX_KEYS_TO_LIST ? all : undefined);
   }
 
   private async review(): Promise<void> {

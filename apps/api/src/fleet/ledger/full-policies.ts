@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { Answer } from '@spillway/contracts';
 import { Counter, Registry } from 'prom-client';
 import { Logger } from '../../platform';
-import { FULL } from './bookkeeper';
+import { FULL } from './entry-updater';
 
 const WARNING_LIFETIME_MS = 60_000;
 

@@ -1,5 +1,5 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
-import type { Announcements, Bookkeeper, Turn } from './bookkeeper';
+import type { Announcements, EntryUpdater, LedgerPass } from './entry-updater';
 import type { KeyedEntry, StampedEntry } from './stamped-entry';
 
 export type Announce = (announcements: Announcements) => void;
@@ -8,12 +8,12 @@ export type Announce = (announcements: Announcements) => void;
 export type ChangedKeys = Map<string, Set<string> | undefined>;
 
 export type EntryReader<Result> = (stamped: StampedEntry | undefined, nowUs: number) => Result;
-export type Change = (stamped: StampedEntry, turn: Turn) => void;
+export type EntryChange = (stamped: StampedEntry, pass: LedgerPass) => void;
 export type EntryVisitor<Result> = (
   stamped: StampedEntry,
   policy: string,
   key: string,
-  turn: Turn,
+  pass: LedgerPass,
 ) => Result | undefined;
 
 /** Where entries live. */
@@ -28,7 +28,7 @@ export interface LedgerStore {
   read<Result>(policy: string, key: string, look: EntryReader<Result>): Promise<Result>;
 
   /** Changes the key's entry, if it has one, and resolves once that is stored. */
-  update(policy: string, key: string, change: Change): Promise<void>;
+  update(policy: string, key: string, change: EntryChange): Promise<void>;
 
   /** Leaves no trace of these keys. */
   erase(policy: string, keys: string[]): Promise<void>;
@@ -39,7 +39,7 @@ export interface LedgerStore {
 
 /** This process's memory, or Redis. It decides rates, and keeps copies of quotas. */
 export interface FastStore extends LedgerStore {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
 
   /** The ledger's clock. */
   nowUs(): number;

@@ -1,19 +1,19 @@
 import type { Answer, Ask, AskBatch } from '@spillway/contracts';
 import { hashFittedKey, isHashedKey } from '@spillway/contracts/keys';
-import type { Bookkeeper } from './bookkeeper';
-import type { Change, FastStore, LedgerStore, EntryReader } from './ledger-store';
+import type { EntryUpdater } from './entry-updater';
+import type { EntryChange, FastStore, LedgerStore, EntryReader } from './ledger-store';
 import { isQuota } from './quotas/is-quota';
 import type { QuotaLedger } from './quotas/quota-ledger';
 
 /** The whole ledger: rates in the fast store, and quotas in the database. */
 export class LedgerStores implements LedgerStore {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
 
   constructor(
     readonly fast: FastStore,
     readonly quotas: QuotaLedger,
   ) {
-    this.bookkeeper = fast.bookkeeper;
+    this.updater = fast.updater;
   }
 
   get problem(): string | undefined {
@@ -45,7 +45,7 @@ export class LedgerStores implements LedgerStore {
   }
 
   /** A rate may have been a quota, and may be one again, so its row changes too. */
-  async update(policy: string, key: string, change: Change): Promise<void> {
+  async update(policy: string, key: string, change: EntryChange): Promise<void> {
     await this.quotas.update(policy, key, change);
     if (!this.isQuota(policy)) await this.fast.update(policy, key, change);
   }
@@ -84,6 +84,6 @@ export class LedgerStores implements LedgerStore {
   }
 
   private isQuota(policy: string): boolean {
-    return isQuota(this.bookkeeper.limits.ofPolicy(policy)?.state.policy);
+    return isQuota(this.updater.limits.ofPolicy(policy)?.state.policy);
   }
 }

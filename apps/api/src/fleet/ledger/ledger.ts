@@ -19,8 +19,8 @@ import {
 } from '../../platform';
 import { PolicyCatalog } from '../../policies';
 import { Allowances } from '../allowances/allowances';
-import { FAILED, type RecallOrder } from './bookkeeper';
-import { Clock } from './clock';
+import { FAILED, type RecallOrder } from './entry-updater';
+import { LedgerClock } from './clock';
 import { FormerLimits } from './former-limits';
 import { FullPolicies } from './full-policies';
 import type { Announce } from './ledger-store';
@@ -49,7 +49,7 @@ const UNRENEWED =
 @Injectable()
 export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicationBootstrap {
   readonly kind: 'memory' | 'redis';
-  readonly clock = new Clock();
+  readonly clock = new LedgerClock();
   readonly allowances: Allowances;
   private readonly holder: string;
   private readonly asks: Counter;

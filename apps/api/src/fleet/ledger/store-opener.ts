@@ -2,15 +2,15 @@ import { Injectable } from '@nestjs/common';
 import { getHeapStatistics } from 'node:v8';
 import { Database, Logger, Settings, SharedRedis } from '../../platform';
 import { PolicyCatalog } from '../../policies';
-import { Bookkeeper, type AllowanceFacts } from './bookkeeper';
+import { EntryUpdater, type AllowanceFacts } from './entry-updater';
 import { ByteBudget } from './byte-budget';
-import type { Clock } from './clock';
+import type { LedgerClock } from './clock';
 import { FullPolicies } from './full-policies';
 import { KeyLimits } from './key-limits';
 import type { FastStore, Announce } from './ledger-store';
 import { LedgerStores } from './ledger-stores';
 import { decodeLine } from './memory/journal-line';
-import { JournalStore } from './memory/journal.store';
+import { LedgerJournalStore } from './memory/journal.store';
 import { MemoryLedger } from './memory/memory-ledger';
 import { isQuota } from './quotas/is-quota';
 import { QuotaLedger } from './quotas/quota-ledger';
@@ -23,13 +23,13 @@ import type { KeyedEntry } from './stamped-entry';
 const MEGABYTE = 2 ** 20;
 /** The young generation, and a server with no keys. */
 const OTHER_HEAP_BYTES = 128 * MEGABYTE;
-const LEAST_HEAP_BUDGET = 16 * MEGABYTE;
+const MIN_HEAP_BUDGET = 16 * MEGABYTE;
 /** For a Redis that sets no `maxmemory`, or does not say. */
 const REDIS_BUDGET = 2048 * MEGABYTE;
 
-export interface Tenure {
+export interface OwnerContext {
   readonly allowances: AllowanceFacts;
-  readonly clock: Clock;
+  readonly clock: LedgerClock;
   readonly announce: Announce;
   /** This server's term as the ledger's owner. */
   readonly term: number;
@@ -46,7 +46,7 @@ export class StoreOpener {
     private readonly catalog: PolicyCatalog,
     private readonly database: Database,
     private readonly fullPolicies: FullPolicies,
-    private readonly journalStore: JournalStore,
+    private readonly journalStore: LedgerJournalStore,
     private readonly logger: Logger,
     private readonly quotaRows: QuotaRows,
     private readonly redis: SharedRedis,
@@ -62,14 +62,14 @@ export class StoreOpener {
     );
   }
 
-  async open(ownership: Tenure): Promise<LedgerStores> {
+  async open(ownership: OwnerContext): Promise<LedgerStores> {
     await this.catalog.fresh();
     this.budget.clear();
     const lineage = await lineageOf(this.database);
     return this.redis.client ? this.openOnRedis(ownership, lineage) : this.openInMemory(ownership);
   }
 
-  private async openInMemory(ownership: Tenure): Promise<LedgerStores> {
+  private async openInMemory(ownership: OwnerContext): Promise<LedgerStores> {
     // Quotas need a fast store beside them, and the real one is yet to be read.
     const scratch = this.withQuotas(
       this.memoryLedger(ownership, new ByteBudget(() => 0)),
@@ -81,13 +81,13 @@ export class StoreOpener {
     return this.withQuotas(memory, ownership);
   }
 
-  private async openOnRedis(ownership: Tenure, lineage: string): Promise<LedgerStores> {
+  private async openOnRedis(ownership: OwnerContext, lineage: string): Promise<LedgerStores> {
     const { budget, catalog, fullPolicies, redis } = this;
-    const bookkeeper = new Bookkeeper(
+    const updater = new EntryUpdater(
       new KeyLimits(catalog, { epochOffsetUs: 0 }),
       ownership.allowances,
     );
-    const shared = new RedisLedger({ ...ownership, bookkeeper, budget, fullPolicies, redis });
+    const shared = new RedisLedger({ ...ownership, updater, budget, fullPolicies, redis });
     const stores = this.withQuotas(shared, ownership);
     await this.commitJournaledQuotas(stores);
     await joinLineage(lineage, redis, async (prefix) => {
@@ -117,7 +117,7 @@ export class StoreOpener {
   }
 
   /** What a single server left in its journal goes on in Redis. */
-  private async moveJournal(ownership: Tenure, shared: RedisLedger): Promise<void> {
+  private async moveJournal(ownership: OwnerContext, shared: RedisLedger): Promise<void> {
     const former = this.memoryLedger(ownership, new ByteBudget(heapBudget));
     await former.open();
     await former.close({ save: false });
@@ -131,15 +131,15 @@ export class StoreOpener {
     await this.journalStore.deleteBefore(ownership.term, Number.MAX_SAFE_INTEGER);
   }
 
-  private memoryLedger(ownership: Tenure, budget: ByteBudget): MemoryLedger {
+  private memoryLedger(ownership: OwnerContext, budget: ByteBudget): MemoryLedger {
     const { catalog, fullPolicies, journalStore, logger } = this;
-    const bookkeeper = new Bookkeeper(
+    const updater = new EntryUpdater(
       new KeyLimits(catalog, ownership.clock.calendar),
       ownership.allowances,
     );
     return new MemoryLedger({
       ...ownership,
-      bookkeeper,
+      updater,
       budget,
       fullPolicies,
       journalStore,
@@ -147,7 +147,7 @@ export class StoreOpener {
     });
   }
 
-  private withQuotas(fast: FastStore, { announce }: Tenure): LedgerStores {
+  private withQuotas(fast: FastStore, { announce }: OwnerContext): LedgerStores {
     const { fullPolicies, maxQuotaKeys: maxKeys, quotaRows: rows } = this;
     return new LedgerStores(fast, new QuotaLedger({ fast, fullPolicies, maxKeys, rows, announce }));
   }
@@ -155,5 +155,5 @@ export class StoreOpener {
 
 /** Half of the heap that the server does not need at rest. */
 function heapBudget(): number {
-  return Math.max(LEAST_HEAP_BUDGET, (getHeapStatistics().heap_size_limit - OTHER_HEAP_BYTES) / 2);
+  return Math.max(MIN_HEAP_BUDGET, (getHeapStatistics().heap_size_limit - OTHER_HEAP_BYTES) / 2);
 }

@@ -14,12 +14,12 @@ import { Allow, CurrentActor, assertMayUsePolicy, type Actor } from '../../acces
 import { AuditLog } from '../../audit';
 import { Database, Documented } from '../../platform';
 import { PolicyCatalog } from '../../policies';
-import { Pauses } from './pauses';
+import { PausesService } from './pauses';
 
 @Controller()
 export class PauseController {
   constructor(
-    private readonly pauses: Pauses,
+    private readonly pauses: PausesService,
     private readonly catalog: PolicyCatalog,
     private readonly audit: AuditLog,
     private readonly database: Database,

@@ -21,7 +21,7 @@ export type Pause = PausesMessage['pauses'][number];
  * at once, and while the database is away. Rereading the database mends a broadcast that was lost.
  */
 @Injectable()
-export class Pauses implements OnModuleInit {
+export class PausesService implements OnModuleInit {
   private readonly byPolicy = new Map<
     string,
     Map<string, { untilMs: number; heardAtMs: number }>

@@ -1,6 +1,6 @@
 import type { SlotResult } from '@spillway/lease/slots';
 import type { SavedSlots } from './saved-slots';
-import { MOST_KEYS, tooManyKeys, type SlotChange, type SlotStore } from './slot-store';
+import { MAX_KEYS, tooManyKeys, type SlotChange, type SlotStore } from './slot-store';
 
 /** A single server's slots. */
 export class MemorySlots implements SlotStore {
@@ -15,7 +15,7 @@ export class MemorySlots implements SlotStore {
     await this.saved.load();
     let keys = this.byPolicy.get(policy);
     if (!keys) this.byPolicy.set(policy, (keys = new Map()));
-    if (!keys.has(key) && keys.size >= MOST_KEYS) throw tooManyKeys(policy);
+    if (!keys.has(key) && keys.size >= MAX_KEYS) throw tooManyKeys(policy);
     const before = keys.get(key)?.entry ?? this.saved.restore(policy, key);
     const result = change(before, this.clock.nowUs());
     if (result.entry) keys.set(key, { entry: result.entry, expiresAtUs: result.expiresAtUs });

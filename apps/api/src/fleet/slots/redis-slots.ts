@@ -4,9 +4,9 @@ import type { SharedRedis } from '../../platform';
 import { ByteBudget } from '../ledger/byte-budget';
 import { ByteTally, goneBySecondOf } from '../ledger/redis/byte-tally';
 import { REVISION_LENGTH, defineScripts, type LedgerScripts } from '../ledger/redis/scripts';
-import { MOST_KEYS, tooManyKeys, type SlotChange, type SlotStore } from './slot-store';
+import { MAX_KEYS, tooManyKeys, type SlotChange, type SlotStore } from './slot-store';
 
-const MOST_ATTEMPTS = 20;
+const MAX_ATTEMPTS = 20;
 
 interface StoredEntry extends SlotEntry {
   /** The second under which the key is counted. */
@@ -22,16 +22,16 @@ export class RedisSlots implements SlotStore {
 
   constructor(
     private readonly redis: Pick<SharedRedis, 'client' | 'prefix'>,
-    mostKeys = MOST_KEYS,
+    maxKeys = MAX_KEYS,
   ) {
     this.scripts = defineScripts(redis.client!);
-    this.budget = new ByteBudget(() => 2 * mostKeys);
+    this.budget = new ByteBudget(() => 2 * maxKeys);
     this.keyCounts = new ByteTally(this.scripts, `${redis.prefix}slot-keys`, this.budget);
   }
 
   async update(policy: string, key: string, change: SlotChange): Promise<SlotResult> {
     const names = [`${this.redis.prefix}slots:${policy}:${JSON.stringify(key)}`];
-    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       const [nowUs, [stored]] = await this.scripts.ledgerRead(1, names);
       const entry = stored ? (JSON.parse(stored.slice(REVISION_LENGTH)) as StoredEntry) : undefined;
       if (!entry && !this.budget.hasRoom(policy)) throw tooManyKeys(policy);

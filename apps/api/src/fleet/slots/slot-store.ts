@@ -1,7 +1,7 @@
 import type { SlotEntry, SlotResult } from '@spillway/lease/slots';
 
 /** Keys with a slot or a queue, for each policy. For a further key, `onOutage` decides. */
-export const MOST_KEYS = 100_000;
+export const MAX_KEYS = 100_000;
 
 /** It may run more than once. */
 export type SlotChange = (entry: SlotEntry | undefined, nowUs: number) => SlotResult;

@@ -3,14 +3,14 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import type { TestApi } from '../../testing';
 import { Ledger } from '../ledger/ledger';
 import { decodeLine } from '../ledger/memory/journal-line';
-import { JournalStore } from '../ledger/memory/journal.store';
+import { LedgerJournalStore } from '../ledger/memory/journal.store';
 import { WireClient, freshName, hourly } from './wire-client';
 
 /** How the ledger of a single server is stored. */
 export function journalCases(api: TestApi) {
   async function storedKeys(policy: string) {
     const keys: string[] = [];
-    for await (const { lines } of api.provider(JournalStore).segments()) {
+    for await (const { lines } of api.provider(LedgerJournalStore).segments()) {
       for (const item of lines.flatMap(decodeLine)) if (item.policy === policy) keys.push(item.key);
     }
     return keys;
@@ -20,7 +20,7 @@ export function journalCases(api: TestApi) {
     const rate = freshName();
     const client = await WireClient.join(api, { [rate]: hourly(5) });
     const append = vi
-      .spyOn(api.provider(JournalStore), 'append')
+      .spyOn(api.provider(LedgerJournalStore), 'append')
       .mockRejectedValue(new Error('The disk is full'));
     onTestFinished(() => append.mockRestore());
     await client.served(rate, 'k', 1);
@@ -65,16 +65,16 @@ export function journalCases(api: TestApi) {
     await api.put(`/policies/${rate}`, hourly(10));
     await client.ask({ policy: rate, key: 'k', calls: [3], want: 2, lifetimeUs: 60e6 });
     await api.post('/check', { policy: rate, key: 'k' });
-    const crowd = [...'abcdefghijlmnopq'].map((key) => ({ policy: rate, key, calls: [4] }));
-    await client.askAll(crowd);
+    const otherKeys = [...'abcdefghijlmnopq'].map((key) => ({ policy: rate, key, calls: [4] }));
+    await client.askAll(otherKeys);
     await client.ask({ policy: rate, key: 'a', calls: [1] });
     await api.restart();
 
     const again = await WireClient.join(api, policies);
     const answers = await again.askAll(keys.map((key) => ({ policy, key })));
     expect(new Set(answers.map(({ spent }) => spent))).toEqual(new Set([30]));
-    expect(await again.askAll(crowd)).toMatchObject(
-      crowd.map(({ key }) => ({ spent: key === 'a' ? 9 : 8 })),
+    expect(await again.askAll(otherKeys)).toMatchObject(
+      otherKeys.map(({ key }) => ({ spent: key === 'a' ? 9 : 8 })),
     );
     expect(await api.get(`/policies/${rate}/balance?key=k`)).toMatchObject({
       remaining: 6,

@@ -144,7 +144,7 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     expect(await a.served(policy, 'k', 30)).toBe(21);
   });
 
-  it('mints nothing when a key is blocked and unblocked', async () => {
+  it('creates no tokens when a key is blocked and unblocked', async () => {
     const { policy, a, b, change, balance } = await twoInstances(hourly(100));
     await a.served(policy, 'k', 90);
     await change('post', '/keys/block', { key: 'k' });

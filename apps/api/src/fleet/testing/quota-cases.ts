@@ -179,7 +179,7 @@ export function quotaCases(api: TestApi, other: () => TestApi = () => api) {
     expect(await rate.b.served(rate.policy, 'k', 10)).toBe(4);
   });
 
-  test('mints nothing when it is lowered, blocked and raised again', async () => {
+  test('creates no tokens when it is lowered, blocked and raised again', async () => {
     const { policy, path, b, put, everywhere } = await partlySpent();
     await put({ ...MONTHLY, capacity: 2 });
     expect(await b.served(policy, 'k', 1)).toBe(0);

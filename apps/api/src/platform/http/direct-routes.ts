@@ -8,7 +8,7 @@ import { API_PREFIX, DEFAULT_HEADERS } from './http-app';
 import { problemOf } from './problem.filter';
 
 /** Small enough to read before the caller is known. */
-const MOST_BODY_BYTES = 16 * 1024;
+const MAX_BODY_BYTES = 16 * 1024;
 const FIRST_HEADERS = Object.entries(DEFAULT_HEADERS).flat();
 
 export interface TextReply {
@@ -166,5 +166,5 @@ export class DirectRoutes implements OnApplicationBootstrap {
 /** Any other form of the header leaves the request to a session's cookie. */
 function isUsual({ headers }: IncomingMessage): boolean {
   const { authorization = '' } = headers;
-  return /^Bearer \S+$/.test(authorization) && Number(headers['content-length']) <= MOST_BODY_BYTES;
+  return /^Bearer \S+$/.test(authorization) && Number(headers['content-length']) <= MAX_BODY_BYTES;
 }

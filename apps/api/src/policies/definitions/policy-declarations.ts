@@ -30,7 +30,7 @@ export class PolicyDeclarations {
 }
 
 /**
- * The server's version wins, but for one thing that only code can know: that keys are credentials.
+ * The server's version wins, except one thing that only code can know: that keys are credentials.
  * Unless the server follows that, it would store pasted ones in the clear, and never match them.
  */
 function toSave(state: CatalogState, declared: Policy): Policy | undefined {

@@ -19,7 +19,7 @@ interface Series {
 const KNOWN_REASONS = new Set<string>(REJECTION_REASONS);
 
 /** With more policies than this, one has series only once it has had calls. */
-const MOST_IDLE_POLICIES = 500;
+const MAX_IDLE_POLICIES = 500;
 
 const WATCHED = new Set([t.ADMITTED, t.REMOTE_DECISIONS, t.OUTAGE_DECISIONS, t.EVICTED_KEYS]);
 
@@ -163,7 +163,7 @@ export class IntakeMetrics {
     this.pending = new Map();
     const all = this.catalog.state.all();
     const names =
-      all.length > MOST_IDLE_POLICIES ? pending.keys() : all.map(({ policy }) => policy.name);
+      all.length > MAX_IDLE_POLICIES ? pending.keys() : all.map(({ policy }) => policy.name);
     const none = t.newTally();
     await visitAll(names, (policy) => {
       if (!this.catalog.state.get(policy)) return;

@@ -89,13 +89,13 @@ describe('The live stream', () => {
     const stalled = new Writable({ write: () => {} });
     const live = api.provider(LiveStream);
     live.open(stalled, SYSTEM_ACTOR);
-    let mostBuffered = 0;
+    let maxBuffered = 0;
     for (let version = 0; version < 2000; version++) {
       live.send({ type: 'policies', version, policies: ['p'.repeat(1000)] });
-      mostBuffered = Math.max(mostBuffered, stalled.writableLength);
+      maxBuffered = Math.max(maxBuffered, stalled.writableLength);
     }
     expect(stalled.destroyed).toBe(true);
-    expect(mostBuffered).toBeLessThan(1.01 * 2 ** 20);
+    expect(maxBuffered).toBeLessThan(1.01 * 2 ** 20);
   });
 
   describe.runIf(testbed.canRun('The live stream through nginx', 'nginx'))('through nginx', () => {

@@ -2,7 +2,7 @@ import type { CatalogState } from '../../policies';
 import type { KeyId } from './usage-reader';
 
 /** A name that many customers share finds only so many of them. */
-const MOST_CUSTOMERS_FOUND = 1000;
+const MAX_CUSTOMERS_FOUND = 1000;
 
 /** Only a per-customer policy's keys have names. */
 export function nameOfKey(catalog: CatalogState, { policy, key }: KeyId): string | undefined {
@@ -21,9 +21,9 @@ export async function keysNamed(
   if (perCustomer.length === 0) return [];
   for await (const batch of catalog.customers.search({ search: text })) {
     for (const { id, name } of batch) if (name?.toLowerCase().includes(part)) keys.push(id);
-    if (keys.length >= MOST_CUSTOMERS_FOUND) break;
+    if (keys.length >= MAX_CUSTOMERS_FOUND) break;
   }
   return keys
-    .slice(0, MOST_CUSTOMERS_FOUND)
+    .slice(0, MAX_CUSTOMERS_FOUND)
     .flatMap((key) => perCustomer.map((policy) => ({ policy, key })));
 }

@@ -12,7 +12,7 @@ import {
 } from './figures';
 import { toIso, type TimeRange } from './time-range';
 
-const MOST_CAUSES = 100;
+const MAX_CAUSES = 100;
 
 const GAP: Omit<UsagePoint, 'at'> = {
   admitted: null,
@@ -77,6 +77,6 @@ export class Series {
         cause.to = to;
       }
     }
-    return [...merged.values()].sort(mostCallsFirst).slice(0, MOST_CAUSES);
+    return [...merged.values()].sort(mostCallsFirst).slice(0, MAX_CAUSES);
   }
 }

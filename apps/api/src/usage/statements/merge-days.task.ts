@@ -7,7 +7,7 @@ import { billingPeriodAround, dayAround, type Seconds } from './calendar';
 import { addCounts, entriesIn, StatementEntries, type StatementEntry } from './statement-entries';
 
 /** Bounds the memory of one merge. */
-const MOST_KEYS_MERGED = 200_000;
+const MAX_KEYS_MERGED = 200_000;
 const KEYS_PER_LOOKUP = 500;
 
 export interface MergeHost {
@@ -22,7 +22,7 @@ export async function mergeDays(_: undefined, host: MergeHost): Promise<JournalR
   const totals = new DayTotals();
   const timeZones = new Map<string, string | undefined>();
   const anchors = new Map<string, string | undefined>();
-  while (totals.size < MOST_KEYS_MERGED) {
+  while (totals.size < MAX_KEYS_MERGED) {
     const rows = await host.nextRows();
     if (rows.length === 0) break;
     for (const row of rows) {

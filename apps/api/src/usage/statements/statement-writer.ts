@@ -21,7 +21,7 @@ import {
 /** A key's row is written once for all its calls in this time. */
 const WRITE_MS = 60_000;
 const RETENTION_MS = 60 * 60_000;
-const MOST_ROWS_MERGED = 5000;
+const MAX_ROWS_MERGED = 5000;
 const ROWS_PER_READ = 20;
 /** On the embedded database a quota's grant waits for the statement in hand. */
 const KEYS_PER_WRITE = 250;
@@ -107,7 +107,7 @@ export class StatementWriter {
     const ids: number[] = [];
     const merged = await inWorker<typeof mergeDays>('mergeDays', undefined, {
       nextRows: async () => {
-        if (ids.length >= MOST_ROWS_MERGED) return [];
+        if (ids.length >= MAX_ROWS_MERGED) return [];
         const rows = await this.journal.read(false, ids.at(-1) ?? 0, lastId, ROWS_PER_READ);
         ids.push(...rows.map(({ id }) => id));
         return rows;

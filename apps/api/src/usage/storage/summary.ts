@@ -10,7 +10,7 @@ import {
   type Tally,
 } from './tally';
 
-/** Counts exhausted seconds into a tally, but for those that it has counted already. */
+/** Counts exhausted seconds into a tally, except those that it has counted already. */
 export function countExhausted(
   tally: Tally,
   seconds: Iterable<number>,

@@ -8,7 +8,7 @@ const CALLERS_PER_SLOT = 2;
 
 export interface Throughput {
   perSecond: number;
-  mostAtOnce: number;
+  maxAtOnce: number;
 }
 
 /** Runs a job once it has a slot. One for each instance, which has connections of its own. */
@@ -68,9 +68,9 @@ export async function useBottleneck(port: number, id: string, cap: number): Prom
 /** A job of 0 ms lasts one turn of the event loop. */
 export async function run(jobMs: number, forMs: number): Promise<Throughput> {
   const startMs = performance.now();
-  let [running, mostAtOnce, done] = [0, 0, 0];
+  let [running, maxAtOnce, done] = [0, 0, 0];
   const job = async (): Promise<void> => {
-    mostAtOnce = Math.max(mostAtOnce, ++running);
+    maxAtOnce = Math.max(maxAtOnce, ++running);
     await (jobMs > 0 ? sleep(jobMs) : setImmediate());
     running--;
     done++;
@@ -79,5 +79,5 @@ export async function run(jobMs: number, forMs: number): Promise<Throughput> {
     while (performance.now() - startMs < forMs) await instances[caller % INSTANCES]!(job);
   };
   await Promise.all(Array.from({ length: callers }, call));
-  return { perSecond: (1000 * done) / (performance.now() - startMs), mostAtOnce };
+  return { perSecond: (1000 * done) / (performance.now() - startMs), maxAtOnce };
 }

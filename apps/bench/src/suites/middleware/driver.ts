@@ -11,7 +11,7 @@ const CLIENTS_A_TURN = 25;
 /** Enough for the compiler to have finished with the whole path. */
 const WARM_UP_CPU_US = { admitted: 3e6, rejected: 1e6 };
 const SAMPLE_MS = 250;
-const LEAST_TURNS = 64;
+const MIN_TURNS = 64;
 const REQUEST = Buffer.from('GET / HTTP/1.1\r\nHost: shop.test\r\nAccept: */*\r\n\r\n');
 
 export interface Sample {
@@ -121,7 +121,7 @@ export async function start(stack: Stack, guard: Guard, traffic: Traffic): Promi
 export async function measure(): Promise<Sample> {
   const turns = [];
   const endMs = performance.now() + SAMPLE_MS;
-  while (turns.length < LEAST_TURNS || performance.now() < endMs) turns.push(...(await round()));
+  while (turns.length < MIN_TURNS || performance.now() < endMs) turns.push(...(await round()));
   const totalUs = cpuUs() - countedCpuUs;
   const outsideUs = turns.reduce((left, each) => left - each.bareUs - each.guardedUs, totalUs);
   const insideUs = median(turns.map(({ bareUs, guardedUs }) => guardedUs - bareUs));

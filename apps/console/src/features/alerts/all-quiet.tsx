@@ -5,11 +5,11 @@ import { formatList } from '../../ui/format';
 import { EmptyState, Loaded } from '../../ui/states';
 import { useRules } from './queries';
 
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 function someOf(names: string[]): string {
   const named = [...new Set(names)];
-  return formatList(named.length > MOST_NAMED ? [...named.slice(0, MOST_NAMED), 'others'] : named);
+  return formatList(named.length > MAX_NAMED ? [...named.slice(0, MAX_NAMED), 'others'] : named);
 }
 
 function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {

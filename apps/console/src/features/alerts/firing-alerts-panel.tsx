@@ -13,7 +13,7 @@ import { StateBadge } from './badges';
 import { ChannelTroubles } from './channels/channel-health';
 import { firingIn, ON_ALERTS, silencedIn, useAlertGroups } from './queries';
 
-const MOST_SHOWN = 4;
+const MAX_SHOWN = 4;
 
 interface FiringAlertsPanelProps {
   policy?: string;
@@ -45,7 +45,7 @@ export function FiringAlertsPanel({
   const firing = isOfKey ? fired.length - silenced : firingIn(groups);
   const gravest = fired
     .toSorted((a, b) => Number(a.silenced) - Number(b.silenced))
-    .slice(0, MOST_SHOWN);
+    .slice(0, MAX_SHOWN);
   const { rows, whileHovered } = useSteadyRows(gravest, ({ id }) => id);
   return (
     <Panel

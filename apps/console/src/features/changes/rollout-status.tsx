@@ -6,11 +6,11 @@ import { api } from '../../data/api';
 import { policyPath } from '../../data/routes';
 import { formatCount, formatList, plural } from '../../ui/format';
 
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 function names(instances: InstanceSummary[], total: number): string {
   const named = instances
-    .slice(0, MOST_NAMED)
+    .slice(0, MAX_NAMED)
     .map(({ service, host, pid }) => `${service} on ${host} (pid ${pid})`);
   return formatList(total > named.length ? [...named, `${total - named.length} more`] : named);
 }
@@ -45,7 +45,7 @@ export function RolloutStatus({ policy, initial }: RolloutStatusProps): ReactNod
       <Icon aria-hidden className={`mt-0.75 size-3.5 shrink-0 ${colour}`} />
       <span>
         {total === 0
-          ? 'No connected instance uses this policy.'
+          ? 'Live on the server. No connected SDK uses it.'
           : `Live on ${formatCount(applied)} of ${plural(total, 'instance')}.`}
         {lagging && ` Waiting for ${names(stragglers, total - applied)}.`}
         {lost.length > 0 && ` Out of reach: ${names(lost, lost.length)}.`}

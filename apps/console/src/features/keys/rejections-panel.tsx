@@ -11,7 +11,7 @@ import { callsOf } from '../usage/traffic-panel';
 import { hasLimitChanged, limitThenInWords, Refuser } from './cause-words';
 import { wordingOf } from './reasons';
 
-const MOST_CAUSES_SHOWN = 8;
+const MAX_CAUSES_SHOWN = 8;
 
 interface RejectionsPanelProps {
   usage: Usage;
@@ -22,7 +22,7 @@ export function RejectionsPanel({ usage, limitNow }: RejectionsPanelProps): Reac
   const { totals } = usage;
   const { waitMs, lastExhaustedAt, lastSeenAt } = totals;
   if (callsOf(totals) === 0) return null;
-  const shown = usage.causes.slice(0, MOST_CAUSES_SHOWN);
+  const shown = usage.causes.slice(0, MAX_CAUSES_SHOWN);
   const limited = totals.rejected + totals.waited + totals.shadowRejected;
   const unlisted = shown.reduce((left, { calls }) => left - calls, limited);
   const capacities = [...new Set(usage.series.map(({ capacity }) => capacity))].filter(

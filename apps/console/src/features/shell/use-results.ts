@@ -9,7 +9,7 @@ import { useSettled } from '../../ui/fields';
 import { plural } from '../../ui/format';
 import { useDestinations, useRangeToKeep } from './destinations';
 
-const MOST_OF_A_KIND = 6;
+const MAX_OF_A_KIND = 6;
 
 interface Result {
   href: string;
@@ -40,15 +40,11 @@ export function useResults(typed: string): {
   const range = useRangeToKeep();
   const first = useApi<Page<PolicyView>>(
     '/policies',
-    { limit: MOST_OF_A_KIND },
+    { limit: MAX_OF_A_KIND },
     { enabled: isViewer && !search },
   );
-  const matches = useSearch<KeyMatches>(
-    '/usage/search',
-    isViewer ? search : '',
-    2 * MOST_OF_A_KIND,
-  );
-  const customers = useSearch<Page<CustomerView>>('/customers/search', search, MOST_OF_A_KIND);
+  const matches = useSearch<KeyMatches>('/usage/search', isViewer ? search : '', 2 * MAX_OF_A_KIND);
+  const customers = useSearch<Page<CustomerView>>('/customers/search', search, MAX_OF_A_KIND);
   const asked = search ? [matches, customers] : [first];
   const policies = search ? matches.data?.policies : first.data?.items.map(({ name }) => name);
   const pages: Result[] = useDestinations().map((page) => ({ ...page, href: page.link }));
@@ -57,7 +53,7 @@ export function useResults(typed: string): {
   // Results for what was typed before must not be there for Enter to open.
   const waiting = search !== typed || asked.some(({ isLoading }) => isLoading);
   const found: Result[] = [
-    ...(policies ?? []).slice(0, MOST_OF_A_KIND).map((name) => ({
+    ...(policies ?? []).slice(0, MAX_OF_A_KIND).map((name) => ({
       href: policyHref(name, range),
       icon: SlidersHorizontal,
       label: name,

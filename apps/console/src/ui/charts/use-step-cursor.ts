@@ -7,7 +7,7 @@ import {
 } from 'react';
 
 /** A press that moves less than this only points. */
-const LEAST_DRAG_PX = 6;
+const MIN_DRAG_PX = 6;
 
 export const CURSOR_KEYS_HINT = 'Arrows move, Shift selects, Enter or + zooms in, − zooms out';
 
@@ -50,7 +50,7 @@ export function useStepCursor(
   }
 
   const draggedFrom = ({ clientX }: PointerEvent): number | undefined =>
-    press.current && Math.abs(clientX - press.current.x) >= LEAST_DRAG_PX
+    press.current && Math.abs(clientX - press.current.x) >= MIN_DRAG_PX
       ? press.current.step
       : undefined;
 

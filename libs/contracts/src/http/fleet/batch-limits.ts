@@ -4,7 +4,7 @@
 export const MOST_PER_BATCH = 250;
 
 /** Of one rejection, or of one kind of call in an outage, in one report. */
-export const MOST_REPEATS = 1000;
+export const MAX_REPEATS = 1000;
 
 /** As in the SDK, a key longer than a stored one is shortened, not refused. */
 export const MAX_CHECKED_KEY_LENGTH = 8192;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { decisionSchema, REJECTION_REASONS } from '../../decision';
 import { policyNameSchema, policySchema } from '../../policy';
 import { spanMsSchema } from '../../scheduling';
-import { MOST_PER_BATCH, MOST_REPEATS } from './batch-limits';
+import { MOST_PER_BATCH, MAX_REPEATS } from './batch-limits';
 import {
   checkLimitSchema,
   checkReceiptSchema,
@@ -53,7 +53,7 @@ const outageAdmissionsSchema = z
     id: z.uuid(),
     limits: z.array(checkLimitSchema).min(1).max(MAX_LIMITS_PER_CALL),
     hashed: hashedSchema,
-    calls: z.int().min(0).max(MOST_REPEATS),
+    calls: z.int().min(0).max(MAX_REPEATS),
     /** Of each limit, over all the calls. Negative for a refund of what was reported earlier. */
     tokens: z.array(z.int()),
     /** Since the first of the calls. */
@@ -77,7 +77,7 @@ export const repeatedRejectionSchema = z.object({
   plan: z.string().optional(),
   cost: z.union([z.number().min(0), z.string()]).optional(),
   reason: z.enum(REJECTION_REASONS),
-  calls: z.int().min(1).max(MOST_REPEATS),
+  calls: z.int().min(1).max(MAX_REPEATS),
 });
 export type RepeatedRejection = z.output<typeof repeatedRejectionSchema>;
 

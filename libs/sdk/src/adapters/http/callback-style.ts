@@ -1,5 +1,5 @@
 import { isPending, type Awaitable } from './awaitable';
-import type { Refusal, RequestLimiter, Verdict } from './request-limiter';
+import type { Rejection, RequestLimiter, RequestResult } from './request-limiter';
 
 type Next = (error?: Error) => void;
 
@@ -9,10 +9,10 @@ const failure = (error: unknown): Error => (error as Error) || new Error('Rate l
 /** A middleware or hook that calls `next` or answers at once, unless it has to wait. */
 export function callbackStyle<Request, Response>(
   requestLimiter: RequestLimiter<Request, Response>,
-  refuse: (refusal: Refusal, request: Request, response: Response) => unknown,
+  refuse: (refusal: Rejection, request: Request, response: Response) => unknown,
 ): (request: Request, response: Response, next: Next) => void {
   async function act(
-    pending: Awaitable<Verdict>,
+    pending: Awaitable<RequestResult>,
     request: Request,
     response: Response,
     next: Next,
@@ -27,7 +27,7 @@ export function callbackStyle<Request, Response>(
   }
 
   return (request, response, next) => {
-    let verdict: Awaitable<Verdict>;
+    let verdict: Awaitable<RequestResult>;
     try {
       verdict = requestLimiter.check(request, response);
     } catch (error) {

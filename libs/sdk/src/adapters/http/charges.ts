@@ -4,7 +4,7 @@ import type { AnyLimiter } from '../../types/remote';
 import type { HeaderStyle } from './options';
 
 /** What one guard or middleware has charged a request. */
-export interface Charge {
+export interface RequestCharge {
   readonly limiter: AnyLimiter;
   readonly takes: readonly TakeRequest[];
   readonly decision: Decision;
@@ -13,20 +13,20 @@ export interface Charge {
 
 /** Where all the guards of a request find its charges. */
 export interface ChargeStore<Request> {
-  get(request: Request): readonly Charge[] | undefined;
-  set(request: Request, charges: readonly Charge[]): unknown;
+  get(request: Request): readonly RequestCharge[] | undefined;
+  set(request: Request, charges: readonly RequestCharge[]): unknown;
 }
 
 /** Registered, so that the `import` and `require` builds see each other's charges. */
 export const CHARGES = Symbol.for('spillway.charges');
-export type Charged = object & { [CHARGES]?: readonly Charge[] };
+export type Charged = object & { [CHARGES]?: readonly RequestCharge[] };
 
 /** Returns all the request's charges. */
 export function addCharge<Request>(
   store: ChargeStore<Request>,
   request: Request,
-  charge: Charge,
-): readonly Charge[] {
+  charge: RequestCharge,
+): readonly RequestCharge[] {
   const earlier = store.get(request);
   const charges = earlier ? [...earlier, charge] : [charge];
   store.set(request, charges);
@@ -34,7 +34,7 @@ export function addCharge<Request>(
 }
 
 export function findDecision(
-  charges: readonly Charge[] = [],
+  charges: readonly RequestCharge[] = [],
   policy?: string,
 ): Decision | undefined {
   return charges.findLast(

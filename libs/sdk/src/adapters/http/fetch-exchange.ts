@@ -1,4 +1,4 @@
-import { CHARGES, type Charge, type Charged } from './charges';
+import { CHARGES, type RequestCharge, type Charged } from './charges';
 import type { Framework } from './framework';
 import { setLimitHeaders } from './limit-headers';
 
@@ -32,7 +32,7 @@ export class Exchange {
   }
 
   /** The response with the limits' headers. It is left in place if it can be: servers send that fastest. */
-  complete(given: Response, charges: readonly Charge[] | undefined): Response {
+  complete(given: Response, charges: readonly RequestCharge[] | undefined): Response {
     this.endHandler();
     const response = this.endListeners ? this.watch(given, charges) : given;
     if (!charges || !canBeCopied(response)) return response;
@@ -56,7 +56,7 @@ export class Exchange {
     for (const listener of this.endListeners?.splice(0) ?? []) listener();
   }
 
-  private watch(response: Response, charges: readonly Charge[] = []): Response {
+  private watch(response: Response, charges: readonly RequestCharge[] = []): Response {
     const end = (): void => this.end();
     const holdsSlot = charges.some(({ decision }) => decision.held);
     // Frameworks answer HEAD by dropping the body of a GET, which then never ends.

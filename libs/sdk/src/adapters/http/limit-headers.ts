@@ -5,14 +5,14 @@ import {
   retryAfterSeconds,
 } from '@spillway/contracts';
 import type { BucketTiming, Decision } from '../../types/decision';
-import type { Charge } from './charges';
+import type { RequestCharge } from './charges';
 import type { SetHeader } from './framework';
 
 /** Tells the client of the limits in force that its request was charged to, each in its guard's style. */
 export function setLimitHeaders<Response>(
   setHeader: SetHeader<Response>,
   response: Response,
-  charges: readonly Charge[],
+  charges: readonly RequestCharge[],
 ): void {
   const tightestFirst = charges.length === 1 ? charges : tightestOfEachPolicy(charges);
   let limits = '';
@@ -54,7 +54,7 @@ function setLegacy<Response>(
 
 const slack = ({ allowed, remaining }: Decision): number => (allowed ? remaining : -1);
 
-function tightestOfEachPolicy(charges: readonly Charge[]): readonly Charge[] {
+function tightestOfEachPolicy(charges: readonly RequestCharge[]): readonly RequestCharge[] {
   const sorted = charges
     .filter(({ decision, style }) => style !== 'none' || !decision.allowed)
     .sort((a, b) => slack(a.decision) - slack(b.decision));

@@ -12,14 +12,14 @@ import { limitReader, MissingHeader, waitReader, type LimitReader } from './read
 
 export const PROBLEM_CONTENT_TYPE = 'application/problem+json';
 
-export interface Refusal {
+export interface Rejection {
   readonly problem: Problem;
   /** Absent when the request was refused before any limit was asked. */
   readonly decision?: Decision;
 }
 
 /** `ended`: the client has left, or something else has answered, so nothing more is to be done. */
-export type Verdict = 'pass' | 'ended' | Refusal;
+export type RequestResult = 'pass' | 'ended' | Rejection;
 
 /** The core of every adapter: it charges a request, sets the headers and frees the slot. */
 export class RequestLimiter<Request, Response> {
@@ -43,7 +43,7 @@ export class RequestLimiter<Request, Response> {
     this.holdsUntilHandler = options.holdUntil === 'handler';
   }
 
-  check(request: Request, response: Response): Awaitable<Verdict> {
+  check(request: Request, response: Response): Awaitable<RequestResult> {
     try {
       const verdict = this.skip
         ? andThen(this.skip(request), (isSkipped) =>
@@ -64,7 +64,11 @@ export class RequestLimiter<Request, Response> {
   }
 
   /** Reads the limits that are not yet in `wanted`, then charges them all. */
-  private read(request: Request, response: Response, wanted: TakeRequest[]): Awaitable<Verdict> {
+  private read(
+    request: Request,
+    response: Response,
+    wanted: TakeRequest[],
+  ): Awaitable<RequestResult> {
     while (wanted.length < this.readers.length) {
       const take = this.readers[wanted.length]!(request);
       if (take instanceof MissingHeader) return refuseWithout(take);
@@ -82,7 +86,7 @@ export class RequestLimiter<Request, Response> {
     response: Response,
     wanted: TakeRequest[],
     how?: WaitOptions,
-  ): Awaitable<Verdict> {
+  ): Awaitable<RequestResult> {
     const takes = stillOwed(this.framework.charges, request, this.limiter, wanted);
     const first = takes[0];
     if (!first) return 'pass';
@@ -98,7 +102,7 @@ export class RequestLimiter<Request, Response> {
     response: Response,
     takes: TakeRequest[],
     how?: WaitOptions,
-  ): Promise<Verdict> {
+  ): Promise<RequestResult> {
     const { framework } = this;
     if (framework.hasEnded(request, response)) return 'ended';
     let waiting: AbortController | undefined = new AbortController();
@@ -110,7 +114,7 @@ export class RequestLimiter<Request, Response> {
       if (waiting.signal.aborted) return 'ended';
       throw error;
     } finally {
-      // Aborting builds an error with a stack, which is too dear to do after every response.
+      // Aborting builds an error with a stack, which is too expensive to do after every response.
       waiting = undefined;
     }
     if (framework.hasEnded(request, response)) return abandon(decision);
@@ -122,7 +126,7 @@ export class RequestLimiter<Request, Response> {
     response: Response,
     takes: TakeRequest[],
     decision: Decision,
-  ): Verdict {
+  ): RequestResult {
     const { framework, limiter, style } = this;
     if (decision.held && !this.holdUntilEnd(request, response, decision)) return abandon(decision);
 
@@ -148,7 +152,7 @@ function abandon(decision: Decision): 'ended' {
   return 'ended';
 }
 
-function refuseWithout({ name }: MissingHeader): Refusal {
+function refuseWithout({ name }: MissingHeader): Rejection {
   const detail = `The ${name} header is required.`;
   return { problem: { type: 'about:blank', title: 'Bad Request', status: 400, detail } };
 }

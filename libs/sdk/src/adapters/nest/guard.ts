@@ -7,7 +7,7 @@ import { findDecision } from '../http/charges';
 import { mistake } from '../http/check-options';
 import { EXPRESS, FASTIFY } from '../http/node-frameworks';
 import type { HttpOptions } from '../http/options';
-import { RequestLimiter, type Verdict } from '../http/request-limiter';
+import { RequestLimiter, type RequestResult } from '../http/request-limiter';
 import { RateLimitException } from './exception';
 import {
   findInvocation,
@@ -46,7 +46,7 @@ function skips(target: object): boolean {
   return isSkipping;
 }
 
-function letThrough(verdict: Verdict): boolean {
+function letThrough(verdict: RequestResult): boolean {
   if (typeof verdict === 'string') return verdict === 'pass';
   // In a flood, most of a rejection's time would go into a stack that is always the same.
   const { stackTraceLimit } = Error;

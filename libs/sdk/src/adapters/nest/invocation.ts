@@ -2,12 +2,12 @@ import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/com
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import { finalize, type Observable } from 'rxjs';
-import type { Charge } from '../http/charges';
+import type { RequestCharge } from '../http/charges';
 import type { Framework } from '../http/framework';
 import { connectionOf, type Connection, type PlatformRequest } from './connections';
 
 /** Nest does not tell one guard that a later one has refused, so a slot is not kept for longer. */
-const MOST_MS_TO_HANDLER = 5000;
+const MAX_MS_TO_HANDLER = 5000;
 
 export const INVOCATION = Symbol.for('spillway.invocation');
 /** The client's request, as one invocation sees it. */
@@ -29,7 +29,7 @@ function invocationsOn(closer: EventEmitter): Set<Invocation> {
 export class Invocation {
   readonly request: InvocationRequest;
   readonly connection: Connection;
-  charges: readonly Charge[] | undefined;
+  charges: readonly RequestCharge[] | undefined;
   hasEnded = false;
   private readonly endListeners: (() => void)[] = [];
   private impatience: NodeJS.Timeout | undefined;
@@ -48,7 +48,7 @@ export class Invocation {
   /** A guard has let it through. A response always ends, but a WebSocket may stay open for days. */
   awaitHandler(): void {
     if (this.endListeners.length === 0 || this.connection.response) return;
-    this.impatience = setTimeout(() => this.runEndListeners(), MOST_MS_TO_HANDLER).unref();
+    this.impatience = setTimeout(() => this.runEndListeners(), MAX_MS_TO_HANDLER).unref();
   }
 
   /** Another guard, or the handler, has begun. */

@@ -16,7 +16,7 @@ export interface Segment {
 }
 
 @Injectable()
-export class JournalStore {
+export class LedgerJournalStore {
   constructor(private readonly database: Database) {}
 
   /** Oldest first. */

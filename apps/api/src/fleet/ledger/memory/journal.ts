@@ -1,10 +1,10 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../../platform';
-import type { Clock } from '../clock';
+import type { LedgerClock } from '../clock';
 import { needlessAtUs } from '../stamped-entry';
 import type { EntryTable, ResidentEntry } from './entry-table';
 import { encodeLine } from './journal-line';
-import type { JournalStore, Segment } from './journal.store';
+import type { LedgerJournalStore, Segment } from './journal.store';
 
 /** Of heap, as the budget counts it. A line takes a millisecond or two to encode. */
 const BYTES_PER_LINE = 400_000;
@@ -13,7 +13,7 @@ const LINES_PER_SEGMENT = 20;
 const SHORT_LIVED_US = 2e6;
 const STALLED_AFTER_MS = 2000;
 const RETRY_MS = 250;
-const LEAST_ROWS_TO_COMPACT = 20_000;
+const MIN_ROWS_TO_COMPACT = 20_000;
 
 type Waiter = (stored: boolean) => void;
 
@@ -40,10 +40,10 @@ export class Journal {
 
   /** `log` is where the stored journal ends, and how many rows it has. */
   constructor(
-    private readonly store: JournalStore,
+    private readonly store: LedgerJournalStore,
     private readonly term: number,
     private readonly table: EntryTable,
-    private readonly clock: Clock,
+    private readonly clock: LedgerClock,
     private readonly logger: Logger,
     private readonly log: { lastId: number; rows: number },
   ) {}
@@ -73,7 +73,7 @@ export class Journal {
       }
     }
     this.touched = [];
-    const isWasteful = this.log.rows > 2 * this.table.size + LEAST_ROWS_TO_COMPACT;
+    const isWasteful = this.log.rows > 2 * this.table.size + MIN_ROWS_TO_COMPACT;
     if (isWasteful && !this.compaction) void this.compact();
     this.write();
   }

@@ -4,12 +4,12 @@ import { isCopyable, type BalanceUpdate } from '@spillway/lease';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batchesOf, nextSlice, sliceIsOver, visitAll, type Logger } from '../../../platform';
 import { AlikeAsks } from '../alike-asks';
-import { FAILED, newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
+import { FAILED, newPass, type EntryUpdater, type LedgerPass } from '../entry-updater';
 import { WIDE_SHARE, type ByteBudget } from '../byte-budget';
-import type { Clock } from '../clock';
+import type { LedgerClock } from '../clock';
 import type { FullPolicies } from '../full-policies';
 import type {
-  Change,
+  EntryChange,
   ChangedKeys,
   FastStore,
   EntryReader,
@@ -28,7 +28,7 @@ import {
 import { EntryTable, ResidentEntry } from './entry-table';
 import { Journal } from './journal';
 import { decodeLine, type JournalItem } from './journal-line';
-import type { JournalStore } from './journal.store';
+import type { LedgerJournalStore } from './journal.store';
 import { SWEEP_INTERVAL_MS, SweepWheel } from './sweep-wheel';
 
 /** While leases are out, nobody can say when an entry will be full. */
@@ -39,11 +39,11 @@ const SAVE_PATIENCE_MS = 10_000;
 const UNSTORED = 'The ledger cannot be stored, so a crash would forget what rates have spent';
 
 export interface MemoryLedgerParts {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
   readonly budget: ByteBudget;
-  readonly clock: Clock;
+  readonly clock: LedgerClock;
   readonly fullPolicies: FullPolicies;
-  readonly journalStore: JournalStore;
+  readonly journalStore: LedgerJournalStore;
   readonly logger: Logger;
   readonly announce: Announce;
   /** This server's term as the ledger's owner. */
@@ -59,7 +59,7 @@ interface FirstResult {
 
 /** The ledger of a single server: the keys that are not full, with a journal in the database. */
 export class MemoryLedger implements FastStore {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
   private readonly table: EntryTable;
   private readonly wheel: SweepWheel<ResidentEntry>;
   private readonly log = { lastId: 0, rows: 0 };
@@ -69,7 +69,7 @@ export class MemoryLedger implements FastStore {
 
   constructor(private readonly parts: MemoryLedgerParts) {
     const { journalStore, term, clock, logger } = parts;
-    this.bookkeeper = parts.bookkeeper;
+    this.updater = parts.updater;
     this.table = new EntryTable(parts.budget);
     this.wheel = new SweepWheel(clock.nowUs());
     this.journal = new Journal(journalStore, term, this.table, clock, logger, this.log);
@@ -108,13 +108,13 @@ export class MemoryLedger implements FastStore {
   }
 
   answer(holder: string, { seq, asks }: AskBatch): Answer[] {
-    const { table, bookkeeper } = this;
+    const { table, updater } = this;
     const { budget, fullPolicies } = this.parts;
-    const turn = this.newTurn();
+    const pass = this.newPass();
     const alike = AlikeAsks.among(asks);
     const results = alike && new Map<Ask, FirstResult>();
     const answers = asks.map((ask) => {
-      const limits = bookkeeper.limits.ofPolicy(ask.policy);
+      const limits = updater.limits.ofPolicy(ask.policy);
       if (!limits) return FAILED;
       const { name } = limits.state.policy;
       const { key } = ask;
@@ -122,25 +122,25 @@ export class MemoryLedger implements FastStore {
       let example: Ask | undefined;
       if (resident) {
         // A key that comes twice may be changing what others were to share.
-        if (resident.entry.bornUs === turn.nowUs) results?.clear();
+        if (resident.entry.bornUs === pass.nowUs) results?.clear();
       } else {
         if (!budget.admits(limits, key)) return fullPolicies.refuse(name, 'SPILLWAY_LEDGER_MB');
-        example = alike && bookkeeper.exampleFor(ask, limits, alike, turn.nowUs);
+        example = alike && updater.exampleFor(ask, limits, alike, pass.nowUs);
         const result = example && results!.get(example);
-        if (result) return this.share(result, key, turn);
-        resident = this.add(name, key, turn);
+        if (result) return this.share(result, key, pass);
+        resident = this.add(name, key, pass);
       }
-      const updatesBefore = turn.updates.length;
-      const answer = bookkeeper.answer(resident, limits, ask, holder, seq, turn);
+      const updatesBefore = pass.updates.length;
+      const answer = updater.answer(resident, limits, ask, holder, seq, pass);
       this.changed(resident);
       if (example && isCopyable(resident.entry)) {
-        let update = turn.updates[updatesBefore]?.update;
+        let update = pass.updates[updatesBefore]?.update;
         if (update && !alike!.isWorthRepeating(update)) update = undefined;
         results!.set(example, { resident, answer, update });
       }
       return answer;
     });
-    this.parts.announce(turn);
+    this.parts.announce(pass);
     return answers;
   }
 
@@ -149,27 +149,27 @@ export class MemoryLedger implements FastStore {
     return look(resident && copyOf(resident), this.nowUs());
   }
 
-  async update(policy: string, key: string, change: Change): Promise<void> {
+  async update(policy: string, key: string, change: EntryChange): Promise<void> {
     const resident = this.findOwn(policy, key);
     if (!resident) return;
-    const turn = this.newTurn();
-    change(resident, turn);
+    const pass = this.newPass();
+    change(resident, pass);
     this.changed(resident);
-    this.parts.announce(turn);
+    this.parts.announce(pass);
   }
 
   async keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
-    const limits = this.bookkeeper.limits.ofPolicy(policy);
+    const limits = this.updater.limits.ofPolicy(policy);
     let resident = this.findOwn(policy, key);
     if (!limits) return;
     if (resident ? !supersedes(stamped, resident) : !this.parts.budget.admits(limits, key)) return;
-    const turn = this.newTurn();
-    resident ??= this.add(limits.state.policy.name, key, turn);
+    const pass = this.newPass();
+    resident ??= this.add(limits.state.policy.name, key, pass);
     // Resolving its limit again has it share the objects of other entries.
     overwrite(resident, { ...stamped, stamp: NO_STAMP });
-    this.bookkeeper.review(resident, policy, key, turn);
+    this.updater.review(resident, policy, key, pass);
     this.changed(resident);
-    this.parts.announce(turn);
+    this.parts.announce(pass);
   }
 
   async *entries(policy: string): AsyncGenerator<KeyedEntry[]> {
@@ -185,11 +185,11 @@ export class MemoryLedger implements FastStore {
   ): AsyncGenerator<Result[]> {
     for (const policy of policies) {
       for (const batch of batchesOf(this.ownEntries(policy))) {
-        const turn = this.newTurn();
+        const pass = this.newPass();
         const results = batch.flatMap(
-          (resident) => visit(resident, policy, resident.key, turn) ?? [],
+          (resident) => visit(resident, policy, resident.key, pass) ?? [],
         );
-        this.parts.announce(turn);
+        this.parts.announce(pass);
         yield results;
         if (!policies.has(policy)) break;
         await nextSlice();
@@ -215,8 +215,8 @@ export class MemoryLedger implements FastStore {
       const residents = keys
         ? [...keys].flatMap((key) => this.findOwn(policy, key) ?? [])
         : this.ownEntries(policy);
-      await this.inTurns(residents, (resident, turn) => {
-        this.reviewEntry(resident, turn);
+      await this.inTurns(residents, (resident, pass) => {
+        this.reviewEntry(resident, pass);
         if (!keys) reviewed++;
       });
     }
@@ -233,16 +233,16 @@ export class MemoryLedger implements FastStore {
     this.journal.abandon();
   }
 
-  private add(policy: string, key: string, { nowUs }: Turn): ResidentEntry {
+  private add(policy: string, key: string, { nowUs }: LedgerPass): ResidentEntry {
     const resident = new ResidentEntry(policy, key);
     this.table.add(resident);
     this.wheel.add(resident, nowUs + FIRST_REVIEW_US);
     return resident;
   }
 
-  private share({ resident, answer, update }: FirstResult, key: string, turn: Turn): Answer {
+  private share({ resident, answer, update }: FirstResult, key: string, pass: LedgerPass): Answer {
     this.table.share(resident, key);
-    if (update) turn.updates.push({ policy: resident.policy, key, update });
+    if (update) pass.updates.push({ policy: resident.policy, key, update });
     return answer;
   }
 
@@ -271,10 +271,10 @@ export class MemoryLedger implements FastStore {
     this.log.rows++;
     const known = table.find(policy, key);
     if (known) table.remove(known);
-    const turn = this.newTurn();
-    if (!stamped || !this.bookkeeper.review(stamped, policy, key, turn)) return true;
+    const pass = this.newPass();
+    if (!stamped || !this.updater.review(stamped, policy, key, pass)) return true;
     // A journal may hold more keys that are full by now than the heap could.
-    if (needlessAtUs(stamped) <= turn.nowUs) return true;
+    if (needlessAtUs(stamped) <= pass.nowUs) return true;
     if (!known && !this.parts.budget.hasRoom(policy, WIDE_SHARE)) return false;
     const resident = new ResidentEntry(policy, key);
     overwrite(resident, stamped);
@@ -294,46 +294,46 @@ export class MemoryLedger implements FastStore {
   }
 
   private sweep(residents: Iterable<ResidentEntry>): Promise<void> {
-    return this.inTurns(residents, (resident, turn) => {
-      if (resident.sharedBy) this.reviewShared(resident, turn);
-      else this.reviewEntry(resident, turn);
+    return this.inTurns(residents, (resident, pass) => {
+      if (resident.sharedBy) this.reviewShared(resident, pass);
+      else this.reviewEntry(resident, pass);
       if (resident.isForgotten) return;
-      const dueUs = resident.entry.holds ? turn.nowUs + LEASED_REVIEW_US : needlessAtUs(resident);
+      const dueUs = resident.entry.holds ? pass.nowUs + LEASED_REVIEW_US : needlessAtUs(resident);
       this.wheel.add(resident, dueUs);
     });
   }
 
   private async inTurns(
     residents: Iterable<ResidentEntry>,
-    visit: (resident: ResidentEntry, turn: Turn) => void,
+    visit: (resident: ResidentEntry, pass: LedgerPass) => void,
   ): Promise<void> {
-    let turn = this.newTurn();
+    let pass = this.newPass();
     for (const resident of residents) {
-      if (!resident.isForgotten) visit(resident, turn);
+      if (!resident.isForgotten) visit(resident, pass);
       if (!sliceIsOver()) continue;
-      this.parts.announce(turn);
+      this.parts.announce(pass);
       await nextSlice();
-      turn = this.newTurn();
+      pass = this.newPass();
     }
-    this.parts.announce(turn);
+    this.parts.announce(pass);
   }
 
   /** Puts an entry under the limit in force, and forgets it if it is full. */
-  private reviewEntry(resident: ResidentEntry, turn: Turn): void {
+  private reviewEntry(resident: ResidentEntry, pass: LedgerPass): void {
     const { limit } = resident.entry;
-    const hasPolicy = this.bookkeeper.review(resident, resident.policy, resident.key, turn);
+    const hasPolicy = this.updater.review(resident, resident.policy, resident.key, pass);
     if (!hasPolicy || !sameLimit(limit, resident.entry.limit)) this.journal.touch(resident);
-    if (!hasPolicy || needlessAtUs(resident) <= turn.nowUs) this.forget(resident);
+    if (!hasPolicy || needlessAtUs(resident) <= pass.nowUs) this.forget(resident);
     else this.table.weigh(resident);
   }
 
   /** Its keys go together, unless their limits may have changed. */
-  private reviewShared(shared: ResidentEntry, turn: Turn): void {
+  private reviewShared(shared: ResidentEntry, pass: LedgerPass): void {
     const { policy, stamp, untilUs } = shared;
-    if (untilUs !== undefined || stamp !== this.bookkeeper.limits.ofPolicy(policy)?.stamp) {
+    if (untilUs !== undefined || stamp !== this.updater.limits.ofPolicy(policy)?.stamp) {
       for (const key of this.table.keysOf(shared))
-        this.reviewEntry(this.findOwn(policy, key)!, turn);
-    } else if (needlessAtUs(shared) <= turn.nowUs) this.forget(shared);
+        this.reviewEntry(this.findOwn(policy, key)!, pass);
+    } else if (needlessAtUs(shared) <= pass.nowUs) this.forget(shared);
   }
 
   private forget(resident: ResidentEntry): void {
@@ -341,8 +341,8 @@ export class MemoryLedger implements FastStore {
     this.journal.forgotten(resident);
   }
 
-  private newTurn(): Turn {
-    return newTurn(this.nowUs());
+  private newPass(): LedgerPass {
+    return newPass(this.nowUs());
   }
 }
 

@@ -4,7 +4,7 @@ import type { StampedEntry } from '../stamped-entry';
 import { ABSENT, type KeyAddress, type Stored, type SwapStore, type Write } from '../swap/key-work';
 import { spentOf } from './former-quotas';
 import { isQuota } from './is-quota';
-import type { QuotaRow, QuotaRows, RowId } from './quota-rows.store';
+import type { QuotaRow, QuotaRows, QuotaRowId } from './quota-rows.store';
 
 const LONE_SURROGATE = /\p{Surrogate}/u;
 /** JavaScript's dates end here. */
@@ -22,11 +22,11 @@ export function keyHashOf(key: string): string {
     : hashSecretKey(key);
 }
 
-export function nameOf({ policy, keyHash }: RowId): string {
+export function nameOf({ policy, keyHash }: QuotaRowId): string {
   return `${policy} ${keyHash}`;
 }
 
-function idOf({ policy, name }: KeyAddress): RowId {
+function idOf({ policy, name }: KeyAddress): QuotaRowId {
   return { policy, keyHash: name.slice(policy.length + 1) };
 }
 
@@ -50,7 +50,7 @@ export class QuotaEntries implements SwapStore {
   }
 
   async swap(writes: Write[]): Promise<number[]> {
-    const { limits } = this.fast.bookkeeper;
+    const { limits } = this.fast.updater;
     const entries = writes.map(({ json }) => JSON.parse(json) as StampedEntry);
     const rows = writes.map(({ address, before, json, keepUntilUs }, index): QuotaRow => {
       const keepUntilMs = Math.ceil((keepUntilUs + limits.calendar.epochOffsetUs) / 1000);

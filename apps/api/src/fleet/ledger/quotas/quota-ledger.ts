@@ -1,9 +1,9 @@
 import { SETTLED_AT } from '@spillway/bucket';
 import type { Answer, AskBatch } from '@spillway/contracts';
-import { FAILED, type Turn } from '../bookkeeper';
+import { FAILED, type LedgerPass } from '../entry-updater';
 import { isNamed } from '../byte-budget';
 import type { FullPolicies } from '../full-policies';
-import type { Change, FastStore, LedgerStore, EntryReader, Announce } from '../ledger-store';
+import type { EntryChange, FastStore, LedgerStore, EntryReader, Announce } from '../ledger-store';
 import {
   overwrite,
   present,
@@ -13,7 +13,7 @@ import {
   type StampedEntry,
 } from '../stamped-entry';
 import type { Step } from '../swap/key-work';
-import { SwapLane, hasCorrections } from '../swap/swap-lane';
+import { SwapBatcher, hasCorrections } from '../swap/swap-batcher';
 import { remember, rememberQuota } from './former-quotas';
 import { QuotaEntries, keyHashOf, nameOf } from './quota-entries';
 import type { QuotaRows } from './quota-rows.store';
@@ -35,12 +35,12 @@ export interface QuotaLedgerParts {
  */
 export class QuotaLedger implements LedgerStore {
   private readonly stored: QuotaEntries;
-  private readonly lane: SwapLane;
+  private readonly lane: SwapBatcher;
 
   constructor(private readonly parts: QuotaLedgerParts) {
     const { fast, rows, announce } = parts;
     this.stored = new QuotaEntries(rows, fast);
-    this.lane = new SwapLane(this.stored, fast.bookkeeper, announce);
+    this.lane = new SwapBatcher(this.stored, fast.updater, announce);
   }
 
   get problem(): string | undefined {
@@ -52,8 +52,8 @@ export class QuotaLedger implements LedgerStore {
     const { fast, fullPolicies, maxKeys } = this.parts;
     const answers = asks.map((ask) => {
       const { policy, key } = ask;
-      const run = (maybe: MaybeEntry, turn: Turn): Answer => {
-        const limits = fast.bookkeeper.limits.ofPolicy(policy);
+      const run = (maybe: MaybeEntry, pass: LedgerPass): Answer => {
+        const limits = fast.updater.limits.ofPolicy(policy);
         if (!limits) return FAILED;
         if (!maybe.entry) {
           const keys = this.stored.sizes.get(policy)!;
@@ -62,7 +62,7 @@ export class QuotaLedger implements LedgerStore {
           }
           this.stored.sizes.set(policy, keys + 1);
         }
-        return fast.bookkeeper.answer(maybe, limits, ask, holder, seq, turn);
+        return fast.updater.answer(maybe, limits, ask, holder, seq, pass);
       };
       return this.change(policy, key, { run, mustFinish: hasCorrections(ask) }).catch(() => FAILED);
     });
@@ -80,9 +80,9 @@ export class QuotaLedger implements LedgerStore {
     });
   }
 
-  update(policy: string, key: string, change: Change): Promise<void> {
+  update(policy: string, key: string, change: EntryChange): Promise<void> {
     return this.change(policy, key, {
-      run: (maybe, turn) => maybe.entry && change(maybe as StampedEntry, turn),
+      run: (maybe, pass) => maybe.entry && change(maybe as StampedEntry, pass),
     });
   }
 
@@ -90,10 +90,10 @@ export class QuotaLedger implements LedgerStore {
   async adopt(items: KeyedEntry[]): Promise<void> {
     const adoptions = items.map(({ policy, key, stamped }) =>
       this.submit(policy, key, undefined, {
-        run: (maybe, turn) => {
+        run: (maybe, pass) => {
           if (!this.catchUp(maybe, stamped)) return;
           maybe.committedAtUs = changedAtUs(stamped);
-          this.parts.fast.bookkeeper.review(maybe as StampedEntry, policy, key, turn);
+          this.parts.fast.updater.review(maybe as StampedEntry, policy, key, pass);
         },
       }),
     );
@@ -112,10 +112,10 @@ export class QuotaLedger implements LedgerStore {
     const copy = await this.copyOf(policy, key);
     return this.submit(policy, key, copy, {
       ...step,
-      run: (maybe, turn) =>
-        runAndDate(maybe, turn, () => {
+      run: (maybe, pass) =>
+        runAndDate(maybe, pass, () => {
           this.catchUp(maybe, copy);
-          return step.run(maybe, turn);
+          return step.run(maybe, pass);
         }),
     });
   }
@@ -136,8 +136,7 @@ export class QuotaLedger implements LedgerStore {
       for (const quota of row.formerQuotas ?? []) remember(maybe as StampedEntry, quota);
     }
     const { entry } = maybe;
-    if (entry)
-      entry.limit = { ...entry.limit, calendar: this.parts.fast.bookkeeper.limits.calendar };
+    if (entry) entry.limit = { ...entry.limit, calendar: this.parts.fast.updater.limits.calendar };
     return isNewer;
   }
 
@@ -158,7 +157,7 @@ function changedAtUs({ committedAtUs, entry }: StampedEntry): number {
 }
 
 /** A step that only let time pass, as a refusal does, is undone and so costs no commit. */
-function runAndDate<Result>(maybe: MaybeEntry, turn: Turn, run: () => Result): Result {
+function runAndDate<Result>(maybe: MaybeEntry, pass: LedgerPass, run: () => Result): Result {
   const before = toJson(maybe);
   const settledBeforeUs = maybe.entry?.bucket[SETTLED_AT];
   const result = run();
@@ -168,6 +167,6 @@ function runAndDate<Result>(maybe: MaybeEntry, turn: Turn, run: () => Result): R
   bucket[SETTLED_AT] = settledBeforeUs ?? settledAtUs;
   if (toJson(maybe) === before) return result;
   bucket[SETTLED_AT] = settledAtUs;
-  maybe.committedAtUs = Math.max(turn.nowUs, (maybe.committedAtUs ?? 0) + 1);
+  maybe.committedAtUs = Math.max(pass.nowUs, (maybe.committedAtUs ?? 0) + 1);
   return result;
 }

@@ -3,12 +3,12 @@ import { Database } from '../../../platform';
 
 const ROWS_PER_SWEEP = 2000;
 
-export interface RowId {
+export interface QuotaRowId {
   readonly policy: string;
   readonly keyHash: string;
 }
 
-export interface QuotaRow extends RowId {
+export interface QuotaRow extends QuotaRowId {
   /** One more than that of the row that it replaces; 1 for a new one. */
   readonly revision: number;
   readonly spent: number;
@@ -31,7 +31,9 @@ export class QuotaRows {
   constructor(private readonly database: Database) {}
 
   /** For each id: its row's fields, null if it has none, and the number of rows of its policy. */
-  read(ids: RowId[]): Promise<{ revision: string | null; entry: string | null; keys: number }[]> {
+  read(
+    ids: QuotaRowId[],
+  ): Promise<{ revision: string | null; entry: string | null; keys: number }[]> {
     return this.database.urgent.query(
       `SELECT revision, entry, coalesce(keys, 0) AS keys
        FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS id (policy, key_hash, position)
@@ -44,7 +46,7 @@ export class QuotaRows {
   }
 
   /** Returns the rows that it wrote: those whose revision is the next. */
-  swap(rows: QuotaRow[]): Promise<RowId[]> {
+  swap(rows: QuotaRow[]): Promise<QuotaRowId[]> {
     return this.database.urgent.query(
       `WITH changed AS (
          INSERT INTO quota_balances AS balance (policy, key_hash, revision, spent, keep_until, entry)

@@ -1,14 +1,14 @@
 import type { Answer, Ask, AskBatch } from '@spillway/contracts';
 import { AlikeAsks } from '../alike-asks';
-import { FAILED, type Bookkeeper, type Turn } from '../bookkeeper';
+import { FAILED, type EntryUpdater, type LedgerPass } from '../entry-updater';
 import type { ByteBudget } from '../byte-budget';
 import type { FullPolicies } from '../full-policies';
 import type { MaybeEntry } from '../stamped-entry';
 import type { Pending, Step } from '../swap/key-work';
-import { deadlineOfNewStep, hasCorrections } from '../swap/swap-lane';
+import { deadlineOfNewStep, hasCorrections } from '../swap/swap-batcher';
 
 export interface AskServices {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
   readonly budget: ByteBudget;
   readonly fullPolicies: FullPolicies;
 }
@@ -55,23 +55,23 @@ export class PendingAsk implements Pending, Step<Answer> {
     this.deadlineMs = of.deadlineMs;
   }
 
-  run(maybe: MaybeEntry, turn: Turn): Answer {
+  run(maybe: MaybeEntry, pass: LedgerPass): Answer {
     const { ask, of } = this;
-    const { bookkeeper, budget, fullPolicies } = of.services;
-    const limits = bookkeeper.limits.ofPolicy(ask.policy);
+    const { updater, budget, fullPolicies } = of.services;
+    const limits = updater.limits.ofPolicy(ask.policy);
     if (!limits) return FAILED;
     if (!maybe.entry && !budget.admits(limits, ask.key)) {
       return fullPolicies.refuse(ask.policy, 'SPILLWAY_LEDGER_MB');
     }
-    return bookkeeper.answer(maybe, limits, ask, of.holder, of.batch.seq, turn);
+    return updater.answer(maybe, limits, ask, of.holder, of.batch.seq, pass);
   }
 
   example(nowUs: number): Ask | undefined {
     const { ask, alike } = this;
-    const { bookkeeper, budget } = this.of.services;
-    const limits = bookkeeper.limits.ofPolicy(ask.policy);
+    const { updater, budget } = this.of.services;
+    const limits = updater.limits.ofPolicy(ask.policy);
     if (!alike || !limits || !budget.admits(limits, ask.key)) return undefined;
-    return bookkeeper.exampleFor(ask, limits, alike, nowUs);
+    return updater.exampleFor(ask, limits, alike, nowUs);
   }
 
   createsEntry(): boolean {

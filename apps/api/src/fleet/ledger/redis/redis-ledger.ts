@@ -1,8 +1,8 @@
 import type { Answer, AskBatch } from '@spillway/contracts';
 import { batchesOf, type SharedRedis } from '../../../platform';
-import type { Bookkeeper } from '../bookkeeper';
+import type { EntryUpdater } from '../entry-updater';
 import type {
-  Change,
+  EntryChange,
   ChangedKeys,
   FastStore,
   EntryReader,
@@ -17,7 +17,7 @@ import {
   type StampedEntry,
 } from '../stamped-entry';
 import { ABSENT, type Step } from '../swap/key-work';
-import { SwapLane } from '../swap/swap-lane';
+import { SwapBatcher } from '../swap/swap-batcher';
 import { BatchAnswers, PendingAsk, type AskServices } from './batch-answers';
 import { ByteTally } from './byte-tally';
 import { EntryNames, SHARDS, shardOf } from './entry-names';
@@ -35,25 +35,25 @@ export interface RedisLedgerParts extends AskServices {
 
 /** The ledger of several replicas. */
 export class RedisLedger implements FastStore {
-  readonly bookkeeper: Bookkeeper;
+  readonly updater: EntryUpdater;
   private readonly names: EntryNames;
   private readonly tally: ByteTally;
   private readonly stored: RedisEntries;
   /** On a Cluster, one for each hash tag, so that a node that is down holds up no other. */
-  private readonly lanes: SwapLane[];
+  private readonly lanes: SwapBatcher[];
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly parts: RedisLedgerParts) {
-    const { bookkeeper, budget, redis, announce } = parts;
+    const { updater, budget, redis, announce } = parts;
     const { isCluster } = redis.client!;
     const scripts = defineScripts(redis.client!);
-    this.bookkeeper = bookkeeper;
+    this.updater = updater;
     this.names = new EntryNames(redis, redis.prefix);
     this.tally = new ByteTally(scripts, `${redis.prefix}ledger-bytes`, budget);
     this.stored = new RedisEntries(scripts, this.tally, isCluster);
     this.lanes = Array.from(
       { length: isCluster ? SHARDS : LANES_TO_ONE_ADDRESS },
-      () => new SwapLane(this.stored, bookkeeper, announce),
+      () => new SwapBatcher(this.stored, updater, announce),
     );
   }
 
@@ -90,16 +90,16 @@ export class RedisLedger implements FastStore {
     });
   }
 
-  update(policy: string, key: string, change: Change): Promise<void> {
+  update(policy: string, key: string, change: EntryChange): Promise<void> {
     return this.submit(policy, key, {
-      run: (maybe, turn) => maybe.entry && change(maybe as StampedEntry, turn),
+      run: (maybe, pass) => maybe.entry && change(maybe as StampedEntry, pass),
     });
   }
 
   keep({ policy, key, stamped }: KeyedEntry): Promise<void> {
     return this.submit(policy, key, {
       run: (maybe) => {
-        const limits = this.bookkeeper.limits.ofPolicy(policy);
+        const limits = this.updater.limits.ofPolicy(policy);
         const kept = present(maybe);
         if (kept ? supersedes(stamped, kept) : limits && this.parts.budget.admits(limits, key)) {
           overwrite(maybe, structuredClone(stamped));
@@ -132,7 +132,7 @@ export class RedisLedger implements FastStore {
     for await (const addresses of this.names.scan(policies)) {
       const visits = addresses.map(({ policy, key }) =>
         this.submit(policy, key, {
-          run: (maybe, turn) => maybe.entry && visit(maybe as StampedEntry, policy, key, turn),
+          run: (maybe, pass) => maybe.entry && visit(maybe as StampedEntry, policy, key, pass),
         }),
       );
       yield (await Promise.all(visits)).filter((result) => result !== undefined);
@@ -149,9 +149,9 @@ export class RedisLedger implements FastStore {
   async review(changes: ChangedKeys): Promise<void> {
     const review = (policy: string, key: string): Promise<void> =>
       this.submit(policy, key, {
-        run: (maybe, turn) => {
+        run: (maybe, pass) => {
           const stamped = present(maybe);
-          if (stamped && !this.bookkeeper.review(stamped, policy, key, turn)) delete maybe.entry;
+          if (stamped && !this.updater.review(stamped, policy, key, pass)) delete maybe.entry;
         },
       });
     const whole = new Set<string>();
@@ -177,7 +177,7 @@ export class RedisLedger implements FastStore {
     return this.laneOf(shard).submit(this.names.addressOf(policy, key, shard), step);
   }
 
-  private laneOf(shard: number): SwapLane {
+  private laneOf(shard: number): SwapBatcher {
     return this.lanes[shard % this.lanes.length]!;
   }
 }

@@ -3,7 +3,7 @@ import type { RedisClient } from '../../../platform';
 /** A stored value is this many characters of revision, then a stamped entry as JSON. */
 export const REVISION_LENGTH = 16;
 /** A replica that froze must not write what it decided on so old a time. */
-const MOST_AGE_US = 1e6;
+const MAX_AGE_US = 1e6;
 
 const PRELUDE = `
 local time = redis.call('TIME')
@@ -19,7 +19,7 @@ return { now, redis.call('MGET', unpack(KEYS)) }`;
  * a value that is there already counts as written.
  */
 const SWAP = `${PRELUDE}
-local isFresh = now - ARGV[1] <= ${MOST_AGE_US}
+local isFresh = now - ARGV[1] <= ${MAX_AGE_US}
 local refused = {}
 local at, left, revision, value, lifetime, stored = 2, 0
 for index, key in ipairs(KEYS) do

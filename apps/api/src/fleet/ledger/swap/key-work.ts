@@ -1,11 +1,11 @@
 import type { Ask } from '@spillway/contracts';
 import type { AlikeAsks } from '../alike-asks';
-import { newTurn, type Bookkeeper, type Turn } from '../bookkeeper';
+import { newPass, type EntryUpdater, type LedgerPass } from '../entry-updater';
 import { present, toJson, type MaybeEntry } from '../stamped-entry';
 
 export interface Step<Result = unknown> {
   /** It may make, change or take away the entry. It runs again if another replica wrote first. */
-  run(maybe: MaybeEntry, turn: Turn): Result;
+  run(maybe: MaybeEntry, pass: LedgerPass): Result;
   /** If its write may or may not have been stored, it runs until the store answers. */
   readonly mustFinish?: boolean;
   /** For an ask on a key with no entry: one that has the same effect, and what compared them. */
@@ -58,7 +58,7 @@ export interface Write {
 export interface KeyOutcome {
   /** One for each step. */
   readonly results: unknown[];
-  readonly turn: Turn;
+  readonly pass: LedgerPass;
   /** Undefined if nothing changed. */
   readonly write: Write | undefined;
 }
@@ -71,11 +71,11 @@ export interface SwapStore {
 }
 
 /** Decides the keys of one round, which all have one time. */
-export class Round {
+export class SwapRound {
   private readonly byExample = new Map<Ask, KeyOutcome>();
 
   constructor(
-    private readonly bookkeeper: Bookkeeper,
+    private readonly updater: EntryUpdater,
     private readonly nowUs: number,
   ) {}
 
@@ -85,39 +85,39 @@ export class Round {
     const example = step?.example?.(this.nowUs);
     const known = example && this.byExample.get(example);
     if (known) return forAnotherKey(known, address);
-    const decision = decide(work, before, this.bookkeeper, this.nowUs);
+    const decision = decide(work, before, this.updater, this.nowUs);
     if (example) {
-      const updates = decision.turn.updates.filter(({ update }) =>
+      const updates = decision.pass.updates.filter(({ update }) =>
         step!.alike!.isWorthRepeating(update),
       );
-      this.byExample.set(example, { ...decision, turn: { ...decision.turn, updates } });
+      this.byExample.set(example, { ...decision, pass: { ...decision.pass, updates } });
     }
     return decision;
   }
 }
 
-function forAnotherKey({ results, turn, write }: KeyOutcome, address: KeyAddress): KeyOutcome {
-  if (turn.updates.length > 0) {
-    turn = { ...turn, updates: turn.updates.map((keyed) => ({ ...keyed, key: address.key })) };
+function forAnotherKey({ results, pass, write }: KeyOutcome, address: KeyAddress): KeyOutcome {
+  if (pass.updates.length > 0) {
+    pass = { ...pass, updates: pass.updates.map((keyed) => ({ ...keyed, key: address.key })) };
   }
-  return { results, turn, write: write && { ...write, address } };
+  return { results, pass, write: write && { ...write, address } };
 }
 
 /** Runs a key's steps on what is stored of it. */
 function decide(
   { address, pending }: KeyWork,
   before: Stored,
-  bookkeeper: Bookkeeper,
+  updater: EntryUpdater,
   nowUs: number,
 ): KeyOutcome {
   const maybe = before === ABSENT ? {} : (JSON.parse(before.json) as MaybeEntry);
-  const turn = newTurn(nowUs);
-  const results = pending.map(({ step }) => step.run(maybe, turn));
+  const pass = newPass(nowUs);
+  const results = pending.map(({ step }) => step.run(maybe, pass));
   const stamped = present(maybe);
   const json = toJson(maybe);
-  if (json === before.json) return { results, turn, write: undefined };
+  if (json === before.json) return { results, pass, write: undefined };
   const keepUntilUs = stamped
-    ? bookkeeper.playToEnd(stamped, address.policy, address.key, nowUs)
+    ? updater.playToEnd(stamped, address.policy, address.key, nowUs)
     : nowUs;
-  return { results, turn, write: { address, before, json, keepUntilUs } };
+  return { results, pass, write: { address, before, json, keepUntilUs } };
 }

@@ -5,27 +5,27 @@ import { proxyAgentFor } from './proxy';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
-/** A link that lasted this long was sound, so it is reopened at once. */
+/** A connection that lasted this long was sound, so it is reopened at once. */
 const SOUND_AFTER_MS = 5000;
 const HANDSHAKE_TIMEOUT_MS = 5000;
 const HEARTBEAT_UNTIL_TOLD_MS = 2000;
 const SILENT_HEARTBEATS = 3;
 const NORMAL_CLOSURE = 1000;
 
-export interface Loss {
+export interface Disconnect {
   readonly cause: string;
   /** The server refused the token. */
   readonly unauthorised: boolean;
-  /** The link was sound and is being reopened at once, so this may be no outage at all. */
+  /** The connection was sound and is being reopened at once, so this may be no outage at all. */
   readonly isReopening: boolean;
 }
 
 export interface SocketListener {
   opened(): void;
-  /** A throw drops the link, which then starts afresh. */
+  /** A throw drops the connection, which then starts afresh. */
   received(text: string): void;
   heartbeat(): void;
-  lost(loss: Loss): void;
+  lost(loss: Disconnect): void;
 }
 
 /** One WebSocket at a time, reopened until `close`. It runs on real time and never holds the process. */
@@ -77,7 +77,7 @@ export class ReconnectingSocket {
     this.heartbeats = setInterval(() => {
       const pausedMs = performance.now() - beatAtMs;
       beatAtMs += pausedMs;
-      // The server has given up on this link by now, and word of that may never arrive.
+      // The server has given up on this connection by now, and word of that may never arrive.
       if (pausedMs > (SILENT_HEARTBEATS + 1) * heartbeatMs) this.drop('this process was frozen');
       else if (++this.silentHeartbeats > SILENT_HEARTBEATS) this.drop('the server has gone silent');
       else this.listener.heartbeat();

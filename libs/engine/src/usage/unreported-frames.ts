@@ -6,11 +6,11 @@ import type { Frame } from './frame';
 const SLACK = 1 / 50;
 
 /** Closed frames that wait to be reported, oldest first, within a bound on their rows. */
-export class Backlog {
+export class UnreportedFrames {
   private readonly billed: BilledFrames;
   private foldableRows = 0;
   private frames: Frame[] = [];
-  /** How many frames, from the oldest on, hold only keys that ran dry, and hold no keys at all. */
+  /** How many frames, from the oldest on, hold only exhausted keys, and hold no keys at all. */
   private thinned = 0;
   private emptied = 0;
 

@@ -12,25 +12,25 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import packageJson from '../../package.json' with { type: 'json' };
 import type { LimiterStatus } from '../types/stats';
-import { Departure } from './departure';
+import { Shutdown } from './shutdown';
 import { EditReader } from './edit-reader';
-import type { LinkParts } from './link-parts';
+import type { ConnectionParts } from './connection-parts';
 import { PauseRelay } from './pause-relay';
 import { readMessage } from './read-message';
 import { SnapshotFile } from './snapshot-file';
-import { ReconnectingSocket, type Loss, type SocketListener } from './socket';
+import { ReconnectingSocket, type Disconnect, type SocketListener } from './socket';
 
 /** An outage logs each of its causes once, and no more than this many. */
-const MOST_CAUSES = 10;
+const MAX_CAUSES = 10;
 
 /** The limiter's side of the protocol: policies come down, usage goes up, leases go both ways. */
-export class ServerLink implements SocketListener {
+export class ServerConnection implements SocketListener {
   status: LimiterStatus = 'disconnected';
   reportedAtMs = 0;
   readonly pauses: PauseRelay;
   private readonly instanceId = randomUUID();
   private readonly socket: ReconnectingSocket;
-  private readonly departure: Departure;
+  private readonly shutdown: Shutdown;
   private readonly file: SnapshotFile | undefined;
   private readonly editReader: EditReader;
   private snapshot: Snapshot | undefined;
@@ -46,7 +46,7 @@ export class ServerLink implements SocketListener {
 
   constructor(
     private readonly url: URL,
-    private readonly parts: LinkParts,
+    private readonly parts: ConnectionParts,
   ) {
     const { settings, policies } = parts;
     this.pauses = new PauseRelay(parts, this);
@@ -61,7 +61,7 @@ export class ServerLink implements SocketListener {
       if (saved) policies.replace(new Snapshot().add(saved));
     }
     this.socket = new ReconnectingSocket(url, settings.token, this);
-    this.departure = new Departure(this, this.socket, parts);
+    this.shutdown = new Shutdown(this, this.socket, parts);
   }
 
   get isConnected(): boolean {
@@ -136,7 +136,7 @@ export class ServerLink implements SocketListener {
     }
   }
 
-  lost({ cause, unauthorised, isReopening }: Loss): void {
+  lost({ cause, unauthorised, isReopening }: Disconnect): void {
     const { settings, clock, holder, reporter, firstSync } = this.parts;
     this.status = unauthorised ? 'unauthorised' : 'disconnected';
     this.snapshot = this.pingSentAtMs = undefined;
@@ -151,7 +151,7 @@ export class ServerLink implements SocketListener {
     firstSync.stopHolding();
     if (unauthorised) firstSync.finish();
     const { loggedCauses } = this;
-    if (loggedCauses.has(cause) || loggedCauses.size >= MOST_CAUSES || this.isClosing) return;
+    if (loggedCauses.has(cause) || loggedCauses.size >= MAX_CAUSES || this.isClosing) return;
     loggedCauses.add(cause);
     const outlook = 'deciding with the last known policies, and retrying';
     if (!unauthorised)
@@ -164,7 +164,7 @@ export class ServerLink implements SocketListener {
 
   async close(): Promise<void> {
     this.isClosing = true;
-    await this.departure.close();
+    await this.shutdown.close();
     this.status = 'disconnected';
     await this.file?.saved();
   }

@@ -1,5 +1,5 @@
 /** What a limiter does as its process ends without `close()`. */
-export interface Farewell {
+export interface ExitActions {
   /** The event loop has run empty. Work that this starts keeps the process until it is done. */
   drain(): Promise<void>;
   /** A signal has come, which the process may survive. */
@@ -10,14 +10,14 @@ export interface Farewell {
 
 const FATAL_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
 
-const farewells = new Set<Farewell>();
+const registered = new Set<ExitActions>();
 
 function drainAll(): void {
-  for (const farewell of farewells) void farewell.drain();
+  for (const actions of registered) void actions.drain();
 }
 
 function leaveAll(): void {
-  for (const farewell of farewells) farewell.leave();
+  for (const actions of registered) actions.leave();
 }
 
 /**
@@ -26,26 +26,26 @@ function leaveAll(): void {
  * so kills a process whose own `once` handler has just begun a graceful stop.
  */
 function onSignal(signal: NodeJS.Signals): void {
-  if (process.listenerCount(signal) > 0) for (const farewell of farewells) farewell.flush();
+  if (process.listenerCount(signal) > 0) for (const actions of registered) actions.flush();
   else {
     leaveAll();
     // Windows can raise no SIGHUP.
     process.kill(process.pid, process.platform === 'win32' ? 'SIGTERM' : signal);
   }
   // The service's handler may raise the signal again once it has finished.
-  queueMicrotask(() => farewells.size > 0 && process.prependOnceListener(signal, onSignal));
+  queueMicrotask(() => registered.size > 0 && process.prependOnceListener(signal, onSignal));
 }
 
 /** Holds until the returned function is called. One set of listeners serves every limiter. */
-export function atExit(farewell: Farewell): () => void {
-  if (farewells.size === 0) {
+export function atExit(actions: ExitActions): () => void {
+  if (registered.size === 0) {
     process.on('beforeExit', drainAll).on('exit', leaveAll);
     for (const signal of FATAL_SIGNALS) process.prependOnceListener(signal, onSignal);
   }
-  farewells.add(farewell);
+  registered.add(actions);
   return () => {
-    farewells.delete(farewell);
-    if (farewells.size > 0) return;
+    registered.delete(actions);
+    if (registered.size > 0) return;
     process.off('beforeExit', drainAll).off('exit', leaveAll);
     for (const signal of FATAL_SIGNALS) process.off(signal, onSignal);
   };

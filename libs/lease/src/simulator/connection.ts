@@ -1,14 +1,14 @@
-import type { Timeline } from './timeline';
+import type { EventQueue } from './event-queue';
 
 /** One connection: ordered and reliable in each direction, until it is cut. */
-export class Link {
+export class SimulatedConnection {
   /** Added to the delay of every message sent while it is set. */
   extraDelayUs = 0;
   private isCut = false;
   private readonly arrivesAtUs = { up: 0, down: 0 };
 
   constructor(
-    private readonly timeline: Timeline,
+    private readonly timeline: EventQueue,
     private readonly delayUs: () => number,
   ) {}
 

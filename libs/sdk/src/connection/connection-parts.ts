@@ -6,8 +6,8 @@ import type { Settings } from '../settings';
 import type { Reporter } from '../usage/reporter';
 import type { FirstSync } from './first-sync';
 
-/** What the link needs of the limiter. */
-export interface LinkParts {
+/** What the connection needs of the limiter. */
+export interface ConnectionParts {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly policies: PolicySet;

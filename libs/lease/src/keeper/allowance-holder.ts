@@ -4,7 +4,7 @@ import { TUNING } from '../tuning';
 export type NoticeBody = Omit<Notice, 'type' | 'session' | 'seq' | 'after'>;
 
 /** An instance that has the right to allowances, or may still act as if it had. */
-export class Member {
+export class AllowanceHolder {
   session = -1;
   policies: readonly string[] = [];
   lapsesAtUs = 0;

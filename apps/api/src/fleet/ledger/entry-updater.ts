@@ -32,11 +32,11 @@ export interface Announcements {
 }
 
 /** One batch of asks, or one piece of housekeeping, at one instant. */
-export interface Turn extends Announcements {
+export interface LedgerPass extends Announcements {
   readonly nowUs: number;
 }
 
-export function newTurn(nowUs: number): Turn {
+export function newPass(nowUs: number): LedgerPass {
   return { nowUs, recalls: [], updates: [] };
 }
 
@@ -56,7 +56,7 @@ const LEASES_END_US = 1.1 * MAX_LEASE_LIFETIME_US;
 const FORESIGHT_US = 366 * 86_400e6;
 
 /** Runs the pure ledger on an entry, under the limit that the catalog gives its key. */
-export class Bookkeeper {
+export class EntryUpdater {
   private readonly startedAtMs = Date.now();
 
   constructor(
@@ -71,12 +71,12 @@ export class Bookkeeper {
     ask: Ask,
     holder: string,
     seq: number,
-    turn: Turn,
+    pass: LedgerPass,
   ): Answer {
-    const { nowUs } = turn;
+    const { nowUs } = pass;
     const { entry } = maybe;
     const stamped = maybe as StampedEntry;
-    const isAhead = entry !== undefined && !this.follow(stamped, limits, ask.key, turn);
+    const isAhead = entry !== undefined && !this.follow(stamped, limits, ask.key, pass);
     let limit = entry?.limit;
     if (!limit || (entry!.plan !== ask.plan && !isAhead)) {
       const resolved = limits.of(ask.key, ask.plan, nowUs);
@@ -90,7 +90,7 @@ export class Bookkeeper {
     const result = applyAsk(entry, ask, context);
     stamped.entry = result.entry;
     if (spentBefore !== undefined) countInFormerQuotas(stamped, spentBefore);
-    announce(turn, ask.policy, ask.key, result.recalls, takeUpdate(result.entry, context));
+    announce(pass, ask.policy, ask.key, result.recalls, takeUpdate(result.entry, context));
     return result.answer;
   }
 
@@ -101,27 +101,27 @@ export class Bookkeeper {
   }
 
   /** Brings an entry up to date while nobody asks. False if its policy is no more. */
-  review(stamped: StampedEntry, policy: string, key: string, turn: Turn): boolean {
+  review(stamped: StampedEntry, policy: string, key: string, pass: LedgerPass): boolean {
     const limits = this.limits.ofPolicy(policy);
     if (!limits) return false;
-    this.follow(stamped, limits, key, turn);
+    this.follow(stamped, limits, key, pass);
     const { entry } = stamped;
-    if (entry.holds) this.advance(entry, limits, key, entry.limit, turn.nowUs, turn);
+    if (entry.holds) this.advance(entry, limits, key, entry.limit, pass.nowUs, pass);
     return true;
   }
 
   /** At an operator's word. */
-  refill(stamped: StampedEntry, policy: string, key: string, turn: Turn): void {
-    if (!this.review(stamped, policy, key, turn)) return;
+  refill(stamped: StampedEntry, policy: string, key: string, pass: LedgerPass): void {
+    if (!this.review(stamped, policy, key, pass)) return;
     const { entry } = stamped;
-    refillEntry(entry, turn.nowUs);
+    refillEntry(entry, pass.nowUs);
     stamped.formerQuotas = undefined;
     const limits = this.limits.ofPolicy(policy)!;
     const update = takeUpdate(
       entry,
-      this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs),
+      this.inForce(limits, key, entry.plan, entry.limit, pass.nowUs),
     );
-    announce(turn, policy, key, [], update && { ...update, isDue: true });
+    announce(pass, policy, key, [], update && { ...update, isDue: true });
   }
 
   /** What a keeper that knows nothing yet must hear of the entry. */
@@ -129,12 +129,12 @@ export class Bookkeeper {
     stamped: StampedEntry,
     policy: string,
     key: string,
-    turn: Turn,
+    pass: LedgerPass,
   ): BalanceUpdate | undefined {
-    if (!this.review(stamped, policy, key, turn)) return undefined;
+    if (!this.review(stamped, policy, key, pass)) return undefined;
     const { entry } = stamped;
     const limits = this.limits.ofPolicy(policy)!;
-    return surveyEntry(entry, this.inForce(limits, key, entry.plan, entry.limit, turn.nowUs));
+    return surveyEntry(entry, this.inForce(limits, key, entry.plan, entry.limit, pass.nowUs));
   }
 
   /**
@@ -144,7 +144,7 @@ export class Bookkeeper {
   playToEnd(stamped: StampedEntry, policy: string, key: string, nowUs: number): number {
     let atUs = nowUs;
     const advance = (toUs: number): void =>
-      void this.review(stamped, policy, key, newTurn((atUs = toUs)));
+      void this.review(stamped, policy, key, newPass((atUs = toUs)));
     if (needlessAtUs(stamped) === Infinity) advance(nowUs + LEASES_END_US);
     for (;;) {
       const endUs = Math.max(atUs, needlessAtUs(stamped));
@@ -156,10 +156,15 @@ export class Bookkeeper {
   }
 
   /** Applies an override's end and a change of policy, each at its own time. False if it is ahead. */
-  private follow(stamped: StampedEntry, limits: CatalogLimits, key: string, turn: Turn): boolean {
+  private follow(
+    stamped: StampedEntry,
+    limits: CatalogLimits,
+    key: string,
+    pass: LedgerPass,
+  ): boolean {
     const { stamp, untilUs } = stamped;
     const { epochOffsetUs } = this.limits.calendar;
-    const hasEnded = untilUs !== undefined && untilUs <= turn.nowUs + epochOffsetUs;
+    const hasEnded = untilUs !== undefined && untilUs <= pass.nowUs + epochOffsetUs;
     if (stamp === limits.stamp && !hasEnded && !stamped.formerQuotas) return true;
     // Another replica has seen a change that this one has not. A higher version from before this
     // server started is no such thing: the database was restored from a backup.
@@ -170,12 +175,12 @@ export class Bookkeeper {
     stamped.stamp = limits.stamp;
     if (hasChanged) {
       const sinceUs = hasEnded ? Math.min(changedAtUs, untilUs) : changedAtUs;
-      this.resolve(stamped, limits, key, Math.min(sinceUs - epochOffsetUs, turn.nowUs), turn);
+      this.resolve(stamped, limits, key, Math.min(sinceUs - epochOffsetUs, pass.nowUs), pass);
     }
-    while (stamped.untilUs !== undefined && stamped.untilUs <= turn.nowUs + epochOffsetUs) {
-      this.resolve(stamped, limits, key, stamped.untilUs - epochOffsetUs, turn);
+    while (stamped.untilUs !== undefined && stamped.untilUs <= pass.nowUs + epochOffsetUs) {
+      this.resolve(stamped, limits, key, stamped.untilUs - epochOffsetUs, pass);
     }
-    if (stamped.formerQuotas) resumeQuotas(stamped, turn.nowUs);
+    if (stamped.formerQuotas) resumeQuotas(stamped, pass.nowUs);
     return true;
   }
 
@@ -184,7 +189,7 @@ export class Bookkeeper {
     limits: CatalogLimits,
     key: string,
     sinceUs: number,
-    turn: Turn,
+    pass: LedgerPass,
   ): void {
     const { entry } = stamped;
     const { limit, untilUs } = limits.of(key, entry.plan, sinceUs);
@@ -192,7 +197,7 @@ export class Bookkeeper {
     // One shared object saves memory, and has the calendar that is kept right.
     if (sameLimit(entry.limit, limit)) return void (entry.limit = limit);
     if (entry.limit.resets !== limit.resets) rememberQuota(stamped, entry);
-    this.advance(entry, limits, key, limit, sinceUs, turn);
+    this.advance(entry, limits, key, limit, sinceUs, pass);
   }
 
   private advance(
@@ -201,17 +206,17 @@ export class Bookkeeper {
     key: string,
     limit: Limit,
     limitSinceUs: number,
-    turn: Turn,
+    pass: LedgerPass,
   ): void {
     const before = { ...entry };
-    const context = { ...this.inForce(limits, key, entry.plan, limit, turn.nowUs), limitSinceUs };
+    const context = { ...this.inForce(limits, key, entry.plan, limit, pass.nowUs), limitSinceUs };
     const holders = advanceEntry(entry, context);
     const hasChanged =
       entry.limit !== before.limit ||
       entry.total !== before.total ||
       entry.closure !== before.closure;
     announce(
-      turn,
+      pass,
       limits.state.policy.name,
       key,
       holders,
@@ -238,12 +243,12 @@ export class Bookkeeper {
 }
 
 function announce(
-  turn: Turn,
+  pass: LedgerPass,
   policy: string,
   key: string,
   recalled: readonly string[],
   update: BalanceUpdate | undefined,
 ): void {
-  for (const holder of recalled) turn.recalls.push([holder, policy, key]);
-  if (update) turn.updates.push({ policy, key, update });
+  for (const holder of recalled) pass.recalls.push([holder, policy, key]);
+  if (update) pass.updates.push({ policy, key, update });
 }

@@ -1,7 +1,7 @@
 import type { InstanceStatus, InstanceSummary, Unapplied } from '@spillway/contracts';
 
 /** What the fleet knows of one instance. Plain JSON. */
-export interface MemberRecord {
+export interface InstanceRecord {
   readonly id: string;
   readonly service: string;
   readonly host: string;
@@ -15,7 +15,7 @@ export interface MemberRecord {
   readonly declared: string[];
   readonly declaration: string;
   readonly connectedAtMs: number;
-  /** `lost`: its link ended with no goodbye. Like a `refused` one, it may be running on, in an outage. */
+  /** `lost`: its connection ended with no goodbye. Like a `refused` one, it may be running on, in an outage. */
   status: 'connected' | 'lost' | 'refused' | 'closed';
   refusal?: string;
   /** Declared policies that the server could not read, and the server's that the instance could not. */
@@ -27,14 +27,14 @@ export interface MemberRecord {
   behindSinceMs: number | null;
 }
 
-export interface Member extends Readonly<MemberRecord> {
+export interface FleetInstance extends Readonly<InstanceRecord> {
   readonly status: InstanceStatus;
   /** Those it declares, and their parents. */
   readonly policies: string[];
   readonly lostAtMs: number | null;
 }
 
-export function problemsOf({ refusal, notCreated = [], unapplied = [] }: Member): string[] {
+export function problemsOf({ refusal, notCreated = [], unapplied = [] }: FleetInstance): string[] {
   if (refusal !== undefined) return [refusal];
   return [
     ...notCreated.map(({ policy, reason }) => `"${policy}" was not created: ${reason}`),
@@ -48,6 +48,6 @@ export function summaryOf({
   host,
   pid,
   appliedVersion,
-}: Readonly<MemberRecord>): InstanceSummary {
+}: Readonly<InstanceRecord>): InstanceSummary {
   return { id, service, host, pid, appliedVersion };
 }

@@ -1,5 +1,5 @@
 import type { PauseRequest, PausesMessage } from '@spillway/contracts';
-import type { LinkParts } from './link-parts';
+import type { ConnectionParts } from './connection-parts';
 
 interface Unacknowledged {
   readonly policy: string;
@@ -9,7 +9,7 @@ interface Unacknowledged {
 }
 
 /** As many as the server keeps of one policy. Past this, the oldest hold only in this process. */
-const MOST_UNACKNOWLEDGED = 10_000;
+const MAX_UNACKNOWLEDGED = 10_000;
 
 /** Takes this instance's pauses to the server, and brings the fleet's into the engine. */
 export class PauseRelay {
@@ -17,19 +17,22 @@ export class PauseRelay {
   private lastSeq = 0;
 
   constructor(
-    private readonly parts: LinkParts,
-    private readonly link: { readonly isConnected: boolean; send(message: PauseRequest): void },
+    private readonly parts: ConnectionParts,
+    private readonly connection: {
+      readonly isConnected: boolean;
+      send(message: PauseRequest): void;
+    },
   ) {}
 
   /** Resolves once the server has it, or after the time-out. It is then sent when it can be. */
   share(policy: string, key: string, forMs: number): Promise<void> {
     const { clock, settings, firstSync } = this.parts;
     const { unacknowledged } = this;
-    if (unacknowledged.size >= MOST_UNACKNOWLEDGED) {
+    if (unacknowledged.size >= MAX_UNACKNOWLEDGED) {
       unacknowledged.delete(unacknowledged.keys().next().value!);
     }
     return new Promise((resolve) => {
-      const mayBeHeard = this.link.isConnected || firstSync.holding;
+      const mayBeHeard = this.connection.isConnected || firstSync.holding;
       const timer = setTimeout(resolve, mayBeHeard ? settings.timeoutMs : 0);
       const done = (): void => {
         clearTimeout(timer);
@@ -63,7 +66,8 @@ export class PauseRelay {
     const { policy, key } = pause;
     const forMs = this.leftMs(pause);
     if (forMs === 0) this.unacknowledged.delete(seq);
-    else if (this.link.isConnected) this.link.send({ type: 'pause', seq, policy, key, forMs });
+    else if (this.connection.isConnected)
+      this.connection.send({ type: 'pause', seq, policy, key, forMs });
   }
 
   private leftMs({ untilUs }: Unacknowledged): number {

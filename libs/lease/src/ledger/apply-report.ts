@@ -10,8 +10,8 @@ import { chargeSetAside, findHold, holdOf, lapseHolds, type Hold } from './holds
 import { chargeOutage } from './outage-debt';
 import { noteDiscardedRefill } from './discarded-refill';
 
-/** Books spending, returned tokens and late costs. `isRetry`: this ask has been counted before. */
-export function bookReport(
+/** Applies spending, returned tokens and late costs. `isRetry`: this ask has been counted before. */
+export function applyReport(
   entry: LedgerEntry,
   ask: Ask,
   context: AskContext,
@@ -26,16 +26,16 @@ export function bookReport(
   const needsReceipt = isQuota(limit) && Boolean(ask.spent || ask.resent);
   if (needsReceipt || findHold(entry, context.holder)?.tokens) {
     const hold = holdOf(entry, context);
-    bookLease(entry, hold, counts ? (ask.spent ?? 0) : 0, spentAtUs);
+    applyLeaseSpending(entry, hold, counts ? (ask.spent ?? 0) : 0, spentAtUs);
     renewHold(entry, hold, ask, nowUs);
   }
-  if (counts && ask.drawn) bookDraws(entry, ask, spentAtUs, context);
+  if (counts && ask.drawn) applyAllowanceSpending(entry, ask, spentAtUs, context);
   lapseHolds(entry, nowUs);
   if (entry.holds || context.allowances) noteDiscardedRefill(entry, nowUs);
-  if (counts) bookAdjustments(entry, ask, context);
+  if (counts) applyAdjustments(entry, ask, context);
 }
 
-function bookLease(entry: LedgerEntry, hold: Hold, spent: number, atUs: number): void {
+function applyLeaseSpending(entry: LedgerEntry, hold: Hold, spent: number, atUs: number): void {
   // What a lapsed lease had spent is charged already for a rate, and still owed for a quota.
   const owed = isQuota(entry.limit) ? spent : Math.min(spent, hold.tokens);
   if (owed > 0) chargeSetAside(entry, owed, atUs, hold.outdated);
@@ -63,7 +63,12 @@ function takeBackCalls(
   entry.total -= tokens;
 }
 
-function bookDraws(entry: LedgerEntry, ask: Ask, atUs: number, context: AskContext): void {
+function applyAllowanceSpending(
+  entry: LedgerEntry,
+  ask: Ask,
+  atUs: number,
+  context: AskContext,
+): void {
   const drawn = ask.drawn!;
   if (ask.resent && mayHaveLostReceipt(entry, drawn, atUs, context.nowUs)) return;
   if (!takeReceipt(entry, drawn, context)) return;
@@ -72,7 +77,7 @@ function bookDraws(entry: LedgerEntry, ask: Ask, atUs: number, context: AskConte
   chargeSetAside(entry, drawn, atUs, isOutdated);
 }
 
-function bookAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): void {
+function applyAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): void {
   if (!ask.outageSpent && !ask.extra && !ask.refund && !ask.settled) return;
   const { bucket, limit } = entry;
   const { nowUs } = context;

@@ -1,10 +1,10 @@
 import type { Ask } from '@spillway/contracts';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import type { Bookkeeper } from '../bookkeeper';
+import type { EntryUpdater } from '../entry-updater';
 import type { Announce } from '../ledger-store';
 import {
   ABSENT,
-  Round,
+  SwapRound,
   type KeyOutcome,
   type KeyAddress,
   type KeyWork,
@@ -30,7 +30,7 @@ const STALLED = new Error('it does not answer');
  * Batched compare-and-set. One round runs at a time and takes all that waits, so a replica never
  * competes with itself and a hot key costs one write however many ask.
  */
-export class SwapLane {
+export class SwapBatcher {
   private readonly waiting = new WorkQueues();
   private readonly reader: GuessingReader;
   private runner: Promise<void> | undefined;
@@ -41,7 +41,7 @@ export class SwapLane {
 
   constructor(
     private readonly store: SwapStore,
-    private readonly bookkeeper: Bookkeeper,
+    private readonly updater: EntryUpdater,
     private readonly announce: Announce,
   ) {
     this.reader = new GuessingReader(store);
@@ -112,7 +112,7 @@ export class SwapLane {
   private async play(round: KeyWork[]): Promise<void> {
     const { nowUs, stored } = await this.reader.read(round);
     const changed: [KeyWork, KeyOutcome][] = [];
-    const decider = new Round(this.bookkeeper, nowUs);
+    const decider = new SwapRound(this.updater, nowUs);
     round.forEach((work, index) => {
       try {
         const decision = decider.decide(work, stored[index] ?? ABSENT);
@@ -138,7 +138,7 @@ export class SwapLane {
       }),
     );
     const written = changed.filter((_, index) => !refused.has(index));
-    const turns = [...new Set(written.map(([, { turn }]) => turn))];
+    const turns = [...new Set(written.map(([, { pass }]) => pass))];
     this.announce({
       recalls: turns.flatMap(({ recalls }) => recalls),
       updates: turns.flatMap(({ updates }) => updates),

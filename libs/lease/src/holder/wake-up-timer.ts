@@ -4,7 +4,7 @@ import { TUNING } from '../tuning';
  * Asks the embedder for one wake-up at a time, and keeps a clock that stands still while that
  * wake-up is overdue. Time-outs run on that clock, so an instance's own pause is not an outage.
  */
-export class Alarm {
+export class WakeUpTimer {
   private dueUs = Infinity;
   private pausedUs = 0;
 

@@ -3,7 +3,7 @@ import { PRIORITIES, type Priority, type PriorityCounts } from '@spillway/contra
 const none = (): Record<Priority, number> => ({ high: 0, normal: 0, low: 0 });
 
 /** One policy's calls that wait in a queue now, and those that hold a slot, by priority. */
-export class Load {
+export class QueueGauges {
   readonly waiting = none();
   readonly running = none();
 

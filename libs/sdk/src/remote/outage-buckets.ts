@@ -24,7 +24,7 @@ interface Claim {
 }
 
 /** Decides calls without the server. It cannot know of other isolates, so its share is the whole limit. */
-export class LocalBuckets {
+export class OutageBuckets {
   /** In order of last use. */
   private readonly buckets = new Map<string, number[]>();
 

@@ -3,7 +3,7 @@ import TinyQueue from 'tinyqueue';
 /** Simulated time starts an hour before a month ends, so that quotas reset within a run. */
 export const START_EPOCH_US = Date.UTC(2030, 0, 31, 23) * 1000;
 
-const MOST_EVENTS_AT_ONCE = 200_000;
+const MAX_EVENTS_AT_ONCE = 200_000;
 
 interface Event {
   readonly atUs: number;
@@ -12,7 +12,7 @@ interface Event {
 }
 
 /** True time, in microseconds from the start of the run. */
-export class Timeline {
+export class EventQueue {
   nowUs = 0;
   private order = 0;
   private readonly events = new TinyQueue<Event>(
@@ -37,7 +37,7 @@ export class Timeline {
     while ((this.events.peek()?.atUs ?? Infinity) <= untilUs) {
       const event = this.events.pop()!;
       atOnce = event.atUs === this.nowUs ? atOnce + 1 : 0;
-      if (atOnce > MOST_EVENTS_AT_ONCE) throw new Error(`Something spins at ${this.nowUs} µs`);
+      if (atOnce > MAX_EVENTS_AT_ONCE) throw new Error(`Something spins at ${this.nowUs} µs`);
       this.nowUs = event.atUs;
       event.run();
     }

@@ -21,7 +21,7 @@ const NO_REQUESTS: readonly PendingRequest[] = [];
 /** Turns all that the key has to say into an ask. Unless it `mayLease`, it gives its lease back. */
 export function composeAsk(
   state: KeyState,
-  mostCalls: number,
+  maxCalls: number,
   mayLease: boolean,
   nowUs: number,
 ): AskInFlight {
@@ -29,7 +29,7 @@ export function composeAsk(
   const ask: Ask = { policy: state.policy.name, key: state.key };
   if (state.plan !== undefined) ask.plan = state.plan;
   addReport(ask, state, nowUs);
-  const requests = addCalls(ask, state, mostCalls);
+  const requests = addCalls(ask, state, maxCalls);
 
   const isRecalled = lease?.isRecalled ?? false;
   if (lease) {
@@ -55,13 +55,13 @@ function addReport(ask: Ask, state: KeyState, nowUs: number): void {
 }
 
 /** One ask has one horizon and one standing, so it takes the oldest calls for as long as they agree on those. */
-function addCalls(ask: Ask, { callers }: KeyState, mostCalls: number): readonly PendingRequest[] {
+function addCalls(ask: Ask, { callers }: KeyState, maxCalls: number): readonly PendingRequest[] {
   if (!callers) return NO_REQUESTS;
   const waiting = callers.waiting?.filter(({ call }) => !call.isDecided) ?? [];
   const { horizonUs, standing } = waiting[0]?.call ?? {};
   const calls: number[] = [];
   for (const { call, cost } of waiting) {
-    if (call.horizonUs !== horizonUs || calls.length === mostCalls) break;
+    if (call.horizonUs !== horizonUs || calls.length === maxCalls) break;
     if (!isSameStanding(call.standing, standing)) break;
     calls.push(cost);
     if (call.needsEscrow) ask.escrow = true;
@@ -155,9 +155,9 @@ export function hasMoreToAsk({ state, ask }: AskInFlight, answer: Answer): boole
   if (lease?.tokens === 0 && lease.unreported === 0) lease.isRecalled = false;
   if (callers?.waiting || lease?.isRecalled) return true;
   const hasLeftLine = ask.inLine === true && !callers?.isInLine && !answer.served;
-  const hasNews = state.unreported > 0 || state.adjustments !== undefined || hasLeftLine;
+  const hasMoreToSay = state.unreported > 0 || state.adjustments !== undefined || hasLeftLine;
   const isLow = lease?.unreported && lease.tokens * 2 <= (answer.held ?? 0) && !ask.flooded;
-  return Boolean(isLow) || (state.askAgain && hasNews);
+  return Boolean(isLow) || (state.askAgain && hasMoreToSay);
 }
 
 /**

@@ -11,19 +11,19 @@ import {
 import { assertMayUsePolicy, mayUsePolicy, type Actor } from '../../access';
 import { PolicyCatalog, PolicyDeclarations } from '../../policies';
 import { FleetRoster } from '../instances/roster';
-import { Refusal, toRefusal } from './refusal';
+import { ConnectionRefused, toRefusal } from './connection-refused';
 
-export interface Declared {
+export interface DeclaredPolicies {
   readonly policies: Policy[];
   readonly notCreated: Unapplied[];
 }
 
 /** Trying again will not help with these, so someone must see them. */
-const LASTING: Refusal['kind'][] = ['unsupportedProtocol', 'forbidden', 'badMessage'];
+const LASTING: ConnectionRefused['kind'][] = ['unsupportedProtocol', 'forbidden', 'badMessage'];
 
 /** Decides whether an instance that has said hello may join, and creates the policies that it brings. */
 @Injectable()
-export class Greeter {
+export class HelloHandler {
   constructor(
     private readonly catalog: PolicyCatalog,
     private readonly declarations: PolicyDeclarations,
@@ -31,7 +31,7 @@ export class Greeter {
   ) {}
 
   /** Rejects with a Refusal. */
-  async declare(hello: Hello, actor: Actor): Promise<Declared> {
+  async declare(hello: Hello, actor: Actor): Promise<DeclaredPolicies> {
     try {
       assertProtocol(hello);
       for (const { name } of hello.policies) assertMayUsePolicy(actor, name);
@@ -51,8 +51,8 @@ export class Greeter {
   }
 
   /** A newer SDK may declare more than this server knows. The server's version wins in any case. */
-  private read(hello: Hello): Declared {
-    const declared: Declared = { policies: [], notCreated: [] };
+  private read(hello: Hello): DeclaredPolicies {
+    const declared: DeclaredPolicies = { policies: [], notCreated: [] };
     for (const input of hello.policies) {
       const code = readKnownPart(policySchema, input);
       const server = this.catalog.state.get(input.name)?.policy;
@@ -73,7 +73,7 @@ export class Greeter {
 function assertProtocol({ protocol }: Hello): void {
   if (protocol === PROTOCOL_VERSION) return;
   const older = protocol < PROTOCOL_VERSION ? '@spillway/sdk in this service' : 'the server';
-  throw new Refusal(
+  throw new ConnectionRefused(
     'unsupportedProtocol',
     `Upgrade ${older}: the SDK speaks protocol ${protocol}, and the server ${PROTOCOL_VERSION}`,
   );

@@ -1,16 +1,16 @@
 import type { ServerMessage } from '@spillway/contracts';
 import { WebSocket } from 'ws';
-import type { Refusal } from './refusal';
+import type { ConnectionRefused } from './connection-refused';
 
 export const HEARTBEAT_MS = 2000;
 const SILENT_HEARTBEATS = 3;
 /** With this much unsent, the instance is not reading, and so is not read from. */
-const MOST_UNSENT_BYTES = 4 * 1024 * 1024;
-const MOST_REASON_BYTES = 123;
+const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
+const MAX_REASON_BYTES = 123;
 const AS_TEXT = { binary: false };
 
 /** One WebSocket, with back-pressure both ways and a watch on its silence. */
-export class Link {
+export class InstanceSocket {
   /** The server has ended it, and reads no more of it. */
   isDismissed = false;
   /** Frames sent, which the instance compares with those that it has received. */
@@ -25,7 +25,7 @@ export class Link {
   }
 
   get isCongested(): boolean {
-    return this.socket.bufferedAmount > MOST_UNSENT_BYTES;
+    return this.socket.bufferedAmount > MAX_UNSENT_BYTES;
   }
 
   send(message: ServerMessage): void {
@@ -58,9 +58,9 @@ export class Link {
     else if (++this.silentHeartbeats > SILENT_HEARTBEATS) this.terminate();
   }
 
-  close({ code, message }: Refusal): void {
+  close({ code, message }: ConnectionRefused): void {
     this.isDismissed = true;
-    const { read } = new TextEncoder().encodeInto(message, new Uint8Array(MOST_REASON_BYTES));
+    const { read } = new TextEncoder().encodeInto(message, new Uint8Array(MAX_REASON_BYTES));
     this.socket.close(code, message.slice(0, read));
     this.socket.resume();
   }
