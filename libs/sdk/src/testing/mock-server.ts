@@ -4,6 +4,7 @@ import {
   instanceMessageSchema,
   policySchema,
   resolveTerms,
+  unpackAsks,
   type AskBatch,
   type Edit,
   type Hello,
@@ -196,7 +197,7 @@ export class MockServer {
 
   private answer(holder: string, { seq, asks }: AskBatch) {
     const nowUs = Math.round((performance.timeOrigin + performance.now()) * 1000);
-    return asks.map((ask) => {
+    return unpackAsks(asks).map((ask) => {
       const { policy, overrides } = this.policies.get(ask.policy)!;
       const limit = compileLimit(
         resolveTerms(policy, overrides.find(ask.key, nowUs / 1000), ask.plan),
