@@ -1,11 +1,12 @@
 // How soon each page is usable, on the demo's data and then with 100,000 overrides, 100,000
 // active keys and 200,000 customers beside it; and whether a tab that is left open grows.
 import { chromium, type Page } from '@playwright/test';
-import { ApiClient, freePort, programPath, startNode, tempFolder } from '@spillway/testbed';
+import { ApiClient, freePort, programPath, startNode, tempFolder, until } from '@spillway/testbed';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from '../harness';
 import type * as Crowd from './console/crowd';
 import { VISITS, type Subject, type Visit } from './console/pages';
+import { metric } from './fleet/server-probe';
 
 const SIZE = 100_000;
 const CUSTOMERS = 200_000;
@@ -96,7 +97,12 @@ export async function run(bench: Bench): Promise<void> {
       { length: CUSTOMERS },
       (_, index) => `cus_${index},Customer ${index},pro\n`,
     );
-    await api.post('/customers/import', `id,name,plan\n${customers.join('')}`);
+    const { change } = await api.post('/customers/import', `id,name,plan\n${customers.join('')}`);
+    // Both imports are then written to their tables, which takes a core for as long as it lasts.
+    const isWritten = async (): Promise<boolean> =>
+      (await metric({ url: origin, adminToken: token }, 'spillway_checkpoint_version')) >=
+      change.version;
+    await until('the tables to be written', isWritten, { timeoutMs: 120_000, intervalMs: 200 });
     const crowd = await bench.spawn<typeof Crowd>(new URL('console/crowd.ts', import.meta.url));
     await crowd.call('keepActive', origin, token, 'crowd', SIZE);
     const { items } = await api.get<{ items: Subject[] }>('/exhausted?policy=crowd&limit=1');

@@ -19,7 +19,10 @@ export async function liveBytes({ child }: RunningServer): Promise<number> {
   return Number((await child.untilOutput(/live bytes (\d+);/))[1]);
 }
 
-export async function metric({ url, adminToken }: RunningServer, name: string): Promise<number> {
+export async function metric(
+  { url, adminToken }: Pick<RunningServer, 'url' | 'adminToken'>,
+  name: string,
+): Promise<number> {
   const reply = await fetch(`${url}/metrics`, {
     headers: { authorization: `Bearer ${adminToken}` },
   });
