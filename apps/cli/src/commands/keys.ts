@@ -33,7 +33,8 @@ function lookupInWords({ explanation, beneath, parents }: KeyLookup): string[] {
     const name = override
       ? `${override.match} override ${JSON.stringify(override.key)}`
       : [source, plan].filter(Boolean).join(' ');
-    return `  beneath it: ${limitInBrief(limit)} (${name})`;
+    const until = override?.expiresAt ? ` until ${override.expiresAt}` : '';
+    return `  beneath it: ${limitInBrief(limit)}${until} (${name})`;
   });
   const above = parents.map(
     ({ policy, key, limit }) =>
