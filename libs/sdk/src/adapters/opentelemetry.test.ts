@@ -5,6 +5,7 @@ import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { Registry } from 'prom-client';
 import { expect, it } from 'vitest';
 import { createLimiter } from '../index';
+import { createRemoteLimiter } from '../remote';
 import { rateLimit } from './fetch';
 import { instrument } from './opentelemetry';
 import { registerMetrics } from './prometheus';
@@ -90,6 +91,20 @@ it('puts the decision on the span of its own caller, without the key', async () 
     'spillway.waited_ms': 0,
   });
   expect(second.attributes['spillway.waited_ms']).toBeGreaterThan(0);
+});
+
+it("puts the remote limiter's decisions on the span too", async () => {
+  const policies = { api: { capacity: 5, refill: 1, secretKeys: true } };
+  const limiter = createRemoteLimiter({
+    url: '',
+    policies,
+    logger: { info() {}, warn() {}, error() {} },
+  });
+  instrument(limiter, { recordKeys: true });
+  expect((await spanOf(() => limiter.take('api', 'secret'))).attributes).toMatchObject({
+    'spillway.remaining': 4,
+    'spillway.key': expect.stringMatching(/^sha256:/),
+  });
 });
 
 it('covers an adapter made before it, marks a rejection once, and can be undone', async () => {

@@ -1,7 +1,8 @@
 import { metrics, trace, type Histogram, type MeterProvider, type Span } from '@opentelemetry/api';
 import { WAIT_BOUNDS_MS } from '@spillway/contracts';
 import type { Decision } from '../types/decision';
-import type { Limiter, TakeOptions } from '../types/limiter';
+import type { TakeOptions } from '../types/limiter';
+import type { AnyLimiter } from '../types/remote';
 import { METRICS, type MetricDefinition } from './metric-definitions';
 import { MetricSeries } from './metric-series';
 
@@ -74,19 +75,23 @@ function describe(span: Span, decision: Decision, recordKeys: boolean): void {
   });
 }
 
-/** Exports a limiter's metrics, and puts each decision on the active span. Returns the way to stop. */
+/**
+ * Exports a limiter's metrics, and puts each decision on the active span. The remote limiter has no
+ * metrics. Returns the way to stop.
+ */
 export function instrument(
-  limiter: Limiter,
+  limiter: AnyLimiter,
   { meterProvider = metrics.getMeterProvider(), recordKeys = false }: InstrumentOptions = {},
 ): () => void {
   const instruments = instrumentsOf.get(meterProvider) ?? createInstruments(meterProvider);
   instrumentsOf.set(meterProvider, instruments);
   const { series, waits, priorityWaits } = instruments;
-  const { service } = limiter.stats();
+  const counted = 'stats' in limiter ? limiter : undefined;
+  const service = counted?.stats().service;
 
   function record(span: Span | undefined, decision: Decision, options: unknown): Decision {
     const { allowed, waitedMs, policy } = decision;
-    if (allowed && waitedMs > 0) {
+    if (counted && allowed && waitedMs > 0) {
       const priority = (options as TakeOptions | undefined)?.priority ?? 'normal';
       waits.record(waitedMs / 1000, { service, policy });
       priorityWaits.record(waitedMs / 1000, { service, policy, priority });
@@ -109,9 +114,9 @@ export function instrument(
       return result && record(span, result, options);
     });
   }
-  for (const ofMetric of series) ofMetric.add(limiter);
+  if (counted) for (const ofMetric of series) ofMetric.add(counted);
   return () => {
     for (const method of DECIDING_METHODS) Reflect.deleteProperty(limiter, method);
-    for (const ofMetric of series) ofMetric.remove(limiter);
+    if (counted) for (const ofMetric of series) ofMetric.remove(counted);
   };
 }

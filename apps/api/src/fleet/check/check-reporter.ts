@@ -39,6 +39,8 @@ export class CheckReporter {
       remoteDecisions: calls,
       askReasons: { noAllowance: calls },
     });
+    // These were within the server, and say nothing of the caller's network.
+    delete frame.policyCounts.roundTrips;
     this.backlog.add(frame);
     // Once the other policies' frames of this second are here too.
     queueMicrotask(() => void this.send());

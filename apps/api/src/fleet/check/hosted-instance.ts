@@ -32,7 +32,7 @@ export class HostedInstance {
 
   constructor(service: string, parts: HostedInstanceParts) {
     const { catalog, ledger, intake, fleetSlots, logger } = parts;
-    const source = { id: this.id, service, host: hostname() };
+    const source = { id: this.id, service, host: `the server ${hostname()}` };
     this.catalog = catalog;
     this.leases = new ServerLeases(this.id, ledger);
     this.reporter = new CheckReporter(source, intake, ledger.clock, logger);

@@ -90,7 +90,7 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
         })
         .toMatchObject({ admitted: 1, rejected: 1 });
       const { services } = await api.get(`/policies/${names[0]}/usage/sources`);
-      expect(services).toMatchObject([{ service: `envoy:${domain}` }]);
+      expect(services).toMatchObject([{ service: `envoy:${domain}`, roundTripMs: null }]);
     });
 
     it('charges all descriptors or none, and marks each that is over', async () => {

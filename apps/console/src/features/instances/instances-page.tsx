@@ -181,7 +181,8 @@ function InstanceTable({ services }: { services: string[] }): ReactNode {
                     </LinkButton>
                   }
                 >
-                  A process shows here as soon as its limiter reaches this server.
+                  A process shows here as soon as its SDK connects. Envoy, remote limiters and
+                  callers of /check show on each policy’s Services tab.
                 </EmptyState>
               )
             }

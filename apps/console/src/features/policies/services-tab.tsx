@@ -38,7 +38,8 @@ function Declarations({ policy }: { policy: string }): ReactNode {
               title="No connected service declares this policy"
               action={<LinkButton href="/connect/">Connect a service</LinkButton>}
             >
-              Name it among the policies of createLimiter, or call POST /api/v1/check.
+              Name it among the policies of createLimiter. Envoy, remote limiters and callers of
+              /check hold no connection, and show under Traffic by service.
             </EmptyState>
           ) : (
             <ul className="divide-y">

@@ -47,7 +47,7 @@ function IgnoredLimits({ rows }: { rows: IgnoredLimit[] }): ReactNode {
     <Panel
       flush
       title="Limits from Envoy that did not apply"
-      hint="The policy’s own limit applied. To use one of these, give the policy a plan with that limit."
+      hint="Each key’s usual limit applied. To use one of these, give the policy a plan with that limit."
     >
       <DataTable
         label="Limits from Envoy that did not apply"
