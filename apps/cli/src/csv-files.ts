@@ -1,9 +1,9 @@
 import { MAX_IMPORT_BYTES, type ChangeReceipt, type ImportQuery } from '@spillway/contracts';
 import { Option, type Command } from 'commander';
 import type { ApiCall } from './api';
-import { makeChange, withPreviewOptions, type PreviewOptions } from './changing';
+import { makeChange, withPreviewOptions, type PreviewOptions } from './confirm-change';
 import { inputName, readInput, writeOutput } from './files';
-import type { Session } from './session';
+import type { CommandContext } from './session';
 import { withProgress } from './terminal';
 
 export type ImportOptions = PreviewOptions & Partial<Omit<ImportQuery, keyof PreviewOptions>>;
@@ -30,7 +30,7 @@ export function withImportOptions(command: Command): Command {
 export async function importCsv<
   Diff extends { changes: unknown[]; fingerprint: string | null; change: ChangeReceipt },
 >(
-  session: Session,
+  session: CommandContext,
   { list, file, inWords }: { list: string; file: string; inWords: (diff: Diff) => string[] },
   options: ImportOptions,
 ): Promise<void> {
@@ -49,7 +49,7 @@ export async function importCsv<
 }
 
 export async function exportCsv(
-  session: Session,
+  session: CommandContext,
   list: string,
   { output, ...query }: { output: string } & ApiCall['query'],
 ): Promise<void> {

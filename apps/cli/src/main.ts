@@ -12,7 +12,7 @@ import { addStatementCommand } from './commands/statements';
 import { addTokenCommands } from './commands/tokens';
 import { addTopCommand } from './commands/top';
 import { EXIT_CODES, Failure } from './failure';
-import { Session, type GlobalOptions } from './session';
+import { CommandContext, type GlobalOptions } from './session';
 
 const { version } = JSON.parse(
   readFileSync(new URL('../../package.json', import.meta.url), 'utf8'),
@@ -40,7 +40,7 @@ Exit codes:
   2 wrong usage           5 in conflict with another change`,
   );
 
-const session = new Session(() => program.opts<GlobalOptions>());
+const session = new CommandContext(() => program.opts<GlobalOptions>());
 addServerCommands(program.commandsGroup('Run the server:'));
 addConfigCommands(program.commandsGroup('Policies as code:'), session);
 addEnvoyCommand(program, session);

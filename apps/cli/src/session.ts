@@ -10,7 +10,7 @@ export interface GlobalOptions {
 }
 
 /** What every command shares: the server, and how results and failures are printed. */
-export class Session {
+export class CommandContext {
   constructor(private readonly options: () => GlobalOptions) {}
 
   get api(): Api {

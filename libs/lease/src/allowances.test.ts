@@ -8,7 +8,7 @@ import * as updates from './ledger/balance-updates';
 import { ALLOWANCE_LAPSE_US, SAFETY } from './safety';
 import { PLAN } from './simulator/fleet';
 import { arrivalsOf, play } from './simulator/load';
-import { Findings, checkBound, checkRemaining } from './simulator/promises';
+import { PromiseReport, checkBound, checkRemaining } from './simulator/promises';
 import { Random } from './simulator/random';
 import { PARENT_POLICY, POLICY } from './simulator/server';
 import { Fleet, HOUR_MS, SECOND, everyOf, limit, passed, quota } from './testing/fleet';
@@ -38,7 +38,7 @@ function trap(
 }
 
 function expectKept(fleet: Fleet, check = checkBound) {
-  const findings = new Findings();
+  const findings = new PromiseReport();
   check(fleet, findings);
   expect(findings.breaches).toEqual([]);
   return findings.checked;
@@ -66,7 +66,7 @@ trap(
 );
 
 trap(
-  'an instance joins after a key has run dry',
+  'an instance joins after a key is exhausted',
   'not learning the closed keys',
   () => vi.spyOn(HeldAllowances.prototype, 'inform').mockReturnValue(),
   (replicas) => {
@@ -95,7 +95,7 @@ trap(
 );
 
 trap(
-  'an instance loses its link without noticing',
+  'an instance loses its connection without noticing',
   'with a right that outlasts the keeper’s wait',
   () => alter(SAFETY, { allowanceRightUs: 60 * SECOND }),
   (replicas) => {

@@ -2,7 +2,7 @@ import { compileLimit } from '@spillway/bucket';
 import type { AskBatch, HolderMessage } from '@spillway/contracts';
 import { describe, expect, it } from 'vitest';
 import { LeaseHolder } from './holder/lease-holder';
-import { Outcome } from './holder/outcome';
+import { LocalResult } from './holder/outcome';
 import { TIMEOUT_US } from './simulator/instance';
 import { arrivalsOf, play } from './simulator/load';
 import { overshootOf } from './simulator/measure';
@@ -12,9 +12,9 @@ import { tune } from './testing/tune';
 
 describe('a server that stops answering', () => {
   it.each([
-    ['allow', Outcome.admittedInOutage],
-    ['share', Outcome.admittedInOutage],
-    ['deny', Outcome.refusedInOutage],
+    ['allow', LocalResult.admittedInOutage],
+    ['share', LocalResult.admittedInOutage],
+    ['deny', LocalResult.refusedInOutage],
   ] as const)(
     'holds one call for the time-out, then applies "%s", then recovers',
     (onOutage, outcome) => {
@@ -25,7 +25,7 @@ describe('a server that stops answering', () => {
       expect(first!.endUs! / TIMEOUT_US).toBeCloseTo(1, 2);
       expect(fleet.call(0)).toMatchObject({ outcome, endUs: fleet.timeline.nowUs });
       fleet.wait(3 * SECOND);
-      expect(fleet.burst(0, 1)[0]!.outcome).toBe(Outcome.admitted);
+      expect(fleet.burst(0, 1)[0]!.outcome).toBe(LocalResult.admitted);
     },
   );
 
@@ -46,11 +46,11 @@ describe('a server that stops answering', () => {
     holder.tick(0);
     answer(sent[0]!, 1000);
     for (let nowUs = 0; nowUs <= SECOND; nowUs += 10_000) holder.tick(nowUs);
-    expect(outcomes).toEqual([Outcome.admitted, Outcome.admittedInOutage]);
-    expect(holder.peek(state('rate', 'b'), 1, SECOND)).toBe(Outcome.unknown);
-    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(Outcome.admittedInOutage);
+    expect(outcomes).toEqual([LocalResult.admitted, LocalResult.admittedInOutage]);
+    expect(holder.peek(state('rate', 'b'), 1, SECOND)).toBe(LocalResult.unknown);
+    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(LocalResult.admittedInOutage);
     answer(sent[1]!, SECOND);
-    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(Outcome.unknown);
+    expect(holder.peek(state('quota', 'b'), 1, SECOND)).toBe(LocalResult.unknown);
   });
 
   it('is not inferred from an instance’s own pause', () => {
@@ -59,13 +59,13 @@ describe('a server that stops answering', () => {
     fleet.wait(500);
     fleet.pause(0, 5 * SECOND);
     fleet.wait(6 * SECOND);
-    expect(call.outcome).toBe(Outcome.admitted);
+    expect(call.outcome).toBe(LocalResult.admitted);
   });
 });
 
 it('decides nothing as in an outage while a slow connection keeps answering', () => {
   const fleet = Fleet.of(4, limit(3000, 3000), { delayUs: 50_000 });
-  const load = { callsPerSecond: 300, spanUs: 20 * SECOND, mostCost: 60, burst: 100 };
+  const load = { callsPerSecond: 300, spanUs: 20 * SECOND, maxCost: 60, burst: 100 };
   play(fleet, arrivalsOf({ ...load, shape: 'bursty' }, 4, new Random(1)));
   fleet.wait(SECOND);
   expect(fleet.calls.filter(inOutage)).toHaveLength(0);
@@ -140,7 +140,7 @@ describe('the share of an outage', () => {
     const fleet = Fleet.of(2, quota(10));
     fleet.disconnect(0, 60 * SECOND);
     expect(fleet.burst(0, 6).at(-1)).toMatchObject({
-      outcome: Outcome.refusedInOutage,
+      outcome: LocalResult.refusedInOutage,
       retryAfterUs: 5 * SECOND,
     });
   });
@@ -225,7 +225,7 @@ describe('dead and frozen instances', () => {
     fleet.timeline.runUntil(fleet.instances[0]!.pauses[0]![1]);
     const calls = [fleet.call(0), fleet.call(0, 'other')];
     fleet.wait(TIMEOUT_US);
-    expect(calls.map(({ outcome }) => outcome)).toEqual([Outcome.empty, Outcome.admitted]);
+    expect(calls.map(({ outcome }) => outcome)).toEqual([LocalResult.empty, LocalResult.admitted]);
   });
 
   it('are in an outage once that has taken the time-out', () => {
@@ -233,8 +233,8 @@ describe('dead and frozen instances', () => {
     const { holder, nowUs } = fleet.instances[0]!;
     holder.reconnecting(nowUs);
     const [first] = fleet.burst(0, 1);
-    expect([first!.outcome, first!.endUs]).toEqual([Outcome.refusedInOutage, TIMEOUT_US + 1]);
-    expect(fleet.call(0).outcome).toBe(Outcome.refusedInOutage);
+    expect([first!.outcome, first!.endUs]).toEqual([LocalResult.refusedInOutage, TIMEOUT_US + 1]);
+    expect(fleet.call(0).outcome).toBe(LocalResult.refusedInOutage);
   });
 });
 

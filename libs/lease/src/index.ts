@@ -1,7 +1,7 @@
 export { LeaseHolder, type LeaseHolderOptions } from './holder/lease-holder';
 export type { KeyState } from './holder/key-state';
 export { PendingAdjustments } from './holder/pending-adjustments';
-export { Outcome } from './holder/outcome';
+export { LocalResult } from './holder/outcome';
 export type { TokenRequest, LeaseTakeOptions, TakeResult } from './holder/pending-call';
 export type { LeaseObserver, PolicyLeases } from './holder/policy-leases';
 export { AllowanceKeeper } from './keeper/allowance-keeper';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Outcome } from './holder/outcome';
+import { LocalResult } from './holder/outcome';
 import { PARENT_POLICY } from './simulator/server';
 import { Fleet, HOUR_MS, SECOND, everyOf, limit, passed } from './testing/fleet';
 
@@ -102,11 +102,11 @@ describe('one bucket across instances', () => {
     const outcomes = everyOf(20).map(() => {
       const state = instance.state('key');
       const outcome = instance.holder.tryTake(state, 1, instance.nowUs);
-      if (outcome === Outcome.unknown) instance.holder.prefetch(state, 1, instance.nowUs);
+      if (outcome === LocalResult.unknown) instance.holder.prefetch(state, 1, instance.nowUs);
       fleet.wait(100_000);
       return outcome;
     });
-    expect(outcomes.slice(2)).toEqual(Array(18).fill(Outcome.admitted));
+    expect(outcomes.slice(2)).toEqual(Array(18).fill(LocalResult.admitted));
   });
 });
 

@@ -6,7 +6,7 @@ import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/
 /** A line remembers this many tenants. The others count as level with its floor. */
 export const MAX_TENANTS = 200;
 
-export interface Turn {
+export interface QueueOrder {
   /** 0 is the highest priority. */
   readonly rank: number;
   readonly served: number;
@@ -17,7 +17,7 @@ export function rankOf(priority: Priority = 'normal'): number {
   return PRIORITIES.indexOf(priority);
 }
 
-export function compareTurns(one: Turn, other: Turn): number {
+export function compareTurns(one: QueueOrder, other: QueueOrder): number {
   if (one.rank !== other.rank) return one.rank - other.rank;
   if (one.served !== other.served) return one.served < other.served ? -1 : 1;
   return one.order - other.order;

@@ -4,7 +4,7 @@ import { chromium, type Page } from '@playwright/test';
 import { ApiClient, freePort, programPath, startNode, tempFolder, until } from '@spillway/testbed';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from '../harness';
-import type * as Crowd from './console/crowd';
+import type * as ActiveKeys from './console/active-keys';
 import { VISITS, type Subject, type Visit } from './console/pages';
 import { metric } from './fleet/server-probe';
 
@@ -88,9 +88,9 @@ export async function run(bench: Bench): Promise<void> {
     });
     const { token } = (await created.json()) as { token: string };
     const api = new ApiClient(origin, token);
-    await api.put('/policies/crowd', { capacity: 2, refill: 1, scope: 'instance' });
+    await api.put('/policies/busy', { capacity: 2, refill: 1, scope: 'instance' });
     const rows = Array.from({ length: SIZE }, (_, index) => `customer-${index},3\n`);
-    await api.post('/policies/crowd/overrides/import', `key,capacity\n${rows.join('')}`, {
+    await api.post('/policies/busy/overrides/import', `key,capacity\n${rows.join('')}`, {
       'content-type': 'text/csv',
     });
     const customers = Array.from(
@@ -103,9 +103,11 @@ export async function run(bench: Bench): Promise<void> {
       (await metric({ url: origin, adminToken: token }, 'spillway_checkpoint_version')) >=
       change.version;
     await until('the tables to be written', isWritten, { timeoutMs: 120_000, intervalMs: 200 });
-    const crowd = await bench.spawn<typeof Crowd>(new URL('console/crowd.ts', import.meta.url));
-    await crowd.call('keepActive', origin, token, 'crowd', SIZE);
-    const { items } = await api.get<{ items: Subject[] }>('/exhausted?policy=crowd&limit=1');
+    const service = await bench.spawn<typeof ActiveKeys>(
+      new URL('console/active-keys.ts', import.meta.url),
+    );
+    await service.call('keepActive', origin, token, 'busy', SIZE);
+    const { items } = await api.get<{ items: Subject[] }>('/exhausted?policy=busy&limit=1');
     const large = await timeVisits(bench, page, origin, items[0]!, 0);
 
     for (const name of Object.keys(VISITS)) {

@@ -62,7 +62,7 @@ async function manyInstances(bench: Bench, server: RunningServer, store: string)
 
 async function keysRunDry(bench: Bench, server: RunningServer, store: string): Promise<void> {
   const keys = bench.full || store.endsWith('memory') ? DRY_KEYS : DRY_KEYS / 5;
-  const name = `${keys.toLocaleString('en')} keys run dry, ${store}`;
+  const name = `${keys.toLocaleString('en')} keys are exhausted, ${store}`;
   const atRest = await liveBytes(server);
   const policy = { capacity: DRY_CAPACITY, refill: 1, per: '1h' } as const;
   const fleet = await startInstances(bench, server, { count: 10, policy });

@@ -1,7 +1,7 @@
 import { startProxy, until } from '@spillway/testbed';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from '../harness';
-import type * as Crowd from './fleet/crowd';
+import type * as ManyKeys from './fleet/many-keys';
 import { liveBytes, metric, startProbedServer } from './fleet/server-probe';
 
 const KEYS = 1_000_000;
@@ -11,11 +11,13 @@ const IDLE_MS = 4000;
 export async function run(bench: Bench): Promise<void> {
   const server = await startProbedServer();
   const proxy = await startProxy(server.port);
-  const crowd = await bench.spawn<typeof Crowd>(new URL('fleet/crowd.ts', import.meta.url));
+  const service = await bench.spawn<typeof ManyKeys>(
+    new URL('fleet/many-keys.ts', import.meta.url),
+  );
   const ledgerKeys = (): Promise<number> => metric(server, 'spillway_ledger_keys');
-  await crowd.call('visit', proxy.url, await server.api.createToken('sdk'), KEYS);
+  await service.call('visit', proxy.url, await server.api.createToken('sdk'), KEYS);
   await sleep(2000);
-  await until('the last report', async () => (await crowd.call('bufferedRows')) === 0);
+  await until('the last report', async () => (await service.call('bufferedRows')) === 0);
   await sleep(1000);
   bench.value('Ledger keys after 1,000,000 took once', 'keys', await ledgerKeys(), {
     atLeast: KEYS,
@@ -24,7 +26,7 @@ export async function run(bench: Bench): Promise<void> {
   bench.value(
     'SDK memory for them, strings included',
     'bytes/key',
-    (await crowd.call('bytesGained')) / KEYS,
+    (await service.call('bytesGained')) / KEYS,
   );
 
   const traffic = async (): Promise<number[]> => [
@@ -42,8 +44,8 @@ export async function run(bench: Bench): Promise<void> {
     { atMost: 200 },
   );
 
-  const crowded = await liveBytes(server);
-  await server.api.patch('/policies/crowd', { refill: 10, per: '1s' });
+  const withKeys = await liveBytes(server);
+  await server.api.patch('/policies/visits', { refill: 10, per: '1s' });
   await until('the keys to be forgotten', async () => (await ledgerKeys()) === 0, {
     timeoutMs: 90_000,
     intervalMs: 500,
@@ -52,6 +54,6 @@ export async function run(bench: Bench): Promise<void> {
   bench.value(
     'Server memory that this frees',
     'bytes/key',
-    (crowded - (await liveBytes(server))) / KEYS,
+    (withKeys - (await liveBytes(server))) / KEYS,
   );
 }

@@ -1,5 +1,10 @@
-import { Outcome } from '@spillway/lease';
-import { compareWithIdeal, overshootOf, tokensOf, type Call } from '@spillway/lease/simulator';
+import { LocalResult } from '@spillway/lease';
+import {
+  compareWithIdeal,
+  overshootOf,
+  tokensOf,
+  type SimulatedCall,
+} from '@spillway/lease/simulator';
 import { freshDatabase, startRedis, startServer, type RunningServer } from '@spillway/testbed';
 import { percentile, type Bench } from '../harness';
 import type * as ManyPeers from './fleet/many-peers';
@@ -104,12 +109,15 @@ function warmUpOf(calls: PacedCall[]): PacedCall[] {
 }
 
 /** In the form that the simulator's checks take, with the times at which the calls really ran. */
-function decisionsOf(calls: PacedCall[], { startsMs, latenciesMs, allowed }: Timings): Call[] {
+function decisionsOf(
+  calls: PacedCall[],
+  { startsMs, latenciesMs, allowed }: Timings,
+): SimulatedCall[] {
   return calls.map(([, , key, cost], at) => {
     const startUs = Math.floor(1000 * startsMs[at]!);
     const endUs = Math.ceil(1000 * (startsMs[at]! + latenciesMs[at]!));
-    const outcome = allowed[at] ? Outcome.admitted : Outcome.empty;
-    return { key, cost, startUs, endUs, outcome } as Call;
+    const outcome = allowed[at] ? LocalResult.admitted : LocalResult.empty;
+    return { key, cost, startUs, endUs, outcome } as SimulatedCall;
   });
 }
 

@@ -6,11 +6,11 @@ import {
 } from '@spillway/contracts';
 import type * as ConfigFile from '@spillway/contracts/config-file';
 import { Option, type Command } from 'commander';
-import { makeChange, withPreviewOptions, type PreviewOptions } from '../changing';
+import { makeChange, withPreviewOptions, type PreviewOptions } from '../confirm-change';
 import { changeDiffInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { inputName, readInput, STANDARD_STREAM, writeOutput } from '../files';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { withProgress } from '../terminal';
 import { load } from './server';
 
@@ -40,7 +40,7 @@ const sourceOption = (): Option =>
     'a link to the file in git; apply marks what it lists as managed there',
   ).env('SPILLWAY_SOURCE');
 
-export function addConfigCommands(program: Command, session: Session): void {
+export function addConfigCommands(program: Command, session: CommandContext): void {
   program
     .command('export')
     .description('Write policies, their permanent overrides and alert rules as YAML or JSON')
@@ -104,7 +104,7 @@ export function addConfigCommands(program: Command, session: Session): void {
 }
 
 async function exportConfig(
-  session: Session,
+  session: CommandContext,
   { output, format, overrides }: ExportOptions,
 ): Promise<void> {
   const { api } = session;
@@ -121,7 +121,7 @@ async function exportConfig(
 }
 
 export async function configText(
-  session: Session,
+  session: CommandContext,
   config: object,
   { output, format }: Pick<ExportOptions, 'output' | 'format'>,
 ): Promise<string> {
@@ -163,7 +163,7 @@ async function readLayers(paths: string[]): Promise<ConfigFile.LayeredConfig> {
   return new (await loadYaml()).LayeredConfig(documents);
 }
 
-async function validate(session: Session, paths: string[]): Promise<void> {
+async function validate(session: CommandContext, paths: string[]): Promise<void> {
   const file = await readLayers(paths);
   const checks = await load<{ validate(file: unknown): Promise<Validation> }>('api/validate.js');
   const found = await checks.validate(file.value);
@@ -175,7 +175,7 @@ async function validate(session: Session, paths: string[]): Promise<void> {
 }
 
 async function apply(
-  session: Session,
+  session: CommandContext,
   paths: string[],
   options: ApplyOptions,
 ): Promise<ChangeDiff> {

@@ -19,10 +19,10 @@ import {
   withChangeOptions,
   withDryRun,
   type PreviewOptions,
-} from '../changing';
+} from '../confirm-change';
 import { exportCsv, importCsv, withImportOptions, type ImportOptions } from '../csv-files';
 import { customersInWords, effectsInWords, receiptInWords } from '../diff-words';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { plain, table, toTheSecond } from '../terminal';
 import { outputOption } from './config';
 
@@ -69,7 +69,7 @@ function plansInWords({ policies, plans, customersWithoutPlan }: PlansTable): st
   return table(['PLAN', 'CUSTOMERS', ...policies.map(({ name }) => name)], rows);
 }
 
-export function addCustomerCommands(program: Command, session: Session): void {
+export function addCustomerCommands(program: Command, session: CommandContext): void {
   const customers = program
     .command('customers')
     .description('Find customers, set their plans, and import or export them')

@@ -1,10 +1,10 @@
 import { plural } from '@spillway/contracts';
 import type { Command } from 'commander';
 import { writeOutput } from '../files';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { configText, outputOption } from './config';
 
-export function addEnvoyCommand(program: Command, session: Session): void {
+export function addEnvoyCommand(program: Command, session: CommandContext): void {
   program
     .command('import-envoy')
     .description(

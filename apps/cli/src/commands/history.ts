@@ -1,11 +1,11 @@
 import type { AuditEntry, ChangeDiff, Page } from '@spillway/contracts';
 import type { Command } from 'commander';
-import { makeChange, withPreviewOptions, type PreviewOptions } from '../changing';
+import { makeChange, withPreviewOptions, type PreviewOptions } from '../confirm-change';
 import { changeDiffInWords } from '../diff-words';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { table, toTheSecond } from '../terminal';
 
-export function addHistoryCommands(program: Command, session: Session): void {
+export function addHistoryCommands(program: Command, session: CommandContext): void {
   program
     .command('history')
     .description('List who changed what, newest first')

@@ -15,11 +15,11 @@ import {
   withChangeOptions,
   withDryRun,
   type ChangeOptions,
-} from '../changing';
+} from '../confirm-change';
 import { effectsInWords, receiptInWords } from '../diff-words';
 import { EXIT_CODES, Failure } from '../failure';
 import { readInput, STANDARD_STREAM } from '../files';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { plain, toTheSecond } from '../terminal';
 
 const MAX_STDIN_BYTES = 2 ** 20;
@@ -53,7 +53,7 @@ async function keyOf(given: string): Promise<string> {
   return String(await readInput(given, MAX_STDIN_BYTES)).replace(/\r?\n$/, '');
 }
 
-export function addKeyCommands(program: Command, session: Session): void {
+export function addKeyCommands(program: Command, session: CommandContext): void {
   const keys = program
     .command('key')
     .description("Explain or change one key's limit; block, unblock, refill or erase it")

@@ -3,12 +3,12 @@ import type { Command } from 'commander';
 import { policyPath } from '../api';
 import { exportCsv, importCsv, withImportOptions, type ImportOptions } from '../csv-files';
 import { overridesDiffInWords } from '../diff-words';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { outputOption } from './config';
 
 const listOf = (policy: string): string => `${policyPath(policy)}/overrides`;
 
-export function addOverrideCommands(program: Command, session: Session): void {
+export function addOverrideCommands(program: Command, session: CommandContext): void {
   const overrides = program
     .command('overrides')
     .description("Import and export a policy's overrides as CSV")

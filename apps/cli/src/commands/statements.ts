@@ -1,7 +1,7 @@
 import type { Statement } from '@spillway/contracts';
 import type { Command } from 'commander';
 import { writeOutput } from '../files';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { plain, toTheSecond, withProgress } from '../terminal';
 import { outputOption } from './config';
 
@@ -9,7 +9,7 @@ type StatementOptions = { output: string } & Partial<
   Record<'month' | 'from' | 'to' | 'customer' | 'policy', string>
 >;
 
-export function addStatementCommand(program: Command, session: Session): void {
+export function addStatementCommand(program: Command, session: CommandContext): void {
   program
     .command('statement')
     .description("Write each customer's exact totals as CSV; with --json, as JSON")

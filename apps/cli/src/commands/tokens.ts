@@ -1,13 +1,13 @@
 import { ROLES, type ApiToken, type CreatedToken } from '@spillway/contracts';
 import { Option, type Command } from 'commander';
-import { duration } from '../changing';
+import { duration } from '../confirm-change';
 import { Failure } from '../failure';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { plain, table, toTheSecond } from '../terminal';
 
 const orNever = (time: string | null): string => (time ? toTheSecond(time) : 'never');
 
-export function addTokenCommands(program: Command, session: Session): void {
+export function addTokenCommands(program: Command, session: CommandContext): void {
   const tokens = program
     .command('tokens')
     .description('List, create and revoke API tokens')

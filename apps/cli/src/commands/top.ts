@@ -1,9 +1,9 @@
 import { durationMs, formatCount, limitInBrief, plural, type KeyPage } from '@spillway/contracts';
 import { Option, type Command } from 'commander';
 import { setTimeout } from 'node:timers/promises';
-import { duration } from '../changing';
+import { duration } from '../confirm-change';
 import { EXIT_CODES, Failure } from '../failure';
-import type { Session } from '../session';
+import type { CommandContext } from '../session';
 import { paint, plain, table } from '../terminal';
 
 const MIN_INTERVAL_MS = 250;
@@ -60,7 +60,7 @@ function pageInWords({ items, total, folded }: KeyPage, window: string): string[
 }
 
 async function top(
-  session: Session,
+  session: CommandContext,
   { policy, window, limit, interval, once, watch }: TopOptions,
 ): Promise<void> {
   const read = (): Promise<KeyPage> =>
@@ -99,7 +99,7 @@ async function top(
   }
 }
 
-export function addTopCommand(program: Command, session: Session): void {
+export function addTopCommand(program: Command, session: CommandContext): void {
   program
     .command('top')
     .description('Show the most exhausted keys, live')

@@ -17,7 +17,7 @@ function gapAfter(announcement: Announcement, { meta, state }: Query): number | 
     return announcement === 'usage' ? everyMs : CHANGE_GAP_MS;
   }
   if (!meta) return undefined;
-  // Every page load opens a stream, which must not double the dearest reads.
+  // Every page load opens a stream, which must not double the most expensive reads.
   const isReadAnyway = topics.includes('usage') && state.status !== 'error';
   return isReadAnyway ? Math.min(everyMs, CATCH_UP_GAP_MS) : CHANGE_GAP_MS;
 }

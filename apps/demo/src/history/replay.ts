@@ -5,7 +5,7 @@ import { UnreportedFrames, Engine, PendingDecision } from '@spillway/engine';
 import type { Api } from '../operator/api';
 import { planIn, POLICIES } from '../shop/policies';
 import { ROUTES } from '../shop/routes';
-import type { Caller } from '../traffic/customers';
+import type { SimulatedCustomer } from '../traffic/customers';
 import { Connection } from './connection';
 import { FastClock } from './fast-clock';
 
@@ -27,7 +27,7 @@ async function startOfGap(api: Api): Promise<number> {
 }
 
 /** What the shop's middleware does with one request. */
-function serve(engine: Engine, clock: FastClock, { path, key, plan }: Caller): void {
+function serve(engine: Engine, clock: FastClock, { path, key, plan }: SimulatedCustomer): void {
   const { limits, takesMs = 0 } = ROUTES[path];
   for (const { policy, cost } of limits) {
     const options = { cost, plan: planIn(policy, plan) };
@@ -38,7 +38,7 @@ function serve(engine: Engine, clock: FastClock, { path, key, plan }: Caller): v
   }
 }
 
-function play(caller: Caller, engine: Engine, clock: FastClock): void {
+function play(caller: SimulatedCustomer, engine: Engine, clock: FastClock): void {
   const times = caller.rhythm(clock.nowUs() / 1000);
   const scheduleNext = (): unknown =>
     clock.setTimeout(
@@ -53,7 +53,7 @@ function play(caller: Caller, engine: Engine, clock: FastClock): void {
 
 /** Plays the callers through the past hour under today's limits, and reports that up to the present. */
 export async function replayHistory(
-  callers: Caller[],
+  callers: SimulatedCustomer[],
   api: Api,
   sdkToken: string,
   signal: AbortSignal,

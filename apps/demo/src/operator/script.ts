@@ -39,7 +39,7 @@ const ALERT_RULES = [
     for: '5m',
     severity: 'info',
   },
-  { name: 'A shop lost its link', kind: 'instance-outage' },
+  { name: 'A shop lost its connection', kind: 'instance-outage' },
 ];
 
 export async function setUpPolicies(api: Api): Promise<void> {

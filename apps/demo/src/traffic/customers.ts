@@ -1,7 +1,7 @@
 import type { Path } from '../shop/routes';
 import { bursts, steady, type ArrivalTimes } from './rhythms';
 
-export interface Caller {
+export interface SimulatedCustomer {
   path: Path;
   /** A customer's name, an API key or an address, as its route asks. */
   key: string;
@@ -9,13 +9,17 @@ export interface Caller {
   rhythm: ArrivalTimes;
 }
 
-const caller = (path: Path, key: string, rhythm: ArrivalTimes): Caller => ({ path, key, rhythm });
+const caller = (path: Path, key: string, rhythm: ArrivalTimes): SimulatedCustomer => ({
+  path,
+  key,
+  rhythm,
+});
 
 function customer(
   key: string,
   habits: Partial<Record<Path, ArrivalTimes>>,
   plan?: string,
-): Caller[] {
+): SimulatedCustomer[] {
   return Object.entries(habits).map(([path, rhythm]) => ({
     path: path as Path,
     key,
@@ -29,7 +33,7 @@ const QUIET = `alder-books birch-bikes cedar-coffee dune-surf ember-candles fern
   trial-nettle trial-oak trial-poppy`.split(/\s+/);
 
 /** Every name is made up, and every address is from a range kept for documentation. */
-export const CUSTOMERS: Caller[] = [
+export const CUSTOMERS: SimulatedCustomer[] = [
   ...QUIET.flatMap((name, rank) =>
     customer(name, {
       '/products': steady(2.5 / (rank + 1)),

@@ -1,10 +1,14 @@
 import { randomInt } from 'node:crypto';
 import { Agent, request } from 'node:http';
 import { ROUTES } from '../shop/routes';
-import type { Caller } from './customers';
+import type { SimulatedCustomer } from './customers';
 
 /** Plays every caller until `signal` aborts, spread over the shops as by a load balancer. */
-export function sendTraffic(callers: Caller[], shopUrls: string[], signal: AbortSignal): void {
+export function sendTraffic(
+  callers: SimulatedCustomer[],
+  shopUrls: string[],
+  signal: AbortSignal,
+): void {
   const agent = new Agent({ keepAlive: true, maxSockets: 64 });
   signal.addEventListener('abort', () => agent.destroy());
 

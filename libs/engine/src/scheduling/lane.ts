@@ -1,5 +1,5 @@
 import type { Priority } from '@spillway/contracts';
-import type { Turn } from '@spillway/lease/turns';
+import type { QueueOrder } from '@spillway/lease/turns';
 
 /** A call, as far as a queue knows it. */
 export interface Waiter {
@@ -27,7 +27,7 @@ export interface Place {
 }
 
 /** The calls of one tenant and priority in one queue, in order of arrival. */
-export class Lane implements Turn {
+export class Lane implements QueueOrder {
   first: Place | undefined = undefined;
   last: Place | undefined = undefined;
   length = 0;

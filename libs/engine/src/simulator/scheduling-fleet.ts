@@ -8,12 +8,12 @@ import {
   type Standing,
 } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
-import { Outcome } from '@spillway/lease';
+import { LocalResult } from '@spillway/lease';
 import {
   PARENT_POLICY,
   POLICY,
   SimulatedFleet,
-  type Call,
+  type SimulatedCall,
   type FleetOptions,
   type SimulatedInstance,
 } from '@spillway/lease/simulator';
@@ -29,7 +29,7 @@ const TIMEOUT_MS = 250;
 const STEP_US = 10_000;
 const AFTER_REFUSAL_US = 500_000;
 
-export interface ScheduledCall extends Call, Standing {
+export interface ScheduledCall extends SimulatedCall, Standing {
   /** From its admission until it releases its slot. */
   readonly runsForUs: number;
   /** What it takes at first, if that is not its cost. */
@@ -38,7 +38,7 @@ export interface ScheduledCall extends Call, Standing {
   wasPaused?: boolean;
 }
 
-export interface Work extends Standing {
+export interface Workload extends Standing {
   readonly cost: number;
   readonly estimate?: number;
   readonly runsForUs?: number;
@@ -87,7 +87,7 @@ export class SchedulingFleet {
   }
 
   /** `done` is called once the call is refused, or has run. */
-  call(index: number, work: Work, done?: () => void): ScheduledCall {
+  call(index: number, work: Workload, done?: () => void): ScheduledCall {
     const { fleet } = this;
     const instance = fleet.instances[index % fleet.instances.length]!;
     const call: ScheduledCall = { instance, key: KEY, startUs: this.nowUs, runsForUs: 0, ...work };
@@ -125,7 +125,7 @@ export class SchedulingFleet {
       instance.noteSpent(call, instance.state(KEY));
     };
     const read = (decision: Decision): void => {
-      call.outcome = decision.allowed ? Outcome.admitted : Outcome.empty;
+      call.outcome = decision.allowed ? LocalResult.admitted : LocalResult.empty;
       const forUs = decision.allowed ? call.runsForUs : AFTER_REFUSAL_US;
       this.fleet.timeline.at(call.endUs! + forUs, () => {
         instance.run(() => {

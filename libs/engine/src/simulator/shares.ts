@@ -1,9 +1,9 @@
-import { Outcome } from '@spillway/lease';
-import type { Span } from '@spillway/lease/simulator';
+import { LocalResult } from '@spillway/lease';
+import type { FaultSpan } from '@spillway/lease/simulator';
 import type { ScheduledCall } from './scheduling-fleet';
 
 /** The longest span, up to `endUs`, throughout which every tenant of these calls had one waiting. */
-export function longestCommonWait(calls: readonly ScheduledCall[], endUs: number): Span {
+export function longestCommonWait(calls: readonly ScheduledCall[], endUs: number): FaultSpan {
   const changes = calls
     .flatMap(({ tenant, startUs, endUs: decidedUs = endUs }) => [
       { tenant, atUs: startUs, by: 1 },
@@ -11,7 +11,7 @@ export function longestCommonWait(calls: readonly ScheduledCall[], endUs: number
     ])
     .sort((a, b) => a.atUs - b.atUs || b.by - a.by);
   const waiting = new Map(calls.map(({ tenant }) => [tenant, 0]));
-  let longest: Span = [0, 0];
+  let longest: FaultSpan = [0, 0];
   let sinceUs = Infinity;
   for (const { tenant, atUs, by } of changes) {
     if (atUs - sinceUs > longest[1] - longest[0]) longest = [sinceUs, atUs];
@@ -22,10 +22,13 @@ export function longestCommonWait(calls: readonly ScheduledCall[], endUs: number
 }
 
 /** How far the tenant that is furthest from an equal share of a span's tokens is, as a part of that share. */
-export function tenantShareError(calls: readonly ScheduledCall[], [fromUs, untilUs]: Span): number {
+export function tenantShareError(
+  calls: readonly ScheduledCall[],
+  [fromUs, untilUs]: FaultSpan,
+): number {
   const tokens = new Map(calls.map(({ tenant }) => [tenant, 0]));
   for (const { tenant, cost, outcome, endUs = Infinity } of calls) {
-    const counts = outcome === Outcome.admitted && endUs >= fromUs && endUs < untilUs;
+    const counts = outcome === LocalResult.admitted && endUs >= fromUs && endUs < untilUs;
     if (counts) tokens.set(tenant, tokens.get(tenant)! + cost);
   }
   const shares = [...tokens.values()];

@@ -3,7 +3,7 @@ import { afterEach, expect, it, vi } from 'vitest';
 import { Engine } from '../engine';
 import { Queue } from '../scheduling/queue';
 import { LeasedTokens } from '../tokens/leased-tokens';
-import { SchedulingFleet, type SchedulingOptions, type Work } from './scheduling-fleet';
+import { SchedulingFleet, type SchedulingOptions, type Workload } from './scheduling-fleet';
 import { tenantShareError } from './shares';
 import {
   runScheduling,
@@ -15,11 +15,11 @@ import {
 const SEEDS = 6;
 const TOKENS: SchedulingScenario = {
   ...{ seed: 24, instances: 10, replicas: 3, delayUs: 200, faults: 3, pauses: 1 },
-  ...{ maxConcurrent: undefined, mostCost: 1, workers: [27, 11, 26] },
+  ...{ maxConcurrent: undefined, maxCost: 1, workers: [27, 11, 26] },
 };
 const SLOTS: SchedulingScenario = {
   ...{ seed: 2, instances: 5, replicas: 1, delayUs: 1000, faults: 8, pauses: 2 },
-  ...{ maxConcurrent: 8, mostCost: 1, workers: [16, 14, 31, 17, 14] },
+  ...{ maxConcurrent: 8, maxCost: 1, workers: [16, 14, 31, 17, 14] },
 };
 
 afterEach(() => vi.restoreAllMocks());
@@ -104,7 +104,7 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
 /** Each worker of a tenant calls again once its last call has run, on the instance that `at` gives. */
 async function shareError(
   options: Pick<SchedulingOptions, 'instances' | 'policy' | 'requests'>,
-  tenants: Record<string, Work & { at: (worker: number) => number }>,
+  tenants: Record<string, Workload & { at: (worker: number) => number }>,
 ) {
   const simulated = new SchedulingFleet({
     ...{ seed: 1, delayUs: 500, onOutage: 'deny', ...options },

@@ -1,14 +1,14 @@
 // Tenants that always have calls waiting, some calls of high priority, pauses and faults.
-import { Outcome } from '@spillway/lease';
+import { LocalResult } from '@spillway/lease';
 import {
-  Findings,
+  PromiseReport,
   Random,
   checkBound,
   scheduleFaults,
   tokensOf,
-  type Span,
+  type FaultSpan,
 } from '@spillway/lease/simulator';
-import { SchedulingFleet, type ScheduledCall, type Work } from './scheduling-fleet';
+import { SchedulingFleet, type ScheduledCall, type Workload } from './scheduling-fleet';
 import { tenantShareError } from './shares';
 
 export type SchedulingPromise =
@@ -25,7 +25,7 @@ export interface SchedulingScenario {
   readonly delayUs: number;
   /** Unset where tokens are what is scarce. */
   readonly maxConcurrent: number | undefined;
-  readonly mostCost: number;
+  readonly maxCost: number;
   /** For each tenant, how many calls it keeps waiting or running. */
   readonly workers: readonly number[];
   readonly faults: number;
@@ -52,7 +52,7 @@ export function schedulingScenarioOf(seed: number): SchedulingScenario {
     replicas: random.pick([1, 3]),
     delayUs: random.pick([200, 1000]),
     maxConcurrent,
-    mostCost: maxConcurrent ? 1 : random.pick([1, 100]),
+    maxCost: maxConcurrent ? 1 : random.pick([1, 100]),
     workers: Array.from({ length: 2 + random.below(4) }, () => fewest + random.below(30)),
     faults: random.pick([0, 3, 8]),
     pauses: random.below(3),
@@ -61,10 +61,10 @@ export function schedulingScenarioOf(seed: number): SchedulingScenario {
 
 export async function runScheduling(
   scenario: SchedulingScenario,
-): Promise<Findings<SchedulingPromise>> {
-  const { seed, maxConcurrent, mostCost, faults } = scenario;
+): Promise<PromiseReport<SchedulingPromise>> {
+  const { seed, maxConcurrent, maxCost, faults } = scenario;
   const random = new Random(-seed);
-  const rate = Math.round((CALLS_PER_SECOND * (mostCost + 1)) / 2);
+  const rate = Math.round((CALLS_PER_SECOND * (maxCost + 1)) / 2);
   const refill = maxConcurrent ? 100 * rate : rate;
   const simulated = new SchedulingFleet({
     ...scenario,
@@ -75,18 +75,18 @@ export async function runScheduling(
   });
   const { fleet, calls } = simulated;
   const disturbed = scheduleFaults(fleet, { faults, deploys: 0, spanUs: TROUBLED_US }, random);
-  const pauses = Array.from({ length: scenario.pauses }, (): Span => {
+  const pauses = Array.from({ length: scenario.pauses }, (): FaultSpan => {
     const [atUs, forUs] = [random.between(1e6, TROUBLED_US), random.between(1e4, 5e6)];
     fleet.timeline.at(atUs, () => simulated.pause(forUs));
     return [atUs, atUs + forUs];
   });
   const calmUs = Math.max(TROUBLED_US + 5e6, ...disturbed.map(([, atUs]) => atUs)) + RECOVERY_US;
-  const calm: Span = [calmUs, calmUs + CALM_US];
+  const calm: FaultSpan = [calmUs, calmUs + CALM_US];
   offerWork(simulated, scenario, calm[1], random);
   await simulated.runUntil(calm[1]);
 
-  const findings = new Findings<SchedulingPromise>();
-  const admitted = calls.filter(({ outcome }) => outcome === Outcome.admitted);
+  const findings = new PromiseReport<SchedulingPromise>();
+  const admitted = calls.filter(({ outcome }) => outcome === LocalResult.admitted);
   // No instance stands in the fleet's line during a pause, so at its end they ask in any order.
   const isCalm = (fromUs: number, untilUs: number): boolean =>
     disturbed.every(([startUs, endUs]) => untilUs < startUs || fromUs > endUs + RECOVERY_US) &&
@@ -115,13 +115,13 @@ export async function runScheduling(
 
 function offerWork(
   simulated: SchedulingFleet,
-  { workers, instances, mostCost, maxConcurrent = 0 }: SchedulingScenario,
+  { workers, instances, maxCost, maxConcurrent = 0 }: SchedulingScenario,
   untilUs: number,
   random: Random,
 ): void {
   const { timeline } = simulated.fleet;
-  const work = (): Work => ({
-    cost: 1 + random.below(mostCost),
+  const work = (): Workload => ({
+    cost: 1 + random.below(maxCost),
     runsForUs: Math.ceil((random.between(0.5, 1.5) * maxConcurrent * 1e6) / CALLS_PER_SECOND),
   });
   const keepCalling = (tenant: string): void => {
@@ -152,7 +152,7 @@ function checkPriority(
   calls: readonly ScheduledCall[],
   admitted: readonly ScheduledCall[],
   isCalm: (fromUs: number, untilUs: number) => boolean,
-  findings: Findings<SchedulingPromise>,
+  findings: PromiseReport<SchedulingPromise>,
 ): void {
   const high = calls.filter(({ priority }) => priority === 'high');
   for (const { instance, startUs, endUs } of high) {
@@ -173,8 +173,8 @@ function checkPriority(
 function checkSlots(
   admitted: readonly ScheduledCall[],
   maxConcurrent: number,
-  disturbed: readonly Span[],
-  findings: Findings<SchedulingPromise>,
+  disturbed: readonly FaultSpan[],
+  findings: PromiseReport<SchedulingPromise>,
 ): void {
   const changes = admitted
     .map(({ endUs, runsForUs }) => [endUs!, endUs! + runsForUs] as const)

@@ -10,7 +10,7 @@ import {
   type Standing,
 } from '@spillway/contracts';
 import {
-  Outcome,
+  LocalResult,
   PLACE_RENEWAL_US,
   type KeyState,
   type LeaseHolder,
@@ -108,10 +108,10 @@ export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
     const { state } = this;
     const outcome = this.holder.tryTake(state, cost, nowUs);
     settle(state.known, 0, state.limit, nowUs);
-    if (outcome === Outcome.admitted) return 'enough';
-    if (outcome === Outcome.empty) return 'short';
+    if (outcome === LocalResult.admitted) return 'enough';
+    if (outcome === LocalResult.empty) return 'short';
     // A refusal in an outage is left to `peek`, whose caller can give it its own reason.
-    if (outcome !== Outcome.admittedInOutage) return 'unknown';
+    if (outcome !== LocalResult.admittedInOutage) return 'unknown';
     this.meter.countForPolicy({ outageDecisions: 1 }, nowUs);
     return 'enough';
   }
@@ -119,9 +119,10 @@ export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
   peek(tokens: number, intent: Intent, nowUs: number): Availability {
     const outcome = this.holder.peek(this.state, tokens, nowUs);
     this.inOutage = isOutage(outcome);
-    if (outcome === Outcome.admitted || outcome === Outcome.admittedInOutage) return 'enough';
+    if (outcome === LocalResult.admitted || outcome === LocalResult.admittedInOutage)
+      return 'enough';
     // Only the ledger can charge ahead of the refill, or give a place in the fleet's queue.
-    return outcome === Outcome.unknown || intent !== 'take' ? 'unknown' : 'short';
+    return outcome === LocalResult.unknown || intent !== 'take' ? 'unknown' : 'short';
   }
 
   readyAtUs(): number {
@@ -140,12 +141,13 @@ export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
   /** The holder learns from its refusals that the key is flooded, and then keeps its callers off the network. */
   noteRefusal(cost: number, nowUs: number): void {
     const { holder, state } = this;
-    if (holder.peek(state, cost, nowUs) === Outcome.empty) holder.tryTake(state, cost, nowUs);
+    if (holder.peek(state, cost, nowUs) === LocalResult.empty) holder.tryTake(state, cost, nowUs);
   }
 
   prefetch(cost: number, nowUs: number): void {
     const { holder, state } = this;
-    if (holder.peek(state, cost, nowUs) === Outcome.unknown) holder.prefetch(state, cost, nowUs);
+    if (holder.peek(state, cost, nowUs) === LocalResult.unknown)
+      holder.prefetch(state, cost, nowUs);
   }
 
   ask<Wanted extends Want>(
@@ -217,6 +219,6 @@ function planForLedger({ policy, plan }: Terms): string | undefined {
   return planOf(policy, plan) && plan;
 }
 
-function isOutage(outcome: Outcome | 'withdrawn'): boolean {
-  return outcome === Outcome.admittedInOutage || outcome === Outcome.refusedInOutage;
+function isOutage(outcome: LocalResult | 'withdrawn'): boolean {
+  return outcome === LocalResult.admittedInOutage || outcome === LocalResult.refusedInOutage;
 }

@@ -1,5 +1,5 @@
 import type { UsageFrame } from '@spillway/contracts';
-import { BilledFrames } from './billed-frames';
+import { PerCustomerFrames } from './per-customer-frames';
 import type { Frame } from './frame';
 
 /** Room is made a little at a time, but not for each frame anew. */
@@ -7,7 +7,7 @@ const SLACK = 1 / 50;
 
 /** Closed frames that wait to be reported, oldest first, within a bound on their rows. */
 export class UnreportedFrames {
-  private readonly billed: BilledFrames;
+  private readonly billed: PerCustomerFrames;
   private foldableRows = 0;
   private frames: Frame[] = [];
   /** How many frames, from the oldest on, hold only exhausted keys, and hold no keys at all. */
@@ -18,7 +18,7 @@ export class UnreportedFrames {
     private readonly maxRows: number,
     private readonly onFull: () => void,
   ) {
-    this.billed = new BilledFrames(maxRows);
+    this.billed = new PerCustomerFrames(maxRows);
   }
 
   get rows(): number {

@@ -12,7 +12,7 @@ import { LedgerConnection, type ConnectionState } from './connection';
 import { LocalDecisions, hasOnLease, noteCall } from './local-decisions';
 import { Membership } from './membership';
 import { AskSender } from './ask-sender';
-import { Outcome } from './outcome';
+import { LocalResult } from './outcome';
 import type { TokenRequest, OnTakeResult, LeaseTakeOptions } from './pending-call';
 import { PendingCalls } from './pending-calls';
 import { PolicyLeases, type LeaseObserver } from './policy-leases';
@@ -95,34 +95,35 @@ export class LeaseHolder {
   }
 
   /** Decides a call that will not wait, if that needs no network. `cost` is at most the capacity. */
-  tryTake(state: KeyState, cost: number, nowUs: number): Outcome {
+  tryTake(state: KeyState, cost: number, nowUs: number): LocalResult {
     if (state.policy.allowances.covers(state, cost, nowUs)) {
       this.local.spendAllowance(state, cost, nowUs);
-      return Outcome.admitted;
+      return LocalResult.admitted;
     }
     if (hasOnLease(state, cost, nowUs)) {
       noteCall(state, cost, nowUs);
       this.local.spendLease(state, cost, nowUs);
-      return Outcome.admitted;
+      return LocalResult.admitted;
     }
     const withAsking = cost + (state.callers?.tokens ?? 0);
     let outcome = this.local.peekEmptyHanded(state, cost, false, nowUs);
-    if (outcome === Outcome.unknown) {
+    if (outcome === LocalResult.unknown) {
       // The calls that are already asking may account for every token that there can be.
       if (!isKnownEmpty(state, withAsking, nowUs)) return outcome;
-      outcome = Outcome.empty;
+      outcome = LocalResult.empty;
     }
     noteCall(state, cost, nowUs);
-    if (outcome === Outcome.empty) reject(state, withAsking, nowUs);
-    else if (outcome === Outcome.admittedInOutage) this.local.spend(state, cost, outcome, nowUs);
+    if (outcome === LocalResult.empty) reject(state, withAsking, nowUs);
+    else if (outcome === LocalResult.admittedInOutage)
+      this.local.spend(state, cost, outcome, nowUs);
     else this.wakeUp.set(this.housekeepingAtUs, nowUs);
     return outcome;
   }
 
   /** What `tryTake` would say, with nothing charged or counted as a rejection. */
-  peek(state: KeyState, cost: number, nowUs: number): Outcome {
+  peek(state: KeyState, cost: number, nowUs: number): LocalResult {
     const outcome = this.local.peek(state, cost, false, nowUs);
-    if (outcome === Outcome.empty) setRetry(state, cost, nowUs);
+    if (outcome === LocalResult.empty) setRetry(state, cost, nowUs);
     return outcome;
   }
 

@@ -7,7 +7,7 @@ import { RecentDemand } from './demand';
 import type { KeyState } from './key-state';
 import type { LedgerConnection } from './connection';
 import { peekInOutage, spendInOutage } from './outage';
-import { Outcome } from './outcome';
+import { LocalResult } from './outcome';
 
 export function hasInHand(state: KeyState, cost: number, nowUs: number): boolean {
   return state.policy.allowances.covers(state, cost, nowUs) || hasOnLease(state, cost, nowUs);
@@ -31,25 +31,25 @@ export class LocalDecisions {
   ) {}
 
   /** Charges nothing. A caller that will wait must reach the ledger once, to get a place in line. */
-  peek(state: KeyState, cost: number, willWait: boolean, nowUs: number): Outcome {
-    if (hasInHand(state, cost, nowUs)) return Outcome.admitted;
+  peek(state: KeyState, cost: number, willWait: boolean, nowUs: number): LocalResult {
+    if (hasInHand(state, cost, nowUs)) return LocalResult.admitted;
     return this.peekEmptyHanded(state, cost, willWait, nowUs);
   }
 
-  peekEmptyHanded(state: KeyState, cost: number, willWait: boolean, nowUs: number): Outcome {
+  peekEmptyHanded(state: KeyState, cost: number, willWait: boolean, nowUs: number): LocalResult {
     if (this.connection.isCutOff(state, nowUs)) return peekInOutage(state, cost, nowUs);
     if (isKnownEmpty(state, cost, nowUs)) {
-      return willWait && !state.callers?.isInLine ? Outcome.unknown : Outcome.empty;
+      return willWait && !state.callers?.isInLine ? LocalResult.unknown : LocalResult.empty;
     }
     const step = willWait ? 'wait' : floodStep(state, cost, nowUs);
-    if (step === 'wait') return Outcome.unknown;
+    if (step === 'wait') return LocalResult.unknown;
     if (step === 'fetch' && !state.exchange) this.queue.now(state, nowUs);
-    return Outcome.empty;
+    return LocalResult.empty;
   }
 
   /** Carries out an admitting outcome of `peek`. */
-  spend(state: KeyState, cost: number, outcome: Outcome, nowUs: number): void {
-    if (outcome === Outcome.admittedInOutage) {
+  spend(state: KeyState, cost: number, outcome: LocalResult, nowUs: number): void {
+    if (outcome === LocalResult.admittedInOutage) {
       spendInOutage(state, cost, nowUs);
       // For a key that the ledger has no room for, the report goes with its next call that asks.
       if (!state.policy.isRefused(state)) this.queue.now(state, nowUs);

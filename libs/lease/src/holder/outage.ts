@@ -2,21 +2,22 @@
 import { charge, readyAtUs, settle } from '@spillway/bucket';
 import { TUNING } from '../tuning';
 import type { KeyState } from './key-state';
-import { Outcome } from './outcome';
+import { LocalResult } from './outcome';
 
 /** What `onOutage` says of a call. Nothing is charged. */
-export function peekInOutage(state: KeyState, cost: number, nowUs: number): Outcome {
+export function peekInOutage(state: KeyState, cost: number, nowUs: number): LocalResult {
   const { policy, known, limit } = state;
-  if (policy.onOutage === 'allow') return Outcome.admittedInOutage;
+  if (policy.onOutage === 'allow') return LocalResult.admittedInOutage;
   if (policy.onOutage === 'deny') state.retryAtUs = nowUs + TUNING.outageRetryUs;
   else {
     // A share too small for one call admits one from a full bucket, and then pays it off.
     const needed = Math.min(shareCost(state, cost, nowUs), limit.capacity);
-    if (settle(known, 0, limit, nowUs) + needed <= limit.capacity) return Outcome.admittedInOutage;
+    if (settle(known, 0, limit, nowUs) + needed <= limit.capacity)
+      return LocalResult.admittedInOutage;
     const shareReadyUs = readyAtUs(known, 0, limit, needed);
     state.retryAtUs = Math.min(shareReadyUs, nowUs + TUNING.longestOutageRetryUs);
   }
-  return Outcome.refusedInOutage;
+  return LocalResult.refusedInOutage;
 }
 
 export function spendInOutage(state: KeyState, cost: number, nowUs: number): void {

@@ -1,5 +1,5 @@
 /** What an instance can say of a call without the network. */
-export const Outcome = {
+export const LocalResult = {
   admitted: 0,
   /** Too few tokens; the key's `retryAtUs` says until when. */
   empty: 1,
@@ -8,4 +8,4 @@ export const Outcome = {
   admittedInOutage: 3,
   refusedInOutage: 4,
 } as const;
-export type Outcome = (typeof Outcome)[keyof typeof Outcome];
+export type LocalResult = (typeof LocalResult)[keyof typeof LocalResult];

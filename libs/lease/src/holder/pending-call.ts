@@ -1,6 +1,6 @@
 import type { AskReason, Standing, Turns } from '@spillway/contracts';
 import type { KeyState } from './key-state';
-import type { Outcome } from './outcome';
+import type { LocalResult } from './outcome';
 
 /** A cost of at most the key's capacity. A call names each key once. */
 export interface TokenRequest {
@@ -23,7 +23,7 @@ export interface LeaseTakeOptions {
 }
 
 export interface TakeResult {
-  readonly outcome: Exclude<Outcome, typeof Outcome.unknown> | 'withdrawn';
+  readonly outcome: Exclude<LocalResult, typeof LocalResult.unknown> | 'withdrawn';
   /** The key that refused. Its `retryAtUs` is set. */
   readonly refusedBy?: KeyState;
   /** For a reservation that must wait: when its work may start. */
@@ -42,7 +42,7 @@ export interface PendingRequest extends TokenRequest {
   wasShort: boolean;
   /** It costs nothing and the ledger has let it pass, so no lease will ever come for it. */
   isWaived: boolean;
-  outcome: Outcome;
+  outcome: LocalResult;
 }
 
 export interface PendingCall {

@@ -8,7 +8,7 @@ import type { AskInFlight } from './ask-in-flight';
 import type { KeyState } from './key-state';
 import { hasInHand, noteCall, type LocalDecisions } from './local-decisions';
 import { peekInOutage } from './outage';
-import { Outcome } from './outcome';
+import { LocalResult } from './outcome';
 import {
   Callers,
   isSameStanding,
@@ -58,7 +58,7 @@ export class PendingCalls {
       isDecided: false,
     };
     for (const { state, cost } of requests) {
-      const outcome = Outcome.unknown;
+      const outcome = LocalResult.unknown;
       call.requests.push({
         state,
         cost,
@@ -122,7 +122,7 @@ export class PendingCalls {
       if (isCharged) {
         const result = ask.horizonUs
           ? reservation(state, chargedLater, nowUs)
-          : { outcome: Outcome.admitted };
+          : { outcome: LocalResult.admitted };
         return this.finish(call, result, nowUs);
       }
       if (index < served || answer.failed || hasInHand(state, cost, nowUs)) {
@@ -130,7 +130,7 @@ export class PendingCalls {
       }
       const isRefused =
         !answer.recalling && (index === served || (cost > obtainable && !ask.horizonUs));
-      if (isRefused) return this.refuse(request, Outcome.empty, nowUs);
+      if (isRefused) return this.refuse(request, LocalResult.empty, nowUs);
       request.isAsking = true;
       again.push(request);
     });
@@ -159,9 +159,9 @@ export class PendingCalls {
     let isUnknown = false;
     for (const request of call.requests) {
       const outcome = (request.outcome = this.peek(request, isOutOfTime, nowUs));
-      if (outcome === Outcome.unknown) isUnknown = true;
-      else if (outcome === Outcome.empty || outcome === Outcome.refusedInOutage) {
-        if (outcome === Outcome.empty) setRetry(request.state, request.cost, nowUs);
+      if (outcome === LocalResult.unknown) isUnknown = true;
+      else if (outcome === LocalResult.empty || outcome === LocalResult.refusedInOutage) {
+        if (outcome === LocalResult.empty) setRetry(request.state, request.cost, nowUs);
         if (!refusing || request.state.retryAtUs > refusing.state.retryAtUs) refusing = request;
       }
     }
@@ -171,23 +171,23 @@ export class PendingCalls {
     else this.admit(call, nowUs);
   }
 
-  private peek(request: PendingRequest, isOutOfTime: boolean, nowUs: number): Outcome {
+  private peek(request: PendingRequest, isOutOfTime: boolean, nowUs: number): LocalResult {
     const { state, cost, call } = request;
-    if (request.isWaived) return Outcome.admitted;
+    if (request.isWaived) return LocalResult.admitted;
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
     // and who is ahead of a call with another standing than the last.
     const changesTheAsk = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
-    if (outcome !== Outcome.unknown && !(outcome === Outcome.empty && changesTheAsk))
+    if (outcome !== LocalResult.unknown && !(outcome === LocalResult.empty && changesTheAsk))
       return outcome;
-    if (!isOutOfTime) return Outcome.unknown;
+    if (!isOutOfTime) return LocalResult.unknown;
     // On a slow connection a recall can outlast the call. That is no outage, and must create no tokens.
-    return request.wasShort ? Outcome.empty : peekInOutage(state, cost, nowUs);
+    return request.wasShort ? LocalResult.empty : peekInOutage(state, cost, nowUs);
   }
 
   private ask(call: PendingCall, nowUs: number): void {
     for (const request of call.requests) {
-      if (request.outcome !== Outcome.unknown || request.isAsking) continue;
+      if (request.outcome !== LocalResult.unknown || request.isAsking) continue;
       const { state } = request;
       call.askedBecause ??= state.policy.allowances.whyNot(state, nowUs);
       request.isAsking = true;
@@ -197,26 +197,26 @@ export class PendingCalls {
   }
 
   private admit(call: PendingCall, nowUs: number): void {
-    let outcome: TakeResult['outcome'] = Outcome.admitted;
+    let outcome: TakeResult['outcome'] = LocalResult.admitted;
     for (const request of call.requests) {
       if (!request.isWaived) this.local.spend(request.state, request.cost, request.outcome, nowUs);
-      if (request.outcome === Outcome.admittedInOutage) outcome = request.outcome;
+      if (request.outcome === LocalResult.admittedInOutage) outcome = request.outcome;
       if (call.willWait) request.state.callers!.isInLine = false;
     }
     this.finish(call, { outcome }, nowUs);
   }
 
-  private refuse({ state, cost, call }: PendingRequest, outcome: Outcome, nowUs: number): void {
+  private refuse({ state, cost, call }: PendingRequest, outcome: LocalResult, nowUs: number): void {
     // A flood on one key must not earn large leases on its parents, which others would then lack.
     for (const other of call.requests) {
       if (other.state !== state) other.state.demand?.forgetCall(other.cost);
     }
-    if (outcome === Outcome.refusedInOutage) {
+    if (outcome === LocalResult.refusedInOutage) {
       return this.finish(call, { outcome, refusedBy: state }, nowUs);
     }
     if (call.willWait) setRetry(state, cost, nowUs);
     else reject(state, cost, nowUs);
-    this.finish(call, { outcome: Outcome.empty, refusedBy: state }, nowUs);
+    this.finish(call, { outcome: LocalResult.empty, refusedBy: state }, nowUs);
   }
 
   private finish(call: PendingCall, result: TakeResult, nowUs: number): void {
@@ -246,5 +246,8 @@ function takeBack({ state, cost }: PendingRequest, answer: Answer, nowUs: number
 
 function reservation(state: KeyState, chargedLater: number, nowUs: number): TakeResult {
   const readyUs = readyAtUs(state.known, 0, state.limit, state.withheld - chargedLater);
-  return { outcome: Outcome.admitted, startsAtUs: Math.max(nowUs, readyUs + state.roundTripUs) };
+  return {
+    outcome: LocalResult.admitted,
+    startsAtUs: Math.max(nowUs, readyUs + state.roundTripUs),
+  };
 }

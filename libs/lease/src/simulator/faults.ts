@@ -3,16 +3,16 @@ import type { Random } from './random';
 
 const LONGEST_FAULT_US = 70e6;
 
-export type Span = readonly [fromUs: number, untilUs: number];
+export type FaultSpan = readonly [fromUs: number, untilUs: number];
 
 /** Schedules faults and deploys over the next `spanUs`. Returns the spans that the faults disturb. */
 export function scheduleFaults(
   fleet: SimulatedFleet,
   { faults, deploys, spanUs }: { faults: number; deploys: number; spanUs: number },
   random: Random,
-): Span[] {
+): FaultSpan[] {
   const { timeline } = fleet;
-  const spans = Array.from({ length: faults }, (): Span => {
+  const spans = Array.from({ length: faults }, (): FaultSpan => {
     const atUs = timeline.nowUs + random.between(0, spanUs);
     // Lengths are spread over orders of magnitude: inside a round trip, a time-out or a lease.
     const forUs = Math.min(spanUs, 1000 * (LONGEST_FAULT_US / 1000) ** random.between(0, 1));

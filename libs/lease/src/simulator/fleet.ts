@@ -7,7 +7,7 @@ import {
   type Policy,
 } from '@spillway/contracts';
 import { z } from 'zod';
-import { SimulatedInstance, type Call } from './instance';
+import { SimulatedInstance, type SimulatedCall } from './instance';
 import { SimulatedConnection } from './connection';
 import { Random } from './random';
 import { Replicas } from './replicas';
@@ -50,7 +50,7 @@ export class SimulatedFleet {
   readonly replicas: Replicas;
   readonly server: SimulatedServer;
   readonly instances: SimulatedInstance[] = [];
-  readonly calls: Call[] = [];
+  readonly calls: SimulatedCall[] = [];
   /** Each limit that the server has had, and when each instance began to use it. */
   readonly limits: { fromUs: number; limit: LimitTerms }[];
   readonly adoptions: { atUs: number; instance: SimulatedInstance; limit: LimitTerms }[] = [];
@@ -94,9 +94,9 @@ export class SimulatedFleet {
   }
 
   /** Makes a call on an instance now. A paused process takes none. */
-  call(index: number, key = 'key', cost = 1, willWait = false, plan?: string): Call {
+  call(index: number, key = 'key', cost = 1, willWait = false, plan?: string): SimulatedCall {
     const instance = this.instances[index % this.instances.length]!;
-    const call: Call = { instance, key, cost, plan, startUs: this.timeline.nowUs };
+    const call: SimulatedCall = { instance, key, cost, plan, startUs: this.timeline.nowUs };
     if (instance.isPaused) return call;
     this.calls.push(call);
     instance.run(() => (willWait ? instance.wait(call) : instance.take(call)));

@@ -1,8 +1,8 @@
-export { scheduleFaults, type Span } from './faults';
+export { scheduleFaults, type FaultSpan } from './faults';
 export { SimulatedFleet, type FleetOptions } from './fleet';
-export type { Call, SimulatedInstance } from './instance';
+export type { SimulatedCall, SimulatedInstance } from './instance';
 export { arrivalsOf, play, recordedArrivals, type Arrival, type RecordedCall } from './load';
 export { compareWithIdeal, isAdmitted, overshootOf, shareInProcess, tokensOf } from './measure';
-export { Findings, checkBound } from './promises';
+export { PromiseReport, checkBound } from './promises';
 export { Random } from './random';
 export { PARENT_POLICY, POLICY } from './server';

@@ -2,7 +2,7 @@ import { compileLimit, type Calendar, type Limit, type LimitTerms } from '@spill
 import type { Ask, AskBatch, AskReason, HolderMessage, LedgerMessage } from '@spillway/contracts';
 import type { KeyState } from '../holder/key-state';
 import { LeaseHolder } from '../holder/lease-holder';
-import { Outcome } from '../holder/outcome';
+import { LocalResult } from '../holder/outcome';
 import type { TokenRequest, TakeResult } from '../holder/pending-call';
 import { isQuota } from '../quota';
 import { PLACE_RENEWAL_US, SAFETY } from '../safety';
@@ -24,7 +24,7 @@ export interface UnreportedTokens {
 }
 
 /** One call and what became of it, in true time. */
-export interface Call {
+export interface SimulatedCall {
   readonly instance: SimulatedInstance;
   readonly key: string;
   readonly cost: number;
@@ -69,7 +69,7 @@ export class SimulatedInstance {
   private lastSeq = 0;
   private rightEndsAtUs = 0;
   private wakes = 0;
-  private waiters: Call[] = [];
+  private waiters: SimulatedCall[] = [];
 
   constructor(
     readonly id: string,
@@ -125,13 +125,13 @@ export class SimulatedInstance {
   }
 
   /** As the engine does it: in process if possible, else through the holder's round trip. */
-  take(call: Call): void {
+  take(call: SimulatedCall): void {
     const requests = this.requests(call);
-    if (!requests) return this.finish(call, [], { outcome: Outcome.empty });
+    if (!requests) return this.finish(call, [], { outcome: LocalResult.empty });
     if (requests.length === 1) {
       const { state } = requests[0]!;
       const outcome = this.holder.tryTake(state, call.cost, this.nowUs);
-      if (outcome !== Outcome.unknown) {
+      if (outcome !== LocalResult.unknown) {
         return this.finish(call, requests, { outcome, refusedBy: state });
       }
     }
@@ -139,7 +139,7 @@ export class SimulatedInstance {
   }
 
   /** First come, first served, with no deadline. */
-  wait(call: Call): void {
+  wait(call: SimulatedCall): void {
     if (this.waiters.push(call) === 1) this.serveWaiter();
   }
 
@@ -182,19 +182,19 @@ export class SimulatedInstance {
       const next = this.waiters[0];
       if (next) this.at(this.nowUs, () => this.waiters[0] === next && this.serveWaiter());
     };
-    if (!requests) return done({ outcome: Outcome.empty });
+    if (!requests) return done({ outcome: LocalResult.empty });
     this.holder.take(requests, { willWait: true, confirm: isStillWaiting }, done, this.nowUs);
   }
 
   /** Undefined when the call is blocked or too costly, which the holder is never asked about. */
-  private requests({ key, cost, plan }: Call): TokenRequest[] | undefined {
+  private requests({ key, cost, plan }: SimulatedCall): TokenRequest[] | undefined {
     const states = [this.state(key, POLICY, plan)];
     if (this.limits.has(PARENT_POLICY)) states.push(this.state(PARENT_KEY, PARENT_POLICY));
     if (states.some(({ limit }) => cost > limit.capacity)) return undefined;
     return states.map((state) => ({ state, cost }));
   }
 
-  private finish(call: Call, requests: TokenRequest[], result: TakeResult): void {
+  private finish(call: SimulatedCall, requests: TokenRequest[], result: TakeResult): void {
     const { outcome, refusedBy } = result;
     call.endUs = this.timeline.nowUs;
     call.outcome = outcome;
@@ -205,11 +205,12 @@ export class SimulatedInstance {
     // A real clock moves on while the holder works through a batch at the time it was given.
     call.remaining = state.remaining(this.nowUs + 1);
     call.isInformed = state.policy.allowances.parts <= state.limit.capacity;
-    if (outcome === Outcome.admitted) for (const each of requests) this.noteSpent(call, each.state);
+    if (outcome === LocalResult.admitted)
+      for (const each of requests) this.noteSpent(call, each.state);
   }
 
   /** Call as a call is admitted, for each of its keys. */
-  noteSpent(call: Call, { policy, key, limit, lease, unreportedDraws }: KeyState): void {
+  noteSpent(call: SimulatedCall, { policy, key, limit, lease, unreportedDraws }: KeyState): void {
     const id = `${policy.name} ${key}`;
     const unsent = this.unsent.get(id) ?? { draws: 0, lease: 0, all: [] };
     const onLease = isQuota(limit) ? (lease?.unreported ?? 0) : 0;

@@ -16,7 +16,7 @@ export interface SimulatedLoad {
   readonly callsPerSecond: number;
   readonly spanUs: number;
   /** Costs are spread evenly from 1 to this. */
-  readonly mostCost?: number;
+  readonly maxCost?: number;
   /** Calls in a burst, at most. */
   readonly burst?: number;
   /** The key of rank r gets about 1/r of the first one's calls. `callsPerSecond` is the first one's. */
@@ -29,7 +29,7 @@ const MOVES = 8;
 
 /** Poisson arrivals: spread evenly, mostly on one instance, wandering, or in bursts. */
 export function arrivalsOf(load: SimulatedLoad, instances: number, random: Random): Arrival[] {
-  const { shape, spanUs, mostCost = 1, burst = 1, keys = 1, onPlan = 0 } = load;
+  const { shape, spanUs, maxCost = 1, burst = 1, keys = 1, onPlan = 0 } = load;
   const maxAtOnce = shape === 'bursty' ? burst : 1;
   const meanGapUs = ((1e6 / load.callsPerSecond / weightOf(keys)) * (maxAtOnce + 1)) / 2;
   const homes = Array.from({ length: MOVES }, () => random.below(instances));
@@ -48,7 +48,7 @@ export function arrivalsOf(load: SimulatedLoad, instances: number, random: Rando
         instance,
         key,
         plan,
-        cost: 1 + random.below(mostCost),
+        cost: 1 + random.below(maxCost),
       });
     }
   }

@@ -1,24 +1,24 @@
 import { REFUSED, compileLimit, newBucket, take, type LimitTerms } from '@spillway/bucket';
-import { Outcome } from '../holder/outcome';
-import type { Call } from './instance';
+import { LocalResult } from '../holder/outcome';
+import type { SimulatedCall } from './instance';
 import { steadySupply, worstOvershoot, type TokenBound } from './overshoot';
 import { START_EPOCH_US } from './event-queue';
 
-export const isAdmitted = ({ outcome }: Call): boolean =>
-  outcome === Outcome.admitted || outcome === Outcome.admittedInOutage;
+export const isAdmitted = ({ outcome }: SimulatedCall): boolean =>
+  outcome === LocalResult.admitted || outcome === LocalResult.admittedInOutage;
 
-export const tokensOf = (calls: readonly Call[]): number =>
+export const tokensOf = (calls: readonly SimulatedCall[]): number =>
   calls.reduce((sum, { cost }) => sum + cost, 0);
 
 export interface Comparison {
-  readonly admitted: Call[];
+  readonly admitted: SimulatedCall[];
   /** The calls that one ideal bucket per key admits. */
-  readonly ideal: Call[];
+  readonly ideal: SimulatedCall[];
   /** Rejections of a key whose ideal bucket had stayed above a tenth of its capacity. */
   readonly unfairRejections: number;
 }
 
-export function compareWithIdeal(calls: readonly Call[], terms: LimitTerms): Comparison {
+export function compareWithIdeal(calls: readonly SimulatedCall[], terms: LimitTerms): Comparison {
   const limit = compileLimit(terms, { epochOffsetUs: START_EPOCH_US });
   const keys = new Map<string, { bucket: number[]; lowAtUs: number }>();
   const ideal = calls.filter((call) => {
@@ -35,14 +35,17 @@ export function compareWithIdeal(calls: readonly Call[], terms: LimitTerms): Com
 }
 
 /** The worst overshoot of any key, among calls admitted with the ledger's tokens. */
-export function overshootOf(calls: readonly Call[], allowed: LimitTerms | TokenBound): number {
+export function overshootOf(
+  calls: readonly SimulatedCall[],
+  allowed: LimitTerms | TokenBound,
+): number {
   const supply = 'capacity' in allowed ? steadySupply(allowed) : allowed;
-  const admitted = calls.filter(({ outcome }) => outcome === Outcome.admitted);
+  const admitted = calls.filter(({ outcome }) => outcome === LocalResult.admitted);
   return byKey(admitted).reduce((worst, each) => Math.max(worst, worstOvershoot(each, supply)), 0);
 }
 
-export function byKey(calls: readonly Call[]): Call[][] {
-  const groups = new Map<string, Call[]>();
+export function byKey(calls: readonly SimulatedCall[]): SimulatedCall[][] {
+  const groups = new Map<string, SimulatedCall[]>();
   for (const call of calls) {
     if (!groups.has(call.key)) groups.set(call.key, []);
     groups.get(call.key)!.push(call);
@@ -50,6 +53,6 @@ export function byKey(calls: readonly Call[]): Call[][] {
   return [...groups.values()];
 }
 
-export function shareInProcess(calls: readonly Call[]): number {
+export function shareInProcess(calls: readonly SimulatedCall[]): number {
   return calls.length === 0 ? 1 : calls.filter((call) => !call.askedBecause).length / calls.length;
 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import type { Call } from './instance';
+import type { SimulatedCall } from './instance';
 import { steadySupply, worstOvershoot } from './overshoot';
 
 it('agrees with trying every span', () => {
@@ -21,7 +21,7 @@ it('agrees with trying every span', () => {
         }
       }
       const supply = steadySupply({ capacity: 5, refill: 1, perMs: 1 });
-      expect(worstOvershoot(calls as unknown as Call[], supply)).toBeCloseTo(worst, 5);
+      expect(worstOvershoot(calls as unknown as SimulatedCall[], supply)).toBeCloseTo(worst, 5);
     }),
     { seed: 1, numRuns: 200 },
   );

@@ -1,5 +1,5 @@
 import { nextResetEpochUs, type LimitTerms } from '@spillway/bucket';
-import type { Call } from './instance';
+import type { SimulatedCall } from './instance';
 import { START_EPOCH_US } from './event-queue';
 
 /** What a key may be given. Kept apart from the bucket library, so that it can check it. */
@@ -31,7 +31,7 @@ const ROUNDING = 1e-6;
  * The most by which any span of time exceeds capacity plus supply, or 0. A span counts the calls
  * that begin and end inside it: a call is admitted at some moment between the two.
  */
-export function worstOvershoot(admitted: readonly Call[], supply: TokenBound): number {
+export function worstOvershoot(admitted: readonly SimulatedCall[], supply: TokenBound): number {
   const starts = [...new Set(admitted.map((call) => call.startUs))].sort((a, b) => a - b);
   const indexOfStart = new Map(starts.map((startUs, index) => [startUs, index]));
   const spans = new PrefixMaximum(starts.length);

@@ -1,11 +1,11 @@
 // The promises that can be checked on any run, from what its calls saw.
 import { SPENT, balance, charge, compileLimit, newBucket, type LimitTerms } from '@spillway/bucket';
 import { allowanceOf } from '@spillway/contracts';
-import { Outcome } from '../holder/outcome';
+import { LocalResult } from '../holder/outcome';
 import { SAFETY } from '../safety';
 import { TUNING } from '../tuning';
 import { DEFAULT_DELAY_US, type SimulatedFleet } from './fleet';
-import { PARENT_KEY, TIMEOUT_US, type Call } from './instance';
+import { PARENT_KEY, TIMEOUT_US, type SimulatedCall } from './instance';
 import { byKey, isAdmitted, overshootOf, tokensOf } from './measure';
 import { steadySupply, suppliedBetween, type TokenBound } from './overshoot';
 import { STORE_DELAY_US } from './replicas';
@@ -28,7 +28,7 @@ export interface Breach<Name> {
 }
 
 /** The promises that applied to a run, and those of them that it broke. */
-export class Findings<More extends string = never> {
+export class PromiseReport<More extends string = never> {
   readonly checked = new Set<PromiseName | More>();
   readonly breaches: Breach<PromiseName | More>[] = [];
 
@@ -44,9 +44,9 @@ const QUIET_GAP_US = 250_000;
 /** A fleet is quiet up to this many calls a second. */
 const QUIET_CALLS_PER_SECOND = 20;
 
-export function checkBound(fleet: SimulatedFleet, findings: Findings<string>): void {
+export function checkBound(fleet: SimulatedFleet, findings: PromiseReport<string>): void {
   const { parent, onOutage } = fleet.options;
-  const check = (policy: string, calls: Call[], supply: TokenBound): void => {
+  const check = (policy: string, calls: SimulatedCall[], supply: TokenBound): void => {
     const lost = new Set(calls.filter((call) => isLost(call, policy, fleet)));
     const counted = calls.filter((call) => !lost.has(call));
     const overshoot = overshootOf(counted, withForgotten(fleet, supply));
@@ -54,16 +54,20 @@ export function checkBound(fleet: SimulatedFleet, findings: Findings<string>): v
     checkLoss([...lost], policy, supply, findings);
   };
   check(POLICY, fleet.calls, supplyOf(fleet));
-  const onParent = (call: Call): Call => ({ ...call, key: PARENT_KEY });
+  const onParent = (call: SimulatedCall): SimulatedCall => ({ ...call, key: PARENT_KEY });
   if (parent) check(PARENT_POLICY, fleet.calls.map(onParent), steadySupply(parent));
   if (onOutage === 'deny' || !fleet.hasHadFaults) {
-    const unbacked = fleet.calls.some(({ outcome }) => outcome === Outcome.admittedInOutage);
+    const unbacked = fleet.calls.some(({ outcome }) => outcome === LocalResult.admittedInOutage);
     findings.check('never too many', !unbacked, 'a call passed as in an outage');
   }
 }
 
 /** A fault kept its report from the ledger for longer than the ledger is bound to wait. */
-function isLost({ unsecured, endUs }: Call, policy: string, fleet: SimulatedFleet): boolean {
+function isLost(
+  { unsecured, endUs }: SimulatedCall,
+  policy: string,
+  fleet: SimulatedFleet,
+): boolean {
   const spending = unsecured?.[policy];
   if (!spending || !fleet.hasHadFaults) return false;
   const { dueAtUs, appliedAtUs } = spending;
@@ -72,14 +76,14 @@ function isLost({ unsecured, endUs }: Call, policy: string, fleet: SimulatedFlee
 
 /** What one instance has spent of a key and the ledger has not heard is one allowance at most. */
 function checkLoss(
-  lost: Call[],
+  lost: SimulatedCall[],
   policy: string,
   supply: TokenBound,
-  findings: Findings<string>,
+  findings: PromiseReport<string>,
 ): void {
   const drawn = lost.filter((call) => call.unsecured![policy]!.source === 'allowance');
   for (const calls of byKey(drawn.map((it) => ({ ...it, key: `${it.instance.id} ${it.key}` })))) {
-    let unheard: Call[] = [];
+    let unheard: SimulatedCall[] = [];
     for (const call of calls) {
       unheard = [...unheard.filter((it) => it.unsecured![policy]!.appliedAtUs > call.endUs!), call];
       if (tokensOf(unheard) <= allowanceOf(supply.capacityAt(call.endUs!), 1)) continue;
@@ -128,7 +132,7 @@ function withForgotten({ forgotten }: SimulatedFleet, supply: TokenBound): Token
 }
 
 /** For a run with one limit and no faults. The truth is one bucket, charged with what was admitted. */
-export function checkRemaining(fleet: SimulatedFleet, findings: Findings<string>): void {
+export function checkRemaining(fleet: SimulatedFleet, findings: PromiseReport<string>): void {
   const { delayUs = DEFAULT_DELAY_US, limit: terms } = fleet.options;
   const inFlightUs = GATHERING_US + 8 * (delayUs + STORE_DELAY_US);
   const admitted = fleet.calls.filter(isAdmitted).sort((a, b) => a.endUs! - b.endUs!);
@@ -175,7 +179,7 @@ class Truth {
   }
 
   /** Its balance at `atUs`, counting the calls that had ended by `byUs`, which must not go back. */
-  left(calls: readonly Call[], byUs: number, atUs: number): number {
+  left(calls: readonly SimulatedCall[], byUs: number, atUs: number): number {
     for (let call; (call = calls[this.next]) && call.endUs! <= byUs; this.next++) {
       charge(this.bucket, 0, this.limit, call.cost, call.endUs!);
     }
@@ -187,7 +191,7 @@ class Truth {
  * For a quota that has not reset, once all is quiet. Each key's balance is what the instances
  * admitted. A dead one's unreported calls are not charged, and those that it was asking for may be.
  */
-export function checkBooks(fleet: SimulatedFleet, findings: Findings<string>): void {
+export function checkBooks(fleet: SimulatedFleet, findings: PromiseReport<string>): void {
   for (const calls of byKey(fleet.calls)) {
     const entry = fleet.server.entries.get(`${POLICY} ${calls[0]!.key}`);
     const charged = (entry?.bucket[SPENT] ?? 0) + (entry?.overflow?.tokens ?? 0);
@@ -196,10 +200,10 @@ export function checkBooks(fleet: SimulatedFleet, findings: Findings<string>): v
     const unreported = ofTheDead.filter(
       (call) =>
         call.unsecured?.[POLICY]?.appliedAtUs === Infinity ||
-        call.outcome === Outcome.admittedInOutage,
+        call.outcome === LocalResult.admittedInOutage,
     );
     const unanswered = ofTheDead.filter(
-      (call) => call.askedBecause && call.outcome !== Outcome.admitted,
+      (call) => call.askedBecause && call.outcome !== LocalResult.admitted,
     );
     const pending = ofTheDead.filter(({ outcome }) => outcome === undefined);
     const [least, most] = [
@@ -215,7 +219,10 @@ export function checkBooks(fleet: SimulatedFleet, findings: Findings<string>): v
   }
 }
 
-export function checkNeverStuck(calls: readonly Call[], findings: Findings<string>): void {
+export function checkNeverStuck(
+  calls: readonly SimulatedCall[],
+  findings: PromiseReport<string>,
+): void {
   const stuck = calls.find(({ instance, startUs, endUs }) => {
     if (endUs === undefined) return instance.isAlive;
     const pausedUs = instance.pauses.reduce(

@@ -53,10 +53,10 @@ const LONGEST_RUN_US = 3600e6;
 export function scenarioOf(seed: number, random: Random): Scenario {
   const limit = random.pick(random.chance(1 / 8) ? LARGE_LIMITS : LIMITS);
   const instances = random.pick([1, 2, 3, 5, 10, 10, 10, 20, 100]);
-  const mostCost = random.chance(0.25)
+  const maxCost = random.chance(0.25)
     ? Math.max(1, Math.floor(limit.capacity / random.pick([4, 20, 100])))
     : 1;
-  const sustainable = tokensPerSecond(limit) / ((mostCost + 1) / 2);
+  const sustainable = tokensPerSecond(limit) / ((maxCost + 1) / 2);
   const flood = Math.max(3, (FLOOD_CALLS_PER_SECOND * instances) / sustainable);
   const willWait = random.chance(0.1);
   const pressure = random.pick(willWait ? [0.5, 0.9] : [0.3, 0.6, 0.9, 1.2, 2, flood, flood]);
@@ -77,7 +77,7 @@ export function scenarioOf(seed: number, random: Random): Scenario {
     limit.resets === 'minute' && wantedUs > 50e6
       ? Math.min(wantedUs, (Math.round(wantedUs / 60e6) - 0.5) * 60e6)
       : wantedUs;
-  const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / mostCost)));
+  const burst = Math.max(1, Math.min(200, Math.floor(limit.capacity / maxCost)));
   const faults = random.chance(0.5) ? 1 + random.below(12) : 0;
   const hasPlan = !limit.resets && random.chance(0.05);
   const shape = random.pick(SHAPES);
@@ -92,7 +92,7 @@ export function scenarioOf(seed: number, random: Random): Scenario {
     onOutage: random.pick(['share', 'share', 'allow', 'deny'] as const),
     delayUs: random.pick(faults > 0 ? [100, 1000, 10_000] : [100, 300, 1000]),
     drift: faults > 0 ? 0.005 : 0,
-    load: { shape, callsPerSecond, spanUs, mostCost, burst, keys, onPlan: hasPlan ? 0.5 : 0 },
+    load: { shape, callsPerSecond, spanUs, maxCost, burst, keys, onPlan: hasPlan ? 0.5 : 0 },
     pressure,
     willWait,
     faults,

@@ -30,7 +30,7 @@ function scenario(
   more: Partial<Scenario> = {},
   load: Partial<SimulatedLoad> = {},
 ): Scenario {
-  const callsPerSecond = (pressure * tokensPerSecond(terms)) / (((load.mostCost ?? 1) + 1) / 2);
+  const callsPerSecond = (pressure * tokensPerSecond(terms)) / (((load.maxCost ?? 1) + 1) / 2);
   return {
     ...{ seed: 1, instances, limit: terms, pressure, allowances: false, delayUs: 100 },
     ...{ willWait: false, faults: 0, deploys: 0, ...more },
@@ -142,7 +142,7 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
   [
     'sizing a lease by the last cost alone',
     'decided in process',
-    scenario(1, limit(100, 100, 60_000), 0.3, 3600, {}, { mostCost: 5 }),
+    scenario(1, limit(100, 100, 60_000), 0.3, 3600, {}, { maxCost: 5 }),
     () => tune({ costDecay: 0 }),
   ],
   [
@@ -160,7 +160,7 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
   [
     'winning the tokens of others’ flood by asking for each',
     'decided in process',
-    scenario(5, limit(1000, 1000), 3, 25, { seed: 635, delayUs: 300 }, { mostCost: 10 }),
+    scenario(5, limit(1000, 1000), 3, 25, { seed: 635, delayUs: 300 }, { maxCost: 10 }),
     () => tune({ nearlyEmptyPart: Infinity }),
   ],
   [
@@ -178,7 +178,7 @@ const CASES: [fault: string, PromiseName, Scenario, plant: () => unknown][] = [
       3,
       0.5,
       { seed: 6823, delayUs: 300, allowances: true },
-      { shape: 'bursty', burst: 20, mostCost: 100 },
+      { shape: 'bursty', burst: 20, maxCost: 100 },
     ),
     () => tune({ burstAsksAtPart: 2 }),
   ],

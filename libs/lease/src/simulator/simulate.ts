@@ -1,11 +1,11 @@
-import { Outcome } from '../holder/outcome';
+import { LocalResult } from '../holder/outcome';
 import { SAFETY } from '../safety';
 import { scheduleFaults } from './faults';
 import { SimulatedFleet } from './fleet';
-import { TIMEOUT_US, type Call } from './instance';
+import { TIMEOUT_US, type SimulatedCall } from './instance';
 import { arrivalsOf, play } from './load';
 import { byKey, compareWithIdeal, isAdmitted, shareInProcess, tokensOf } from './measure';
-import { Findings, checkBooks, checkBound, checkNeverStuck, checkRemaining } from './promises';
+import { PromiseReport, checkBooks, checkBound, checkNeverStuck, checkRemaining } from './promises';
 import { Random } from './random';
 import { STORE_DELAY_US } from './replicas';
 import {
@@ -26,16 +26,16 @@ const STEADY_GAP_US = 8e6;
 export function simulate(
   seed: number,
   ledger?: SimulatedLedger,
-): { scenario: Scenario; findings: Findings } {
+): { scenario: Scenario; findings: PromiseReport } {
   const scenario = scenarioOf(seed, new Random(seed));
   return { scenario, findings: runScenario({ ...scenario, ledger }) };
 }
 
 /** A scenario gives the same run whether it is generated or written out. */
-export function runScenario(scenario: Scenario): Findings {
+export function runScenario(scenario: Scenario): PromiseReport {
   const { limit, load, faults, willWait, plan, seed = 1 } = scenario;
   const random = new Random(-seed);
-  const findings = new Findings();
+  const findings = new PromiseReport();
   const fleet = new SimulatedFleet(scenario);
   const { timeline } = fleet;
   fleet.settleIn();
@@ -61,27 +61,27 @@ export function runScenario(scenario: Scenario): Findings {
   return findings;
 }
 
-function checkFairness(calls: Call[], scenario: Scenario, findings: Findings): void {
+function checkFairness(calls: SimulatedCall[], scenario: Scenario, findings: PromiseReport): void {
   const { limit, load, instances, pressure, delayUs = 0, replicas = 1 } = scenario;
   // A parent that many keys share is a limit of its own, which the ideal bucket knows nothing of.
   if (scenario.parent && (load.keys ?? 1) > 1) return;
   const roundTripUs = 2 * (delayUs + (replicas > 1 ? 2 * STORE_DELAY_US : 0));
   const refillPerRoundTrip = (tokensPerSecond(limit) * roundTripUs) / 1e6;
-  const mostCost = load.mostCost ?? 1;
-  const isHeavy = mostCost > Math.max(1, limit.capacity / 20);
+  const maxCost = load.maxCost ?? 1;
+  const isHeavy = maxCost > Math.max(1, limit.capacity / 20);
   if (limit.capacity < ROUND_TRIPS_PER_CAPACITY * refillPerRoundTrip * (isHeavy ? 5 : 1)) return;
 
   const { admitted, ideal, unfairRejections: unfair } = compareWithIdeal(calls, limit);
   const [got, due] = [tokensOf(admitted), tokensOf(ideal)];
   // Each key that refuses may end the run with most of a call in its bucket.
-  const leftOver = mostCost * byKey(calls.filter((call) => !isAdmitted(call))).length;
+  const leftOver = maxCost * byKey(calls.filter((call) => !isAdmitted(call))).length;
   findings.check('hardly ever too few', got >= 0.99 * due - leftOver, `${got} of ${due} tokens`);
   findings.check('no rejection inside the limit', unfair === 0, `${unfair} rejections`);
 
   const perInstance = load.callsPerSecond / instances;
   const isSteady =
     pressure <= 0.6 &&
-    limit.capacity >= 4 * instances * mostCost &&
+    limit.capacity >= 4 * instances * maxCost &&
     perInstance >= 1e6 / STEADY_GAP_US &&
     calls.length >= 100 * instances;
   const floodPerSecond = Math.max(
@@ -102,7 +102,7 @@ function checkConvergence(
   fleet: SimulatedFleet,
   { limit, faults, plan, load }: Scenario,
   random: Random,
-  findings: Findings,
+  findings: PromiseReport,
 ): void {
   const { timeline, server } = fleet;
   const windowUs =
@@ -116,7 +116,7 @@ function checkConvergence(
   const key = (load.keys ?? 1) > 1 ? 'key-1' : 'key';
   const burst = Array.from({ length: limit.capacity }, () => fleet.call(index, key));
   timeline.runFor(TIMEOUT_US);
-  const passed = burst.filter((call) => call.outcome === Outcome.admitted).length;
+  const passed = burst.filter((call) => call.outcome === LocalResult.admitted).length;
   findings.check(
     faults > 0 ? 'converges' : 'no rejection inside the limit',
     passed === limit.capacity,

@@ -1,8 +1,8 @@
 import { SPENT } from '@spillway/bucket';
-import { Outcome } from '../holder/outcome';
+import { LocalResult } from '../holder/outcome';
 import type { TakeResult } from '../holder/pending-call';
 import { SimulatedFleet, type FleetOptions } from '../simulator/fleet';
-import type { Call } from '../simulator/instance';
+import type { SimulatedCall } from '../simulator/instance';
 import { isAdmitted } from '../simulator/measure';
 import { POLICY } from '../simulator/server';
 
@@ -15,9 +15,9 @@ export const limit = (capacity: number, refill: number, perMs = 1000) => ({
   perMs,
 });
 export const quota = (capacity: number) => ({ ...limit(capacity, 0), resets: 'month' as const });
-export const passed = (calls: Call[]) => calls.filter(isAdmitted).length;
-export const inOutage = ({ outcome }: Call) =>
-  outcome === Outcome.admittedInOutage || outcome === Outcome.refusedInOutage;
+export const passed = (calls: SimulatedCall[]) => calls.filter(isAdmitted).length;
+export const inOutage = ({ outcome }: SimulatedCall) =>
+  outcome === LocalResult.admittedInOutage || outcome === LocalResult.refusedInOutage;
 
 /** A simulated fleet, with the steps that scenarios are written in. */
 export class Fleet extends SimulatedFleet {

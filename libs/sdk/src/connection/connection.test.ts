@@ -284,7 +284,7 @@ describe('usage', () => {
     expect(limiter.logs.filter((line) => line.includes('maxBufferedRows'))).toHaveLength(1);
   });
 
-  it('names a key that runs dry in a second with too many keys to name', async () => {
+  it('names a key that is exhausted in a second with too many keys to name', async () => {
     const server = await MockServer.start();
     const limiter = server.limiter({ api }, { now: () => 0 });
     await limiter.ready();

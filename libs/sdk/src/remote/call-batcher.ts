@@ -1,5 +1,5 @@
 import {
-  MOST_PER_BATCH,
+  MAX_PER_BATCH,
   type BatchReply,
   type BatchResult,
   type FollowUp,
@@ -12,11 +12,11 @@ import type { CheckClient } from './check-client';
 import type { RemoteSettings } from './settings';
 
 /** Well within what the server takes, even if each is three bytes. */
-const MOST_CHARACTERS = 200_000;
+const MAX_CHARACTERS = 200_000;
 /** With no request under way, this many go in two, so that this process and the server work at once. */
 const SPLIT_FROM_CALLS = 32;
 /** Each holds a key, which may be 8,192 characters. */
-const MOST_REJECTIONS = 25;
+const MAX_REJECTIONS = 25;
 /** A late request is left to finish, or a connection that is slow to open would never be opened. */
 const LATE_MS = 10_000;
 /** How long what nobody waits for may wait for a batch to ride in. */
@@ -153,12 +153,12 @@ export class CallBatcher {
     this.reportAtMs = Infinity;
     const hasCalls = calls.length > 0;
     const isSplit = calls.length >= SPLIT_FROM_CALLS && this.inFlight.size === 0;
-    const most = Math.min(MOST_PER_BATCH, isSplit ? Math.ceil(calls.length / 2) : Infinity);
+    const most = Math.min(MAX_PER_BATCH, isSplit ? Math.ceil(calls.length / 2) : Infinity);
     while (calls.length > 0) {
       let [count, characters] = [1, calls[0]!.json.length];
       while (
         count < Math.min(calls.length, most) &&
-        (characters += calls[count]!.json.length) < MOST_CHARACTERS
+        (characters += calls[count]!.json.length) < MAX_CHARACTERS
       )
         count++;
       void this.send(calls.splice(0, count), { timeoutMs });
@@ -182,10 +182,10 @@ export class CallBatcher {
   ): Promise<void> {
     const { server, settings, policies } = this;
     const nowMs = settings.nowMs();
-    const followUps = this.followUps.take(MOST_PER_BATCH, nowMs, settings.timeoutMs);
+    const followUps = this.followUps.take(MAX_PER_BATCH, nowMs, settings.timeoutMs);
     // They are sent once, so not to a server that may be away.
     const mayReport = isLast || server.status === 'connected';
-    const repeatedRejections = mayReport ? this.rejections.takeUnreported(MOST_REJECTIONS) : [];
+    const repeatedRejections = mayReport ? this.rejections.takeUnreported(MAX_REJECTIONS) : [];
     const named = new Set(names);
     for (const call of calls) for (const policy of call.policies) named.add(policy);
     // The reply then says whether their limits have changed.

@@ -10,7 +10,7 @@ import { ServerSlots } from '../slots/server-slots';
 import { HostedInstance, type HostedInstanceParts } from './hosted-instance';
 
 /** Callers choose the names. Past this many in use on one replica, the rest share `OTHER_SERVICES`. */
-export const MOST_SERVICES = 50;
+export const MAX_SERVICES = 50;
 const OTHER_SERVICES = 'other';
 const UPKEEP_MS = 500;
 const IDLE_ROUNDS = (10 * 60_000) / UPKEEP_MS;
@@ -62,7 +62,7 @@ export class HostedInstances {
   }
 
   private start(service: string): HostedInstance {
-    if (this.byService.size >= MOST_SERVICES && service !== OTHER_SERVICES)
+    if (this.byService.size >= MAX_SERVICES && service !== OTHER_SERVICES)
       return this.of(OTHER_SERVICES);
     const instance = new HostedInstance(service, this.parts);
     instance.engine.replacePauses(this.pauses.of());

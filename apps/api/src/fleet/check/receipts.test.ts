@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'v
 import { emptyDatabase, TestApi } from '../../testing';
 import { Ledger } from '../ledger/ledger';
 import { AdjustmentOutbox } from './adjustment-outbox';
-import { HostedInstances, MOST_SERVICES } from './hosted-instances';
+import { HostedInstances, MAX_SERVICES } from './hosted-instances';
 import { ReceiptSigner } from './receipt-signer';
 import { freshName, hourly } from '../testing/wire-client';
 
@@ -147,15 +147,15 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
       body: calls[0],
       headers: { authorization: `Bearer ${token}` },
     });
-    for (let at = 0; at < MOST_SERVICES + 5; at++)
+    for (let at = 0; at < MAX_SERVICES + 5; at++)
       await other.post('/check/batch', { service: `edge-${at}`, calls });
     const services = async () =>
       (await api.get(`/policies/${policy}/usage/sources?window=15m`)).services;
-    await totals(policy).toMatchObject({ admitted: MOST_SERVICES + 6 });
+    await totals(policy).toMatchObject({ admitted: MAX_SERVICES + 6 });
     expect((await services()).map(({ service }: any) => service)).toEqual(
       expect.arrayContaining(['search-api', 'edge-0', 'other']),
     );
-    expect(other.provider(HostedInstances).all()).toHaveLength(MOST_SERVICES + 1);
+    expect(other.provider(HostedInstances).all()).toHaveLength(MAX_SERVICES + 1);
   });
 
   it('settles only the limit that is named, and only one of the call', async () => {

@@ -17,8 +17,8 @@ import { RecentSightings } from './recent-sightings';
 import { responseTo, unlimitedResponse } from './responses';
 import { planWith, unitName } from './units';
 
-const MOST_DESCRIPTORS = 100;
-const MOST_NAME_LENGTH = 200;
+const MAX_DESCRIPTORS = 100;
+const MAX_NAME_LENGTH = 200;
 
 /** gRPC's call. Envoy cancels it when its own timeout has passed, or its client has left. */
 export interface Cancellable {
@@ -100,7 +100,7 @@ export class EnvoyService {
 }
 
 function shortened(name: string): string {
-  return name.slice(0, MOST_NAME_LENGTH);
+  return name.slice(0, MAX_NAME_LENGTH);
 }
 
 function differ(change: CatalogChange, partOf: (policy: Policy) => unknown): boolean {
@@ -112,8 +112,8 @@ function differ(change: CatalogChange, partOf: (policy: Policy) => unknown): boo
 
 function assertWellFormed({ domain, descriptors }: RateLimitRequest): void {
   if (domain === '') throw Problem.invalidField('domain', 'must not be empty');
-  if (descriptors.length === 0 || descriptors.length > MOST_DESCRIPTORS) {
-    throw Problem.invalidField('descriptors', `must be 1 to ${MOST_DESCRIPTORS}`);
+  if (descriptors.length === 0 || descriptors.length > MAX_DESCRIPTORS) {
+    throw Problem.invalidField('descriptors', `must be 1 to ${MAX_DESCRIPTORS}`);
   }
 }
 

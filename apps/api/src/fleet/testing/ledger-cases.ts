@@ -59,7 +59,7 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     await a.served(policy, 'a moment ago', 1);
     const answers = await a.askAll([
       ...['a', 'b', 'known', 'small', 'twice', 'twice', 'c', 'raised'].map((key) => first(key)),
-      first('dear', { calls: [3] }),
+      first('costly', { calls: [3] }),
       first('pro', { plan: 'pro' }),
       ...['again', 'again', 'after'].map((key) => first(key, { calls: [1] })),
       ...keysOf('filler', 20).map((key) => first(key)),
@@ -68,7 +68,7 @@ export function ledgerCases(api: TestApi, other: () => TestApi = () => api) {
     expect(spent).toEqual([2, 2, 4, 0, 2, 4, 2, 2, 3, 2, 1, 2, 1, 2]);
     await change('post', '/overrides', { key: 'raised', capacity: 7 });
     const left: number[] = [];
-    for (const key of ['a', 'b', 'known', 'small', 'twice', 'c', 'raised', 'dear']) {
+    for (const key of ['a', 'b', 'known', 'small', 'twice', 'c', 'raised', 'costly']) {
       left.push(await b.served(policy, key, 9));
     }
     expect([...left, await b.served(policy, 'pro', 9, 'pro')]).toEqual([3, 3, 1, 1, 1, 3, 5, 2, 7]);

@@ -19,7 +19,7 @@ const SYNTAX_FAULTS: Partial<Record<CsvError['code'], string>> = {
 };
 
 /** The columns of one kind of file. */
-export interface Table<Column extends string = string> {
+export interface CsvTable<Column extends string = string> {
   /** What a row is, as in "an override". */
   noun: string;
   /** The first is required, and holds the key. */
@@ -30,8 +30,8 @@ export interface Table<Column extends string = string> {
   dateColumn: Column;
 }
 
-export interface Header<Column extends string = string> {
-  table: Table<Column>;
+export interface CsvHeader<Column extends string = string> {
+  table: CsvTable<Column>;
   line: number;
   delimiter: string;
   /** As they are written. */
@@ -40,7 +40,7 @@ export interface Header<Column extends string = string> {
 }
 
 export function columnNamed<Column extends string>(
-  table: Table<Column>,
+  table: CsvTable<Column>,
   name: string,
 ): Column | undefined {
   const plain = name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
@@ -51,15 +51,15 @@ export function columnNamed<Column extends string>(
 export function findHeader<Column extends string>(
   bytes: Buffer,
   encoding: string,
-  table: Table<Column>,
-): Header<Column> {
+  table: CsvTable<Column>,
+): CsvHeader<Column> {
   const keyColumn = table.columns[0]!;
   const start = new TextDecoder(encoding).decode(bytes.subarray(0, MAX_BYTES_TO_HEADER), {
     stream: true,
   });
   const lines = start.split(LINE_BREAK, MAX_LINES_ABOVE_HEADER + 1);
-  const known = (header: Header): number => header.columns.filter(Boolean).length;
-  let best: Header<Column> | undefined;
+  const known = (header: CsvHeader): number => header.columns.filter(Boolean).length;
+  let best: CsvHeader<Column> | undefined;
   for (const [index, text] of lines.entries()) {
     if (text.length > MAX_HEADER_LENGTH || !text.toLowerCase().includes(keyColumn)) continue;
     for (const delimiter of DELIMITERS) {
@@ -95,7 +95,7 @@ export function findHeader<Column extends string>(
 export async function readRows(
   bytes: Buffer,
   encoding: string,
-  header: Header,
+  header: CsvHeader,
   onRow: (cells: string[], line: number) => boolean,
 ): Promise<{ line: number; message: string } | undefined> {
   let line = header.line;

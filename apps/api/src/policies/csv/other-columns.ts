@@ -1,6 +1,6 @@
 import type { InputProblems } from '../changes/input-problems';
 import { CellFault, quoted } from './cell-fault';
-import type { Header } from './csv-table';
+import type { CsvHeader } from './csv-table';
 
 /** A column, and whether a cell could be one of its own. */
 export type SimilarColumn = [column: string, couldHold: (text: string) => boolean];
@@ -14,7 +14,7 @@ export class OtherColumns {
   private readonly refused = new Set<number>();
 
   constructor(
-    private readonly header: Header,
+    private readonly header: CsvHeader,
     private readonly problems: InputProblems,
     lookalikes: SimilarColumn[],
     private readonly ignoreAll: boolean,

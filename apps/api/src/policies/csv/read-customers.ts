@@ -12,13 +12,13 @@ import type { CustomerTree } from '../catalog/customer-tree';
 import { CustomerDraft, sameCustomer } from '../changes/customer-draft';
 import { InputProblems } from '../changes/input-problems';
 import { customerFault, storedCustomer } from '../customers/stored-customer';
-import type { Table } from './csv-table';
+import type { CsvTable } from './csv-table';
 import { looksLikeDate } from './date-cells';
 import { NumericKeys } from './numeric-keys';
 import { readTable } from './read-table';
-import { NO_VALUE, RowReader, TOTAL, type FileFacts, type Row } from './row-reader';
+import { NO_VALUE, RowReader, TOTAL, type FileFacts, type CsvRow } from './row-reader';
 
-const CUSTOMER_TABLE: Table<CustomerColumn> = {
+const CUSTOMER_TABLE: CsvTable<CustomerColumn> = {
   noun: 'a customer',
   columns: CUSTOMER_COLUMNS,
   aliases: new Map([
@@ -38,7 +38,7 @@ export function looksLikeFooter({
   plan,
   billingAnchor,
   note,
-}: Row<CustomerColumn>): boolean {
+}: CsvRow<CustomerColumn>): boolean {
   if (typeof id !== 'string' || (plan ?? billingAnchor) !== undefined) return false;
   return TOTAL.test(id) || ((name ?? note) === undefined && /\S \S|^[^\p{L}\p{N}]+$/u.test(id));
 }
@@ -108,13 +108,13 @@ class CustomerRows extends RowReader<CustomerColumn> {
     return text === '' || NO_VALUE.test(text) ? undefined : this.dates.read(text);
   }
 
-  protected faultOf(row: Row<CustomerColumn>, cells: string[]): string | undefined {
+  protected faultOf(row: CsvRow<CustomerColumn>, cells: string[]): string | undefined {
     const isFooter = this.hasOnlyIds ? TOTAL.test(row.id as string) : looksLikeFooter(row);
     if (!isFooter || !cells.includes(row.id as string)) return undefined;
     return `looks like a footer. Delete it, or if it is a customer, write its id as json:${JSON.stringify(row.id)}`;
   }
 
-  protected accept(row: Row<CustomerColumn>, line: number): boolean {
+  protected accept(row: CsvRow<CustomerColumn>, line: number): boolean {
     const customer = storedCustomer(row as Customer);
     const twin = this.wanted.byId.get(customer.id);
     const fault =

@@ -8,7 +8,7 @@ import {
 } from '@spillway/contracts';
 import { WantedOverrides } from '../overrides/wanted-overrides';
 import { CellFault, quoted } from './cell-fault';
-import type { Table } from './csv-table';
+import type { CsvTable } from './csv-table';
 import { looksLikeDate } from './date-cells';
 import type { NumericKeys } from './numeric-keys';
 import type { SimilarColumn } from './other-columns';
@@ -19,10 +19,10 @@ import {
   TOTAL,
   type CsvOptions,
   type FileFacts,
-  type Row,
+  type CsvRow,
 } from './row-reader';
 
-export const OVERRIDE_TABLE: Table<OverrideColumn> = {
+export const OVERRIDE_TABLE: CsvTable<OverrideColumn> = {
   noun: 'an override',
   columns: OVERRIDE_COLUMNS,
   aliases: new Map([
@@ -59,7 +59,7 @@ export async function readOverrides(
   return wanted;
 }
 
-const setsSomething = (row: Row<OverrideColumn>): boolean =>
+const setsSomething = (row: CsvRow<OverrideColumn>): boolean =>
   (row.match ?? row.capacity ?? row.refill ?? row.per ?? row.plan ?? row.expiresAt) !== undefined;
 
 class OverrideRows extends RowReader<OverrideColumn> {
@@ -86,14 +86,14 @@ class OverrideRows extends RowReader<OverrideColumn> {
     return this.numbers.read(text);
   }
 
-  protected faultOf(row: Row<OverrideColumn>): string | undefined {
+  protected faultOf(row: CsvRow<OverrideColumn>): string | undefined {
     if (!setsSomething(row) && row.note === undefined) return 'has a key, but no limit and no plan';
     if (row.match === undefined && TOTAL.test(row.key as string))
       return 'looks like a row of totals. Delete it, or if it is a key, give it a match';
     return undefined;
   }
 
-  protected accept(row: Row<OverrideColumn>, line: number): boolean {
+  protected accept(row: CsvRow<OverrideColumn>, line: number): boolean {
     const override = setsSomething(row) ? row : { ...row, noteOnly: true };
     override.match ??= 'exact';
     return this.wanted.add(override as Override, line) !== undefined;

@@ -3,7 +3,7 @@ import { MAX_OVERRIDES_PER_POLICY } from '@spillway/contracts';
 import { isUtf8 } from 'node:buffer';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { InputProblems } from '../changes/input-problems';
-import { findHeader, readRows, type Table } from './csv-table';
+import { findHeader, readRows, type CsvTable } from './csv-table';
 import type { CsvOptions, FileFacts, RowReader } from './row-reader';
 
 /** What Excel's plain "CSV" is in Western Europe and the Americas. */
@@ -13,7 +13,7 @@ const MAX_LINES = MAX_OVERRIDES_PER_POLICY + 100_000;
 /** Hands each row of a file to a reader, or throws the Problem that lists its bad rows. */
 export async function readTable<Column extends string>(
   bytes: Buffer,
-  table: Table<Column>,
+  table: CsvTable<Column>,
   options: CsvOptions,
   problems: InputProblems,
   readerFor: (file: FileFacts<Column>) => RowReader<Column>,

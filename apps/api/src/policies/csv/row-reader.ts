@@ -2,7 +2,7 @@ import { pastedKeySchema, type ImportQuery } from '@spillway/contracts';
 import type { InputProblems } from '../changes/input-problems';
 import { CellFault } from './cell-fault';
 import { fromCell } from './cell-text';
-import { columnNamed, type Header } from './csv-table';
+import { columnNamed, type CsvHeader } from './csv-table';
 import { DateCells } from './date-cells';
 import { NumberCells } from './number-cells';
 import { isRoundedNumber, type NumericKeys } from './numeric-keys';
@@ -14,14 +14,14 @@ export type CsvOptions = Partial<
 
 /** What is known of a file before its first row. */
 export interface FileFacts<Column extends string> {
-  header: Header<Column>;
+  header: CsvHeader<Column>;
   options: CsvOptions;
   isEncodingAssumed: boolean;
   /** Set if the import prunes. */
   numericKeys?: NumericKeys | undefined;
 }
 
-export type Row<Column extends string> = Partial<Record<Column, unknown>>;
+export type CsvRow<Column extends string> = Partial<Record<Column, unknown>>;
 
 export const NO_VALUE = /^(?:-|–|—|n\/?a|null|none|\\N)$/i;
 export const TOTAL = /^(?:grand |sub-?)?(?:total|sum)s?:?$/i;
@@ -32,7 +32,7 @@ export abstract class RowReader<Column extends string> {
   readonly numbers: NumberCells;
   readonly dates: DateCells;
   private readonly others: OtherColumns;
-  private readonly emptyRow: Row<Column>;
+  private readonly emptyRow: CsvRow<Column>;
 
   constructor(
     private readonly file: FileFacts<Column>,
@@ -53,7 +53,7 @@ export abstract class RowReader<Column extends string> {
     );
     this.emptyRow = Object.fromEntries(
       header.table.columns.map((column) => [column, undefined]),
-    ) as Row<Column>;
+    ) as CsvRow<Column>;
   }
 
   /** Returns false for a row that was put off, to be read again once the whole file has been seen. */
@@ -91,9 +91,9 @@ export abstract class RowReader<Column extends string> {
   /** A cell's value, its CellFault, or undefined if it has none. */
   protected abstract cellOf(column: Column, cell: string): unknown;
   /** What is wrong with a row as a whole, as with a footer. */
-  protected abstract faultOf(row: Row<Column>, cells: string[]): string | undefined;
+  protected abstract faultOf(row: CsvRow<Column>, cells: string[]): string | undefined;
   /** Returns whether the row was kept. */
-  protected abstract accept(row: Row<Column>, line: number): boolean;
+  protected abstract accept(row: CsvRow<Column>, line: number): boolean;
 
   protected textOf(cell: string, maxLength: number): string | CellFault {
     const text = fromCell(cell);

@@ -5,7 +5,7 @@ import { compareText } from '../compare-text';
 import { firstInOrder } from '../first-in-order';
 import { ByPolicy } from '../maps';
 import { KEYS, OTHER_KEY } from '../storage/layout';
-import { MOST_KEYS_TO_LOCATE, type Selection } from '../storage/pages.store';
+import { MAX_KEYS_TO_LOCATE, type Selection } from '../storage/pages.store';
 import { FULLY_USED } from '../storage/tally';
 import { waitPercentileOf } from './figures';
 import { AlertFigures } from './alert-figures';
@@ -52,7 +52,7 @@ const MEASURES: Record<Measure, (figures: AlertFigures, percentile: number) => n
 
 type FiguresByKey = ByPolicy<AlertFigures>;
 
-const MOST_SHARED_READS = 4;
+const MAX_SHARED_READS = 4;
 
 /** Lets queries that follow each other read the same policies and range only once. */
 export class SharedReads {
@@ -61,7 +61,7 @@ export class SharedReads {
   once(name: string, read: () => Promise<FiguresByKey>): Promise<FiguresByKey> {
     const known = this.reads.find((each) => each.name === name) ?? { name, byKey: read() };
     const others = this.reads.filter((each) => each !== known);
-    this.reads = [known, ...others].slice(0, MOST_SHARED_READS);
+    this.reads = [known, ...others].slice(0, MAX_SHARED_READS);
     return known.byKey;
   }
 }
@@ -120,7 +120,7 @@ export class UsageMeasures {
       const likely = await reaching(await readAll(true), { ...query, minCalls: 0 });
       keys = likely.map(({ key }) => key!);
     }
-    return keys && keys.length <= MOST_KEYS_TO_LOCATE
+    return keys && keys.length <= MAX_KEYS_TO_LOCATE
       ? this.read({ sheet: KEYS, policies, keys }, range)
       : readAll(false);
   }

@@ -11,7 +11,7 @@ import {
 } from './calendar';
 import { rowsOfDays, type RowRange } from './statements.store';
 
-export interface Period extends Seconds {
+export interface StatementPeriod extends Seconds {
   policy: string;
   timeZone: string;
   firstDay: string;
@@ -41,7 +41,7 @@ export function periodOf(
   policy: string,
   timeZone: string,
   anchor: string | undefined,
-): Period {
+): StatementPeriod {
   const today = dayAt(Date.now(), timeZone);
   if (from !== undefined || anchor === undefined) {
     const named = month ?? today.slice(0, 7);

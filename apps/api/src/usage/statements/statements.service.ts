@@ -14,7 +14,7 @@ import type { Viewer } from '../visible-policies';
 import { Backfill } from './backfill';
 import { addDays, dayAt, firstDayKept } from './calendar';
 import type { Coverage } from './coverage.store';
-import { assertOnePeriod, periodOf, type Period } from './period';
+import { assertOnePeriod, periodOf, type StatementPeriod } from './period';
 import { StatementWriter } from './statement-writer';
 import { StatementsStore, UNNAMED, type KeyTotals } from './statements.store';
 
@@ -37,7 +37,7 @@ export class StatementsService {
     const { catalog } = viewer;
     const { customer } = query;
     const anchor = customer && catalog.customers.get(customer)?.billingAnchor;
-    const periodIn = (policy: string): Period =>
+    const periodIn = (policy: string): StatementPeriod =>
       periodOf(query, policy, catalog.get(policy)?.policy.timeZone ?? 'UTC', anchor);
     const covered = await this.backfill.catchUp(query.policy ? [query.policy] : undefined);
     // No zone is more than a day from UTC.
@@ -72,7 +72,7 @@ export class StatementsService {
 
   private async *itemsOf(
     catalog: CatalogState,
-    periods: Period[],
+    periods: StatementPeriod[],
     customer: string | undefined,
     after = { policy: '', key: UNNAMED },
   ): AsyncGenerator<StatementItem[]> {
@@ -111,7 +111,7 @@ function policiesOf(
   throw Problem.invalidField('policy', 'has no statements: set "perCustomer" on it first');
 }
 
-function daysMissing(period: Period, coverage: Coverage | undefined): StatementGap[] {
+function daysMissing(period: StatementPeriod, coverage: Coverage | undefined): StatementGap[] {
   const { policy, timeZone, firstDay } = period;
   const { from = null, pausedAt = null } = coverage ?? {};
   const dayOf = (second: number): string => dayAt(second * 1000, timeZone);

@@ -45,7 +45,7 @@ const NAMES_PER_STATEMENT = 100;
 const ROWS_PER_STATEMENT = 8000;
 const READS_PER_ROW_SENT = 16;
 /** Past this many keys times policies, passing over all their rows is quicker than looking each up. */
-const MOST_LOOKUPS = 20_000;
+const MAX_LOOKUPS = 20_000;
 
 /** Only an hour that has ended has rows. */
 export function spansWithRows(spans: BlockSpan[]): BlockSpan[] {
@@ -75,7 +75,7 @@ async function inPieces(
 ): Promise<void> {
   const { policies, keys } = sheet === TOTALS ? { policies: names.keys, keys: [''] } : names;
   for (const some of policies ? batchesOf(policies, NAMES_PER_STATEMENT) : [undefined]) {
-    if (some && keys && keys.length * policies!.length <= MOST_LOOKUPS) {
+    if (some && keys && keys.length * policies!.length <= MAX_LOOKUPS) {
       for (const few of batchesOf(keys, Math.ceil(NAMES_PER_STATEMENT / some.length)))
         await read({ policies: some, keys: few });
       continue;

@@ -39,7 +39,7 @@ const LIMIT_FIELDS = [
 ] as const;
 
 /** Of the notes that only explain, a stored tally keeps this many. Its columns stay whole. */
-const MOST_NOTES = 32;
+const MAX_NOTES = 32;
 
 export function nameOfNote(note: Note): string {
   if (note.kind === 'repeat') return JSON.stringify([note.kind, note.policy, note.column]);
@@ -78,9 +78,9 @@ export function notesOf<Kind extends Note['kind']>(
 
 /** Repeats and priorities are all kept, since totals depend on them. Refusers are dropped first. */
 export function notesToStore(notes: Map<string, number>): Iterable<[string, number]> {
-  if (notes.size <= MOST_NOTES) return notes;
+  if (notes.size <= MAX_NOTES) return notes;
   const givesWay = (name: string): number => Number(isOfKind(name, 'refuser'));
-  let room = MOST_NOTES;
+  let room = MAX_NOTES;
   return [...notes]
     .sort(([a, countA], [b, countB]) => givesWay(a) - givesWay(b) || countB - countA)
     .filter(([name]) => isOfKind(name, 'repeat') || isOfKind(name, 'priority') || room-- > 0);

@@ -54,13 +54,13 @@ const SELECTED_PAGES = `unnest($1::int[], $2::int[]) AS span(length, start), LAT
   OFFSET 0) AS page`;
 
 /** More keys than this are in nearly every page. */
-export const MOST_KEYS_TO_LOCATE = 200;
+export const MAX_KEYS_TO_LOCATE = 200;
 
 function selecting(
   { sheet, policies, keys, limitedOnly = false }: Selection,
   spans: BlockSpan[],
 ): unknown[] {
-  const hashes = keys && keys.length <= MOST_KEYS_TO_LOCATE ? keys.map(hashOf) : null;
+  const hashes = keys && keys.length <= MAX_KEYS_TO_LOCATE ? keys.map(hashOf) : null;
   return [...columnsOf(spans, 'step', 'minute'), sheet, policies ?? null, limitedOnly, hashes];
 }
 

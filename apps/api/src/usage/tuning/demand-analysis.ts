@@ -87,29 +87,29 @@ export function analyseDemand(
 }
 
 /**
- * The smallest raise that `meets`. The refill goes no higher than `mostPerSecond`, since a rate above
+ * The smallest raise that `meets`. The refill goes no higher than `maxPerSecond`, since a rate above
  * what was ever sustained would only stand in for capacity. Undefined if no limit does.
  */
 export function smallestRaise(
   today: ResolvedTerms,
-  mostPerSecond: number,
+  maxPerSecond: number,
   meets: (terms: ResolvedTerms) => boolean,
 ): ResolvedTerms | undefined {
-  const mostRefill =
+  const maxRefill =
     today.refill === 0
       ? 0
       : Math.min(
           MAX_TOKENS,
-          Math.max(today.refill, Math.ceil((mostPerSecond * today.perMs) / 1000)),
+          Math.max(today.refill, Math.ceil((maxPerSecond * today.perMs) / 1000)),
         );
   const capacity = smallest(today.capacity, MAX_TOKENS, (capacity) =>
-    meets({ ...today, capacity, refill: mostRefill }),
+    meets({ ...today, capacity, refill: maxRefill }),
   );
   if (capacity === undefined) return undefined;
-  const refill = smallest(today.refill, mostRefill, (refill) =>
+  const refill = smallest(today.refill, maxRefill, (refill) =>
     meets({ ...today, capacity, refill }),
   );
-  return { ...today, capacity, refill: refill ?? mostRefill };
+  return { ...today, capacity, refill: refill ?? maxRefill };
 }
 
 /** Doubles until it passes, and then halves the gap. */

@@ -94,11 +94,11 @@ function suggestionFor({
   const sustained = analysed.filter(
     ({ verdict }) => verdict === 'rate-too-low' || verdict === 'flood',
   );
-  const mostPerSecond = Math.max(
+  const maxPerSecond = Math.max(
     0,
     ...sustained.map(({ stretch }) => stretch.tokens / stretch.seconds),
   );
-  const raised = smallestRaise(terms, mostPerSecond, (tried) => shareUnder(tried) <= share);
+  const raised = smallestRaise(terms, maxPerSecond, (tried) => shareUnder(tried) <= share);
   if (!raised) return null;
   return {
     limit: { capacity: raised.capacity, ...(!raised.resets && { refill: raised.refill, per }) },

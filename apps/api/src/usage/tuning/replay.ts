@@ -12,7 +12,7 @@ import { durationMs, type CallCounts, type Policy, type ResolvedTerms } from '@s
 import { limitOf, type Demand } from './demand';
 import { costsVary, likelyCosts } from './likely-costs';
 
-const MOST_PLAYED_SINGLY = 64;
+const MAX_PLAYED_SINGLY = 64;
 
 /** Of some calls: those that found their tokens at once, and those that got them at all. */
 interface Served {
@@ -54,7 +54,7 @@ export class Replay implements CallCounts {
   shadowRejected = 0;
   private cells: number[] | undefined;
   private limit!: Limit;
-  private mostCost = 0;
+  private maxCost = 0;
   /** The most instances that had calls of this key in one second. */
   private instances = 1;
 
@@ -91,7 +91,7 @@ export class Replay implements CallCounts {
       charge(this.cells, 0, limit, Math.min(demand.spentBefore, limit.capacity), firstUs);
     } else if (limit !== this.limit) changeLimit(this.cells, 0, this.limit, limit, firstUs);
     this.limit = limit;
-    this.mostCost = terms.capacity;
+    this.maxCost = terms.capacity;
 
     const { prompt, passed } = this.serveSecond(demand.fitting(terms.capacity));
     if (this.behaviour.mode === 'shadow') {
@@ -111,7 +111,7 @@ export class Replay implements CallCounts {
   private serveSecond(demand: Demand): Served {
     const { calls, tokens, firstUs, lastUs } = demand;
     if (calls === 0) return NONE;
-    const mayRunShort = tokens > Math.min(this.mostCost, this.balanceAt(firstUs));
+    const mayRunShort = tokens > Math.min(this.maxCost, this.balanceAt(firstUs));
     return mayRunShort && costsVary(demand)
       ? this.serveVaried(demand)
       : this.serve(calls, tokens, firstUs, lastUs);
@@ -125,7 +125,7 @@ export class Replay implements CallCounts {
     const { calls, tokens, firstUs, lastUs } = demand;
     const timeOf = (call: number): number =>
       firstUs + Math.round(((lastUs - firstUs) * call) / (calls - 1));
-    const earlier = Math.max(0, calls - MOST_PLAYED_SINGLY);
+    const earlier = Math.max(0, calls - MAX_PLAYED_SINGLY);
     const meanCost = tokens / calls;
     const bulk = earlier
       ? this.serve(earlier, earlier * meanCost, firstUs, timeOf(earlier - 1))
@@ -151,7 +151,7 @@ export class Replay implements CallCounts {
     const { limit, behaviour } = this;
     const cells = this.cells!;
     const cost = tokens / calls;
-    if (this.mostCost === 0 || cost > this.mostCost) return NONE;
+    if (this.maxCost === 0 || cost > this.maxCost) return NONE;
     if (cost === 0) return { prompt: calls, passed: calls };
     // A quota's reset between the two times would wipe out the first charge.
     if (limit.resets) lastUs = firstUs;

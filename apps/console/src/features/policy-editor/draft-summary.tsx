@@ -39,7 +39,7 @@ export function DraftSummary({ policy, saved, unit }: DraftSummaryProps): ReactN
   );
 }
 
-const MOST_ADVICE = 3;
+const MAX_ADVICE = 3;
 
 export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
   const fleet = useApi<FleetHealth>('/fleet', undefined, { topics: ['instances'] }).data;
@@ -57,7 +57,7 @@ export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
         <Notice tone="warn">Capacity 0 rejects every call on this limit.</Notice>
       )}
       {saved && <UncappedServices policy={policy} saved={saved} />}
-      {advice.slice(0, MOST_ADVICE).map(({ tone, message }) => (
+      {advice.slice(0, MAX_ADVICE).map(({ tone, message }) => (
         <Notice key={message} tone={tone}>
           {message}
         </Notice>

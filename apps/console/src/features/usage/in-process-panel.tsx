@@ -7,7 +7,7 @@ import { Loaded } from '../../ui/states';
 import { spanHint } from './span';
 import { useSources } from './use-usage';
 
-const MOST_SERVICES = 5;
+const MAX_SERVICES = 5;
 
 interface Wording {
   label: string;
@@ -71,7 +71,7 @@ function InProcess({ totals, services }: UsageSources): ReactNode {
       <Meter share={inProcessShare} className="mt-1.5 mb-3" />
       {services.length > 1 && (
         <ul aria-label="By service" className="mb-3">
-          {services.slice(0, MOST_SERVICES).map(({ service, inProcessShare: share }) => (
+          {services.slice(0, MAX_SERVICES).map(({ service, inProcessShare: share }) => (
             <li key={service} className="flex justify-between gap-3">
               <span className="truncate">{service}</span>
               <span className="tabular-nums">{share !== null && formatShare(share)}</span>

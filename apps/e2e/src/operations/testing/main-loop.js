@@ -1,4 +1,4 @@
-// The product's main loop as a user's program, with nothing but the SDK and fetch: a key runs dry,
+// The product's main loop as a user's program, with nothing but the SDK and fetch: a key is exhausted,
 // the server shows it, its limit is raised, and the service admits it again.
 /* global fetch, TextDecoderStream */
 import { createLimiter } from '@spillway/sdk';

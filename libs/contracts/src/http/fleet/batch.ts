@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { decisionSchema, REJECTION_REASONS } from '../../decision';
 import { policyNameSchema, policySchema } from '../../policy';
 import { spanMsSchema } from '../../scheduling';
-import { MOST_PER_BATCH, MAX_REPEATS } from './batch-limits';
+import { MAX_PER_BATCH, MAX_REPEATS } from './batch-limits';
 import {
   checkLimitSchema,
   checkReceiptSchema,
@@ -13,7 +13,7 @@ import {
 } from './check';
 
 /** The items are checked one by one, so that a mistake fails no call but its own. */
-const items = z.array(z.unknown()).max(MOST_PER_BATCH).default([]);
+const items = z.array(z.unknown()).max(MAX_PER_BATCH).default([]);
 
 export const batchRequestSchema = z.object({
   service: z.string().max(200).optional(),

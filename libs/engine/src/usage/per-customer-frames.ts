@@ -7,7 +7,7 @@ const BOUNDS_IN_ALL = 4;
  * Closed frames of per-customer policies, whose every key is billed. When there are too many, a new
  * second is added to the one before it: its keys stay, and only their time blurs.
  */
-export class BilledFrames {
+export class PerCustomerFrames {
   rows = 0;
   readonly frames: Frame[] = [];
 

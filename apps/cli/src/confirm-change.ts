@@ -9,7 +9,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ApiCall } from './api';
 import { effectsInWords, receiptInWords } from './diff-words';
 import { EXIT_CODES, Failure } from './failure';
-import type { Session } from './session';
+import type { CommandContext } from './session';
 import { canAsk, withProgress } from './terminal';
 
 export interface ChangeOptions {
@@ -79,7 +79,7 @@ type AnyDiff = { fingerprint: string | null; change: ChangeReceipt };
 
 /** Makes a change. A person at a terminal sees it first, and then gets exactly what they saw or nothing. */
 export async function makeChange<Diff extends AnyDiff>(
-  session: Session,
+  session: CommandContext,
   call: Previewable<Diff>,
   options: PreviewOptions,
 ): Promise<Diff> {
@@ -106,7 +106,7 @@ export async function makeChange<Diff extends AnyDiff>(
 }
 
 async function send<Diff>(
-  session: Session,
+  session: CommandContext,
   { path, label, query, body, file }: Previewable<Diff>,
   options: ChangeOptions,
   dryRun: boolean,
@@ -126,7 +126,7 @@ async function send<Diff>(
 
 /** `subject` is as in "this key". */
 export async function confirmErasure(
-  session: Session,
+  session: CommandContext,
   subject: string,
   yes = false,
 ): Promise<void> {

@@ -12,7 +12,7 @@ export async function keepActive(
   keys: number,
 ): Promise<void> {
   const limiter = createLimiter({
-    service: 'crowd',
+    service: 'busy',
     url,
     token,
     policies: { [policy]: { capacity: 2, refill: 1, scope: 'instance' } },

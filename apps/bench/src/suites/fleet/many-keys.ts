@@ -8,13 +8,13 @@ let bytesBefore = 0;
 
 /** Each key takes once, and then rests. No token comes back until the rate is raised. */
 export async function visit(url: string, token: string, keys: number): Promise<void> {
-  const policies = { crowd: { capacity: 10, refill: 1, per: '1h' } } as const;
+  const policies = { visits: { capacity: 10, refill: 1, per: '1h' } } as const;
   limiter = createLimiter({ url, token, policies, timeout: '10s', readyTimeout: '30s' });
   await limiter.ready();
   bytesBefore = memoryInUse();
   let next = 0;
   const call = async (): Promise<void> => {
-    while (next < keys) await limiter.take('crowd', `visitor-${next++}`);
+    while (next < keys) await limiter.take('visits', `visitor-${next++}`);
   };
   await Promise.all(Array.from({ length: IN_FLIGHT }, call));
 }
