@@ -3,6 +3,7 @@
 // to end. So an urgent statement runs inside whichever transaction is open. If it writes, it is also
 // flushed to a redo file, and runs again should that transaction roll back or the process die.
 import { protocol } from '@electric-sql/pglite';
+import { Buffer } from 'node:buffer';
 import { appendFileSync, fsyncSync, ftruncateSync, readFileSync } from 'node:fs';
 
 /** @typedef {(replies: Uint8Array[]) => void} Answer */
