@@ -14,8 +14,9 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from '
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import type { Recording } from '../releases/testing/fixtures';
+import { addSampleData, readAnswers, SAMPLE_USER } from '../releases/testing/sample-data';
 import { command, SERVER_SCRIPT, startCommand } from './testing/commands';
-import { addSampleData, readLastingData, SAMPLE_USER } from './testing/sample-data';
 
 const dataDir = tempFolder('data');
 const embedded = { SPILLWAY_DATA_DIR: dataDir, PORT: '0' };
@@ -81,8 +82,8 @@ describe('With data in it', () => {
   const folder = tempFolder('backups');
   const backup = join(folder, 'whole.gz');
   const monthOfSample = new Date().getUTCMonth();
-  let viewerToken: string;
-  beforeAll(async () => void (viewerToken = await addSampleData(server.api)));
+  let recording: Recording;
+  beforeAll(async () => void (recording = await addSampleData(server.api)));
 
   it('a backup is taken while it runs, for its owner alone to read', async () => {
     expect(await command(['backup', backup], embedded)).toMatchObject({ code: 0 });
@@ -106,7 +107,8 @@ describe('With data in it', () => {
 
       const moved = await startServer({ databaseUrl });
       onTestFinished(async () => void (await moved.stop()));
-      expect(await readLastingData(moved.api)).toEqual(await readLastingData(server.api));
+      const { answers, viewerToken } = recording;
+      expect(await readAnswers(moved.api, Object.keys(answers))).toEqual(answers);
       const viewer = new ApiClient(moved.url, viewerToken);
       expect((await viewer.get('/policies/api/usage?window=1h')).totals).toMatchObject({
         admitted: 3,

@@ -55,11 +55,7 @@ async function recordReplicas() {
     redisUrl: redis.url,
     env: SAMPLE_ENVIRONMENT,
   });
-  const snapshotFile = join(testbed.tempFolder('snapshot'), 'limits.json');
-  pack(
-    'replicas.json',
-    JSON.stringify(await addSampleData(server.api, createLimiter, snapshotFile)),
-  );
+  pack('replicas.json', JSON.stringify(await addSampleData(server.api, createLimiter)));
   await server.stop();
   await redis.stop();
   copyFileSync(redis.dumpFile, path('redis.rdb'));

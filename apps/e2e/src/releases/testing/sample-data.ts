@@ -1,4 +1,4 @@
-import type { createLimiter } from '@spillway/sdk';
+import { createLimiter } from '@spillway/sdk';
 import { ApiClient, until } from '@spillway/testbed';
 import type { Recording } from './fixtures';
 
@@ -86,7 +86,7 @@ async function addFeaturesSinceFirstRelease(api: ApiClient) {
   ];
 }
 
-async function addTraffic(api: ApiClient, sdk: typeof createLimiter, snapshotFile: string) {
+async function addTraffic(api: ApiClient, sdk: typeof createLimiter, snapshotFile?: string) {
   const limiter = sdk({
     service: 'sample',
     url: api.serverUrl,
@@ -96,7 +96,8 @@ async function addTraffic(api: ApiClient, sdk: typeof createLimiter, snapshotFil
     policies: SAMPLE_POLICIES,
   });
   await limiter.ready();
-  for (const key of ['acme', ...AWKWARD_KEYS]) await limiter.take('credits', key, { cost: 30 });
+  for (const key of ['acme', ...AWKWARD_KEYS])
+    await Promise.all(Array.from({ length: 30 }, () => limiter.take('credits', key)));
   for (let call = 0; call < 5; call++) await limiter.take('api', 'acme');
   await limiter.close();
   await until(
@@ -117,8 +118,8 @@ export async function readAnswers(api: ApiClient, paths: string[]): Promise<Reco
 /** Puts something in every feature's tables, and records what people would check after an upgrade. */
 export async function addSampleData(
   api: ApiClient,
-  sdk: typeof createLimiter,
-  snapshotFile: string,
+  sdk = createLimiter,
+  snapshotFile?: string,
 ): Promise<Recording> {
   await addPeople(api);
   await addPolicies(api);
