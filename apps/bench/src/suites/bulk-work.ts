@@ -8,7 +8,7 @@ import {
 } from '@spillway/testbed';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { percentile, type Bench } from '../harness';
+import { median, percentile, type Bench } from '../harness';
 import { metric } from './fleet/server-probe';
 import { csvOf, customers } from './overrides/customers';
 import { importInto } from './overrides/measure';
@@ -35,10 +35,12 @@ const nowSecond = (): number => Math.floor(Date.now() / 1000);
 interface Work {
   prepare?(): Promise<unknown>;
   run(): Promise<unknown>;
+  leavesServerIdle?: boolean;
 }
 
 function repeated(work: (round: number) => Promise<unknown>): Work {
   return {
+    leavesServerIdle: true,
     async run() {
       const endMs = performance.now() + MIN_MS;
       for (let round = 0; performance.now() < endMs; round++) await work(round);
@@ -121,22 +123,22 @@ export async function run(bench: Bench): Promise<void> {
       let ofQuota: number[] = [];
       return [await rate.during(async () => (ofQuota = await quota.during(work))), ofQuota];
     };
-    // The first stretch warms the server up.
-    await during(() => sleep(MIN_MS / 2));
-    const idle = await during(() => sleep(1.5 * MIN_MS));
-
+    // A server that has just started is slow when idle too, so idle is sampled between the works.
+    const idles: number[][][] = [];
+    const results = new Map<string, number[][]>();
     for (const [name, work] of Object.entries(worksOn(server, databaseUrl))) {
       await work.prepare?.();
-      const startMs = performance.now();
-      const busy = await during(work.run);
-      const of = `${name}, ${database}`;
-      bench.value(`${of}: watched for`, 's', (performance.now() - startMs) / 1000, {
-        detail: true,
-      });
+      results.set(name, await during(work.run));
+      if (work.leavesServerIdle) idles.push(await during(() => sleep(MIN_MS)));
+    }
+
+    for (const [name, roundTrips] of results) {
       for (const [at, kind] of ["a rate limit's", "a quota's"].entries()) {
-        const p99s = { busy: [percentile(busy[at]!, 0.99)], idle: [percentile(idle[at]!, 0.99)] };
-        bench.ratio(`${of}: ${kind} lease, p99`, 'ms', p99s, { of: 'busy', to: 'idle', atMost: 2 });
-        bench.value(`${of}: ${kind} slowest lease`, 'ms', Math.max(...busy[at]!), {
+        const idle = [median(idles.map((sample) => percentile(sample[at]!, 0.99)))];
+        const p99s = { busy: [percentile(roundTrips[at]!, 0.99)], idle };
+        const of = `${name}, ${database}: ${kind}`;
+        bench.ratio(`${of} lease, p99`, 'ms', p99s, { of: 'busy', to: 'idle', atMost: 2 });
+        bench.value(`${of} slowest lease`, 'ms', Math.max(...roundTrips[at]!), {
           below: OUTAGE_MS,
           detail: true,
         });
