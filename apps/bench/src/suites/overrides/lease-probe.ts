@@ -12,7 +12,8 @@ let isStopped = false;
 /** Takes from keys never seen before, each of which needs the server. A quota's grant also needs its database. */
 export async function start(url: string, token: string): Promise<void> {
   const policies = {
-    'probe-rate': { capacity: 10, refill: 10 },
+    // Too small for an allowance, which would let the instance decide without asking.
+    'probe-rate': { capacity: 3, refill: 10 },
     'probe-quota': { capacity: 10, resets: 'day' },
   } as const;
   const limiter = createLimiter({ service: 'probe', url, token, policies });
