@@ -5,6 +5,7 @@ import { findDecision } from './http/charges';
 import { mistake } from './http/check-options';
 import { Exchange, fetchFramework } from './http/fetch-exchange';
 import type { Framework } from './http/framework';
+import { headerAsSent } from './http/hono-lambda';
 import type { HttpOptions } from './http/options';
 import { PROBLEM_CONTENT_TYPE, RequestLimiter } from './http/request-limiter';
 
@@ -23,7 +24,10 @@ export type RateLimitOptions<Name extends string = string, Source = Request> = H
 const CLIENT_CLOSED_REQUEST = 499;
 
 const FETCH = fetchFramework((request: Request) => request);
-const HONO = fetchFramework((context: MiddlewareContext) => context.req.raw);
+const HONO: Framework<MiddlewareContext, Exchange> = {
+  ...fetchFramework((context: MiddlewareContext) => context.req.raw),
+  header: ({ req, env }, name) => headerAsSent(req.raw.headers.get(name) ?? undefined, env),
+};
 
 interface ProblemInit {
   status: 400 | 429;
@@ -82,6 +86,7 @@ export function rateLimit<Name extends string>(
 export interface MiddlewareContext {
   req: { raw: Request };
   res: Response;
+  env?: unknown;
   /** It keeps the headers that earlier middleware has set. */
   newResponse(body: string, init: ProblemInit): Response;
 }

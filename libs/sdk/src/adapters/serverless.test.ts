@@ -76,7 +76,7 @@ const gatewayEvent = (customer: string) => ({
   },
 });
 
-describe.each(Object.entries(LAMBDAS))('%s', (name, lambdaOf) => {
+describe.each(Object.entries(LAMBDAS))('%s', (_, lambdaOf) => {
   async function start(policy: object) {
     const policies = { api: { capacity: 5, refill: 1, per: '1h', ...policy } };
     const limiter = createLimiter({ url: '', policies });
@@ -101,9 +101,7 @@ describe.each(Object.entries(LAMBDAS))('%s', (name, lambdaOf) => {
     expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200]);
   });
 
-  // Hono percent-encodes such a value, which then cannot be told from a key that holds a "%".
-  if (name === 'Hono on Lambda') return;
-  it.each(['müller', '東京'])('takes the key %s, which the gateway has decoded', async (key) => {
+  it.each(['müller', '東京', '50%', 'a%20b'])('takes the key %s, which the gateway has decoded', async (key) => {
     const { invoke, limiter } = await start({ capacity: 1 });
     limiter.takeNow('api', key);
     expect((await invoke(key)).statusCode).toBe(429);

@@ -1,6 +1,6 @@
 import { rejectionProblem, type Problem } from '@spillway/contracts';
 import type { Decision } from '../../types/decision';
-import type { TakeRequest, WaitOptions } from '../../types/limiter';
+import type { ChargeOptions, TakeRequest, WaitOptions } from '../../types/limiter';
 import type { AnyLimiter } from '../../types/remote';
 import { andThen, isPending, type Awaitable } from './awaitable';
 import { addCharge, stillOwed } from './charges';
@@ -91,8 +91,7 @@ export class RequestLimiter<Request, Response> {
     const first = takes[0];
     if (!first) return 'pass';
     const decision =
-      takes.length === 1 &&
-      this.limiter.takeNow(first.policy, first.key, how ? { ...first, ...how } : first);
+      takes.length === 1 && this.limiter.takeNow(first.policy, first.key, optionsOf(first, how));
     if (decision) return this.conclude(request, response, takes, decision);
     return this.wait(request, response, takes, how);
   }
@@ -145,6 +144,13 @@ export class RequestLimiter<Request, Response> {
     });
     return true;
   }
+}
+
+/** Unset where there are none, which spares the limiter checking their names. */
+function optionsOf(take: TakeRequest, how: WaitOptions | undefined): ChargeOptions | undefined {
+  if (how) return { ...take, ...how };
+  const { cost, plan, parentKeys } = take;
+  return cost === undefined && plan === undefined && parentKeys === undefined ? undefined : take;
 }
 
 function abandon(decision: Decision): 'ended' {
