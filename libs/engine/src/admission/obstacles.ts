@@ -198,6 +198,9 @@ function worseOf(one: Obstacle | undefined, other: Obstacle): Obstacle {
   if (!one) return other;
   const refuses = other.refusal !== undefined;
   const isAlike = refuses === (one.refusal !== undefined);
+  if (isAlike && !refuses && isOrderedBy(one, other) !== isOrderedBy(other, one)) {
+    return isOrderedBy(one, other) ? one : other;
+  }
   return (isAlike ? other.readyAtUs > one.readyAtUs : refuses) ? other : one;
 }
 
@@ -210,4 +213,9 @@ export function retryAtUs(call: Call, { refusal, readyAtUs }: Obstacle, nowUs: n
     return readyAtUs;
   }
   return Math.max(nowUs + 1, ...enforced.map((claim) => claim.passesAtUs(nowUs)));
+}
+
+/** Calls that need both limits already wait in the first one's queue, so a new call joins them. */
+function isOrderedBy({ claim: { queue, place } }: Obstacle, { claim: other }: Obstacle): boolean {
+  return !place && !other.place && Boolean(queue?.awaitingTurn) && queue!.allNeed(other);
 }

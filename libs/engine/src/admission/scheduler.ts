@@ -1,11 +1,13 @@
 import type { Clock, Timers } from '../host';
-import { Queue, type BucketName } from '../scheduling/queue';
+import { Queue, isSameBucket } from '../scheduling/queue';
 import type { Call } from './call';
 import type { Claim } from './claim';
 import type { Obstacle } from './obstacles';
 
 /** A longer delay overflows a timer, which then fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** After this many in a row the other limit is the scarce one, and its queue should set the order. */
+const MAX_DETOURS = 3;
 
 /** Keeps waiting calls in their queues, and has each tried again when its time or turn comes. */
 export class Scheduler {
@@ -36,11 +38,14 @@ export class Scheduler {
     }
     if (call.moves === 2) {
       const holdsUp = (other: Claim): boolean =>
-        other !== claim && !(call.hasHadTurn && allNeed(other.queue!, claim));
+        other !== claim && !(call.hasHadTurn && other.queue!.allNeed(claim));
       leaveQueues(call, nowUs, holdsUp);
     }
     this.waiting.set(call, obstacle);
-    if (isFirst(claim)) claim.queue!.causes.note(cause, nowUs);
+    if (isFirst(claim)) {
+      claim.queue!.causes.note(cause, nowUs);
+      claim.queue!.detours = 0;
+    }
     const queued = call.bill.claims.filter(({ place }) => place);
     const deadlineUs = Math.min(...queued.map(({ policy }) => call.deadlineUs(policy)));
     // The call ahead wakes it by leaving, and a slot by being released.
@@ -104,19 +109,17 @@ function isFirst({ queue, place }: Claim): boolean {
   return queue!.first === place;
 }
 
-function allNeed({ sharedBuckets }: Queue, bucket: BucketName): boolean {
-  return includes(sharedBuckets!, bucket);
-}
-
-function includes(buckets: readonly BucketName[], { policy, key }: BucketName): boolean {
-  return buckets.some((bucket) => bucket.policy === policy && bucket.key === key);
-}
-
 function move(call: Call, to: Claim, nowUs: number): void {
   call.moves++;
   const kept = call.bill.claims.find(({ place }) => place);
+  const from = kept?.queue;
+  const other = to.queue;
+  const isShared = from?.allNeed(to) ?? false;
+  if (isShared && (other?.allNeed(kept!) ?? true)) {
+    if (++from!.detours > MAX_DETOURS || other?.awaitingTurn) return moveAll(from!, to, nowUs);
+  }
   // Going to the front of a queue that has its own order would starve the calls in it.
-  const leadsQueue = kept && allNeed(kept.queue!, to) && !to.queue?.awaitingTurn;
+  const leadsQueue = isShared && !other?.awaitingTurn;
   if (kept && !call.hasHadTurn && (leadsQueue || call.moves > 2)) {
     // Calls that hold several places are in one order everywhere, so none waits for another in a circle.
     leave(call, kept, nowUs);
@@ -126,15 +129,24 @@ function move(call: Call, to: Claim, nowUs: number): void {
   join(call, to, nowUs);
 }
 
+/** Calls that need the same limits wait in one queue, that of the scarcest, so that they have one order. */
+function moveAll(from: Queue, to: Claim, nowUs: number): void {
+  for (const { waiter } of from.nextFew(Infinity)) {
+    const call = waiter as Call;
+    const claim = call.bill.claims.find((each) => isSameBucket(each, to))!;
+    leaveQueues(call, nowUs, () => true);
+    call.moves = 1;
+    call.hasHadTurn = false;
+    join(call, claim, nowUs);
+  }
+  to.queue!.wake();
+}
+
 function join(call: Call, claim: Claim, nowUs: number): void {
   const { queues, meter } = claim.policy;
   let { queue } = claim;
   if (!queue) queues.set(claim.key, (queue = new Queue(nowUs)));
-  const { claims } = call.bill;
-  const shared = queue.sharedBuckets ?? claims;
-  queue.sharedBuckets = shared.filter((bucket) => includes(claims, bucket));
-  // The first may be waiting for a bucket that this call does not need.
-  if (queue.sharedBuckets.length < shared.length) queue.wake();
+  queue.noteNeeds(call.bill.claims);
   claim.place = queue.join(call, claim.cost);
   claim.timesAtJoining = queue.causes.read(nowUs);
   meter.load.waiting[call.priority]++;

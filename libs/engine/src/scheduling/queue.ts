@@ -9,6 +9,10 @@ export interface BucketName {
   readonly key: string;
 }
 
+export function isSameBucket(one: BucketName, other: BucketName): boolean {
+  return one.policy === other.policy && one.key === other.key;
+}
+
 /** The calls that wait for one key's tokens or slots. Only the first may go, so none is starved. */
 export class Queue {
   length = 0;
@@ -18,8 +22,10 @@ export class Queue {
   /** Tokens that reservations have charged since the queue formed. They come after those in it then. */
   reserved = 0;
   readonly causes: WaitCauses;
-  /** The buckets that every call has needed since the queue formed. The scheduler keeps it. */
-  sharedBuckets: readonly BucketName[] | undefined = undefined;
+  /** The buckets that every call has needed since the queue formed. */
+  private sharedBuckets: readonly BucketName[] | undefined = undefined;
+  /** Calls that have gone on to wait for another limit since one last had to wait for this one. */
+  detours = 0;
   /** By rank, each made when it is first needed. */
   private readonly levels: (Level | undefined)[] = PRIORITIES.map(() => undefined);
 
@@ -48,9 +54,22 @@ export class Queue {
 
   /** About the first `most` places. */
   nextFew(most: number): Place[] {
-    const places: Place[] = [];
-    for (const level of this.levels) places.push(...(level?.nextFew(most - places.length) ?? []));
+    let places: Place[] = [];
+    for (const level of this.levels)
+      places = places.concat(level?.nextFew(most - places.length) ?? []);
     return places;
+  }
+
+  allNeed(bucket: BucketName): boolean {
+    return this.sharedBuckets!.some((each) => isSameBucket(each, bucket));
+  }
+
+  /** Tells it the buckets of a call that is about to join. */
+  noteNeeds(buckets: readonly BucketName[]): void {
+    const before = this.sharedBuckets ?? buckets;
+    this.sharedBuckets = before.filter((one) => buckets.some((each) => isSameBucket(each, one)));
+    // The first call may be waiting for a bucket that the new one does not need.
+    if (this.sharedBuckets.length < before.length) this.wake();
   }
 
   join(waiter: Waiter, tokens: number): Place {

@@ -105,11 +105,14 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
 async function shareError(
   options: Pick<SchedulingOptions, 'instances' | 'policy' | 'requests'>,
   tenants: Record<string, Workload & { at: (worker: number) => number }>,
+  debt = 0,
 ) {
   const simulated = new SchedulingFleet({
     ...{ seed: 1, delayUs: 500, onOutage: 'deny', ...options },
     limit: { capacity: 4000, refill: 2000, perMs: 1000 },
   });
+  simulated.call(0, { cost: debt, estimate: 0, tenant: Object.keys(tenants)[0] });
+  await simulated.runUntil(simulated.nowUs + 50_000);
   for (const [tenant, { at, ...work }] of Object.entries(tenants)) {
     const keepCalling = (worker: number): unknown =>
       simulated.call(at(worker), { ...work, tenant }, () => keepCalling(worker));
@@ -129,8 +132,11 @@ it.each([1, 4])('shares tokens as they are settled, on %i instances', async (ins
   expect(error).toBeLessThan(0.05);
 });
 
-it('keeps tenants’ order while calls wait now for tokens and now for a slot', async () => {
-  const work = { cost: 100, runsForUs: 200_000 };
+it.each([
+  ['for tokens, and now and then for a slot', 200_000, 0],
+  ['for tokens at first, and then for slots', 600_000, 6000],
+])('keeps tenants’ shares equal while calls wait %s', async (_, runsForUs, debt) => {
+  const work = { cost: 100, runsForUs };
   const error = await shareError(
     {
       instances: 3,
@@ -141,6 +147,7 @@ it('keeps tenants’ order while calls wait now for tokens and now for a slot', 
       everywhere: { ...work, estimate: 300, at: (worker) => worker },
       one: { ...work, at: () => 0 },
     },
+    debt,
   );
   expect(error).toBeLessThan(0.05);
 });

@@ -101,9 +101,12 @@ describe.each(Object.entries(LAMBDAS))('%s', (_, lambdaOf) => {
     expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200]);
   });
 
-  it.each(['müller', '東京', '50%', 'a%20b'])('takes the key %s, which the gateway has decoded', async (key) => {
-    const { invoke, limiter } = await start({ capacity: 1 });
-    limiter.takeNow('api', key);
-    expect((await invoke(key)).statusCode).toBe(429);
-  });
+  it.each(['müller', '東京', '50%', 'a%20b'])(
+    'takes the key %s, which the gateway has decoded',
+    async (key) => {
+      const { invoke, limiter } = await start({ capacity: 1 });
+      limiter.takeNow('api', key);
+      expect((await invoke(key)).statusCode).toBe(429);
+    },
+  );
 });
