@@ -13,14 +13,12 @@ function roundSpendingTime(ask: Ask): void {
 /** Whether two asks, or two answers, differ in nothing but their key. */
 export function areAlike<Item extends Ask | Answer>(one: Item, other: Item): boolean {
   if (one === other) return true;
-  let unmatched = 0;
   for (const field in one) {
-    unmatched++;
     if (field === 'key' || one[field] === other[field]) continue;
     if (field !== 'calls' || !haveSameCosts(one as Ask, other as Ask)) return false;
   }
-  for (const _ in other) unmatched--;
-  return unmatched === 0;
+  for (const field in other) if (!(field in one)) return false;
+  return true;
 }
 
 function haveSameCosts({ calls = [] }: Ask, { calls: others = [] }: Ask): boolean {

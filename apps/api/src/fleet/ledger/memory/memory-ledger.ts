@@ -108,7 +108,7 @@ export class MemoryLedger implements FastStore {
   }
 
   answer(holder: string, { seq, asks }: AskBatch): Answer[] {
-    const { table, updater } = this;
+    const { updater } = this;
     const { budget, fullPolicies } = this.parts;
     const pass = this.newPass();
     const alike = AlikeAsks.among(asks);
