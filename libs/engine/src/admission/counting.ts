@@ -15,7 +15,7 @@ import {
 import type { WaitCause } from '../scheduling/wait-causes';
 import type { Bill } from './bill';
 import type { Claim } from './claim';
-import type { Obstacle } from './obstacles';
+import type { Obstacle } from './obstacle';
 
 /** Limits in shadow mode count theirs when they know more. */
 export function countAdmission(

@@ -12,8 +12,8 @@ import {
   longestWait,
   retryAtUs,
   survey,
-  type Obstacle,
 } from './obstacles';
+import type { Obstacle } from './obstacle';
 import { isRemote, reserveRemotely, takeRemotely, type ClaimResult } from './remote-claims';
 import { lacksTickets, requestAhead, requestTickets } from './remote-slots';
 import { Scheduler } from './scheduler';

@@ -1,22 +1,13 @@
 // Every reason why a call may not go ahead. Nothing here charges or counts.
 import { endsFirst, readyAtUs } from '@spillway/bucket';
 import type { RejectionReason } from '@spillway/contracts';
-import type { WaitCause } from '../scheduling/wait-causes';
 import type { Bucket, Intent } from '../tokens/token-source';
 import type { Call } from './call';
 import type { Claim } from './claim';
+import type { Obstacle } from './obstacle';
 
 /** No one can know when a slot will be released, and `null` would say that waiting cannot help. */
 const CONCURRENCY_RETRY_US = 1e6;
-
-/** What keeps a call from going ahead now. */
-export interface Obstacle {
-  readonly claim: Claim;
-  /** Unset when the call may wait for it. */
-  readonly refusal: RejectionReason | undefined;
-  readonly readyAtUs: number;
-  readonly cause: WaitCause;
-}
 
 /** Too few tokens until `readyAtUs`. `inOutage`: `onOutage` said so, not the bucket. */
 export interface Shortage {

@@ -2,7 +2,7 @@ import type { Clock, Timers } from '../host';
 import { Queue, isSameBucket } from '../scheduling/queue';
 import type { Call } from './call';
 import type { Claim } from './claim';
-import type { Obstacle } from './obstacles';
+import type { Obstacle } from './obstacle';
 
 /** A longer delay overflows a timer, which then fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
