@@ -21,8 +21,8 @@ export function areAlike<Item extends Ask | Answer>(one: Item, other: Item): boo
   return true;
 }
 
-function haveSameCosts({ calls = [] }: Ask, { calls: others = [] }: Ask): boolean {
-  return calls.length === others.length && calls.every((cost, at) => cost === others[at]);
+function haveSameCosts({ calls = [] }: Ask, { calls: others }: Ask): boolean {
+  return calls.length === others?.length && calls.every((cost, at) => cost === others[at]);
 }
 
 export function packAsks(asks: Ask[]): Ask[] {
