@@ -67,7 +67,7 @@ export class BatchService {
       }
     });
     const results = decided.some((each) => typeof each !== 'string')
-      ? await Promise.all(decided)
+      ? await Promise.all(decided.map((each) => Promise.resolve(each)))
       : decided;
     const rest = { policies: this.changedPolicies(batch), faults };
     return `{"results":[${results.join()}],${JSON.stringify(rest).slice(1)}`;
