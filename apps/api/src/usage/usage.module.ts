@@ -25,6 +25,7 @@ import { TimeRanges } from './queries/time-ranges';
 import { UsageReader } from './queries/usage-reader';
 import { Backfill } from './statements/backfill';
 import { CoverageStore } from './statements/coverage.store';
+import { LostReporters } from './statements/lost-reporters';
 import { StatementJournalStore } from './statements/statement-journal.store';
 import { StatementWriter } from './statements/statement-writer';
 import { StatementsController } from './statements/statements.controller';
@@ -64,6 +65,7 @@ import { UsageSettings } from './usage-settings';
     Backfill,
     CallsSince,
     CoverageStore,
+    LostReporters,
     CustomerUsageService,
     DemandReader,
     DiagnosisService,
@@ -103,6 +105,13 @@ import { UsageSettings } from './usage-settings';
     UsageSourcesService,
     WhatIfService,
   ],
-  exports: [DiagnosisService, LiveStream, UsageIntake, UsageMeasures, UsageSourcesService],
+  exports: [
+    DiagnosisService,
+    LiveStream,
+    LostReporters,
+    UsageIntake,
+    UsageMeasures,
+    UsageSourcesService,
+  ],
 })
 export class UsageModule {}

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Policy } from '@spillway/contracts';
-import { Database, toStoredText } from '../../platform';
+import { Database, toStoredText, type Transaction } from '../../platform';
+import type { LostReporter } from '../../usage';
 import type { InstanceRecord } from './fleet-instance';
 
 /** A write may commit this long after the time that it is stamped with. */
@@ -78,16 +79,25 @@ export class RosterStore {
     return row ? (JSON.parse(row.policies) as Policy[]) : undefined;
   }
 
-  async deleteOlderThan(ageMs: number): Promise<void> {
-    const cutoff = `now() - $1 * interval '1 millisecond'`;
-    await this.database.query(
-      `WITH replicas AS (DELETE FROM fleet_replicas WHERE seen_at < ${cutoff}),
-       instances AS (
-         DELETE FROM fleet_instances WHERE updated_at < ${cutoff}
-           AND NOT (status = 'connected' AND replica_id IN (SELECT id FROM fleet_replicas)))
-       DELETE FROM fleet_declarations
-       WHERE updated_at < ${cutoff} AND digest NOT IN (SELECT declaration FROM fleet_instances)`,
-      [ageMs],
-    );
+  /** Returns those that went without a goodbye, each as of the last sign of life. */
+  async deleteOlderThan(tx: Transaction, ageMs: number): Promise<LostReporter[]> {
+    const lost = await tx.$queryRaw<{ id: string; seenAt: Date; member: string | null }[]>`
+      WITH cutoff AS (SELECT now() - ${ageMs}::int * interval '1 millisecond' AS at),
+      replicas AS (DELETE FROM fleet_replicas USING cutoff WHERE seen_at < at RETURNING id, seen_at),
+      instances AS (
+        DELETE FROM fleet_instances USING cutoff WHERE updated_at < at
+          AND NOT (status = 'connected' AND replica_id IN (SELECT id FROM fleet_replicas))
+        RETURNING id, status, member, updated_at),
+      declarations AS (
+        DELETE FROM fleet_declarations USING cutoff
+        WHERE updated_at < at AND digest NOT IN (SELECT declaration FROM fleet_instances))
+      SELECT id, seen_at AS "seenAt", NULL AS member FROM replicas
+      UNION ALL
+      SELECT id, greatest(updated_at, seen_at), member
+      FROM instances LEFT JOIN usage_cursors ON instance_id = id WHERE status <> 'closed'`;
+    return lost.map(({ member, ...reporter }) => ({
+      ...reporter,
+      declared: member === null ? null : (JSON.parse(member) as InstanceRecord).declared,
+    }));
   }
 }

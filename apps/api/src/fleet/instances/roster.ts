@@ -5,7 +5,7 @@ import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import { batchesOf, Database, Identity, Jobs, Lifecycle, type Job } from '../../platform';
 import { PolicyCatalog } from '../../policies';
-import { LiveStream } from '../../usage';
+import { LiveStream, LostReporters } from '../../usage';
 import type { FleetInstance, InstanceRecord } from './fleet-instance';
 import { OtherReplicas } from './other-replicas';
 import { RosterStore } from './roster.store';
@@ -39,6 +39,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     private readonly catalog: PolicyCatalog,
     private readonly identity: Identity,
     private readonly live: LiveStream,
+    private readonly lostReporters: LostReporters,
     database: Database,
     jobs: Jobs,
     lifecycle: Lifecycle,
@@ -52,7 +53,9 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     jobs.every('roster-save', SAVE_INTERVAL_MS, () => this.save());
     jobs.every('roster-forget', TIDY_INTERVAL_MS, () => this.forget());
     jobs.everyOnOneReplica('roster-tidy', TIDY_INTERVAL_MS, () =>
-      store.deleteOlderThan(REMEMBER_MS),
+      database.transaction(async (tx) =>
+        lostReporters.add(tx, await store.deleteOlderThan(tx, REMEMBER_MS)),
+      ),
     );
     lifecycle.onShutdown('flush', () => this.save().then(() => store.retire(identity.replicaId)));
   }
@@ -180,6 +183,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
       for (const { id } of members) this.unsaved.delete(id);
       try {
         await this.store.save(members);
+        await this.lostReporters.remove(members.map(({ id }) => id));
       } catch (error) {
         for (const member of members) this.changed(member);
         throw error;

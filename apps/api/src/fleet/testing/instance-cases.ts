@@ -86,6 +86,41 @@ export function instanceCases(api: TestApi, served: () => TestApi = () => api) {
     await listed(name, 'all').toMatchObject([{ id: crashing.id, status: 'connected' }]);
   });
 
+  it('has a statement say so when an instance or a server went without a last report', async () => {
+    const [name, spared] = [freshName(), freshName()];
+    const billed = hourly(5, { perCustomer: true });
+    const closing = await WireClient.join(served(), { [spared]: billed });
+    const crashing = await WireClient.join(served(), { [name]: billed });
+    await closing.close();
+    crashing.socket.terminate();
+    const yesterday = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10);
+    const unreported = async (policy: string) => {
+      const { missing } = await api.get(`/statements?policy=${policy}&from=${yesterday}`);
+      return missing.filter(({ kind }: any) => kind === 'unreported');
+    };
+    const anHourAgo = `now() - interval '1 hour'`;
+    const age = `UPDATE fleet_instances SET updated_at = ${anHourAgo}
+      WHERE id = ANY ($1) AND status <> 'connected' RETURNING id`;
+    await expect
+      .poll(() => api.database.query(age, [[closing.id, crashing.id]]), PATIENTLY)
+      .toHaveLength(2);
+    const afterTidying = (policy: string) =>
+      expect.poll(async () => {
+        // Either replica may be the one that runs this job.
+        for (const replica of [api, served()]) await replica.runJob('roster-tidy');
+        return unreported(policy);
+      }, PATIENTLY);
+    const one = [{ message: expect.stringContaining('1 instance or server stopped') }];
+    await afterTidying(name).toMatchObject(one);
+    expect(await unreported(spared)).toEqual([]);
+
+    await WireClient.join(served(), { [name]: billed }, { instanceId: crashing.id });
+    await expect.poll(() => unreported(name), PATIENTLY).toEqual([]);
+
+    await api.database.query(`INSERT INTO fleet_replicas VALUES ('killed', 'host', ${anHourAgo})`);
+    await afterTidying(spared).toMatchObject(one);
+  });
+
   it('shows who declares a policy and where their code differs', async () => {
     const name = freshName();
     const service = `billing\0'"<b>`;

@@ -7,6 +7,7 @@ import { Overtaken } from '../storage/journal.store';
 import { MINUTE, minuteOf } from '../storage/layout';
 import { UsageSettings } from '../usage-settings';
 import { addDays, dayAt, firstDayKept } from './calendar';
+import { LostReporters } from './lost-reporters';
 import type { mergeDays } from './merge-days.task';
 import { entriesIn, type StatementEntry } from './statement-entries';
 import { appendStatements, StatementJournalStore } from './statement-journal.store';
@@ -40,10 +41,12 @@ export class StatementWriter {
     private readonly store: StatementsStore,
     private readonly catalog: PolicyCatalog,
     private readonly settings: UsageSettings,
+    lostReporters: LostReporters,
     jobs: Jobs,
   ) {
     jobs.everyOnOneReplica('statements', WRITE_MS, (signal) => this.catchUp(Infinity, signal));
     jobs.everyOnOneReplica('statement-retention', RETENTION_MS, async (signal) => {
+      await lostReporters.deleteBefore(firstDayKept());
       while (!signal.aborted && (await store.deleteSomeBefore(firstDayKept())));
     });
   }

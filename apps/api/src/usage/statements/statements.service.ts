@@ -14,6 +14,7 @@ import type { Viewer } from '../visible-policies';
 import { Backfill } from './backfill';
 import { addDays, dayAt, firstDayKept } from './calendar';
 import type { Coverage } from './coverage.store';
+import { LostReporters } from './lost-reporters';
 import { assertOnePeriod, periodOf, type StatementPeriod } from './period';
 import { StatementWriter } from './statement-writer';
 import { StatementsStore, UNNAMED, type KeyTotals } from './statements.store';
@@ -29,6 +30,7 @@ export class StatementsService {
     private readonly store: StatementsStore,
     private readonly writer: StatementWriter,
     private readonly backfill: Backfill,
+    private readonly lostReporters: LostReporters,
   ) {}
 
   /** It has every call that any replica has acknowledged. */
@@ -49,6 +51,7 @@ export class StatementsService {
     const missing: StatementGap[] = [];
     for (const period of periods) {
       missing.push(...daysMissing(period, covered.get(period.policy)));
+      missing.push(...(await this.lostReporters.gapsIn(period)));
       const unnamed = await this.store.totalsOf(period.rows, UNNAMED);
       if (!unnamed) continue;
       const erased = await this.store.erasedCalls(period.rows);

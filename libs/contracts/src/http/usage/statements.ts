@@ -50,8 +50,11 @@ export type StatementItem = z.output<typeof statementItemSchema>;
 
 export const statementGapSchema = z.object({
   policy: z.string(),
-  /** `unnamed`: calls that are counted under no key. `not-kept`: days with no figures. */
-  kind: z.enum(['unnamed', 'not-kept']),
+  /**
+   * `unnamed`: calls that are counted under no key. `not-kept`: days with no figures.
+   * `unreported`: an instance or a server stopped without a last report.
+   */
+  kind: z.enum(['unnamed', 'not-kept', 'unreported']),
   message: z.string(),
   /** Of `unnamed` calls. */
   counts: statementCountsSchema.optional(),
