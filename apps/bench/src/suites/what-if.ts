@@ -46,7 +46,8 @@ export async function run(bench: Bench): Promise<void> {
     const calls = await backfill(server, seconds, () =>
       numbersFrom(Math.floor(Math.random() * (KEYS / keysAtOnce)) * keysAtOnce, keysAtOnce),
     );
-    await untilRolledUp(server);
+    // A day of hours takes minutes to move into history, and that goes on during the replay.
+    await untilRolledUp(server, { intoHistory: false });
 
     const leases = await probeLeases(bench, server);
     const idle = await leases.during(() => sleep(IDLE_MS));

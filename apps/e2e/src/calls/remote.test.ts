@@ -315,7 +315,8 @@ describe.concurrent('the remote limiter', () => {
     expect([key, remaining]).toEqual([limiter.keyOf(name, 'hunter2'), 1]);
     expect((await take(key)).remaining).toBe(2);
     await limiter.pause(name, 'hunter2', '1h');
-    for (const _ of [1, 2]) expect(await take('hunter2')).toMatchObject({ reason: 'paused', key });
+    for (let call = 0; call < 2; call++)
+      expect(await take('hunter2')).toMatchObject({ reason: 'paused', key });
     cut();
     expect((await take('hunter3')).key).toMatch(/^sha256:/);
     mend();
