@@ -179,7 +179,13 @@ it.runIf(canRun('A silent Redis', 'postgres', 'redis'))(
     const resubscribed = new Promise((resolve) => subscriber!.once('ready', resolve));
     proxy.drop();
     proxy.heal();
-    expect(await until('the ledger', () => client.served('api', 'k', 10))).toBe(6);
+    // A quarter of the capacity may stay set aside for allowances until the keeper is back.
+    let served = 0;
+    await until('the rest of the bucket', async () => {
+      const tokens = await client.served('api', 'k', 10);
+      return (served += tokens) >= 6;
+    });
+    expect(served).toBe(6);
     await resubscribed;
   },
 );
