@@ -12,10 +12,17 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local value = redis.call('MGET', KEYS[1])[1]
 local holder, ends = string.match(value or '', '(.*) (%d+)')`;
 
+/**
+ * A missing claim may be one that Redis has lost, so it counts as an unknown holder's. Only the replica
+ * that found the ledger settled knows better, and another may get here before it.
+ */
 const CLAIM = `${PRELUDE}
+local function give(to) redis.call('SET', KEYS[1], string.format('%s %d', to, now + ${LIFETIME_MS})) end
+if ARGV[2] == 'true' and (not value or holder == 'unknown') then holder = nil
+elseif not value then give('unknown') return 'taken' end
 if holder and holder ~= ARGV[1] and tonumber(ends) > now then return 'taken' end
-redis.call('SET', KEYS[1], string.format('%s %d', ARGV[1], now + ${LIFETIME_MS}))
-return holder == ARGV[1] and 'kept' or holder and 'lapsed' or value or 'absent'`;
+give(ARGV[1])
+return holder == ARGV[1] and 'kept' or holder and 'lapsed' or 'settled'`;
 
 const RELEASE = `${PRELUDE}
 if holder == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end`;
@@ -42,13 +49,10 @@ export class KeeperElection {
   /** Takes or renews the office. `isFirst`: if Redis knows of no keeper, that is because there was none. */
   async claim(isFirst: boolean): Promise<ElectionResult | undefined> {
     const startMs = performance.now();
-    const found = await this.redis.client!.eval(CLAIM, 1, this.name, this.replicaId);
+    const found = await this.redis.client!.eval(CLAIM, 1, this.name, this.replicaId, `${isFirst}`);
     this.endsAtMs = found === 'taken' ? -Infinity : startMs + LIFETIME_MS - MARGIN_MS;
     if (found === 'taken') return undefined;
-    if (found === 'settled' || (found === 'absent' && isFirst)) return { kept: false, waitUs: 0 };
-    // Where Redis has lost the claim, its holder may not know that yet.
-    const waitUs = ALLOWANCE_LAPSE_US + (found === 'lapsed' ? 0 : LIFETIME_MS * 1000);
-    return { kept: found === 'kept', waitUs };
+    return { kept: found === 'kept', waitUs: found === 'settled' ? 0 : ALLOWANCE_LAPSE_US };
   }
 
   /** If Redis is away, the claim runs out by itself. */
