@@ -137,7 +137,8 @@ describe.runIf(canRun('Replicas', 'postgres', 'redis')).each([
     expect(await client.ask({ policy, key: 'k', calls: [1] })).toEqual({ failed: true });
     expect((await api.get('/fleet')).ledger.problem).toMatch(/Redis/);
     await Promise.all(nodes.map((node) => node.start()));
-    expect(await until('the ledger', () => client.served(policy, 'k', 10))).toBe(6);
+    await until('the ledger', async () => !(await client.ask({ policy, key: 'k' })).failed);
+    expect(await client.served(policy, 'k', 10)).toBe(6);
   });
 
   if (start !== startRedisCluster) return;
@@ -179,13 +180,8 @@ it.runIf(canRun('A silent Redis', 'postgres', 'redis'))(
     const resubscribed = new Promise((resolve) => subscriber!.once('ready', resolve));
     proxy.drop();
     proxy.heal();
-    // A quarter of the capacity may stay set aside for allowances until the keeper is back.
-    let served = 0;
-    await until('the rest of the bucket', async () => {
-      const tokens = await client.served('api', 'k', 10);
-      return (served += tokens) >= 6;
-    });
-    expect(served).toBe(6);
+    await until('Redis', async () => !(await client.ask({ policy: 'api', key: 'k' })).failed);
+    expect(await client.served('api', 'k', 10)).toBe(6);
     await resubscribed;
   },
 );
@@ -231,11 +227,8 @@ describe.runIf(canRun('Two servers without Redis', 'postgres'))('two servers wit
 
     claim.mockRestore();
     expect((await client.closed).code).toBe(CLOSE_CODES.goingAway);
-    // A quarter of the capacity waits until the allowances that the old one gave have lapsed.
     const again = await WireClient.join(next, policies);
-    const atOnce = await again.served('api', 'k', 10);
-    const rest = atOnce < 6 ? await until('the rest', () => again.served('api', 'k', 10)) : 0;
-    expect(atOnce + rest).toBe(6);
+    expect(await again.served('api', 'k', 10)).toBe(6);
   });
 
   it.runIf(canRun('Moving to Redis', 'redis'))(

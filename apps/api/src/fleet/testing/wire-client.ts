@@ -4,6 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 
+/** Outlasts a change of keeper, and any pause of a loaded machine. */
+const PATIENCE_US = 30e6;
+
 /** A policy name that no other test uses. */
 export const freshName = (label = 'p') => `${label}-${randomUUID().slice(0, 8)}`;
 /** So slow that no test sees a token accrue. */
@@ -114,7 +117,8 @@ export class WireClient {
   /** How many of so many calls of cost 1 the ledger serves, once what it recalls for them is back. */
   async served(policy: string, key: string, calls: number, plan?: string) {
     for (let served = 0; ;) {
-      const answer = await this.ask({ policy, key, plan, calls: Array(calls - served).fill(1) });
+      const rest = Array(calls - served).fill(1);
+      const answer = await this.ask({ policy, key, plan, calls: rest, patienceUs: PATIENCE_US });
       if (answer.failed) throw new Error('The ledger failed');
       served += answer.served ?? 0;
       if (!answer.recalling) return served;

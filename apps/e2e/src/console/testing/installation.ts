@@ -36,6 +36,8 @@ async function startBalancer(port: number, replicas: RunningServer[]): Promise<S
     });
     incoming.pipe(forwarded).on('error', () => outgoing.destroy());
   });
+  // Replies carry the replicas' long Keep-Alive, so a client would reuse a connection as it is closed.
+  balancer.keepAliveTimeout = 0;
   await once(balancer.listen(port, LOOPBACK), 'listening');
   return balancer;
 }
