@@ -4,6 +4,7 @@ import type { LedgerClock } from '../clock';
 import { needlessAtUs } from '../stamped-entry';
 import type { EntryTable, ResidentEntry } from './entry-table';
 import { encodeLine } from './journal-line';
+import type { JournalExtent } from './journal-reader';
 import type { LedgerJournalStore, Segment } from './journal.store';
 
 /** Of heap, as the budget counts it. A line takes a millisecond or two to encode. */
@@ -37,20 +38,23 @@ export class Journal {
   private writingSinceMs: number | undefined;
   private isFailing = false;
   private isAbandoned = false;
+  private extent: JournalExtent = { lastId: 0, rows: 0 };
 
-  /** `log` is where the stored journal ends, and how many rows it has. */
   constructor(
     private readonly store: LedgerJournalStore,
     private readonly term: number,
     private readonly table: EntryTable,
     private readonly clock: LedgerClock,
     private readonly logger: Logger,
-    private readonly log: { lastId: number; rows: number },
   ) {}
 
   get isStalled(): boolean {
     const { writingSinceMs = Infinity } = this;
     return this.isFailing || performance.now() - writingSinceMs > STALLED_AFTER_MS;
+  }
+
+  continueFrom(extent: JournalExtent): void {
+    this.extent = extent;
   }
 
   touch(resident: ResidentEntry): void {
@@ -73,7 +77,7 @@ export class Journal {
       }
     }
     this.touched = [];
-    const isWasteful = this.log.rows > 2 * this.table.size + MIN_ROWS_TO_COMPACT;
+    const isWasteful = this.extent.rows > 2 * this.table.size + MIN_ROWS_TO_COMPACT;
     if (isWasteful && !this.compaction) void this.compact();
     this.write();
   }
@@ -113,8 +117,8 @@ export class Journal {
     while (this.hasWork) {
       if (!this.compaction && this.nextCompaction.length > 0) {
         const waiters = this.nextCompaction.splice(0);
-        this.compaction = { fromId: this.log.lastId + 1, residents: this.journaled(), waiters };
-        this.log.rows = 0;
+        this.compaction = { fromId: this.extent.lastId + 1, residents: this.journaled(), waiters };
+        this.extent.rows = 0;
       }
       await this.writeSegment();
     }
@@ -141,7 +145,7 @@ export class Journal {
     } while (lines.length < LINES_PER_SEGMENT);
 
     if (lines.length > 0) {
-      const segment: Segment = { id: ++this.log.lastId, lines };
+      const segment: Segment = { id: ++this.extent.lastId, lines };
       await this.retryUntilStored(() => this.store.append(this.term, segment));
     }
     if (!compaction || !isRewritten) return;
@@ -160,7 +164,7 @@ export class Journal {
     });
     for (const resident of latest) {
       resident.isJournaled = true;
-      this.log.rows += resident.sharers || 1;
+      this.extent.rows += resident.sharers || 1;
     }
     return encodeLine(latest, this.table);
   }
