@@ -16,11 +16,11 @@ export const spanMsSchema = z
   .transform((span) => (typeof span === 'number' ? span : durationMs(span)));
 
 /** Where a call stands among those that wait. Unset, its priority is normal and its tenant ''. */
-export const standingSchema = z.object({
+export const trafficClassSchema = z.object({
   priority: prioritySchema.optional(),
   tenant: tenantSchema.optional(),
 });
-export type Standing = z.output<typeof standingSchema>;
+export type TrafficClass = z.output<typeof trafficClassSchema>;
 
 /** Tokens served in one line: each priority's floor, and by "rank:tenant" the counts above it. */
 export const turnsSchema = z.object({

@@ -1,7 +1,7 @@
 // The order in which waiting calls are served: in one process's queue, in the ledger's line for
 // tokens, and in the line for slots. A higher priority goes first. Within a priority, the tenant that
 // has been served the fewest tokens goes first, and among equals the call that came first.
-import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/contracts';
+import { PRIORITIES, type Priority, type TrafficClass, type Turns } from '@spillway/contracts';
 
 /** A line remembers this many tenants. The others count as level with its floor. */
 export const MAX_TENANTS = 200;
@@ -51,16 +51,16 @@ export function floorAfterSettling(
 }
 
 /** A tenant's name in `Turns`. */
-export function turnName({ priority, tenant = '' }: Standing): string {
+export function turnName({ priority, tenant = '' }: TrafficClass): string {
   return `${rankOf(priority)}:${tenant}`;
 }
 
-export function servedTo(turns: Turns | undefined, standing: Standing): number {
-  return turns?.served[turnName(standing)] ?? turns?.floors[rankOf(standing.priority)] ?? 0;
+export function servedTo(turns: Turns | undefined, trafficClass: TrafficClass): number {
+  return turns?.served[turnName(trafficClass)] ?? turns?.floors[rankOf(trafficClass.priority)] ?? 0;
 }
 
 /** Sorts a line that is in order of arrival. */
-export function inTurn<Place extends Standing>(line: readonly Place[], turns?: Turns): Place[] {
+export function inTurn<Place extends TrafficClass>(line: readonly Place[], turns?: Turns): Place[] {
   return line
     .map((place, order) => ({
       place,
@@ -78,9 +78,9 @@ export function inTurn<Place extends Standing>(line: readonly Place[], turns?: T
  */
 export function afterServing(
   turns: Turns | undefined,
-  call: Standing,
+  call: TrafficClass,
   tokens: number,
-  others: readonly Standing[],
+  others: readonly TrafficClass[],
   slack = 0,
 ): Turns | undefined {
   // Where nobody names a tenant there is nothing to share.

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MAX_KEY_LENGTH, MAX_NAME_LENGTH } from '../policy/fields';
-import { MAX_TENANT_LENGTH, standingSchema, turnsSchema } from '../scheduling';
+import { MAX_TENANT_LENGTH, trafficClassSchema, turnsSchema } from '../scheduling';
 
 export const MAX_ASKS_PER_BATCH = 1000;
 export const MAX_CALLS_PER_BATCH = 10_000;
@@ -62,7 +62,7 @@ export const askSchema = z.object({
   /** Costs of the calls that wait for this answer, oldest first. */
   calls: z.array(whole).max(MAX_CALLS_PER_BATCH).optional(),
   /** The priority and tenant that those calls share, which say where they stand in line. */
-  ...standingSchema.shape,
+  ...trafficClassSchema.shape,
   /** Lease their tokens instead of charging them, because the calls may yet not go ahead. */
   escrow: z.boolean().optional(),
   /** A caller will wait for tokens: keep this instance's place in line. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { durationMs } from '../duration';
 import { keySchema, policyNameSchema } from '../policy/fields';
-import { standingSchema, turnsSchema } from '../scheduling';
+import { trafficClassSchema, turnsSchema } from '../scheduling';
 
 export const MAX_SLOT_ASKS_PER_MESSAGE = 1000;
 
@@ -9,7 +9,7 @@ const ticketId = z.number().int().min(0);
 const spanMs = z.number().min(0).max(durationMs('366d'));
 
 /** One thing that a holder says of one of its tickets. Saying it again changes nothing. */
-export const slotAskSchema = standingSchema.extend({
+export const slotAskSchema = trafficClassSchema.extend({
   /**
    * `take` wants a slot now or not at all, and `wait` a place in line too. `keep` states that a call
    * is running, whatever the limit. `release` gives up a slot or a place.

@@ -1,6 +1,6 @@
 // An admitted call's bill as plain JSON, so that another process can settle or cancel it.
 import type { Resets } from '@spillway/bucket';
-import type { Standing } from '@spillway/contracts';
+import type { TrafficClass } from '@spillway/contracts';
 import type { PolicySet } from '../policies/policy-set';
 import { UnlimitedTokens } from '../tokens/unlimited-tokens';
 import type { Bill } from './bill';
@@ -19,7 +19,7 @@ type ClaimRecord = [
 export type BillRecord = [
   claims: ClaimRecord[],
   charges: [cost: number, ...claims: number[]][],
-  standing?: Standing,
+  trafficClass?: TrafficClass,
 ];
 
 export function recordOf({ claims, charges }: Bill): BillRecord {
@@ -34,8 +34,8 @@ export function recordOf({ claims, charges }: Bill): BillRecord {
     ]),
     charges.map(({ cost, claims: own }) => [cost, ...own.map((claim) => claims.indexOf(claim))]),
   ];
-  const standing = claims.find((claim) => claim.standing)?.standing;
-  if (standing) record[2] = standing;
+  const trafficClass = claims.find((claim) => claim.trafficClass)?.trafficClass;
+  if (trafficClass) record[2] = trafficClass;
   return record;
 }
 
@@ -54,7 +54,7 @@ export function slotsIn([claims]: BillRecord): { policy: string; key: string; id
  * bucket: the server charges the ledger itself, so that a crash cannot lose the charge.
  */
 export function billFrom(
-  [claimRecords, chargeRecords, standing]: BillRecord,
+  [claimRecords, chargeRecords, trafficClass]: BillRecord,
   costs: readonly number[] | undefined,
   policies: PolicySet,
   nowUs: number,
@@ -73,7 +73,7 @@ export function billFrom(
     claim.source = new UnlimitedTokens(policy.rules);
     claim.chargedUntilEpochUs = charged === 0 ? Infinity : (charged ?? undefined);
     claim.chargedUnder = resets;
-    if (policy.waits) claim.standing = standing;
+    if (policy.waits) claim.trafficClass = trafficClass;
     claim.look(nowUs);
     return claim;
   });

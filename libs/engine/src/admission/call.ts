@@ -1,8 +1,8 @@
 import { toMicroseconds } from '@spillway/bucket';
-import { durationMs, type Priority, type Standing } from '@spillway/contracts';
+import { durationMs, type Priority, type TrafficClass } from '@spillway/contracts';
 import type { Timer } from '../host';
 import type { LivePolicy } from '../policies/live-policy';
-import type { Waiter } from '../scheduling/lane';
+import type { Waiter } from '../scheduling/tenant-queue';
 import type { Bill } from './bill';
 import type { Claim } from './claim';
 import type { Decision } from './decision';
@@ -67,7 +67,7 @@ export class Call implements Waiter {
   }
 
   /** For the ledger, which needs telling only of what is not the default. */
-  get standing(): Standing | undefined {
+  get trafficClass(): TrafficClass | undefined {
     const { priority, tenant } = this;
     return priority === 'normal' && tenant === '' ? undefined : { priority, tenant };
   }

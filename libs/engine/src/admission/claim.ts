@@ -1,8 +1,8 @@
 import { BUCKET_CELLS, SPENT, carryOf, passesAtUs, settle, type Resets } from '@spillway/bucket';
-import type { AskReason, Policy, Priority, Standing } from '@spillway/contracts';
+import type { AskReason, Policy, Priority, TrafficClass } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 import type { Terms } from '../rules/policy-limits';
-import type { Place, Waiter } from '../scheduling/lane';
+import type { Place, Waiter } from '../scheduling/tenant-queue';
 import type { Queue } from '../scheduling/queue';
 import type { SlotTicket, Slots } from '../scheduling/slots';
 import type { TimeByCause, WaitCause } from '../scheduling/wait-causes';
@@ -23,7 +23,7 @@ export class Claim implements Want {
   /** The queue's times by cause when it joined. */
   timesAtJoining: TimeByCause | undefined = undefined;
   /** Set on admission by a policy whose calls wait: whose share a settling counts towards. */
-  standing: Standing | undefined = undefined;
+  trafficClass: TrafficClass | undefined = undefined;
   /** Set if the call had to wait on this key. */
   waitedFor: WaitCause | undefined = undefined;
   wasShadowRejected = false;
@@ -120,8 +120,8 @@ export class Claim implements Want {
 
   adjust(tokens: number, nowUs: number): void {
     if (!this.owes(tokens, nowUs)) return;
-    this.look(nowUs).adjust(tokens, nowUs, this.standing);
-    if (this.standing) this.queue?.noteServed(this.standing, tokens);
+    this.look(nowUs).adjust(tokens, nowUs, this.trafficClass);
+    if (this.trafficClass) this.queue?.noteServed(this.trafficClass, tokens);
     this.queue?.wake();
   }
 

@@ -162,7 +162,7 @@ export class Gate {
       if (claim.mode !== 'enforce') claim.look(nowUs);
       const wouldPass = claim.mode !== 'shadow' || this.evaluateShadow(call, claim, nowUs);
       if (isReservation || !wouldPass) continue;
-      if (claim.policy.waits) claim.standing = { priority: call.priority, tenant: call.tenant };
+      if (claim.policy.waits) claim.trafficClass = { priority: call.priority, tenant: call.tenant };
       claim.queue?.noteServed(call, claim.cost);
       // A slot that another process may release cannot be counted in this one.
       if (call.holdMs === undefined) claim.takeSlot(call.priority, nowUs);

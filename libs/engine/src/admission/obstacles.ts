@@ -137,7 +137,7 @@ function findShortage(
 function intentOf(call: Call, { queue, policy }: Claim): Intent {
   if (call.horizonUs) return 'reserve';
   // What is known of the fleet's line may be for a call that stands elsewhere in it.
-  return policy.waits && (queue || call.standing) ? 'wait' : 'take';
+  return policy.waits && (queue || call.trafficClass) ? 'wait' : 'take';
 }
 
 function canReserve({ horizonUs }: Call, claim: Claim, shortage: Shortage, nowUs: number): boolean {

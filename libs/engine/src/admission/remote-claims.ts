@@ -28,8 +28,13 @@ export function takeRemotely(
     !survey(call, local, remote[0]!.policy.clock.nowUs()).obstacle &&
     remote.every((claim) => !claim.slotsAreFull && claim.tokensAhead(call) === undefined);
   const willWait = remote.some(({ place }) => place !== undefined);
-  const { standing } = call;
-  ask(remote, { willWait, standing, confirm: needsConfirming ? confirm : undefined }, done, nowUs);
+  const { trafficClass } = call;
+  ask(
+    remote,
+    { willWait, trafficClass, confirm: needsConfirming ? confirm : undefined },
+    done,
+    nowUs,
+  );
 }
 
 /** The ledger charges ahead for one key at a time, so a refusal undoes the other keys' charges. */

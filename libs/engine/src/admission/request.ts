@@ -1,4 +1,4 @@
-import type { Standing } from '@spillway/contracts';
+import type { TrafficClass } from '@spillway/contracts';
 import type { LivePolicy } from '../policies/live-policy';
 
 export interface ChargeOptions {
@@ -17,7 +17,7 @@ export interface LimitRequest {
 }
 
 /** What holds for a call as a whole, however many limits it names. */
-export interface CallOptions extends Standing {
+export interface CallOptions extends TrafficClass {
   /** Milliseconds or a duration. It can only shorten a policy's. */
   readonly maxWait?: number | string | undefined;
   /** Its slots are released by their receipt, from any process, or else end after this long. 0 takes none. */

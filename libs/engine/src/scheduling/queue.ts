@@ -1,6 +1,6 @@
-import { PRIORITIES, type Priority, type Standing, type Turns } from '@spillway/contracts';
+import { PRIORITIES, type Priority, type TrafficClass, type Turns } from '@spillway/contracts';
 import { rankOf } from '@spillway/lease/turns';
-import type { Place, Waiter } from './lane';
+import type { Place, Waiter } from './tenant-queue';
 import { Level } from './level';
 import { WaitCauses } from './wait-causes';
 
@@ -86,7 +86,7 @@ export class Queue {
     this.wakingNewFirst(() => this.levelOf(place.waiter.priority).leave(place));
   }
 
-  noteServed({ priority = 'normal', tenant = '' }: Standing, tokens: number): void {
+  noteServed({ priority = 'normal', tenant = '' }: TrafficClass, tokens: number): void {
     this.wakingNewFirst(() => this.levelOf(priority).noteServed(tenant, tokens));
   }
 

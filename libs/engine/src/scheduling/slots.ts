@@ -1,4 +1,4 @@
-import type { Policy, Standing, Turns } from '@spillway/contracts';
+import type { Policy, TrafficClass, Turns } from '@spillway/contracts';
 
 /** A call's request for one of the fleet's slots, and then the slot. */
 export interface SlotTicket {
@@ -13,7 +13,7 @@ export interface SlotTicket {
   release(): void;
 }
 
-export interface SlotRequest extends Standing {
+export interface SlotRequest extends TrafficClass {
   readonly policy: string;
   readonly key: string;
   readonly willWait: boolean;

@@ -5,7 +5,7 @@ import {
   type PolicyDeclaration,
   type SlotAnswer,
   type SlotAsks,
-  type Standing,
+  type TrafficClass,
 } from '@spillway/contracts';
 import * as digests from '@spillway/contracts/keys';
 import { LocalResult } from '@spillway/lease';
@@ -29,7 +29,7 @@ const TIMEOUT_MS = 250;
 const STEP_US = 10_000;
 const AFTER_REFUSAL_US = 500_000;
 
-export interface ScheduledCall extends SimulatedCall, Standing {
+export interface ScheduledCall extends SimulatedCall, TrafficClass {
   /** From its admission until it releases its slot. */
   readonly runsForUs: number;
   /** What it takes at first, if that is not its cost. */
@@ -38,7 +38,7 @@ export interface ScheduledCall extends SimulatedCall, Standing {
   wasPaused?: boolean;
 }
 
-export interface Workload extends Standing {
+export interface Workload extends TrafficClass {
   readonly cost: number;
   readonly estimate?: number;
   readonly runsForUs?: number;

@@ -46,7 +46,7 @@ it.each<[string, SchedulingPromise, SchedulingScenario, () => unknown]>([
         options,
         ...rest
       ) {
-        ask.call(this, wants, { ...options, standing: undefined }, ...rest);
+        ask.call(this, wants, { ...options, trafficClass: undefined }, ...rest);
       }),
   ],
   [

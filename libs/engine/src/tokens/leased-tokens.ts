@@ -7,7 +7,7 @@ import {
   resolveTerms,
   type Policy,
   type PolicyCounts,
-  type Standing,
+  type TrafficClass,
 } from '@spillway/contracts';
 import {
   LocalResult,
@@ -133,8 +133,8 @@ export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
     this.inOutage = isOutage(this.holder.tryTake(this.state, cost, nowUs));
   }
 
-  adjust(tokens: number, nowUs: number, standing?: Standing): void {
-    if (standing) this.state.adjustmentsAt(nowUs).attribute(tokens, standing);
+  adjust(tokens: number, nowUs: number, trafficClass?: TrafficClass): void {
+    if (trafficClass) this.state.adjustmentsAt(nowUs).attribute(tokens, trafficClass);
     this.holder.adjust(this.state, tokens, nowUs);
   }
 

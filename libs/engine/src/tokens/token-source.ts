@@ -1,5 +1,5 @@
 import type { Cells, Overflow } from '@spillway/bucket';
-import type { AskReason, Standing, Turns } from '@spillway/contracts';
+import type { AskReason, TrafficClass, Turns } from '@spillway/contracts';
 import type { Terms } from '../rules/policy-limits';
 
 /** Whether a bucket has the tokens. `unknown`: only the ledger can say. */
@@ -31,8 +31,8 @@ export interface Bucket {
   readonly inOutage: boolean;
   /** Charges what `peek` has just allowed, or what a reservation takes ahead of the refill. */
   spend(cost: number, nowUs: number): void;
-  /** Charges `tokens` more, even into debt, or refunds them if negative. `standing` says whose share that is. */
-  adjust(tokens: number, nowUs: number, standing?: Standing): void;
+  /** Charges `tokens` more, even into debt, or refunds them if negative. `trafficClass` says whose share that is. */
+  adjust(tokens: number, nowUs: number, trafficClass?: TrafficClass): void;
 
   /** A call was refused for what `peek` said. */
   noteRefusal?(cost: number, nowUs: number): void;
@@ -65,7 +65,7 @@ export interface AskOptions {
   /** The call is first in its queue. If refused, it gets a place in the fleet's. */
   readonly willWait?: boolean;
   /** Unset for a normal priority and no tenant. */
-  readonly standing?: Standing | undefined;
+  readonly trafficClass?: TrafficClass | undefined;
   /** Has the last word, once all tokens are in hand. */
   readonly confirm?: (() => boolean) | undefined;
   /** Reserve: charge now if the refill covers the cost within this time. For a single bucket. */

@@ -5,7 +5,7 @@ import { TUNING } from '../tuning';
 import { adoptAnswered, noteShort } from './cached-balance';
 import type { KeyState } from './key-state';
 import { Lease } from './lease';
-import { isSameStanding, type PendingRequest } from './pending-call';
+import { isSameTrafficClass, type PendingRequest } from './pending-call';
 import { TrafficShare } from './traffic-share';
 
 /** One ask, and what is needed to make sense of its answer. */
@@ -54,15 +54,15 @@ function addReport(ask: Ask, state: KeyState, nowUs: number): void {
   state.adjustments = undefined;
 }
 
-/** One ask has one horizon and one standing, so it takes the oldest calls for as long as they agree on those. */
+/** One ask has one horizon and one traffic class, so it takes the oldest calls for as long as they agree on those. */
 function addCalls(ask: Ask, { callers }: KeyState, maxCalls: number): readonly PendingRequest[] {
   if (!callers) return NO_REQUESTS;
   const waiting = callers.waiting?.filter(({ call }) => !call.isDecided) ?? [];
-  const { horizonUs, standing } = waiting[0]?.call ?? {};
+  const { horizonUs, trafficClass } = waiting[0]?.call ?? {};
   const calls: number[] = [];
   for (const { call, cost } of waiting) {
     if (call.horizonUs !== horizonUs || calls.length === maxCalls) break;
-    if (!isSameStanding(call.standing, standing)) break;
+    if (!isSameTrafficClass(call.trafficClass, trafficClass)) break;
     calls.push(cost);
     if (call.needsEscrow) ask.escrow = true;
     if (call.willWait) callers.isInLine = true;
@@ -71,8 +71,8 @@ function addCalls(ask: Ask, { callers }: KeyState, maxCalls: number): readonly P
   if (callers.isInLine) ask.inLine = true;
   if (calls.length === 0) return NO_REQUESTS;
   ask.calls = calls;
-  callers.standing = standing;
-  if (standing) Object.assign(ask, standing);
+  callers.trafficClass = trafficClass;
+  if (trafficClass) Object.assign(ask, trafficClass);
   if (horizonUs !== undefined) ask.horizonUs = horizonUs;
   return waiting;
 }

@@ -1,5 +1,5 @@
 import { nextResetEpochUs, type Limit } from '@spillway/bucket';
-import type { Ask, Standing } from '@spillway/contracts';
+import type { Ask, TrafficClass } from '@spillway/contracts';
 import { MAX_TENANTS, turnName } from '../turns';
 
 /** Charges and refunds outside any lease or allowance, of which the ledger has yet to hear. */
@@ -24,9 +24,9 @@ export class PendingAdjustments {
   }
 
   /** Says whose a charge or a refund is, so that it counts towards that tenant's share. */
-  attribute(tokens: number, standing: Standing): void {
+  attribute(tokens: number, trafficClass: TrafficClass): void {
     const settled = (this.settledByTenant ??= new Map());
-    const name = turnName(standing);
+    const name = turnName(trafficClass);
     if (settled.size < MAX_TENANTS || settled.has(name))
       settled.set(name, clampToSafe((settled.get(name) ?? 0) + tokens));
   }

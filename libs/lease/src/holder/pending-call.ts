@@ -1,4 +1,4 @@
-import type { AskReason, Standing, Turns } from '@spillway/contracts';
+import type { AskReason, TrafficClass, Turns } from '@spillway/contracts';
 import type { KeyState } from './key-state';
 import type { LocalResult } from './outcome';
 
@@ -15,7 +15,7 @@ export interface LeaseTakeOptions {
    */
   readonly willWait?: boolean;
   /** Where the call stands among those that wait. Unset for a normal priority and no tenant. */
-  readonly standing?: Standing | undefined;
+  readonly trafficClass?: TrafficClass | undefined;
   /** Reserve: charge now if the refill covers the cost within this time. For a single request. */
   readonly horizonUs?: number;
   /** Asked once all tokens are in hand. On false nothing is charged, and the call is `withdrawn`. */
@@ -48,7 +48,7 @@ export interface PendingRequest extends TokenRequest {
 export interface PendingCall {
   readonly requests: PendingRequest[];
   readonly willWait: boolean;
-  readonly standing: Standing | undefined;
+  readonly trafficClass: TrafficClass | undefined;
   readonly horizonUs: number | undefined;
   readonly confirm: (() => boolean) | undefined;
   /** It may yet not go ahead, so the ledger must lend its tokens and not charge them. */
@@ -73,13 +73,16 @@ export class Callers {
   /** This instance has a place in the fleet's line for the key. */
   isInLine = false;
   /** Whose were the calls last asked for. What the ledger withheld from them says nothing for others. */
-  standing: Standing | undefined = undefined;
+  trafficClass: TrafficClass | undefined = undefined;
   /** When, by the last answer, those ahead in line and the first call here will all have been served. */
   turnAtUs = Infinity;
   /** From the last answer: what each tenant has had across the fleet. */
   turns: Turns | undefined = undefined;
 }
 
-export function isSameStanding(one: Standing | undefined, other: Standing | undefined): boolean {
+export function isSameTrafficClass(
+  one: TrafficClass | undefined,
+  other: TrafficClass | undefined,
+): boolean {
   return one?.priority === other?.priority && one?.tenant === other?.tenant;
 }

@@ -11,7 +11,7 @@ import { peekInOutage } from './outage';
 import { LocalResult } from './outcome';
 import {
   Callers,
-  isSameStanding,
+  isSameTrafficClass,
   type TokenRequest,
   type OnTakeResult,
   type PendingCall,
@@ -42,12 +42,12 @@ export class PendingCalls {
     deadlineUs: number,
     nowUs: number,
   ): void {
-    const { willWait = false, standing, horizonUs, confirm } = options;
+    const { willWait = false, trafficClass, horizonUs, confirm } = options;
     const needsEscrow = horizonUs === undefined && (requests.length > 1 || confirm !== undefined);
     const call: PendingCall = {
       requests: [],
       willWait,
-      standing,
+      trafficClass,
       horizonUs,
       confirm,
       needsEscrow,
@@ -176,8 +176,9 @@ export class PendingCalls {
     if (request.isWaived) return LocalResult.admitted;
     const outcome = this.local.peek(state, cost, call.willWait, nowUs);
     // Only the ledger can say whether an empty bucket will refill within a reservation's horizon,
-    // and who is ahead of a call with another standing than the last.
-    const changesTheAsk = call.horizonUs || !isSameStanding(call.standing, state.callers!.standing);
+    // and who is ahead of a call with another traffic class than the last.
+    const changesTheAsk =
+      call.horizonUs || !isSameTrafficClass(call.trafficClass, state.callers!.trafficClass);
     if (outcome !== LocalResult.unknown && !(outcome === LocalResult.empty && changesTheAsk))
       return outcome;
     if (!isOutOfTime) return LocalResult.unknown;

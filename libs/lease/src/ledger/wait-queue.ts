@@ -1,4 +1,4 @@
-import type { Standing } from '@spillway/contracts';
+import type { TrafficClass } from '@spillway/contracts';
 import { afterServing, inTurn } from '../turns';
 import type { LedgerEntry } from './entry';
 
@@ -7,14 +7,14 @@ import type { LedgerEntry } from './entry';
  * or its place lapses, so tokens never sit on an instance that is no longer hungry. It stands
  * for the first call of the instance's queue. The line is kept in order of arrival, and served in turn.
  */
-export interface QueuePlace extends Standing {
+export interface QueuePlace extends TrafficClass {
   readonly holder: string;
   tokens: number;
   expiresAtUs: number;
 }
 
-/** An instance, and the standing of the calls that it asks for. */
-export type Asker = Standing & { readonly holder: string };
+/** An instance, and the traffic class of the calls that it asks for. */
+export type Asker = TrafficClass & { readonly holder: string };
 
 /** Tokens due to those ahead of `asker`, who is last among equals if it has no place. Without one: to all. */
 export function tokensAhead(entry: LedgerEntry, asker: Asker | undefined, nowUs: number): number {
@@ -46,8 +46,8 @@ export function noteServed(entry: LedgerEntry, asker: Asker, tokens: number): vo
 }
 
 export function standInLine(entry: LedgerEntry, place: QueuePlace): void {
-  const standing = entry.line?.find(({ holder }) => holder === place.holder);
-  if (standing) Object.assign(standing, place);
+  const trafficClass = entry.line?.find(({ holder }) => holder === place.holder);
+  if (trafficClass) Object.assign(trafficClass, place);
   else (entry.line ??= []).push(place);
 }
 

@@ -1,5 +1,5 @@
 // The server's half of fleet-wide `maxConcurrent`. It is pure, so it runs in memory and on Redis alike.
-import type { SlotAnswer, SlotAsk, Standing, Turns } from '@spillway/contracts';
+import type { SlotAnswer, SlotAsk, TrafficClass, Turns } from '@spillway/contracts';
 import { afterServing, inTurn } from '../turns';
 import { SLOT_LAPSE_US } from './timing';
 
@@ -8,7 +8,7 @@ const LONGEST_LINE = 5000;
 
 export type HolderAsk = SlotAsk & { readonly holder: string };
 
-interface Place extends Standing {
+interface Place extends TrafficClass {
   readonly holder: string;
   readonly id: number;
   readonly forMs?: number | undefined;

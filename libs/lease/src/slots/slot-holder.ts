@@ -3,7 +3,7 @@ import {
   type SlotAnswer,
   type SlotAsk,
   type SlotAsks,
-  type Standing,
+  type TrafficClass,
   type Turns,
 } from '@spillway/contracts';
 import { SLOT_RENEWAL_MS } from './timing';
@@ -16,7 +16,7 @@ export interface SlotHolderOptions {
   later(delayMs: number, work: () => void): void;
 }
 
-interface Request extends Standing {
+interface Request extends TrafficClass {
   readonly policy: string;
   readonly key: string;
   readonly willWait: boolean;

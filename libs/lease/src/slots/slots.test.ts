@@ -1,4 +1,4 @@
-import type { SlotAnswer, SlotAsk, Standing } from '@spillway/contracts';
+import type { SlotAnswer, SlotAsk, TrafficClass } from '@spillway/contracts';
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { applySlotAsks, SlotHolder, type SlotEntry } from '.';
@@ -33,7 +33,7 @@ function fleet(limit: number, size: number, outageLimit = Math.ceil(limit / size
   });
   const request = (
     at: number,
-    more: Standing & { willWait?: boolean; forMs?: number } = {},
+    more: TrafficClass & { willWait?: boolean; forMs?: number } = {},
     changed = () => {},
   ) =>
     holders[at]!.request(
@@ -58,9 +58,9 @@ it('never runs more than the limit, serves every call, and leaves nothing behind
       (limit, calls) => {
         const { server, request } = fleet(limit, 3);
         let [running, peak, done] = [0, 0, 0];
-        for (const { at, afterMs, runsMs, ...standing } of calls) {
+        for (const { at, afterMs, runsMs, ...trafficClass } of calls) {
           vi.advanceTimersByTime(afterMs);
-          const ticket = request(at, standing, () => {
+          const ticket = request(at, trafficClass, () => {
             if (ticket.state !== 'held') return;
             peak = Math.max(peak, ++running);
             setTimeout(() => (running--, done++, ticket.release()), runsMs);

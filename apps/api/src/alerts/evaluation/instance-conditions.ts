@@ -14,9 +14,9 @@ export interface OutageCount {
 
 const elapsed = (elapsedMs: number): string => ms(Math.max(1000, elapsedMs), { long: true });
 
-function behind(member: FleetInstance, windowMs: number, nowMs: number): Reading | undefined {
-  if (member.lostAtMs !== null || member.behindSinceMs === null) return undefined;
-  const behindMs = nowMs - member.behindSinceMs;
+function behind(instance: FleetInstance, windowMs: number, nowMs: number): Reading | undefined {
+  if (instance.lostAtMs !== null || instance.behindSinceMs === null) return undefined;
+  const behindMs = nowMs - instance.behindSinceMs;
   if (behindMs < windowMs) return undefined;
   return {
     value: Math.round(behindMs / 1000),
@@ -25,16 +25,16 @@ function behind(member: FleetInstance, windowMs: number, nowMs: number): Reading
 }
 
 function inOutage(
-  member: FleetInstance,
+  instance: FleetInstance,
   decisions: number,
   rule: InstanceCondition,
   nowMs: number,
 ): Reading | undefined {
-  const lostMs = nowMs - (member.lostAtMs ?? -Infinity);
+  const lostMs = nowMs - (instance.lostAtMs ?? -Infinity);
   if (lostMs < durationMs(rule.window)) {
     const summary =
-      member.status === 'refused'
-        ? `was refused by the server ${elapsed(lostMs)} ago: ${member.refusal}`
+      instance.status === 'refused'
+        ? `was refused by the server ${elapsed(lostMs)} ago: ${instance.refusal}`
         : `lost its connection ${elapsed(lostMs)} ago, and has not come back`;
     return { value: decisions, summary };
   }
@@ -45,7 +45,7 @@ function inOutage(
 
 export function observeInstances(
   rule: InstanceCondition,
-  members: FleetInstance[],
+  instances: FleetInstance[],
   outages: OutageCount[],
   nowMs: number,
 ): Observation[] {
@@ -54,21 +54,20 @@ export function observeInstances(
     if ((rule.policy ?? policy) !== policy) continue;
     decisionsOf.set(instanceId, (decisionsOf.get(instanceId) ?? 0) + outageDecisions);
   }
-  return members
-    .flatMap((member) => {
+  return instances
+    .flatMap((instance) => {
       const reading =
         rule.kind === 'instance-behind'
-          ? behind(member, durationMs(rule.window), nowMs)
-          : inOutage(member, decisionsOf.get(member.id) ?? 0, rule, nowMs);
+          ? behind(instance, durationMs(rule.window), nowMs)
+          : inOutage(instance, decisionsOf.get(instance.id) ?? 0, rule, nowMs);
       if (!reading) return [];
-      const instance = {
-        id: member.id,
-        name: `${member.service} on ${member.host}, pid ${member.pid}`,
-      };
       return {
         policy: rule.policy ?? null,
         key: null,
-        instance,
+        instance: {
+          id: instance.id,
+          name: `${instance.service} on ${instance.host}, pid ${instance.pid}`,
+        },
         absence: false,
         ...reading,
         breached: true,

@@ -24,7 +24,7 @@ export interface EvaluationContext extends FleetFacts {
   nowMs: number;
   /** Shares its reads among the rules of one pass. */
   measure: MeasureUsage;
-  members: FleetInstance[];
+  instances: FleetInstance[];
 }
 
 const absenceOf = (policy: string): Observation => ({
@@ -55,7 +55,7 @@ export class Observer {
 
   async readContext(): Promise<EvaluationContext> {
     const catalog = await this.catalog.fresh();
-    const members = await this.roster.members();
+    const instances = await this.roster.instances();
     const nowMs = Date.now();
     const shared = new SharedReads();
     const hasSecrets = catalog.all().some(({ policy }) => policy.secretKeys);
@@ -72,17 +72,19 @@ export class Observer {
       atLeast: 0,
       limit: MAX_ALERTS_PER_RULE,
     });
-    const present = members.filter(({ lostAtMs }) => lostAtMs === null);
+    const present = instances.filter(({ lostAtMs }) => lostAtMs === null);
     const connectedIds = new Set(present.map(({ id }) => id));
     const connected = new Set(present.flatMap(({ policies }) => policies));
     const reporting = new Set([...connected, ...called.map(({ policy }) => policy)]);
     const lostAtMs = new Map(
-      members
-        .filter((member) => member.lostAtMs !== null)
+      instances
+        .filter((instance) => instance.lostAtMs !== null)
         .sort((a, b) => a.lostAtMs! - b.lostAtMs!)
-        .flatMap((member) => member.policies.map((policy) => [policy, member.lostAtMs!] as const)),
+        .flatMap((instance) =>
+          instance.policies.map((policy) => [policy, instance.lostAtMs!] as const),
+        ),
     );
-    return { nowMs, measure, catalog, members, lostAtMs, connected, connectedIds, reporting };
+    return { nowMs, measure, catalog, instances, lostAtMs, connected, connectedIds, reporting };
   }
 
   observe(
@@ -121,15 +123,15 @@ export class Observer {
     rule: InstanceCondition,
     context: EvaluationContext,
   ): Promise<RuleFindings> {
-    const members = context.members.filter(
+    const instances = context.instances.filter(
       ({ policies }) => !rule.policy || policies.includes(rule.policy),
     );
     const outages =
       rule.kind === 'instance-outage' ? await this.sources.linkCounts(durationMs(rule.window)) : [];
     return {
-      observations: observeInstances(rule, members, outages, context.nowMs),
+      observations: observeInstances(rule, instances, outages, context.nowMs),
       truncated: false,
-      hasData: members.some(({ lostAtMs }) => lostAtMs === null),
+      hasData: instances.some(({ lostAtMs }) => lostAtMs === null),
       noDataPolicies: [],
     };
   }

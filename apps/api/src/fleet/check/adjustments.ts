@@ -17,7 +17,7 @@ export class Adjustments {
       const pending = this.pendingOf(claim);
       if (owed > 0) pending.extra += owed;
       else pending.refund -= owed;
-      if (claim.standing) pending.attribute(owed, claim.standing);
+      if (claim.trafficClass) pending.attribute(owed, claim.trafficClass);
     }
   }
 

@@ -82,7 +82,7 @@ export class Gateway implements OnModuleInit {
       scheduler,
       slots,
       joined: (session) => {
-        const stopListening = slots.listen(session.member!.id, (answers) =>
+        const stopListening = slots.listen(session.instance!.id, (answers) =>
           session.connection.send({ type: 'slot-answers', answers }),
         );
         this.stopListening.set(session, stopListening);
@@ -142,8 +142,8 @@ export class Gateway implements OnModuleInit {
       this.sessions.delete(socket);
       this.subscriptions.remove(session);
       this.stopListening.get(session)?.();
-      if (session.member)
-        this.roster.leave(session.member, code === NORMAL_CLOSURE ? 'closed' : 'lost');
+      if (session.instance)
+        this.roster.leave(session.instance, code === NORMAL_CLOSURE ? 'closed' : 'lost');
     });
   }
 

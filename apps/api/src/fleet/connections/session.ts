@@ -53,7 +53,7 @@ export interface SessionServices {
 /** One instance's connection, from its hello to its end. */
 export class InstanceSession {
   /** Set once it has joined. */
-  member: InstanceRecord | undefined;
+  instance: InstanceRecord | undefined;
   /** The policies that it is told of: those it declares, and their parents. */
   followed: ReadonlySet<string> = new Set();
   /** It may yet return leases of, and report on, a policy that was a parent a moment ago. */
@@ -61,7 +61,7 @@ export class InstanceSession {
   private readonly outbox: SyncOutbox;
   private readonly reports: ReportInbox;
   private readonly renewals = new RenewalGate(
-    () => this.member!.behindSinceMs !== null,
+    () => this.instance!.behindSinceMs !== null,
     (message) => this.passToKeeper(message),
   );
   /** What came after the hello while its policies were being declared. */
@@ -90,7 +90,7 @@ export class InstanceSession {
     this.connection.heard();
     try {
       if (this.early) return this.keepEarly(this.early, frame);
-      if (this.member && startsAsReport(frame)) this.reports.add(frame);
+      if (this.instance && startsAsReport(frame)) this.reports.add(frame);
       else this.handle(readMessage(frame), frame);
       this.received++;
     } catch (error) {
@@ -102,7 +102,7 @@ export class InstanceSession {
     try {
       this.connection.beat();
       this.outbox.beat();
-      if (!this.member && !this.early && ++this.heartbeats > HEARTBEATS_TO_SAY_HELLO) {
+      if (!this.instance && !this.early && ++this.heartbeats > HEARTBEATS_TO_SAY_HELLO) {
         throw new ConnectionRefused('badMessage', 'No hello came');
       }
     } catch (error) {
@@ -123,7 +123,7 @@ export class InstanceSession {
   sync(frames: SyncFrames): void {
     this.sentVersion = frames.version;
     this.outbox.add(frames);
-    this.member!.behindSinceMs ??= Date.now();
+    this.instance!.behindSinceMs ??= Date.now();
   }
 
   end(error: unknown): void {
@@ -131,7 +131,7 @@ export class InstanceSession {
     const wasOpen = this.connection.isOpen;
     this.connection.close(refusal);
     if (!wasOpen) return;
-    const { id, service } = this.member ?? {};
+    const { id, service } = this.instance ?? {};
     const about = { instance: id, service, token: this.actor.name };
     if (refusal.kind === 'serverError') {
       this.services.logger.error({ ...about, err: error }, 'A connection failed');
@@ -142,7 +142,7 @@ export class InstanceSession {
   }
 
   private handle(message: InstanceMessage | undefined, frame: Buffer): void {
-    const { member, connection } = this;
+    const { instance, connection } = this;
     if (!message) return;
     if (message.type === 'ping') {
       const { clockMs, sent = 0 } = message;
@@ -154,7 +154,7 @@ export class InstanceSession {
         sent: connection.sent,
       });
     }
-    if ((message.type === 'hello') === (member !== undefined)) {
+    if ((message.type === 'hello') === (instance !== undefined)) {
       throw new ConnectionRefused('badMessage', 'A hello comes first, and once');
     }
     switch (message.type) {
@@ -172,7 +172,7 @@ export class InstanceSession {
       case 'report':
         return this.reports.add(frame);
       case 'applied':
-        return this.applied(member!, message.version, message.except);
+        return this.applied(instance!, message.version, message.except);
     }
   }
 
@@ -192,8 +192,8 @@ export class InstanceSession {
       notCreated,
     });
     this.reports.lastSeq = hello.reported;
-    this.member = roster.join(hello, policies, this.actor);
-    this.member.notCreated = notCreated;
+    this.instance = roster.join(hello, policies, this.actor);
+    this.instance.notCreated = notCreated;
     joined(this);
     for (const frame of early) this.receive(frame);
   }
@@ -204,14 +204,14 @@ export class InstanceSession {
     }
   }
 
-  private applied(member: InstanceRecord, version: number, except: Unapplied[] = []): void {
+  private applied(instance: InstanceRecord, version: number, except: Unapplied[] = []): void {
     if (version > this.sentVersion)
       throw new ConnectionRefused('badMessage', 'version: was never sent');
-    member.appliedVersion = version;
-    member.unapplied = except;
-    if (except.length > 0) member.behindSinceMs ??= Date.now();
-    else member.behindSinceMs = version === this.sentVersion ? null : Date.now();
-    this.services.roster.changed(member);
+    instance.appliedVersion = version;
+    instance.unapplied = except;
+    if (except.length > 0) instance.behindSinceMs ??= Date.now();
+    else instance.behindSinceMs = version === this.sentVersion ? null : Date.now();
+    this.services.roster.changed(instance);
     this.renewals.review();
   }
 
@@ -219,7 +219,7 @@ export class InstanceSession {
     if (message.type === 'renew') {
       message.policies &&= message.policies.filter((policy) => this.followed.has(policy));
     }
-    this.services.ledger.allowances.receive(this.member!.id, message);
+    this.services.ledger.allowances.receive(this.instance!.id, message);
   }
 
   private ask(batch: AskBatch): void {
@@ -234,7 +234,7 @@ export class InstanceSession {
       if (asks.length > batch.asks.length) answers = packAnswers(answers);
       this.connection.send({ type: 'answer', seq, answers });
     };
-    const answers = this.services.ledger.answer(this.member!.id, { ...batch, asks: allowed });
+    const answers = this.services.ledger.answer(this.instance!.id, { ...batch, asks: allowed });
     if (Array.isArray(answers)) return reply(answers);
 
     const count = (change: number): void =>
@@ -254,14 +254,15 @@ export class InstanceSession {
     if (answers.length > 0) this.connection.send({ type: 'slot-answers', answers });
     // An instance's slots last only while it renews them.
     for (const ask of allowed) ask.forMs = undefined;
-    void this.services.slots.submit(this.member!.id, allowed);
+    void this.services.slots.submit(this.instance!.id, allowed);
   }
 
   private pause({ seq, policy, key, forMs }: PauseRequest): void {
     const acknowledge = (refused?: string): void =>
       this.connection.send({ type: 'pauses', pauses: [], acknowledged: seq, refused });
     // A parent is not enough: pausing it would stop other services' policies.
-    if (!this.member!.declared.includes(policy)) return acknowledge(`"${policy}" is not declared`);
+    if (!this.instance!.declared.includes(policy))
+      return acknowledge(`"${policy}" is not declared`);
     this.services.pauses.pause(policy, key, forMs).then(
       () => acknowledge(),
       // If the database is away, the instance sends it again.
@@ -271,7 +272,7 @@ export class InstanceSession {
 
   private store(report: Report): Promise<void> {
     report.frames = report.frames.filter(({ policy }) => this.mayUse(policy));
-    return this.services.intake.accept(this.member!, report).catch(() => {
+    return this.services.intake.accept(this.instance!, report).catch(() => {
       throw new ConnectionRefused('overloaded', 'The server cannot take reports at the moment');
     });
   }

@@ -46,7 +46,7 @@ export class Subscriptions {
   }
 
   add(session: InstanceSession): void {
-    const { id } = session.member!;
+    const { id } = session.instance!;
     // The instance has given that connection up, though the server has not noticed yet.
     this.byInstance.get(id)?.connection.terminate();
     this.byInstance.set(id, session);
@@ -55,7 +55,7 @@ export class Subscriptions {
 
   remove(session: InstanceSession): void {
     this.unfollow(session);
-    const id = session.member?.id ?? '';
+    const id = session.instance?.id ?? '';
     if (this.byInstance.get(id) === session) this.byInstance.delete(id);
   }
 
@@ -66,7 +66,7 @@ export class Subscriptions {
 
   private sendSnapshot(session: InstanceSession): void {
     const { state } = this.catalog;
-    const { declared } = session.member!;
+    const { declared } = session.instance!;
     if (declared.some((name) => !state.get(name))) {
       // The deletion and the hello crossed. Connecting again declares the policy anew.
       return session.end(new ConnectionRefused('goingAway', 'A declared policy was deleted'));

@@ -38,37 +38,38 @@ export class InstancesService {
 
   async list(query: InstancesQuery): Promise<Page<Instance>> {
     const { service, policy, tokenId, status, window } = query;
-    const members = (await this.roster.members()).filter(
-      (member) =>
-        (status === 'all' || member.status === status) &&
-        (service === undefined || member.service === service) &&
-        (tokenId === undefined || member.tokenId === tokenId) &&
-        (policy === undefined || member.policies.includes(policy)),
+    const instances = (await this.roster.instances()).filter(
+      (instance) =>
+        (status === 'all' || instance.status === status) &&
+        (service === undefined || instance.service === service) &&
+        (tokenId === undefined || instance.tokenId === tokenId) &&
+        (policy === undefined || instance.policies.includes(policy)),
     );
-    const page = pageInOrder(members, query, ({ service, host, id }) => [service, host, id]);
+    const page = pageInOrder(instances, query, ({ service, host, id }) => [service, host, id]);
     const ids = page.items.map(({ id }) => id);
     const counts = ids.length > 0 ? await this.sources.linkCounts(durationMs(window), ids) : [];
     const countsOf = groupBy(counts, ({ instanceId }) => instanceId);
     const differing = new Map<string, Set<string>>();
     const items: Instance[] = [];
-    for (const member of page.items) {
-      const differs = differing.get(member.declaration) ?? (await this.differingPolicies(member));
-      differing.set(member.declaration, differs);
-      const own = countsOf.get(member.id) ?? [];
+    for (const instance of page.items) {
+      const differs =
+        differing.get(instance.declaration) ?? (await this.differingPolicies(instance));
+      differing.set(instance.declaration, differs);
+      const own = countsOf.get(instance.id) ?? [];
       const byPolicy = groupBy(own, (row) => row.policy);
-      const declared = new Set(member.declared);
+      const declared = new Set(instance.declared);
       items.push({
-        ...summaryOf(member),
-        sdkVersion: member.sdkVersion,
-        status: member.status,
-        problems: problemsOf(member),
-        tokenName: member.tokenName,
-        replica: member.replica,
-        connectedAt: new Date(member.connectedAtMs).toISOString(),
-        lostAt: toTime(member.lostAtMs),
-        behindSince: toTime(member.behindSinceMs),
+        ...summaryOf(instance),
+        sdkVersion: instance.sdkVersion,
+        status: instance.status,
+        problems: problemsOf(instance),
+        tokenName: instance.tokenName,
+        replica: instance.replica,
+        connectedAt: new Date(instance.connectedAtMs).toISOString(),
+        lostAt: toTime(instance.lostAtMs),
+        behindSince: toTime(instance.behindSinceMs),
         stats: linkStatsOf(own),
-        policies: member.policies.map((name) => ({
+        policies: instance.policies.map((name) => ({
           name,
           declared: declared.has(name),
           differs: differs.has(name),
@@ -80,17 +81,17 @@ export class InstancesService {
   }
 
   async health(): Promise<FleetHealth> {
-    const members = await this.roster.members();
-    const connected = members.filter(({ status }) => status === 'connected');
+    const instances = await this.roster.instances();
+    const connected = instances.filter(({ status }) => status === 'connected');
     const byReplica = groupBy(connected, ({ replica }) => replica);
     const overdueMs = Date.now() - BEHIND_AFTER_MS;
     const counts = await this.sources.linkCounts(HEALTH_WINDOW_MS);
-    const listed = new Set(members.map(({ id }) => id));
+    const listed = new Set(instances.map(({ id }) => id));
     return {
       version: this.catalog.state.version,
       connected: connected.length,
-      lost: members.filter(({ status }) => status === 'lost').length,
-      refused: members.filter(({ status }) => status === 'refused').length,
+      lost: instances.filter(({ status }) => status === 'lost').length,
+      refused: instances.filter(({ status }) => status === 'refused').length,
       behind: connected.filter(({ behindSinceMs }) => (behindSinceMs ?? Infinity) < overdueMs)
         .length,
       services: [...groupBy(connected, ({ service }) => service)]
@@ -146,12 +147,12 @@ export class InstancesService {
   private async declarers(
     name: string,
   ): Promise<{ service: string; instances: number; code: Policy }[]> {
-    const members = (await this.roster.members()).filter(
+    const instances = (await this.roster.instances()).filter(
       ({ status, declared }) => status === 'connected' && declared.includes(name),
     );
     const declarers = [];
     for (const group of groupBy(
-      members,
+      instances,
       ({ declaration, service }) => declaration + service,
     ).values()) {
       const code = (await this.roster.declarationOf(group[0]!)).find(
@@ -162,8 +163,8 @@ export class InstancesService {
     return declarers;
   }
 
-  private async differingPolicies(member: FleetInstance): Promise<Set<string>> {
-    const differing = (await this.roster.declarationOf(member)).filter((code) => {
+  private async differingPolicies(instance: FleetInstance): Promise<Set<string>> {
+    const differing = (await this.roster.declarationOf(instance)).filter((code) => {
       const server = this.catalog.state.get(code.name)?.policy;
       return server && policyDifferences(code, server).length > 0;
     });

@@ -6,7 +6,7 @@ const DEAD_AFTER_MS = 5000;
 
 /** A mirror of what other replicas, and earlier runs of this server, have stored of their instances. */
 export class OtherReplicas {
-  readonly members = new Map<string, InstanceRecord>();
+  readonly instances = new Map<string, InstanceRecord>();
   /** This replica too. */
   running: Replica[] = [];
   /** By policy, how many instances that are connected to the others use it. */
@@ -22,28 +22,28 @@ export class OtherReplicas {
     private readonly isAlone: boolean,
   ) {}
 
-  /** Returns the members that changed. `latestOf` says which record of an instance is the newest. */
+  /** Returns the instances that changed. `latestOf` says which record of an instance is the newest. */
   async refresh(latestOf: (id: string) => InstanceRecord | undefined): Promise<InstanceRecord[]> {
     const { replicas, readAt } = await this.store.replicas();
     const changed = await this.store.changedElsewhere(this.replicaId, this.readAt);
     this.readAt = readAt ?? this.readAt;
-    for (const member of changed) this.stored.set(member.id, member);
+    for (const instance of changed) this.stored.set(instance.id, instance);
 
     const isRunning = ({ id, silentMs }: Replica): boolean =>
       id === this.replicaId || (!this.isAlone && silentMs < DEAD_AFTER_MS);
     this.running = replicas.filter(isRunning);
     const byId = new Map(replicas.map((replica) => [replica.id, replica]));
     const connected = new Map<string, { declared: string[]; count: number }>();
-    for (const member of this.stored.values()) {
-      const { id, status, declaration, declared } = member;
-      const replica = byId.get(member.replica);
+    for (const instance of this.stored.values()) {
+      const { id, status, declaration, declared } = instance;
+      const replica = byId.get(instance.replica);
       if (status === 'connected' && !(replica && isRunning(replica))) {
-        const leftAtMs = this.members.get(id)?.leftAtMs ?? Date.now() - (replica?.silentMs ?? 0);
-        this.members.set(id, { ...member, status: 'lost', leftAtMs });
+        const leftAtMs = this.instances.get(id)?.leftAtMs ?? Date.now() - (replica?.silentMs ?? 0);
+        this.instances.set(id, { ...instance, status: 'lost', leftAtMs });
         continue;
       }
-      this.members.set(id, member);
-      if (status !== 'connected' || latestOf(id) !== member) continue;
+      this.instances.set(id, instance);
+      if (status !== 'connected' || latestOf(id) !== instance) continue;
       connected.set(declaration, { declared, count: (connected.get(declaration)?.count ?? 0) + 1 });
     }
 
@@ -61,9 +61,9 @@ export class OtherReplicas {
   }
 
   forgetLeftBefore(cutoffMs: number): void {
-    for (const { id, leftAtMs } of this.members.values()) {
+    for (const { id, leftAtMs } of this.instances.values()) {
       if (leftAtMs === null || leftAtMs >= cutoffMs) continue;
-      this.members.delete(id);
+      this.instances.delete(id);
       this.stored.delete(id);
     }
   }

@@ -36,7 +36,7 @@ export class RolloutService {
       const changed = once(this.roster, 'change', { signal: AbortSignal.timeout(POLL_MS) }).catch(
         () => {},
       );
-      const rollout = tally(await this.roster.members(), versions);
+      const rollout = tally(await this.roster.instances(), versions);
       const nowMs = performance.now();
       if (rollout.applied === rollout.total || nowMs >= deadlineMs || this.lifecycle.stopping) {
         return rollout;
@@ -47,8 +47,8 @@ export class RolloutService {
   }
 }
 
-function tally(members: FleetInstance[], versions: Map<string, number>): Rollout {
-  const users = members.filter(({ policies }) => policies.some((name) => versions.has(name)));
+function tally(instances: FleetInstance[], versions: Map<string, number>): Rollout {
+  const users = instances.filter(({ policies }) => policies.some((name) => versions.has(name)));
   const behind = users.filter(
     ({ policies, appliedVersion, unapplied = [] }) =>
       policies.some((name) => (versions.get(name) ?? -1) > (appliedVersion ?? -1)) ||
@@ -63,6 +63,6 @@ function tally(members: FleetInstance[], versions: Map<string, number>): Rollout
     applied: total - stragglers.length,
     total,
     stragglers: named(stragglers),
-    lost: named(behind.filter((member) => !isConnected(member))),
+    lost: named(behind.filter((instance) => !isConnected(instance))),
   };
 }

@@ -39,7 +39,7 @@ export class RosterStore {
   }
 
   /** That an instance is lost does not replace another replica's word that it is there. */
-  async save(members: InstanceRecord[]): Promise<void> {
+  async save(instances: InstanceRecord[]): Promise<void> {
     await this.database.query(
       `INSERT INTO fleet_instances AS stored (id, replica_id, status, declaration, member, updated_at)
        SELECT *, now() FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]) ORDER BY 1
@@ -48,11 +48,11 @@ export class RosterStore {
          (excluded.replica_id, excluded.status, excluded.declaration, excluded.member, now())
        WHERE excluded.status <> 'lost' OR stored.replica_id = excluded.replica_id`,
       [
-        members.map(({ id }) => id),
-        members.map(({ replica }) => replica),
-        members.map(({ status }) => status),
-        members.map(({ declaration }) => declaration),
-        members.map((member) => JSON.stringify(member)),
+        instances.map(({ id }) => id),
+        instances.map(({ replica }) => replica),
+        instances.map(({ status }) => status),
+        instances.map(({ declaration }) => declaration),
+        instances.map((instance) => JSON.stringify(instance)),
       ],
     );
   }

@@ -70,7 +70,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     const declaration = hash('sha256', JSON.stringify(policies));
     this.declarations.set(declaration, policies);
     this.unsavedDeclarations.add(declaration);
-    const member: InstanceRecord = {
+    const instance: InstanceRecord = {
       ...{ id, service, host, pid, sdkVersion, declaration },
       tokenId: token.id,
       tokenName: token.name,
@@ -83,52 +83,52 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
       behindSinceMs: null,
     };
     this.departed.delete(this.here.get(id)!);
-    this.here.set(id, member);
-    this.changed(member);
-    return member;
+    this.here.set(id, instance);
+    this.changed(instance);
+    return instance;
   }
 
-  refuse(member: InstanceRecord, refusal: string): void {
-    member.refusal = refusal;
-    this.leave(member, 'refused');
+  refuse(instance: InstanceRecord, refusal: string): void {
+    instance.refusal = refusal;
+    this.leave(instance, 'refused');
   }
 
-  leave(member: InstanceRecord, status: Exclude<InstanceRecord['status'], 'connected'>): void {
-    member.status = status;
-    member.leftAtMs = Date.now();
-    this.changed(member);
-    if (this.departed.add(member).size > MAX_DEPARTED)
+  leave(instance: InstanceRecord, status: Exclude<InstanceRecord['status'], 'connected'>): void {
+    instance.status = status;
+    instance.leftAtMs = Date.now();
+    this.changed(instance);
+    if (this.departed.add(instance).size > MAX_DEPARTED)
       this.drop(this.departed.values().next().value!);
   }
 
-  changed(member: InstanceRecord): void {
-    if (this.here.get(member.id) !== member) return;
-    this.unsaved.set(member.id, member);
+  changed(instance: InstanceRecord): void {
+    if (this.here.get(instance.id) !== instance) return;
+    this.unsaved.set(instance.id, instance);
     this.emit('change');
   }
 
   /** All but those that closed. Other replicas' are as of a moment ago, or as last known without the database. */
-  async members(): Promise<FleetInstance[]> {
+  async instances(): Promise<FleetInstance[]> {
     if (this.others.exist) await this.reading.runNow();
     const { state } = this.catalog;
     const policiesOf = new Map<string, string[]>();
     const listed: FleetInstance[] = [];
-    for (const id of new Set([...this.here.keys(), ...this.others.members.keys()])) {
-      const member = this.latest(id)!;
-      const { status } = member;
+    for (const id of new Set([...this.here.keys(), ...this.others.instances.keys()])) {
+      const instance = this.latest(id)!;
+      const { status } = instance;
       if (status === 'closed') continue;
-      const policies = policiesOf.get(member.declaration) ?? state.withParents(member.declared);
-      policiesOf.set(member.declaration, policies);
+      const policies = policiesOf.get(instance.declaration) ?? state.withParents(instance.declared);
+      policiesOf.set(instance.declaration, policies);
       // A replica that is behind has sent its instances nothing, and knows of no delay.
       const unapplied = policies
         .map((name) => state.require(name))
-        .filter(({ changedVersion }) => changedVersion > (member.appliedVersion ?? -1))
-        .map(({ changedAtMs }) => Math.max(changedAtMs, member.connectedAtMs));
-      const isCurrent = unapplied.length === 0 && !member.unapplied?.length;
+        .filter(({ changedVersion }) => changedVersion > (instance.appliedVersion ?? -1))
+        .map(({ changedAtMs }) => Math.max(changedAtMs, instance.connectedAtMs));
+      const isCurrent = unapplied.length === 0 && !instance.unapplied?.length;
       const behindSinceMs = isCurrent
         ? null
-        : Math.min(member.behindSinceMs ?? Infinity, ...unapplied);
-      listed.push({ ...member, status, policies, behindSinceMs, lostAtMs: member.leftAtMs });
+        : Math.min(instance.behindSinceMs ?? Infinity, ...unapplied);
+      listed.push({ ...instance, status, policies, behindSinceMs, lostAtMs: instance.leftAtMs });
     }
     return listed;
   }
@@ -156,7 +156,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
 
   /** An instance that moved between replicas is known to both. */
   private latest(id: string): InstanceRecord | undefined {
-    const [here, there] = [this.here.get(id), this.others.members.get(id)];
+    const [here, there] = [this.here.get(id), this.others.instances.get(id)];
     if (!here || !there) return here ?? there;
     // Replicas' clocks differ, so a lost connection must be clearly the later one to prevail.
     const rank = ({ status, connectedAtMs }: InstanceRecord): number =>
@@ -179,13 +179,16 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
       await this.store.saveDeclaration(digest, this.declarations.get(digest)!);
       this.unsavedDeclarations.delete(digest);
     }
-    for (const members of batchesOf([...this.unsaved.values()])) {
-      for (const { id } of members) this.unsaved.delete(id);
+    for (const instances of batchesOf([...this.unsaved.values()])) {
+      for (const { id } of instances) this.unsaved.delete(id);
       try {
-        await this.store.save(members);
-        await this.lostReporters.remove(members.map(({ id }) => id));
+        await this.store.save(instances);
+        const heard = instances.filter(
+          ({ status }) => status === 'connected' || status === 'closed',
+        );
+        if (heard.length > 0) await this.lostReporters.remove(heard.map(({ id }) => id));
       } catch (error) {
-        for (const member of members) this.changed(member);
+        for (const instance of instances) this.changed(instance);
         throw error;
       }
     }
@@ -193,7 +196,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
 
   private forget(): void {
     const cutoffMs = Date.now() - REMEMBER_MS;
-    for (const member of this.departed) if (member.leftAtMs! < cutoffMs) this.drop(member);
+    for (const instance of this.departed) if (instance.leftAtMs! < cutoffMs) this.drop(instance);
     this.others.forgetLeftBefore(cutoffMs);
     const needed = new Set([...this.here.values()].map(({ declaration }) => declaration));
     for (const digest of this.declarations.keys()) {
@@ -202,10 +205,10 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     }
   }
 
-  private drop(member: InstanceRecord): void {
-    this.departed.delete(member);
-    if (this.here.get(member.id) !== member) return;
-    this.here.delete(member.id);
-    this.unsaved.delete(member.id);
+  private drop(instance: InstanceRecord): void {
+    this.departed.delete(instance);
+    if (this.here.get(instance.id) !== instance) return;
+    this.here.delete(instance.id);
+    this.unsaved.delete(instance.id);
   }
 }

@@ -19,7 +19,7 @@ export interface Waiter {
 export interface Place {
   readonly waiter: Waiter;
   readonly tokens: number;
-  readonly lane: Lane;
+  readonly tenantQueue: TenantQueue;
   /** The queue's `reserved` when the waiter joined. */
   readonly reservedBefore: number;
   ahead: Place | undefined;
@@ -27,7 +27,7 @@ export interface Place {
 }
 
 /** The calls of one tenant and priority in one queue, in order of arrival. */
-export class Lane implements QueueOrder {
+export class TenantQueue implements QueueOrder {
   first: Place | undefined = undefined;
   last: Place | undefined = undefined;
   length = 0;
@@ -57,7 +57,7 @@ export class Lane implements QueueOrder {
     let ahead = this.last;
     while (ahead && ahead.waiter.order > waiter.order) ahead = ahead.ahead;
     const behind = ahead ? ahead.behind : this.first;
-    const place = { waiter, tokens, lane: this, reservedBefore, ahead, behind };
+    const place = { waiter, tokens, tenantQueue: this, reservedBefore, ahead, behind };
     this.link(ahead, place);
     this.link(place, behind);
     this.length++;
