@@ -85,6 +85,20 @@ describe('a quota is charged what was admitted', () => {
     }
   });
 
+  it.each([
+    ['from leases', () => {}],
+    ['in an outage', (fleet: Fleet) => fleet.restartServer(20 * SECOND, true)],
+  ])('%s, across an anchor whose reset is put off', (_, strike) => {
+    const fleet = busyFleet(1);
+    const billingAnchor = new Date(fleet.timeline.epochUs / 1000 + 2020).toISOString();
+    fleet.changeLimit({ ...quota(10_000), billingAnchor });
+    fleet.steady([0], 300, 1);
+    strike(fleet);
+    fleet.steady([0], 300, 2);
+    fleet.wait(60 * SECOND);
+    expect([fleet.charged, passed(fleet.calls)]).toEqual([1500, 1500]);
+  });
+
   it('in the window in which it was admitted', () => {
     const fleet = Fleet.of(1, { ...quota(10_000), resets: 'minute' });
     fleet.timeline.runUntil(59 * SECOND);

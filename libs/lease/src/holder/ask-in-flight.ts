@@ -45,7 +45,7 @@ export function composeAsk(
 }
 
 function addReport(ask: Ask, state: KeyState, nowUs: number): void {
-  if (state.lease?.unreported) state.lease.enterWindow(state.limit, nowUs);
+  if (state.lease?.unreported) state.lease.enterWindow(state, nowUs);
   state.lease?.report(ask);
   if (state.unreportedDraws > 0) ask.drawn = state.unreportedDraws;
   if (ask.spent || ask.drawn) ask.spentAgoUs = Math.max(0, atShortest(nowUs - state.lastSpendUs));

@@ -1,4 +1,13 @@
-import { balance, changeLimit, fill, newBucket, sameLimit, type Limit } from '@spillway/bucket';
+import {
+  balance,
+  carryOf,
+  changeLimit,
+  fill,
+  newBucket,
+  sameLimit,
+  settle,
+  type Limit,
+} from '@spillway/bucket';
 import type { RecentDemand } from './demand';
 import type { AskInFlight } from './ask-in-flight';
 import type { FloodDetector } from './flood';
@@ -85,6 +94,13 @@ export class KeyState {
     return Math.max(0, balance(this.known, 0, this.limit, nowUs));
   }
 
+  /** A quota's next reset, in epoch µs. After a move of its zone or anchor, that may be later than the calendar's. */
+  windowEndsUs(nowUs: number): number {
+    if (this.limit.resets === null) return Infinity;
+    settle(this.known, 0, this.limit, nowUs);
+    return carryOf(this.known, 0);
+  }
+
   /** Call this before deciding whenever the key's limit or the caller's plan may have changed. */
   follow(limit: Limit, plan: string | undefined, nowUs: number): void {
     this.plan = plan;
@@ -117,7 +133,7 @@ export class KeyState {
 
   adjustmentsAt(nowUs: number): PendingAdjustments {
     if (!this.adjustments || this.adjustments.isVoid(this.limit, nowUs)) {
-      this.adjustments = new PendingAdjustments(this.limit, nowUs);
+      this.adjustments = new PendingAdjustments(this.windowEndsUs(nowUs));
     }
     return this.adjustments;
   }

@@ -1,5 +1,10 @@
-import { nextResetEpochUs, type Limit } from '@spillway/bucket';
+import type { Limit } from '@spillway/bucket';
 import type { Answer, Ask } from '@spillway/contracts';
+
+interface LeasedKey {
+  readonly limit: Limit;
+  windowEndsUs(nowUs: number): number;
+}
 
 /** Tokens that the ledger has set aside for this instance. */
 export class Lease {
@@ -24,12 +29,11 @@ export class Lease {
   }
 
   /** Call before spending, so that `unreported` belongs to one window. */
-  enterWindow(limit: Limit, nowUs: number): void {
-    const epochUs = nowUs + limit.calendar.epochOffsetUs;
-    if (epochUs < this.windowEndsUs) return;
+  enterWindow(key: LeasedKey, nowUs: number): void {
+    if (nowUs + key.limit.calendar.epochOffsetUs < this.windowEndsUs) return;
     this.forgiven += this.unreported;
     this.unreported = 0;
-    this.windowEndsUs = nextResetEpochUs(limit, epochUs);
+    this.windowEndsUs = key.windowEndsUs(nowUs);
   }
 
   report(ask: Ask): void {

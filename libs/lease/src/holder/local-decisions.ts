@@ -71,7 +71,7 @@ export class LocalDecisions {
 
   spendLease(state: KeyState, cost: number, nowUs: number): void {
     const lease = state.lease!;
-    lease.enterWindow(state.limit, nowUs);
+    lease.enterWindow(state, nowUs);
     const isLow = (lease.tokens -= cost) <= lease.lowWater;
     if (isLow) lease.lowWater = -1;
     this.noteSpending(state, cost, isLow, nowUs);

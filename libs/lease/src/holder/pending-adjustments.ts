@@ -1,4 +1,4 @@
-import { nextResetEpochUs, type Limit } from '@spillway/bucket';
+import type { Limit } from '@spillway/bucket';
 import type { Ask, TrafficClass } from '@spillway/contracts';
 import { MAX_TENANTS, turnName } from '../turns';
 
@@ -11,13 +11,9 @@ export class PendingAdjustments {
   outageSinceUs = Infinity;
   /** The part of the limit that this instance enforces until the ledger is back. */
   outagePart: number | undefined;
-  /** A quota's reset, in epoch µs, which makes all of this void. */
-  readonly windowEndsUs: number;
 
-  constructor(limit: Limit, nowUs: number) {
-    const epochUs = nowUs + limit.calendar.epochOffsetUs;
-    this.windowEndsUs = nextResetEpochUs(limit, epochUs);
-  }
+  /** `windowEndsUs`: a quota's reset, in epoch µs, which makes all of this void. */
+  constructor(readonly windowEndsUs: number) {}
 
   isVoid(limit: Limit, nowUs: number): boolean {
     return nowUs + limit.calendar.epochOffsetUs >= this.windowEndsUs;

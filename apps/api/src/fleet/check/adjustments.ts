@@ -45,8 +45,9 @@ export class Adjustments {
 
   private pendingOf(claim: Claim): PendingAdjustments {
     const id = `${claim.policy.name} ${claim.key}`;
-    const pending =
-      this.byBucket.get(id)?.pending ?? new PendingAdjustments(claim.terms.limit, this.nowUs);
+    const { limit } = claim.terms;
+    const windowEndsUs = nextResetEpochUs(limit, this.nowUs + limit.calendar.epochOffsetUs);
+    const pending = this.byBucket.get(id)?.pending ?? new PendingAdjustments(windowEndsUs);
     this.byBucket.set(id, { claim, pending });
     return pending;
   }
