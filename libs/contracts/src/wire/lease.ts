@@ -17,6 +17,7 @@ export const ASK_REASONS = [
   'overload',
   'noAllowance',
   'slot',
+  'otherLimit',
 ] as const;
 export type AskReason = (typeof ASK_REASONS)[number];
 

@@ -66,7 +66,8 @@ export function reserveRemotely(
 function ask(claims: readonly Claim[], options: AskOptions, done: OnAnswer, nowUs: number): void {
   const answered: OnAnswer = (answer, answeredUs) => {
     for (const claim of claims) {
-      claim.askedBecause ??= answer.askedBecause;
+      if (claim === answer.askedAbout) claim.askedBecause = answer.askedBecause;
+      else if (answer.askedBecause) claim.askedBecause ??= 'otherLimit';
       claim.inOutage = answer.inOutage;
       if (answer.kind === 'charged') claim.markCharged();
       claim.look(answeredUs);

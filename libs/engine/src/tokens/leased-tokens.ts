@@ -160,14 +160,20 @@ export class LeasedTokens implements TokenSource, Bucket, RemoteLedger {
       state: (source as LeasedTokens).stateOf(key, plan, nowUs),
       cost,
     }));
+    const wantOf = (key: KeyState | undefined): Wanted | undefined =>
+      key && wants[requests.findIndex(({ state }) => state === key)];
     const answered = (result: TakeResult, atUs: number): void => {
       const { outcome, refusedBy, askedBecause, startsAtUs = nowUs } = result;
+      const askedAbout = wantOf(result.askedAbout);
       const inOutage = isOutage(outcome);
-      if (outcome === 'withdrawn') return done({ kind: 'withdrawn', askedBecause, inOutage }, atUs);
-      if (!refusedBy) return done({ kind: 'charged', askedBecause, inOutage, startsAtUs }, atUs);
-      const of = wants[requests.findIndex(({ state }) => state === refusedBy)]!;
+      if (outcome === 'withdrawn')
+        return done({ kind: 'withdrawn', askedBecause, askedAbout, inOutage }, atUs);
+      if (!refusedBy)
+        return done({ kind: 'charged', askedBecause, askedAbout, inOutage, startsAtUs }, atUs);
+      const of = wantOf(refusedBy)!;
       const { retryAtUs: readyAtUs, callers } = refusedBy;
-      done({ kind: 'short', askedBecause, inOutage, of, readyAtUs, turns: callers?.turns }, atUs);
+      const turns = callers?.turns;
+      done({ kind: 'short', askedBecause, askedAbout, inOutage, of, readyAtUs, turns }, atUs);
     };
     this.holder.take(requests, options, answered, nowUs);
   }

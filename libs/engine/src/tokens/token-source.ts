@@ -75,6 +75,8 @@ export interface AskOptions {
 export type LedgerAnswer<Wanted extends Want> = {
   /** Unset if the answer needed no round trip after all. */
   readonly askedBecause: AskReason | undefined;
+  /** The want of which that is true. */
+  readonly askedAbout: Wanted | undefined;
   readonly inOutage: boolean;
 } & (
   | { readonly kind: 'charged'; readonly startsAtUs: number }

@@ -30,6 +30,8 @@ export interface TakeResult {
   readonly startsAtUs?: number;
   /** Why the call waited for the ledger. Unset if it was decided in process. */
   askedBecause?: AskReason | undefined;
+  /** The key of which that is true. */
+  askedAbout?: KeyState | undefined;
 }
 
 export type OnTakeResult = (result: TakeResult, nowUs: number) => void;
@@ -56,6 +58,7 @@ export interface PendingCall {
   readonly deadlineUs: number;
   readonly done: OnTakeResult;
   askedBecause: AskReason | undefined;
+  askedAbout: KeyState | undefined;
   /** The ledger has answered for one of its keys. */
   wasAnswered: boolean;
   isDecided: boolean;

@@ -54,6 +54,7 @@ export class PendingCalls {
       deadlineUs,
       done,
       askedBecause: undefined,
+      askedAbout: undefined,
       wasAnswered: false,
       isDecided: false,
     };
@@ -191,6 +192,7 @@ export class PendingCalls {
       if (request.outcome !== LocalResult.unknown || request.isAsking) continue;
       const { state } = request;
       call.askedBecause ??= state.policy.allowances.whyNot(state, nowUs);
+      call.askedAbout ??= state;
       request.isAsking = true;
       (state.callers!.waiting ??= []).push(request);
       this.queue.now(state, nowUs);
@@ -228,6 +230,7 @@ export class PendingCalls {
       if (isPlain(call)) state.callers!.tokens -= cost;
     }
     result.askedBecause = call.askedBecause;
+    result.askedAbout = call.askedAbout;
     call.done(result, nowUs);
   }
 }

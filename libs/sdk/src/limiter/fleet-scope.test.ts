@@ -36,6 +36,22 @@ describe('fleet scope', () => {
     ).toBeGreaterThan(1);
   });
 
+  it('gives the reason for asking under the limit that it is true of', async () => {
+    const { server, one } = await fleet({
+      small: { capacity: 2, ...slow },
+      large: { capacity: 20_000, ...slow },
+    });
+    await one.takeAll([
+      { policy: 'small', key: 'k' },
+      { policy: 'large', key: 'k' },
+    ]);
+    await one.close();
+    const asked = (policy: string, reason: string) =>
+      server.total(({ askReasons }) => askReasons?.[reason], policy);
+    expect([asked('small', 'smallLimit'), asked('large', 'smallLimit')]).toEqual([1, 0]);
+    expect(asked('large', 'otherLimit')).toBe(1);
+  });
+
   it('serves a caller that only ever uses takeNow, and returns its lease at close', async () => {
     const { one, other } = await fleet({ api: { capacity: 1000, ...slow } });
     expect(one.takeNow('api', 'k')).toBeUndefined();

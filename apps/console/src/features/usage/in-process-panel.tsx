@@ -40,6 +40,10 @@ const ASK_REASONS: Record<AskReason | 'other', Wording> = {
     label: 'A slot',
     meaning: 'Calls at once are capped across the fleet, so each call asks for its slot.',
   },
+  otherLimit: {
+    label: 'Another limit',
+    meaning: 'A parent, a child or another limit of the same call had to ask.',
+  },
   other: { label: 'Not recorded', meaning: 'The instance did not say why.' },
 };
 
