@@ -5,8 +5,10 @@ import type { Terms } from '../rules/policy-limits';
 import type { Place, Waiter } from '../scheduling/tenant-queue';
 import type { Queue } from '../scheduling/queue';
 import type { SlotTicket, Slots } from '../scheduling/slots';
-import type { TimeByCause, WaitCause } from '../scheduling/wait-causes';
+import { sumOf, type Wait, type WaitCause } from '../scheduling/wait-causes';
 import type { Bucket, TokenSource, Want } from '../tokens/token-source';
+
+const NO_WAITS: readonly Wait[] = [];
 
 /** What one call wants of one bucket, and what came of it. */
 export class Claim implements Want {
@@ -20,11 +22,12 @@ export class Claim implements Want {
 
   /** Its place in the key's queue, while the call waits there. */
   place: Place | undefined = undefined;
-  /** The queue's times by cause when it joined. */
-  timesAtJoining: TimeByCause | undefined = undefined;
+  /** The queue's waits when it joined, and its own in queues that it has left. */
+  waitsAtJoining = NO_WAITS;
+  pastWaits = NO_WAITS;
   /** Set on admission by a policy whose calls wait: whose share a settling counts towards. */
   trafficClass: TrafficClass | undefined = undefined;
-  /** Set if the call had to wait on this key. */
+  /** Set if the call's wait counts under this key. */
   waitedFor: WaitCause | undefined = undefined;
   wasShadowRejected = false;
   /** Set if the call waited for the ledger. */
@@ -144,9 +147,10 @@ export class Claim implements Want {
     return queue?.tokensAhead(call);
   }
 
-  /** What has held the call up for most of its wait on this key. */
-  mainWaitCause(nowUs: number): WaitCause | undefined {
-    return this.place ? this.queue!.causes.mainSince(this.timesAtJoining!, nowUs) : this.waitedFor;
+  /** What has held the call up while it was in this key's queue. */
+  waits(nowUs: number): readonly Wait[] {
+    if (!this.place) return this.pastWaits;
+    return sumOf(this.queue!.causes.since(this.waitsAtJoining, nowUs), this.pastWaits);
   }
 
   get slotsAreFull(): boolean {

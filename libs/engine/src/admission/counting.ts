@@ -12,7 +12,7 @@ import {
   type Reason,
   type UsageCounts,
 } from '@spillway/contracts';
-import type { WaitCause } from '../scheduling/wait-causes';
+import { longestOf, type WaitCause } from '../scheduling/wait-causes';
 import type { Bill } from './bill';
 import type { Claim } from './claim';
 import type { Obstacle } from './obstacle';
@@ -25,9 +25,10 @@ export function countAdmission(
   nowUs: number,
 ): void {
   let isWaitCounted = false;
+  if (bill.claims.some(hasQueued)) blameWait(bill, nowUs);
   for (const claim of bill.claims) {
     if (claim.mode === 'shadow') continue;
-    const cause = claim.mainWaitCause(nowUs);
+    const cause = claim.waitedFor;
     if (cause) {
       const wait = { waited: 1, waits: histogramOf(WAIT_BOUNDS_MS, waitedMs), waitedMs };
       const counts = cause === 'tokens' ? wait : { ...wait, ...notForTokens(DELAYED, cause) };
@@ -96,10 +97,28 @@ export function retractAdmission(claim: Claim): boolean {
   return claim.policy.meter.retract(claim.key, claim.cost, claim.repeats);
 }
 
+function hasQueued({ place, pastWaits }: Claim): boolean {
+  return place !== undefined || pastWaits.length > 0;
+}
+
+/** A wait in queues counts under the one limit that held the call up for longest. */
+function blameWait({ claims }: Bill, nowUs: number): void {
+  // Calls ahead may have waited for a limit that this one does not have.
+  const waits = claims.filter(hasQueued).flatMap((queued) =>
+    queued.waits(nowUs).map((wait) => {
+      const isOwn = queued.policy.name === wait.policy;
+      const other = isOwn ? undefined : claims.find(({ policy }) => policy.name === wait.policy);
+      return { ...wait, claim: other ?? queued };
+    }),
+  );
+  const { claim, cause } = longestOf(waits)!;
+  claim.waitedFor = cause;
+}
+
 /** Behind other calls there is always a shortage of tokens, whatever those calls wait for. */
 function waitCauseOf({ claim, cause }: Obstacle, nowUs: number): WaitCause {
-  if (claim.place) return claim.mainWaitCause(nowUs)!;
-  return (cause === 'tokens' && claim.queue?.causes.current) || cause;
+  if (claim.place) return longestOf(claim.waits(nowUs))!.cause;
+  return (cause === 'tokens' && claim.queue?.causes.current.cause) || cause;
 }
 
 function notForTokens(outcome: string, because: string): UsageCounts {

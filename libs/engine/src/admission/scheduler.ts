@@ -42,11 +42,12 @@ export class Scheduler {
       leaveQueues(call, nowUs, holdsUp);
     }
     this.waiting.set(call, obstacle);
-    if (isFirst(claim)) {
-      claim.queue!.causes.note(cause, nowUs);
-      claim.queue!.detours = 0;
-    }
     const queued = call.bill.claims.filter(({ place }) => place);
+    if (isFirst(claim)) claim.queue!.detours = 0;
+    const holdup = isFirst(claim)
+      ? { policy: claim.policy.name, cause }
+      : claim.queue!.causes.current;
+    for (const each of queued) if (isFirst(each)) each.queue!.causes.note(holdup, nowUs);
     const deadlineUs = Math.min(...queued.map(({ policy }) => call.deadlineUs(policy)));
     // The call ahead wakes it by leaving, and a slot by being released.
     if (cause === 'concurrency' || !queued.every(isFirst)) return this.wakeAt(call, deadlineUs);
@@ -145,17 +146,17 @@ function moveAll(from: Queue, to: Claim, nowUs: number): void {
 function join(call: Call, claim: Claim, nowUs: number): void {
   const { queues, meter } = claim.policy;
   let { queue } = claim;
-  if (!queue) queues.set(claim.key, (queue = new Queue(nowUs)));
+  if (!queue) queues.set(claim.key, (queue = new Queue(claim.policy.name, nowUs)));
   queue.noteNeeds(call.bill.claims);
   claim.place = queue.join(call, claim.cost);
-  claim.timesAtJoining = queue.causes.read(nowUs);
+  claim.waitsAtJoining = queue.causes.read(nowUs);
   meter.load.waiting[call.priority]++;
   meter.noteLoad(nowUs);
 }
 
 function leave(call: Call, claim: Claim, nowUs: number): void {
   const { policy, queue, place } = claim;
-  claim.waitedFor = claim.mainWaitCause(nowUs);
+  claim.pastWaits = claim.waits(nowUs);
   claim.place = undefined;
   queue!.leave(place!);
   if (queue!.length === 0) policy.queues.delete(claim.key);

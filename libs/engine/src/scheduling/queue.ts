@@ -29,8 +29,8 @@ export class Queue {
   /** By rank, each made when it is first needed. */
   private readonly levels: (Level | undefined)[] = PRIORITIES.map(() => undefined);
 
-  constructor(nowUs: number) {
-    this.causes = new WaitCauses(nowUs);
+  constructor(policy: string, nowUs: number) {
+    this.causes = new WaitCauses({ policy, cause: 'tokens' }, nowUs);
   }
 
   get first(): Place | undefined {

@@ -6,10 +6,13 @@ import { testEngine } from '../testing/test-engine';
 beforeEach(() => void vi.useFakeTimers({ now: 0 }));
 afterEach(() => void vi.useRealTimers());
 
-function waitingEngine(fields: Partial<PolicyDeclaration>) {
+function waitingEngine(
+  fields: Partial<PolicyDeclaration>,
+  others: Record<string, PolicyDeclaration> = {},
+) {
   const clock = { calendar: { epochOffsetUs: 0 }, nowUs: () => Date.now() * 1000 };
   const { engine } = testEngine(
-    { llm: { capacity: 3, refill: 100, whenEmpty: 'wait', maxWait: '1m', ...fields } },
+    { llm: { capacity: 3, refill: 100, whenEmpty: 'wait', maxWait: '1m', ...fields }, ...others },
     { clock: { ...clock, followWallClock() {} }, timers: globalThis },
   );
   /** A call that runs for a second. */
@@ -67,3 +70,23 @@ it('says why shadow mode would have refused', async () => {
   await run();
   expect((await counts()).notForTokens).toEqual({ 'shadow concurrency': 1, 'shadow paused': 1 });
 });
+
+it.each(['a pause', 'a slot'])(
+  'counts a wait under the limit that caused most of it, after %s',
+  async (first) => {
+    const tokens = { capacity: 1000, refill: 200, whenEmpty: 'wait', maxWait: '1m' } as const;
+    const { engine, run, counts } = waitingEngine({ maxConcurrent: 1 }, { tokens });
+    const [llm, ofTokens] = ['llm', 'tokens'].map((name) => engine.policies.find(name)!);
+    if (first === 'a pause') engine.pause('llm', 'k', 1000);
+    else await run();
+    const requests = [
+      { policy: llm!, key: 'k' },
+      { policy: ofTokens!, key: 'k', options: { cost: 1000 } },
+    ];
+    const calls = [1, 2, 3].map(() => engine.takeAll(requests) as PendingDecision);
+    for (const { decision } of calls) void decision.then((admitted) => admitted.release());
+    engine.take(ofTokens!, 'k', { cost: 1000 });
+    expect(await counts()).toEqual({});
+    expect(ofTokens!.meter.totals()).toMatchObject({ admitted: 4, waited: 3, waitedMs: 30_000 });
+  },
+);
