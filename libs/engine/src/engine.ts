@@ -18,6 +18,8 @@ const NO_HOLD: StartupHold = { holding: false, hold: () => {} };
 export interface EngineOptions extends Omit<PolicySetOptions, 'pauses'> {
   readonly timers: Timers;
   readonly startupHold?: StartupHold;
+  /** Told of a second of usage that nothing will close. */
+  readonly onUseAfterStop?: () => void;
 }
 
 /** Decides calls. A mistake in a call throws an `InvalidCall`; a rejection is a `Decision`. */
@@ -30,6 +32,7 @@ export class Engine {
   private readonly housekeeping: Housekeeping;
   private readonly pauses = new Pauses();
   private arrivals = 0;
+  private isStopped = false;
 
   constructor(options: EngineOptions) {
     const { clock, timers } = options;
@@ -40,7 +43,7 @@ export class Engine {
     this.policies = new PolicySet(
       { ...options, pauses: this.pauses },
       {
-        used: () => this.housekeeping.resume(),
+        used: () => (this.isStopped ? options.onUseAfterStop?.() : this.housekeeping.resume()),
         edited: () => this.housekeeping.sweepSoon(),
       },
     );
@@ -112,6 +115,7 @@ export class Engine {
 
   /** Clears the timers that are not a call's. */
   stop(): void {
+    this.isStopped = true;
     this.housekeeping.stop();
   }
 

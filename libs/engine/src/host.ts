@@ -24,6 +24,7 @@ export interface Timers {
 /** The module `@spillway/contracts/keys` fits. */
 export interface KeyDigests {
   hashSecretKey(key: string): string;
+  hashFittedKey(key: string): string;
   isHashedKey(key: string): boolean;
   fitKey(key: string): string;
 }

@@ -49,6 +49,7 @@ class EmbeddedLimiter implements Limiter {
   private readonly wakeUp: LeaseTimer | undefined;
   private readonly connection: ServerConnection | undefined;
   private closing: Promise<void> | undefined;
+  private hasWarnedOfLateUse = false;
 
   constructor(settings: Settings) {
     const { socketUrl, maxKeys, timeoutMs, logger } = settings;
@@ -78,6 +79,7 @@ class EmbeddedLimiter implements Limiter {
       fleetSlots: slots,
       onFrame: reporter?.add.bind(reporter),
       startupHold: firstSync,
+      onUseAfterStop: () => this.warnOfLateUse(logger),
     });
     const { policies } = this.engine;
     this.service = settings.service;
@@ -217,6 +219,12 @@ class EmbeddedLimiter implements Limiter {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  private warnOfLateUse(logger: Settings['logger']): void {
+    if (!this.connection || this.hasWarnedOfLateUse) return;
+    this.hasWarnedOfLateUse = true;
+    logger.warn('a call was made or settled after close(), so the server will not hear of it');
   }
 
   private async shutDown(): Promise<void> {

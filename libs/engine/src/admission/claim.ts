@@ -15,6 +15,7 @@ export class Claim implements Want {
   /** Both as of the call's last attempt. */
   source: TokenSource;
   mode: Policy['mode'];
+  private isKeyHashed: boolean;
   /** The bucket when it was last looked at. */
   terms!: Terms;
   spent = 0;
@@ -36,7 +37,7 @@ export class Claim implements Want {
   /** For one of the fleet's slots. */
   ticket: SlotTicket | undefined = undefined;
   /** Where its slot is counted in this process. */
-  private slot: { slots: Slots; priority: Priority } | undefined = undefined;
+  private slot: { slots: Slots; key: string; priority: Priority } | undefined = undefined;
   /** Tokens charged or refunded since the admission. */
   settled = 0;
   /** Unset until it is charged. A quota owes a refund only within the window that it was charged in. */
@@ -46,13 +47,14 @@ export class Claim implements Want {
   /** `repeats` names the policy of the call's first claim, unless this is that claim. */
   constructor(
     readonly policy: LivePolicy,
-    readonly key: string,
+    public key: string,
     public plan: string | undefined,
     public cost: number,
     readonly repeats: string | undefined,
   ) {
     this.source = policy.source;
     this.mode = policy.current.mode;
+    this.isKeyHashed = policy.keys.areSecret;
   }
 
   get queue(): Queue | undefined {
@@ -76,6 +78,18 @@ export class Claim implements Want {
   refresh(): void {
     this.source = this.policy.source;
     this.mode = this.policy.current.mode;
+  }
+
+  /** The policy's keys have become secret since the call came. */
+  get isKeyOutdated(): boolean {
+    return this.policy.keys.areSecret && !this.isKeyHashed;
+  }
+
+  /** Moves to the bucket of the key's hash, if it must. Leave its queue first. */
+  followSecrecy(): void {
+    if (!this.isKeyOutdated) return;
+    this.key = this.policy.keys.fromPlain(this.key);
+    this.isKeyHashed = true;
   }
 
   /** The bucket as it is now, which is good until its source is next used. */
@@ -167,7 +181,7 @@ export class Claim implements Want {
   takeSlot(priority: Priority, nowUs: number): void {
     const { slots, meter } = this.policy;
     if (!slots) return;
-    this.slot = { slots, priority };
+    this.slot = { slots, key: this.key, priority };
     slots.take(this.key);
     meter.load.running[priority]++;
     meter.noteLoad(nowUs);
@@ -179,7 +193,7 @@ export class Claim implements Want {
     this.ticket?.release();
     if (!slot) return;
     this.slot = undefined;
-    slot.slots.release(this.key);
+    slot.slots.release(slot.key);
     this.policy.meter.load.running[slot.priority]--;
     this.queue?.wake();
   }

@@ -55,6 +55,7 @@ export class Gate {
   }
 
   private attempt(call: Call, nowUs: number): void {
+    if (call.bill.claims.some(({ isKeyOutdated }) => isKeyOutdated)) this.rekey(call, nowUs);
     for (const claim of call.bill.claims) claim.refresh();
     const claims = call.enforced;
     const { obstacle, mustAsk, startsAtUs } = survey(call, claims, nowUs);
@@ -63,6 +64,15 @@ export class Gate {
     else if (!mustAsk) this.admit(call, claims, startsAtUs, nowUs);
     else if (call.isAwaited) this.askForTokens(call, claims, nowUs);
     else for (const claim of claims) claim.look(nowUs).prefetch?.(claim.cost, nowUs);
+  }
+
+  /** Leaving wakes the next in the queue, so all of them move over in their order. */
+  private rekey(call: Call, nowUs: number): void {
+    this.scheduler.remove(call, nowUs);
+    for (const claim of call.bill.claims) {
+      claim.dropTicket();
+      claim.followSecrecy();
+    }
   }
 
   private meet(call: Call, obstacle: Obstacle, nowUs: number): void {

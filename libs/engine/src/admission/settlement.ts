@@ -28,6 +28,7 @@ export function cancel(bill: Bill, nowUs: number): void {
 
 function settleClaim(claim: Claim, tokens: number, nowUs: number): void {
   if (tokens === 0) return;
+  claim.followSecrecy();
   claim.settled += tokens;
   claim.adjust(tokens, nowUs);
   countSettled(claim, tokens, nowUs);

@@ -203,12 +203,23 @@ export class LivePolicy {
     this.current = policy;
     this.buckets = (isShared && leased) || this.local;
     this.source = policy.mode === 'off' ? new UnlimitedTokens(this.rules) : this.buckets;
-    this.keys.areSecret = policy.secretKeys || declared?.secretKeys === true;
+    this.followSecrecy(policy.secretKeys || declared?.secretKeys === true);
     this.waits = policy.whenEmpty === 'wait';
     this.maxWaitUs = toMicroseconds(durationMs(policy.maxWait));
     this.slots = this.slotsUnder(policy);
     this.isPlain = policy.mode === 'enforce' && !policy.parent && !this.slots;
     leased?.follow(policy, this.clock.nowUs());
+  }
+
+  /** The server moves pauses to their keys' hashes too, but a moment later. */
+  private followSecrecy(areSecret: boolean): void {
+    const { keys, name, options } = this;
+    if (areSecret && !keys.areSecret) {
+      for (const [key, untilUs] of [...this.pauses]) {
+        options.pauses.extend(name, keys.fromPlain(key), untilUs);
+      }
+    }
+    keys.areSecret = areSecret;
   }
 
   private slotsUnder({

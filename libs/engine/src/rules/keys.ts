@@ -26,6 +26,11 @@ export class Keys {
     return this.digests.isHashedKey(key) ? key : this.fromCaller(key);
   }
 
+  /** For a key that was stored before keys were secret. */
+  fromPlain(storedKey: string): string {
+    return this.digests.isHashedKey(storedKey) ? storedKey : this.digests.hashFittedKey(storedKey);
+  }
+
   forgetHashes(): void {
     this.hashes.clear();
   }

@@ -1,5 +1,6 @@
+import { hashSecretKey } from '@spillway/contracts/keys';
 import { until } from '@spillway/testbed';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import type { Decision, LimiterOptions, PolicyDeclaration } from '..';
 import { MockServer } from '../testing/mock-server';
 
@@ -50,6 +51,40 @@ describe('fleet scope', () => {
       server.total(({ askReasons }) => askReasons?.[reason], policy);
     expect([asked('small', 'smallLimit'), asked('large', 'smallLimit')]).toEqual([1, 0]);
     expect(asked('large', 'otherLimit')).toBe(1);
+  });
+
+  it('warns once of a settling that comes after close', async () => {
+    const logger = { info() {}, warn: vi.fn(), error() {} };
+    const { one } = await fleet({ api: { capacity: 100, resets: 'day' } }, { logger });
+    const decision = await one.take('api', 'k', { cost: 40 });
+    await one.close();
+    expect(logger.warn).not.toHaveBeenCalled();
+    for (const cost of [5, 6]) decision.settle(cost);
+    expect(logger.warn.mock.calls).toEqual([[expect.stringContaining('after close()')]]);
+  });
+
+  it('moves waiting calls, pauses and settlings to the hash when keys become secret', async () => {
+    const fields = { capacity: 5, ...slow, whenEmpty: 'wait', maxWait: '1m' } as const;
+    const { server, one } = await fleet({ api: fields });
+    const running = await one.take('api', 'sk-running');
+    await one.pause('api', 'sk-paused', '50s');
+    const decided: number[] = [];
+    const waiting = times(3, (call) =>
+      one.take('api', 'sk-paused').finally(() => decided.push(call)),
+    );
+    server.put('api', { ...fields, secretKeys: true });
+    await soon(() => server.applied === server.version);
+    server.broadcast({ type: 'pauses', pauses: [['api', 'sk-paused', 0]] });
+    expect(await one.take('api', 'sk-paused', { maxWait: 0 })).toMatchObject({ reason: 'paused' });
+    await one.take('api', 'a round trip');
+    expect(decided).toEqual([]);
+
+    const key = hashSecretKey('sk-paused');
+    server.broadcast({ type: 'pauses', pauses: [['api', key, 0]] });
+    expect(await waiting).toMatchObject(Array(3).fill({ allowed: true, key }));
+    expect(decided).toEqual([0, 1, 2]);
+    running.settle(5);
+    expect(await one.take('api', 'sk-running')).toMatchObject({ remaining: 0 });
   });
 
   it('serves a caller that only ever uses takeNow, and returns its lease at close', async () => {
