@@ -56,7 +56,7 @@ function maskIn({ masks, after }: LimitEffect): string | undefined {
     return `has an override of ${limitInBrief(after!.phases.at(-1)!.limit)}, which comes before the customer's plan`;
   if (!masks.includes('temporary')) return undefined;
   const limit = limitInBrief(after!.phases[0]!.limit);
-  return `keeps its temporary override of ${limit}, so this has no effect until that ends`;
+  return `keeps its temporary override of ${limit}, so the limit beneath it has no effect until that ends`;
 }
 
 function isWritten({ before }: Assessment, { override }: Layer): boolean {

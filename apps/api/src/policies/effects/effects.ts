@@ -140,6 +140,14 @@ function sameLayer(a: Layer, b: Layer | undefined): boolean {
   );
 }
 
+function sameLayers(a: Layer[], b: Layer[]): boolean {
+  return a.length === b.length && a.every((layer, depth) => sameLayer(layer, b[depth]));
+}
+
+function withoutCalendar(layer: Layer): Layer {
+  return { ...layer, limit: { ...layer.limit, timeZone: undefined, billingAnchor: undefined } };
+}
+
 /** Whether a customer's plan changes beneath a permanent override, which it never gets past. */
 function isOverruled(
   { subject, name }: Subject,
@@ -155,11 +163,13 @@ function isOverruled(
 /** A layer that the change leaves in force, above all that it changes. */
 function coverOf(before: Layer[], after: Layer[]): LimitEffect['masks'] {
   const [top] = after;
-  const isAsBefore =
-    before.length === after.length &&
-    after.every((layer, depth) => sameLayer(layer, before[depth]));
-  if (!top?.override || isAsBefore) return [];
-  if (top.limit.capacity === 0)
-    return before.some((layer) => sameLayer(top, layer)) ? ['block'] : [];
-  return top.override.expiresAt && sameLayer(top, before[0]) ? ['temporary'] : [];
+  if (!top?.override) return [];
+  if (top.limit.capacity === 0) {
+    const staysBlocked = before.some((layer) => sameLayer(top, layer));
+    return staysBlocked && !sameLayers(before, after) ? ['block'] : [];
+  }
+  // A new anchor or zone applies to the top layer too, so it is not hidden, and uncovers nothing.
+  const [was, now] = [before.map(withoutCalendar), after.map(withoutCalendar)];
+  const staysOnTop = top.override.expiresAt && sameLayer(now[0]!, was[0]);
+  return staysOnTop && !sameLayers(was, now) ? ['temporary'] : [];
 }

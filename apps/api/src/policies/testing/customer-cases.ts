@@ -63,6 +63,24 @@ export function customerCases(api: TestApi) {
       expect(await capacities()).toEqual([5, 40, 40, 40]);
     });
 
+    it('warns that a raise hides a new plan or limit, though the anchor or zone moves with it', async () => {
+      const quota = { capacity: 300, resets: 'month', plans: { pro: { capacity: 5000 } } };
+      const path = '/policies/raised-quota';
+      await api.put(path, { ...quota, perCustomer: true });
+      await api.post(`${path}/overrides`, { key: 'initech', capacity: 600, expiresIn: '1h' });
+      const billingAnchor = '2026-01-15T09:30:00Z';
+      const webhook = (body: object) => api.patch(`${at('initech')}?create=true&dryRun=true`, body);
+      const edit = (body: object) => api.patch(`${path}?dryRun=true`, body);
+      const csv = `id,plan,billingAnchor\ninitech,pro,${billingAnchor}`;
+      const hidden = [expect.stringContaining('keeps its temporary override of 600 a month')];
+
+      expect(warningsOf(await webhook({ plan: 'pro', billingAnchor }))).toEqual(hidden);
+      expect(warningsOf(await api.post('/customers/import?dryRun=true', csv))).toEqual(hidden);
+      expect(warningsOf(await edit({ capacity: 400, timeZone: 'Asia/Tokyo' }))).toEqual(hidden);
+      expect(warningsOf(await webhook({ billingAnchor }))).toEqual([]);
+      expect(warningsOf(await edit({ timeZone: 'Asia/Tokyo' }))).toEqual([]);
+    });
+
     it('comes after overrides and before the plan that the caller names, and the reply says so', async () => {
       const { name, path } = await perCustomer();
       await api.put(at('eu:acme'), { plan: 'free' });
