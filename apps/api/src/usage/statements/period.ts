@@ -11,6 +11,8 @@ import {
 } from './calendar';
 import { rowsOfDays, type RowRange } from './statements.store';
 
+const HALF_A_MONTH_DAYS = 14;
+
 export interface StatementPeriod extends Seconds {
   policy: string;
   timeZone: string;
@@ -35,26 +37,41 @@ export function assertOnePeriod({ month, from, to }: StatementQuery): void {
   }
 }
 
-/** The time that a query means, on one policy's calendar. `anchor` is that of its one customer. */
+export interface BillingCycle {
+  anchor: string;
+  /** The day on which its periods are said to start, whichever day a policy's own clocks show. */
+  dayOfMonth: number;
+}
+
+/**
+ * Zones may disagree on an anchor's date, and so on the month in which a period starts. The latest
+ * date holds for all, since a period that starts on the 1st somewhere lies mostly in that month.
+ */
+export function billingCycleOf(anchor: string, timeZones: string[]): BillingCycle {
+  const days = ['UTC', ...timeZones].map((timeZone) => dayAt(Date.parse(anchor), timeZone));
+  return { anchor, dayOfMonth: Number(days.sort().at(-1)!.slice(-2)) };
+}
+
+/** The time that a query means, on one policy's calendar. `cycle` is that of its one customer. */
 export function periodOf(
   { month, from, to }: StatementQuery,
   policy: string,
   timeZone: string,
-  anchor: string | undefined,
+  cycle: BillingCycle | undefined,
 ): StatementPeriod {
   const today = dayAt(Date.now(), timeZone);
-  if (from !== undefined || anchor === undefined) {
+  if (from !== undefined || cycle === undefined) {
     const named = month ?? today.slice(0, 7);
     const [firstDay, lastDay] = from ? [from, to ?? today] : [`${named}-01`, lastDayOf(named)];
     const seconds = secondsOfDays(firstDay, lastDay, timeZone);
     const rows = rowsOfDays(policy, firstDay, lastDay);
     return { policy, timeZone, firstDay, lastDay, ...seconds, rows };
   }
-  // The period that starts in a month holds that month's last second.
-  const within = month
-    ? secondsOfDays(lastDayOf(month), lastDayOf(month), timeZone).to - 1
-    : Math.floor(Date.now() / 1000);
-  const seconds = billingPeriodAround(within, timeZone, anchor);
+  // A period's ends differ between zones by a few days at most, so all agree on its middle.
+  const withinMs = month
+    ? Date.parse(addDays(`${month}-01`, cycle.dayOfMonth + HALF_A_MONTH_DAYS))
+    : Date.now();
+  const seconds = billingPeriodAround(Math.floor(withinMs / 1000), timeZone, cycle.anchor);
   const firstDay = dayAt(seconds.from * 1000, timeZone);
   const lastDay = dayAt((seconds.to - 1) * 1000, timeZone);
   const rows = {

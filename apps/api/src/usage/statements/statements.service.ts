@@ -15,9 +15,11 @@ import { Backfill } from './backfill';
 import { addDays, dayAt, firstDayKept } from './calendar';
 import type { Coverage } from './coverage.store';
 import { LostReporters } from './lost-reporters';
-import { assertOnePeriod, periodOf, type StatementPeriod } from './period';
+import { assertOnePeriod, billingCycleOf, periodOf, type StatementPeriod } from './period';
 import { StatementWriter } from './statement-writer';
 import { StatementsStore, UNNAMED, type KeyTotals } from './statements.store';
+
+const TOO_MANY_KEYS = 'there were more keys than are kept';
 
 /** A statement whose items have yet to be read. */
 export interface OpenStatement extends Omit<Statement, 'items' | 'nextCursor'> {
@@ -39,11 +41,19 @@ export class StatementsService {
     const { catalog } = viewer;
     const { customer } = query;
     const anchor = customer && catalog.customers.get(customer)?.billingAnchor;
+    const zoneOf = (policy: string): string => catalog.get(policy)?.policy.timeZone ?? 'UTC';
+    // Of every policy, so that a month means the same whichever of them are asked for.
+    const zones = catalog.perCustomer().map(({ policy }) => zoneOf(policy.name));
+    const cycle = anchor ? billingCycleOf(anchor, zones) : undefined;
     const periodIn = (policy: string): StatementPeriod =>
-      periodOf(query, policy, catalog.get(policy)?.policy.timeZone ?? 'UTC', anchor);
+      periodOf(query, policy, zoneOf(policy), cycle);
     const covered = await this.backfill.catchUp(query.policy ? [query.policy] : undefined);
+    const days = ['', ...covered.keys()]
+      .map(periodIn)
+      .flatMap((period) => [period.firstDay, period.lastDay])
+      .sort();
+    const [firstDay, lastDay] = [days[0]!, days.at(-1)!];
     // No zone is more than a day from UTC.
-    const { firstDay, lastDay } = periodIn('');
     await this.writer.catchUp(Date.parse(addDays(lastDay, 2)) / 1000);
     const stated = await this.store.policies(addDays(firstDay, -1), addDays(lastDay, 1));
     const periods = policiesOf(viewer, query.policy, stated, covered).map(periodIn);
@@ -52,13 +62,7 @@ export class StatementsService {
     for (const period of periods) {
       missing.push(...daysMissing(period, covered.get(period.policy)));
       missing.push(...(await this.lostReporters.gapsIn(period)));
-      const unnamed = await this.store.totalsOf(period.rows, UNNAMED);
-      if (!unnamed) continue;
-      const erased = await this.store.erasedCalls(period.rows);
-      const isAllErased = erased > 0 && erased === unnamed.admitted + unnamed.rejected;
-      // That others were erased takes nothing from the statement of a customer who is still here.
-      if (isAllErased && customer !== undefined && catalog.customers.get(customer)) continue;
-      missing.push(callsMissing(period.policy, unnamed, causeInWords(erased, isAllErased)));
+      missing.push(...(await this.unnamedIn(period, customer !== undefined)));
     }
     return {
       periods: periods.map(({ policy, timeZone, from, to }) => ({
@@ -71,6 +75,20 @@ export class StatementsService {
       missing,
       items: (after) => this.itemsOf(catalog, periods, customer, after),
     };
+  }
+
+  private async unnamedIn(
+    { policy, rows }: StatementPeriod,
+    isOfOneKey: boolean,
+  ): Promise<StatementGap[]> {
+    const unnamed = await this.store.totalsOf(rows, UNNAMED);
+    if (!unnamed) return [];
+    const erased = await this.store.erasedCalls(rows);
+    const isAllErased = erased === unnamed.admitted + unnamed.rejected;
+    if (!isOfOneKey) return [callsMissing(policy, unnamed, causeInWords(erased, isAllErased))];
+    // Erasing takes nothing from other keys, and leaves no trace of which key it was.
+    if (isAllErased) return [];
+    return [{ policy, kind: 'unnamed', message: `Some calls may be missing: ${TOO_MANY_KEYS}.` }];
   }
 
   private async *itemsOf(
@@ -130,10 +148,9 @@ function daysMissing(period: StatementPeriod, coverage: Coverage | undefined): S
   return messages.flatMap((message) => (message ? { policy, kind: 'not-kept', message } : []));
 }
 
-function causeInWords(erasedCalls: number, isAllErased: boolean): string {
+function causeInWords(erasedCalls: number | null, isAllErased: boolean): string {
   if (isAllErased) return 'their keys were erased';
-  const tooMany = 'there were more keys than are kept';
-  return erasedCalls > 0 ? `some keys were erased, and ${tooMany}` : tooMany;
+  return erasedCalls ? `some keys were erased, and ${TOO_MANY_KEYS}` : TOO_MANY_KEYS;
 }
 
 function callsMissing(policy: string, { key, ...counts }: KeyTotals, cause: string): StatementGap {

@@ -195,6 +195,19 @@ describeOnEachDatabase('Statements', (kind) => {
     expect((await of('anchored', '')).items).toMatchObject([{ admitted: 7 }]);
   });
 
+  it('gives a customer’s month the same period in policies whose zones disagree on its date', async () => {
+    const policies = [
+      await billed(),
+      await billed({ resets: 'month', timeZone: 'America/New_York' }),
+    ];
+    await api.put('/customers/007', { billingAnchor: '2020-01-01T00:00:00Z' });
+    const month = monthBack(2);
+    for (const policy of policies)
+      await send(policy, secondOf(`${month}-10T00:00:00Z`), [row('007', 3)]);
+    const { items } = await api.get(`/statements?customer=007&month=${month}`);
+    expect(items).toMatchObject(policies.sort().map((policy) => ({ policy, admitted: 3 })));
+  });
+
   it('past a day’s cap, still names customers and known keys, and says what it left out', async () => {
     const policy = await billed();
     await api.put('/customers/registered', {});
@@ -210,6 +223,9 @@ describeOnEachDatabase('Statements', (kind) => {
     expect([complete, missing]).toMatchObject([
       false,
       [{ kind: 'unnamed', counts: { admitted: 59 } }],
+    ]);
+    expect((await statement(policy, `${lately}&customer=late-9`)).missing).toEqual([
+      { policy, kind: 'unnamed', message: expect.stringMatching(/^Some calls may be missing/) },
     ]);
   });
 
@@ -277,9 +293,13 @@ describeOnEachDatabase('Statements', (kind) => {
       ],
     });
     await api.put('/customers/stays', {});
-    const isComplete = async (id: string) =>
-      (await api.get(`/statements?${lately}&policy=${policy}&customer=${id}`)).complete;
-    expect([await isComplete('stays'), await isComplete('forget-me')]).toEqual([true, false]);
+    for (const id of ['stays', 'sk_plain', 'typo', 'forget-me']) {
+      expect(await statement(policy, `${lately}&customer=${id}`), id).toMatchObject({
+        complete: true,
+        missing: [],
+        items: id === 'sk_plain' ? [{ admitted: 1 }] : [],
+      });
+    }
     await api.patch(`/policies/${former}`, { secretKeys: true });
     expect((await statement(former)).items).toMatchObject([
       { key: hashSecretKey('sk_plain'), admitted: 1 },

@@ -134,12 +134,13 @@ export class StatementsStore {
     }
   }
 
-  async erasedCalls(range: RowRange): Promise<number> {
+  /** Null if no key was erased. One that only settled tokens had 0 calls. */
+  async erasedCalls(range: RowRange): Promise<number | null> {
     const [row] = await this.database.query<{ calls: number | null }>(
       `SELECT sum(erased_calls)::float8 AS calls FROM statements WHERE ${IN_RANGE} AND key = ''`,
       valuesOf(range),
     );
-    return row!.calls ?? 0;
+    return row!.calls;
   }
 
   /** The policies that have rows on some of these days. */

@@ -12,7 +12,7 @@ const daySchema = z.iso.date('must be a day such as "2030-01-31"');
  * gives this month, or a `customer`'s present billing period.
  */
 export const statementQuerySchema = z.object({
-  /** With `customer`: the billing period that starts in this month. */
+  /** With `customer`: the billing period that starts in this month. Where zones disagree, the later month counts. */
   month: z
     .string()
     .regex(/^(19[7-9]\d|2[01]\d\d)-(0[1-9]|1[0-2])$/, 'must be a month such as "2030-01"')
@@ -56,7 +56,7 @@ export const statementGapSchema = z.object({
    */
   kind: z.enum(['unnamed', 'not-kept', 'unreported']),
   message: z.string(),
-  /** Of `unnamed` calls. */
+  /** Of `unnamed` calls. Left out of one key's statement, as they may be other keys'. */
   counts: statementCountsSchema.optional(),
 });
 export type StatementGap = z.output<typeof statementGapSchema>;
