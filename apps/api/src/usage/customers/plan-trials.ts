@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { periodAt } from '@spillway/bucket';
-import { resolveTerms, type PlanTrial } from '@spillway/contracts';
+import type { PlanTrial } from '@spillway/contracts';
 import { inWorker } from '../../platform';
 import type { CatalogState, PolicyState } from '../../policies';
-import { compareText } from '../compare-text';
 import { getOrAdd } from '../maps';
 import { admittedTokensOf } from '../queries/figures';
 import { toIso, type TimeRange } from '../queries/time-range';
@@ -11,6 +10,7 @@ import { TimeRanges } from '../queries/time-ranges';
 import { UsageReader } from '../queries/usage-reader';
 import * as t from '../storage/tally';
 import { DemandReader } from '../tuning/demand-reader';
+import { plansBySize } from './plan-order';
 import { limitUnder, type PlanName, type PlanResult, type replayPlans } from './plan-replays.task';
 
 export interface PlanTrialsInput {
@@ -33,7 +33,7 @@ export class PlanTrials {
   /** For each customer: every plan, from the smallest to the largest. */
   async run(trials: PlanTrialsInput): Promise<Map<string, PlanTrial[]>> {
     const { catalog, policies, ids } = trials;
-    const plans = plansBySize(policies);
+    const plans = plansBySize(policies.map(({ policy }) => policy));
     const results = new Map(
       ids.map((id) => {
         const own = catalog.customers.get(id)?.plan ?? null;
@@ -112,18 +112,4 @@ export class PlanTrials {
     }
     return outcomes;
   }
-}
-
-/** Logarithms weigh all policies alike, whatever their units. */
-function plansBySize(policies: PolicyState[]): PlanName[] {
-  const sizeOf = (plan: PlanName): number =>
-    policies.reduce((size, { policy }) => {
-      const { capacity, refill, perMs } = resolveTerms(policy, undefined, plan ?? undefined);
-      return size + Math.log1p(capacity) + Math.log(refill / perMs || 1);
-    }, 0);
-  const names = new Set(policies.flatMap(({ policy }) => Object.keys(policy.plans)));
-  return [null, ...names]
-    .map((plan) => ({ plan, size: sizeOf(plan) }))
-    .sort((a, b) => a.size - b.size || compareText(a.plan ?? '', b.plan ?? ''))
-    .map(({ plan }) => plan);
 }
