@@ -48,13 +48,22 @@ export function driftOf(
   return { fields: live && applied ? fieldChanges(applied, live) : [], isDeleted: !live };
 }
 
-/** For a change that does not come from the file. */
-export function driftWarning({ name, share, after }: Touched, mark: Mark): FieldError[] {
+/** For a change that names no source. An apply may still be of the file itself. */
+export function driftWarning(
+  { name, share, after }: Touched,
+  mark: Mark,
+  { verb }: Draft,
+): FieldError[] {
   const { fields, isDeleted } = driftOf(mark, after);
   const departs = (!share || share.editsPolicy) && (isDeleted || fields.length > 0);
   if (!departs && !(mark.managesOverrides && share && editsPermanent(share))) return [];
   const what = departs ? `"${name}" is` : `The permanent overrides of "${name}" are`;
-  const message = `${what} managed in ${mark.source}, and the next apply of that file may undo this. Make the change there too`;
+  const managed = `${what} managed in ${mark.source}`;
+  if (verb === 'apply') {
+    const message = `${managed}. If this is that file, apply it with that source, or this will count as drift. If not, make the change there too`;
+    return [{ field: 'source', message }];
+  }
+  const message = `${managed}, and the next apply of that file may undo this. Make the change there too`;
   return [{ field: '', message }];
 }
 

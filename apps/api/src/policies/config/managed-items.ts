@@ -91,7 +91,7 @@ export class ManagedItems {
   async warningsFor(draft: Draft): Promise<FieldError[]> {
     return draft.source
       ? []
-      : (await this.marksOf(draft)).flatMap(([item, mark]) => driftWarning(item, mark));
+      : (await this.marksOf(draft)).flatMap(([item, mark]) => driftWarning(item, mark, draft));
   }
 
   async undoneBy(draft: Draft, state: CatalogState): Promise<UndoneDrift[]> {

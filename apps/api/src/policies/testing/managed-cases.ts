@@ -53,6 +53,18 @@ export function managedCases(api: TestApi) {
       expect(warningsOf(await api.post(`${fieldsOnly.path}/overrides`, override))).toEqual([]);
     });
 
+    it('asks an apply that names no source for one, unless it restores what was applied', async () => {
+      const { name, path } = await managedPolicy();
+      await api.patch(path, { capacity: 99 });
+      const warningsFor = async (fields: object) =>
+        (await api.post('/config/apply?dryRun=true', { policies: { [name]: fields } })).change
+          .warnings;
+      expect(await warningsFor(LIMIT)).toEqual([]);
+      expect(await warningsFor({ ...LIMIT, refill: 21 })).toEqual([
+        { field: 'source', message: expect.stringContaining('If this is that file') },
+      ]);
+    });
+
     it('tells drift from a change to the file, until the file has caught up', async () => {
       const overrides = ['edited', 'removed', 'in-file'].map((key) => ({ key, capacity: 1 }));
       const { name, path, apply, mark } = await managedPolicy({ overrides });
