@@ -14,12 +14,12 @@ import { canAsk, withProgress } from './terminal';
 
 export interface ChangeOptions {
   reason?: string;
+  yes?: boolean;
   wait: string;
 }
 
 export interface PreviewOptions extends ChangeOptions {
   dryRun?: boolean;
-  yes?: boolean;
   expect?: string;
 }
 
@@ -38,6 +38,7 @@ function wait(text: string): string {
 export function withChangeOptions(command: Command): Command {
   return command
     .option('-m, --reason <text>', 'why, for the history')
+    .option('-y, --yes', 'never ask first')
     .addOption(
       new Option('--wait <duration>', 'how long to wait for every instance to apply it, up to 30s')
         .argParser(wait)
@@ -53,12 +54,10 @@ export function withDryRun(command: Command): Command {
 }
 
 export function withPreviewOptions(command: Command): Command {
-  return withDryRun(command)
-    .option('-y, --yes', 'do not ask first; it asks only in a terminal')
-    .option(
-      '--expect <fingerprint>',
-      'refuse unless it does just what the preview with this fingerprint showed',
-    );
+  return withDryRun(command).option(
+    '--expect <fingerprint>',
+    'refuse unless it does just what the preview with this fingerprint showed',
+  );
 }
 
 export function changeQuery({ reason, wait }: ChangeOptions): ApiCall['query'] {
@@ -73,6 +72,8 @@ export interface Previewable<Diff> extends ApiCall {
   file?: { name: string; withLines?(errors: FieldError[]): FieldError[] };
   inWords(diff: Diff): string[];
   isEmpty(diff: Diff): boolean;
+  /** Which warnings to print. Unset, all. */
+  showsWarning?: (warning: FieldError) => boolean;
 }
 
 type AnyDiff = { fingerprint: string | null; change: ChangeReceipt };
@@ -95,7 +96,7 @@ export async function makeChange<Diff extends AnyDiff>(
     ...effectsInWords(first.change),
     ...(isPending ? previewEnd : receiptInWords(first.change)),
   ]);
-  const { warnings } = first.change;
+  const warnings = first.change.warnings.filter((warning) => call.showsWarning?.(warning) ?? true);
   session.warn(call.file?.withLines?.(warnings) ?? warnings, call.file?.name);
   if (!asksFirst || !isPending) return first;
 

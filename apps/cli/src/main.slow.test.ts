@@ -152,6 +152,23 @@ it("sets a key's limit, and deletes only the override that is meant", async () =
   expect((await api.get('/policies/api/overrides')).items).toMatchObject([{ capacity: 0 }]);
 });
 
+it('says how to unset the other kind of override, if a key has only that', async () => {
+  await api.post('/policies/api/overrides', { key: 'raised', capacity: 9, expiresIn: '1h' });
+  await api.post('/policies/api/overrides', { key: 'settled', capacity: 9 });
+  expect((await spillway('key unset api raised')).stderr).toContain('Add --temporary');
+  expect((await spillway('key unset api settled --temporary')).stderr).toContain(
+    'Leave out --temporary',
+  );
+  expect(await spillway('key unset api raised --temporary')).toMatchObject({ code: 0, stderr: '' });
+  expect(await spillway('key unset api raised')).toMatchObject({ code: 0, stderr: '' });
+});
+
+it('takes --yes for a change that would not have asked', async () => {
+  await api.put('/customers/leaving', {});
+  for (const command of ['customers delete leaving -y', 'key refill api acme --yes'])
+    expect((await spillway(command)).code, command).toBe(0);
+});
+
 it('checks layered files with no server, marks what they manage, and reports drift', async () => {
   writeFileSync(
     join(folder, 'base.yaml'),
@@ -176,6 +193,8 @@ it('checks layered files with no server, marks what they manage, and reports dri
   expect(stdout).toMatch(/Drift.*\n +policies.owned: capacity was set to 99, from 20\n/);
   expect(stdout).toContain('owned, the plan "pro": 3,000/min, burst 99 → 3,000/s, burst 20');
   expect(stderr).toContain('the plan "pro" goes from 3,000/min');
+  expect(stderr).not.toContain('managed in');
+  expect((await spillway('apply base.yaml prod.yaml -n')).stderr).toContain('If this is that file');
 });
 
 it('imports, changes, shows and rolls back customers', async () => {

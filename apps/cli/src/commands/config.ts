@@ -61,7 +61,9 @@ export function addConfigCommands(program: Command, session: CommandContext): vo
     .option('--prune', PRUNE_HELP)
     .addOption(sourceOption())
     .action(async (files: string[], options: ApplyOptions) => {
-      const { items } = await apply(session, files, { ...options, dryRun: true, wait: '1ms' });
+      const preview = { ...options, dryRun: true, wait: '1ms' };
+      // Only an apply marks what it lists, so a diff needs no source.
+      const { items } = await apply(session, files, preview, ({ field }) => field !== 'source');
       if (items.length > 0) process.exitCode = EXIT_CODES.differences;
     });
 
@@ -178,6 +180,7 @@ async function apply(
   session: CommandContext,
   paths: string[],
   options: ApplyOptions,
+  showsWarning?: (warning: FieldError) => boolean,
 ): Promise<ChangeDiff> {
   const file = await readLayers(paths);
   const call = {
@@ -188,6 +191,7 @@ async function apply(
     file,
     inWords: changeDiffInWords,
     isEmpty: (diff: ChangeDiff) => diff.items.length === 0,
+    showsWarning,
   };
   return makeChange(session, call, options);
 }

@@ -134,7 +134,6 @@ export function addCustomerCommands(program: Command, session: CommandContext): 
 
   withChangeOptions(customers.command('erase <id>'))
     .description('Delete all that is stored about a customer, for good')
-    .option('-y, --yes', 'do not ask first')
     .action(async (id: string, options: PreviewOptions) => {
       await confirmErasure(session, 'this customer', options.yes);
       await change('POST', customerPath(id, '/erase'), {}, options);

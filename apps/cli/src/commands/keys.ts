@@ -144,13 +144,19 @@ export function addKeyCommands(program: Command, session: CommandContext): void 
   ).action(async (policy: string, given: string, options: KeyOptions & { temporary?: true }) => {
     const key = await keyOf(given);
     const lookup = await lookUp(policy, key);
-    const remove = [lookup, ...lookup.beneath, { override: lookup.noted }].flatMap(
-      ({ override }) =>
-        override?.match === 'exact' && Boolean(override.expiresAt) === Boolean(options.temporary)
-          ? { id: override.id, version: override.version }
-          : [],
+    const own = [lookup, ...lookup.beneath, { override: lookup.noted }].flatMap(({ override }) =>
+      override?.match === 'exact' ? override : [],
     );
+    const remove = own
+      .filter(({ expiresAt }) => Boolean(expiresAt) === Boolean(options.temporary))
+      .map(({ id, version }) => ({ id, version }));
     await editOverrides(policy, key, { remove }, options);
+    if (remove.length > 0 || own.length === 0 || session.wantsJson) return;
+    session.note(
+      options.temporary
+        ? 'This key has only a permanent override. Leave out --temporary to delete it.'
+        : 'This key has only temporary overrides. Add --temporary to delete them.',
+    );
   });
 
   const actions = [
@@ -169,16 +175,9 @@ export function addKeyCommands(program: Command, session: CommandContext): void 
 
   withChangeOptions(
     aboutKey('erase', "Delete a key's overrides, history, usage and alerts, for good"),
-  )
-    .option('-y, --yes', 'do not ask first')
-    .action(async (policy: string, key: string, options: ChangeOptions & { yes?: boolean }) => {
-      await confirmErasure(session, 'this key', options.yes);
-      const reply = await post<ChangeReply>(
-        policy,
-        'keys/erase',
-        { key: await keyOf(key) },
-        options,
-      );
-      session.print(reply, () => ['Erased.']);
-    });
+  ).action(async (policy: string, key: string, options: ChangeOptions) => {
+    await confirmErasure(session, 'this key', options.yes);
+    const reply = await post<ChangeReply>(policy, 'keys/erase', { key: await keyOf(key) }, options);
+    session.print(reply, () => ['Erased.']);
+  });
 }
