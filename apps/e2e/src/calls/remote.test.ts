@@ -237,6 +237,33 @@ describe.concurrent('the remote limiter', () => {
     },
   );
 
+  it("keeps a customer's plan, an override and a pause in an outage", async () => {
+    const fields = { perCustomer: true, plans: { pro: { capacity: 6 } } };
+    const { name, limiter, take, reasons, cut } = setUp(fields);
+    await limiter.ready();
+    await server.api.put(`/customers/${name}`, { plan: 'pro' });
+    await server.api.post(`/policies/${name}/overrides`, { key: 'raised', capacity: 4 });
+    await Promise.all([take(name), take('raised'), limiter.pause(name, 'paused', '1h')]);
+    cut();
+    const admitted = async (key: string) =>
+      (await reasons(8, key)).filter((reason) => reason === 'ok').length;
+    expect([await admitted(name), await admitted('raised'), await admitted('k')]).toEqual([
+      6, 4, 2,
+    ]);
+    expect(await take('paused')).toMatchObject({ reason: 'paused', retryAfterMs: 3_600_000 });
+  });
+
+  it('learns of secret keys in ready(), also after a call on another policy', async () => {
+    const [plain, secret] = [randomUUID(), randomUUID()];
+    const policy = { capacity: 9, refill: 1 };
+    await server.api.put(`/policies/${secret}`, { ...policy, secretKeys: true });
+    const { limiter, network } = setUp({}, { policies: { [plain]: policy, [secret]: policy } });
+    await limiter.take(plain, 'k');
+    await limiter.ready();
+    expect((await limiter.take(secret, 'hunter2')).allowed).toBe(true);
+    expect(JSON.stringify(network.batches)).not.toContain('hunter2');
+  });
+
   it('keeps a spent key refused in an outage', async () => {
     const { reasons, cut, clock } = setUp({ onOutage: 'allow' });
     await reasons(3);

@@ -29,6 +29,14 @@ export class KnownPolicies {
     return [...this.declared.keys()];
   }
 
+  get areAllHeardOf(): boolean {
+    return this.names.every((name) => this.current.get(name)!.version !== undefined);
+  }
+
+  find(name: string): Policy | undefined {
+    return this.current.get(name)?.policy;
+  }
+
   declaration(name: string): PolicyDeclaration {
     const declaration = this.declared.get(name);
     if (declaration) return declaration;

@@ -7,6 +7,7 @@ import type { LimiterStatus } from '../types/stats';
 import { CallBatcher } from './call-batcher';
 import { RemoteDecision } from './decision';
 import { fitKey, hashSecretKey, hideSecretKeys, type SentLimits } from './keys';
+import { KnownKeys } from './known-keys';
 import { KnownPolicies } from './known-policies';
 import { OutageBuckets } from './outage-buckets';
 import { OutageLog, type OutageAdmission } from './outage-log';
@@ -29,6 +30,7 @@ type CallOptions = Omit<TakeOptions, 'cost' | 'plan' | 'parentKeys'> & {
 
 class FetchLimiter implements RemoteLimiter {
   private readonly policies: KnownPolicies;
+  private readonly keys: KnownKeys;
   private readonly server: CheckClient;
   private readonly rejections: RememberedRejections;
   private readonly local: OutageBuckets;
@@ -43,7 +45,8 @@ class FetchLimiter implements RemoteLimiter {
     this.holdMs = settings.holdMs;
     this.server = new CheckClient(settings);
     this.rejections = new RememberedRejections(settings);
-    this.local = new OutageBuckets(this.policies, settings);
+    this.keys = new KnownKeys(this.policies, settings);
+    this.local = new OutageBuckets(this.policies, this.keys, settings);
     this.outageLog = new OutageLog(settings, () => this.batches.reportSoon());
     const { server, policies, rejections, outageLog } = this;
     this.batches = new CallBatcher(server, policies, rejections, outageLog, settings);
@@ -55,8 +58,8 @@ class FetchLimiter implements RemoteLimiter {
   }
 
   async ready(): Promise<void> {
-    if (this.status !== 'connected' && this.status !== 'standalone')
-      await this.batches.declareAll();
+    const isReady = this.status === 'connected' && this.policies.areAllHeardOf;
+    if (!isReady && this.status !== 'standalone') await this.batches.declareAll();
   }
 
   takeNow(): undefined {
@@ -95,6 +98,8 @@ class FetchLimiter implements RemoteLimiter {
     const forMs = spanMs('duration', duration);
     await this.ready();
     const { limits, hashed } = hideSecretKeys([{ policy, key }], this.policies);
+    this.keys.pause(policy, limits[0]!.key, forMs);
+    if (this.status === 'standalone') return;
     const isHashed = hashed !== undefined;
     const body = JSON.stringify({ policy, key: limits[0]!.key, isHashed, duration: forMs });
     if (await this.server.postInTime('/check/pause', body)) return;
@@ -148,6 +153,7 @@ class FetchLimiter implements RemoteLimiter {
           if (receipt && action) this.followUp({ action, receipt });
         },
       }).decision;
+      if (decision) this.keys.note(limits, decision);
       if (isSingle && decision) this.rejections.note(limits[0]!, decision);
       else if (isSingle) decision = this.repeatRejection(sent, true);
     }

@@ -8,8 +8,10 @@ import {
   toMicroseconds,
   toRetryAfterMs,
 } from '@spillway/bucket';
-import { resolveTerms, type BatchDecision, type Policy, type Reason } from '@spillway/contracts';
+import type { BatchDecision, Policy, Reason } from '@spillway/contracts';
 import type { TakeRequest } from '../types/limiter';
+import { keepLatest } from './keep-latest';
+import type { KnownKeys } from './known-keys';
 import type { KnownPolicies } from './known-policies';
 import { mistake, type RemoteSettings } from './settings';
 
@@ -30,6 +32,7 @@ export class OutageBuckets {
 
   constructor(
     private readonly policies: KnownPolicies,
+    private readonly keys: KnownKeys,
     private readonly settings: RemoteSettings,
   ) {}
 
@@ -38,21 +41,26 @@ export class OutageBuckets {
     const nowUs = toMicroseconds(this.settings.nowMs());
     const looks = [...this.claimsOf(limits)].map(([id, claim]) => {
       const { mode = 'enforce', onOutage, scope } = claim.policy;
-      const limit = compileLimit(resolveTerms(claim.policy, undefined, claim.plan));
-      const bucket = this.bucketOf(id, () => newBucket(limit, nowUs));
+      const limit = compileLimit(this.keys.termsOf(claim.policy, claim.key, claim.plan));
+      const bucket = this.buckets.get(id) ?? newBucket(limit, nowUs);
+      keepLatest(this.buckets, id, bucket, this.settings.maxKeys);
       const isShort = settle(bucket, 0, limit, nowUs) + claim.cost > limit.capacity;
       const rule = isOutage && scope !== 'instance' ? onOutage : 'share';
-      const refuses = mode === 'enforce' && rule !== 'allow' && (isShort || rule === 'deny');
-      return { ...claim, limit, bucket, isShort, refuses, enforced: mode === 'enforce' };
+      const enforced = mode === 'enforce';
+      const pausedForMs = this.keys.pausedForMs(claim.policy.name, claim.key);
+      const lacksTokens = rule !== 'allow' && (isShort || rule === 'deny');
+      const refuses = enforced && (pausedForMs > 0 || lacksTokens);
+      return { ...claim, limit, bucket, isShort, pausedForMs, refuses, enforced };
     });
     const refuser = looks.find(({ refuses }) => refuses);
     for (const { bucket, limit, cost, isShort } of refuser ? [] : looks) {
       if (!isShort) charge(bucket, 0, limit, cost, nowUs);
     }
 
-    const { policy, key, cost, limit, bucket, enforced } = refuser ?? looks[0]!;
+    const { policy, key, cost, limit, bucket, pausedForMs, enforced } = refuser ?? looks[0]!;
     let [reason, retryAfterMs]: [Reason, number | null] = ['ok', 0];
-    if (refuser && isOutage) [reason, retryAfterMs] = ['outage', OUTAGE_RETRY_MS];
+    if (refuser && pausedForMs > 0) [reason, retryAfterMs] = ['paused', Math.ceil(pausedForMs)];
+    else if (refuser && isOutage) [reason, retryAfterMs] = ['outage', OUTAGE_RETRY_MS];
     else if (refuser && cost > limit.capacity) [reason, retryAfterMs] = ['too-costly', null];
     else if (refuser)
       [reason, retryAfterMs] = [
@@ -104,14 +112,5 @@ export class OutageBuckets {
     const tokens = typeof cost === 'string' ? named[cost] : cost;
     if (typeof tokens === 'number' && tokens >= 0) return Math.ceil(tokens);
     throw mistake(`a cost must be a number from 0 up or one of the costs of policy "${policy}"`);
-  }
-
-  private bucketOf(id: string, create: () => number[]): number[] {
-    const { buckets } = this;
-    const bucket = buckets.get(id) ?? create();
-    buckets.delete(id);
-    if (buckets.size >= this.settings.maxKeys) buckets.delete(buckets.keys().next().value!);
-    buckets.set(id, bucket);
-    return bucket;
   }
 }

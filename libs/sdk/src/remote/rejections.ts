@@ -1,5 +1,6 @@
 import { MAX_REPEATS, type BatchDecision, type RepeatedRejection } from '@spillway/contracts';
 import type { TakeRequest } from '../types/limiter';
+import { keepLatest } from './keep-latest';
 import type { SentLimits } from './keys';
 import type { RemoteSettings } from './settings';
 
@@ -27,8 +28,7 @@ export class RememberedRejections {
     const { rejections, settings } = this;
     if (rejections.size > 0) rejections.delete(idOf(request));
     if (decision.policy !== request.policy || !LASTING.includes(decision.reason)) return;
-    if (rejections.size >= settings.maxKeys) rejections.delete(rejections.keys().next().value!);
-    rejections.set(idOf(request), { decision, atMs: settings.nowMs() });
+    keepLatest(rejections, idOf(request), { decision, atMs: settings.nowMs() }, settings.maxKeys);
   }
 
   /** In an outage nobody can say that the limit was raised, so a rejection stands for as long as it said. */

@@ -1,0 +1,60 @@
+import type { LimitTerms } from '@spillway/bucket';
+import { resolveTerms, type BatchDecision, type Policy } from '@spillway/contracts';
+import type { TakeRequest } from '../types/limiter';
+import { keepLatest } from './keep-latest';
+import type { KnownPolicies } from './known-policies';
+import type { RemoteSettings } from './settings';
+
+interface KnownLimit {
+  readonly plan: string | undefined;
+  readonly capacity: number;
+  /** How long it takes to fill, or null for never. */
+  readonly windowMs: number | null;
+}
+
+/** What the server last said of keys, to follow in an outage: a customer's plan, an override or a pause. */
+export class KnownKeys {
+  private readonly limits = new Map<string, KnownLimit>();
+  private readonly pausesEndAtMs = new Map<string, number>();
+
+  constructor(
+    private readonly policies: KnownPolicies,
+    private readonly settings: RemoteSettings,
+  ) {}
+
+  note(requests: readonly TakeRequest[], decision: BatchDecision): void {
+    const { policy, key, limit: capacity, timing, reason } = decision;
+    if (reason === 'paused') this.pause(policy, key, decision.retryAfterMs ?? 0);
+    else if (this.pausesEndAtMs.size > 0) this.pausesEndAtMs.delete(idOf(policy, key));
+
+    const known = this.policies.find(policy);
+    if (known?.perCustomer || capacity !== known?.capacity) {
+      const plan = requests.find((request) => request.policy === policy)?.plan;
+      const limit = { plan, capacity, windowMs: timing[0] };
+      keepLatest(this.limits, idOf(policy, key), limit, this.settings.maxKeys);
+    } else if (this.limits.size > 0) this.limits.delete(idOf(policy, key));
+  }
+
+  pause(policy: string, key: string, forMs: number): void {
+    const { nowMs, maxKeys } = this.settings;
+    const endsAtMs = nowMs() + Math.max(forMs, this.pausedForMs(policy, key));
+    keepLatest(this.pausesEndAtMs, idOf(policy, key), endsAtMs, maxKeys);
+  }
+
+  /** 0 or less if the key is not paused. */
+  pausedForMs(policy: string, key: string): number {
+    return (this.pausesEndAtMs.get(idOf(policy, key)) ?? -Infinity) - this.settings.nowMs();
+  }
+
+  termsOf(policy: Policy, key: string, plan: string | undefined): LimitTerms {
+    const terms = resolveTerms(policy, undefined, plan);
+    const known = this.limits.get(idOf(policy.name, key));
+    if (!known || known.plan !== plan) return terms;
+    const { capacity, windowMs } = known;
+    return { ...terms, capacity, refill: windowMs ? capacity : 0, perMs: windowMs ?? 0 };
+  }
+}
+
+function idOf(policy: string, key: string): string {
+  return `${policy} ${key}`;
+}
