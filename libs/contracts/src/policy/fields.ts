@@ -19,7 +19,10 @@ export const tokensSchema = z
 
 const keyOfAtMost = (length: number): z.ZodString =>
   z
-    .string({ error: 'must be text; put a key such as 007 in quotes' })
+    .string({
+      error: ({ input }) =>
+        input === undefined ? 'is required' : 'must be text; put a key such as 007 in quotes',
+    })
     .min(1, 'must not be empty')
     .max(length, `must be at most ${length} characters`);
 

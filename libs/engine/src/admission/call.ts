@@ -90,4 +90,4 @@ function isEnforced({ mode }: Claim): boolean {
   return mode === 'enforce';
 }
 
-function doNothing(): void {}
+export function doNothing(): void {}

@@ -31,6 +31,8 @@ export class Claim implements Want {
   /** Set if the call's wait counts under this key. */
   waitedFor: WaitCause | undefined = undefined;
   wasShadowRejected = false;
+  /** Set while the ledger has yet to say what enforcing would have done, and called once it has. */
+  onShadowEnd: (() => void) | undefined = undefined;
   /** Set if the call waited for the ledger. */
   askedBecause: AskReason | undefined = undefined;
   inOutage = false;

@@ -105,6 +105,16 @@ export class Decision implements DecisionFields {
     });
   }
 
+  /** Unset if there is nothing to wait for. Until then, a record may name a charge that shadow mode will not make. */
+  whenCharged(): Promise<unknown> | undefined {
+    if (typeof this.#bill === 'number') return undefined;
+    const undecided = this.#bill.claims.filter(({ onShadowEnd }) => onShadowEnd);
+    if (undecided.length === 0) return undefined;
+    return Promise.all(
+      undecided.map((claim) => new Promise<void>((resolve) => (claim.onShadowEnd = resolve))),
+    );
+  }
+
   /** What another process needs to settle or cancel this admission. */
   toRecord(): BillRecord {
     return recordOf(Decision.#billOf(this));

@@ -1,7 +1,7 @@
 import { toRetryAfterMs } from '@spillway/bucket';
 import type { Reason } from '@spillway/contracts';
 import type { Clock, Timers } from '../host';
-import { Call } from './call';
+import { Call, doNothing } from './call';
 import type { Claim } from './claim';
 import { countAdmission, countRefusal, countShadow } from './counting';
 import type { Decision } from './decision';
@@ -195,13 +195,17 @@ export class Gate {
     call.shadowOf = real.bill;
     // The caller may settle before the ledger has answered.
     claim.markCharged();
+    claim.onShadowEnd = doNothing;
     this.attempt(call, nowUs);
     return claim.isCharged;
   }
 
   private endShadow(call: Call, wouldGet: Reason, nowUs: number): void {
     call.state = 'over';
-    countShadow(call.shadowOf!, call.bill.claims[0]!, wouldGet, nowUs);
+    const claim = call.bill.claims[0]!;
+    countShadow(call.shadowOf!, claim, wouldGet, nowUs);
+    claim.onShadowEnd?.();
+    claim.onShadowEnd = undefined;
   }
 
   private refuse(call: Call, obstacle: Obstacle, nowUs: number): void {

@@ -126,7 +126,7 @@ export class BatchService {
     if (!limits.some(({ policy }) => this.declaresSlots(policy, declared))) call.hold = 0;
     const canWait = call.horizonMs === undefined && call.maxWait !== 0;
     if (canWait && !mayWait && limits.some(({ policy }) => this.waits(policy))) return COULD_WAIT;
-    const checked = this.checks.check(call, caller);
+    const checked = this.checks.checkForReceipt(call, caller);
     if (checked instanceof Promise) return checked.then(this.resultJson, failureJson);
     return this.resultJson(checked);
   }

@@ -133,13 +133,13 @@ export class CheckController {
     const caller = Caller.overHttp(actor, response);
     const key = response.req.headers['idempotency-key']?.toString();
     if (!key) {
-      const checked = this.checks.check(request, caller);
+      const checked = this.checks.checkForReceipt(request, caller);
       if (!(checked instanceof Promise)) return this.replyWithReceipt(checked);
       return checked.then((decision) => decision && this.replyWithReceipt(decision));
     }
     const hasLeft = (): boolean => response.destroyed;
     return this.idempotency.once({ key, actor, request, hasLeft }, async () => {
-      const decision = await this.checks.check(request, caller);
+      const decision = await this.checks.checkForReceipt(request, caller);
       if (!decision) return undefined;
       const reply = this.replyWithReceipt(decision);
       if (!decision.allowed) return { reply };

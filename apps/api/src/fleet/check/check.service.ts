@@ -55,6 +55,13 @@ export class CheckService {
     return this.catalog.fresh().then(() => this.decide(call, limits, caller));
   }
 
+  /** The same for a caller that gets a receipt, which must say what each limit was charged. */
+  checkForReceipt(call: BatchCall, caller: Caller): Decision | Promise<Decision | undefined> {
+    const checked = this.check(call, caller);
+    if (!(checked instanceof Promise)) return onceCharged(checked);
+    return checked.then((decision) => decision && onceCharged(decision));
+  }
+
   /** Charges for work that is done, even into debt, or refunds a negative cost. */
   chargeAfterwards(limits: (CheckLimit & { cost: number })[], { actor, service }: Caller): void {
     for (const { policy } of limits) assertMayUsePolicy(actor, policy);
@@ -77,6 +84,10 @@ export class CheckService {
     const decision = asProblem(() => take(instance, call, limits));
     return decision instanceof PendingDecision ? caller.waitFor(decision) : decision;
   }
+}
+
+function onceCharged(decision: Decision): Decision | Promise<Decision> {
+  return decision.whenCharged()?.then(() => decision) ?? decision;
 }
 
 function take(

@@ -21,8 +21,8 @@ export interface IdempotentCall {
   buckets?: () => [policy: string, key: string, ...unknown[]][];
 }
 
-/** Stored with a reply, so that erasing a key finds it. */
-const tagOf = (policy: string, key: string): string =>
+/** Stored with a reply, so that it can be found by its key, or by its policy alone. */
+const tagOf = (policy: string, key?: string): string =>
   hash('sha256', JSON.stringify([policy, key]), 'base64url');
 
 /** Gives a retry the reply of the attempt that was admitted, on any replica, and charges it nothing. */
@@ -33,9 +33,10 @@ export class Idempotency {
     hooks: PolicyHooks,
     jobs: Jobs,
   ) {
-    hooks.onErase((policy, key) =>
-      database.query('DELETE FROM check_replies WHERE strpos(reply, $1) > 0', [tagOf(policy, key)]),
-    );
+    const forgetReplies = (policy: string, key?: string): Promise<unknown> =>
+      database.query('DELETE FROM check_replies WHERE strpos(reply, $1) > 0', [tagOf(policy, key)]);
+    hooks.onErase(forgetReplies);
+    hooks.onKeysSecret(forgetReplies);
     jobs.everyOnOneReplica('old-check-replies', SWEEP_MS, () =>
       database.query('DELETE FROM check_replies WHERE expires_at < now()'),
     );
@@ -94,7 +95,9 @@ export class Idempotency {
     let made: IdempotentCall | undefined;
     try {
       made = await attempt();
-      const tags = made?.buckets?.().map(([policy, key]) => tagOf(policy, key));
+      const tags = made
+        ?.buckets?.()
+        .flatMap(([policy, key]) => [tagOf(policy, key), tagOf(policy)]);
       if (made?.undo && (await keep(KEPT, JSON.stringify({ ...made.reply, tags }))).length === 0) {
         throw Problem.conflict('A retry with this Idempotency-Key has taken over');
       }

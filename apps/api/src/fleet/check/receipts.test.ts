@@ -72,6 +72,15 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
     }),
   );
 
+  it('refunds nothing of a call that shadow mode did not charge', async () => {
+    const policy = await policyOf({ capacity: 1000, refill: 0, mode: 'shadow' });
+    const charged = await api.post('/check', { policy, key: 'k', cost: 900 });
+    const { receipt } = await other.post('/check', { policy, key: 'k', cost: 800 });
+    await other.post('/check/cancel', { receipt });
+    await api.post('/check/settle', { receipt: charged.receipt, cost: 850 });
+    await balance(policy).toBe(150);
+  });
+
   it('takes null for a field that is not set', async () => {
     const policy = await policyOf(hourly(10));
     const unset = {
@@ -233,6 +242,16 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
       expect((await send(api, body.policy, { ...body, cost: 4 })).status).toBe(422);
       expect((await send(await api.as('sdk'), body.policy, body)).body.remaining).toBe(4);
       await totals(body.policy).toMatchObject({ admitted: 2 });
+    });
+
+    it('keeps no plain key once keys are secret', async () => {
+      const body = { policy: await policyOf(hourly(10)), key: freshName('sk') };
+      await send(api, body.policy, body);
+      const holding = () =>
+        api.database.query('SELECT 1 FROM check_replies WHERE strpos(reply, $1) > 0', [body.key]);
+      expect(await holding()).toHaveLength(1);
+      await api.patch(`/policies/${body.policy}`, { secretKeys: true });
+      await eventually(holding).toEqual([]);
     });
 
     it('decides a refused call anew', async () => {
