@@ -7,6 +7,7 @@ import {
   type OverrideCounts,
   type Page,
 } from '@spillway/contracts';
+import { fitKey, hashSecretKey } from '@spillway/contracts/keys';
 import type { Actor } from '../access';
 import {
   BATCH_LENGTH,
@@ -179,7 +180,7 @@ function filterOf(
     policy && sql`policy = ${policy}`,
     customerPolicies && sql`(subject_type = 'customer' OR policy = ANY (${customerPolicies}))`,
     key &&
-      sql`(key = ${stored(key)} OR version = ANY (${versions}) AND (version, coalesce(policy, '')) IN (
+      sql`(key = ANY (${storedFormsOf(key).map(toStoredText)}) OR version = ANY (${versions}) AND (version, coalesce(policy, '')) IN (
         SELECT * FROM unnest(${versions}::bigint[], ${shared.map((change) => change.policy)}::text[])))`,
     actor && sql`${stored(actor)} IN (actor_name, actor_id)`,
     subjectType && sql`subject_type = ANY (${toStoredText(subjectType).split(',')})`,
@@ -189,6 +190,11 @@ function filterOf(
     to && sql`at <= ${new Date(to)}`,
   ];
   return Prisma.join(conditions.filter(Boolean), ' AND ');
+}
+
+/** Entries outlive their policy, and a search may name none, so a pasted key is sought in each form. */
+function storedFormsOf(key: string): string[] {
+  return [fitKey(key), hashSecretKey(key)];
 }
 
 function stored(text: string | null | undefined): string | undefined {

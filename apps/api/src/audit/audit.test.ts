@@ -1,3 +1,4 @@
+import { hashSecretKey } from '@spillway/contracts/keys';
 import { ApiClient } from '@spillway/testbed';
 import { beforeAll, expect, it } from 'vitest';
 import { describeOnEachDatabase, useTestApi } from '../testing';
@@ -45,5 +46,16 @@ describeOnEachDatabase('The audit log', (kind) => {
       policies: ['kept'],
       actions: ['policy.create'],
     });
+  });
+
+  it('finds a secret key by the secret or its hash, also once its policy is gone', async () => {
+    const [secret, hash] = ['sk_live_1', hashSecretKey('sk_live_1')];
+    await api.put('/policies/apikeys', { capacity: 1, refill: 1, secretKeys: true });
+    await api.post('/policies/apikeys/keys/block', { key: secret });
+    expect(await found({ policy: 'apikeys', key: hash })).toEqual([`key.block ${hash}`]);
+    expect(await found({ policy: 'apikeys', key: secret })).toEqual([`key.block ${hash}`]);
+    expect(await found({ policy: 'apikeys', key: 'sk_live_2' })).toEqual([]);
+    await api.delete('/policies/apikeys');
+    expect(await found({ key: secret })).toContain(`key.block ${hash}`);
   });
 });
