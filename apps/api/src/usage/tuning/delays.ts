@@ -9,8 +9,11 @@ const CAUSES = new Map([
   ['paused', 'for a pause to end'],
 ]);
 
-/** A sentence on the calls that waited, if they were many. A replay cannot tell, as it sees them admitted. */
-export function delaysInWords(causes: Cause[], calls: number): string | undefined {
+/** The calls that waited, with a sentence on them, if they were many. A replay cannot tell, as it sees them admitted. */
+export function delaysOf(
+  causes: Cause[],
+  calls: number,
+): { calls: number; words: string } | undefined {
   const byCause = new Map<string, number>();
   let waited = 0;
   for (const { reason, because = 'tokens', calls: count } of causes) {
@@ -22,5 +25,6 @@ export function delaysInWords(causes: Cause[], calls: number): string | undefine
   const [main] = [...byCause].sort(([, one], [, other]) => other - one)[0]!;
   const cause = CAUSES.get(main) ?? `because of "${main}"`;
   const mostly = byCause.size > 1 ? ', most of them' : '';
-  return `${waited.toLocaleString('en')} of ${plural(calls, 'call')} had to wait${mostly} ${cause}.`;
+  const words = `${waited.toLocaleString('en')} of ${plural(calls, 'call')} had to wait${mostly} ${cause}.`;
+  return { calls: waited, words };
 }

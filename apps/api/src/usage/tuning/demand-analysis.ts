@@ -1,4 +1,4 @@
-import { accrualTimeUs, charge, newBucket, settle } from '@spillway/bucket';
+import { accrualTimeUs, charge, newBucket, refund, settle } from '@spillway/bucket';
 import { MAX_TOKENS, type ResolvedTerms, type Verdict } from '@spillway/contracts';
 import { limitOf, SECOND_US, type Demand } from './demand';
 import { Replay, type Behaviour } from './replay';
@@ -11,7 +11,10 @@ const FLOOD_FACTOR = 10;
 /** The run of seconds in which demand got furthest ahead of the refill. */
 export interface Stretch {
   seconds: number;
+  /** Admitted calls count as they were settled, and rejected ones as they asked. */
   tokens: number;
+  /** The same, before any settling. */
+  estimated: number;
   /** How far ahead. */
   excess: number;
 }
@@ -48,21 +51,31 @@ export function analyseDemand(
     : 1;
   const limit = limitOf(terms, buckets);
   const bucket = newBucket(limit, (seconds[0]?.second ?? 0) * SECOND_US);
-  let stretch: Stretch = { seconds: 0, tokens: 0, excess: 0 };
-  let run = { from: 0, tokens: 0 };
+  let stretch: Stretch = { seconds: 0, tokens: 0, estimated: 0, excess: 0 };
+  let run = { from: 0, tokens: 0, estimated: 0 };
   let calls = 0;
   let peakPerSecond = 0;
   // With every call charged, what the bucket is missing is how far demand is ahead.
   for (const demand of seconds) {
     const nowUs = demand.second * SECOND_US;
-    if (settle(bucket, 0, limit, nowUs) === 0) run = { from: demand.second, tokens: 0 };
-    charge(bucket, 0, limit, demand.tokens, nowUs);
-    run.tokens += demand.tokens;
+    if (settle(bucket, 0, limit, nowUs) === 0)
+      run = { from: demand.second, tokens: 0, estimated: 0 };
+    const { tokens, settledTokens } = demand;
+    charge(bucket, 0, limit, tokens + Math.max(0, settledTokens), nowUs);
+    run.tokens = Math.max(0, run.tokens + tokens + settledTokens);
+    run.estimated += tokens;
+    // Before the second's refunds, since a call must find its whole estimate in the bucket.
     const excess = settle(bucket, 0, limit, nowUs);
     if (excess > stretch.excess)
-      stretch = { seconds: demand.second - run.from + 1, tokens: run.tokens, excess };
+      stretch = {
+        seconds: demand.second - run.from + 1,
+        tokens: run.tokens,
+        estimated: run.estimated,
+        excess,
+      };
+    if (settledTokens < 0) refund(bucket, 0, limit, -settledTokens, nowUs);
     calls += demand.calls;
-    peakPerSecond = Math.max(peakPerSecond, demand.tokens);
+    peakPerSecond = Math.max(peakPerSecond, tokens + settledTokens);
   }
   const rejected = rejectedUnder(terms, behaviour, seconds);
 

@@ -60,6 +60,27 @@ export class Demand {
     return this.second * SECOND_US + afterUs;
   }
 
+  /**
+   * For a bucket that does not refill: what each call gave back before the next one came. If more was
+   * spent than the bucket ever missed, refunds must have made up the difference.
+   */
+  refundBetweenCalls(spentBefore: number): number {
+    if (this.admitted < 2 || this.settledTokens >= 0 || this.peakSpent === 0) return 0;
+    const between = (spentBefore + this.admittedTokens - this.peakSpent) / (this.admitted - 1);
+    return Math.max(0, Math.floor(Math.min(between, -this.settledTokens / this.admitted)));
+  }
+
+  /** The same calls, each cheaper by `tokens`. */
+  cheaperBy(tokens: number): Demand {
+    if (tokens === 0) return this;
+    const cheaper = Object.assign(new Demand(this.second), this, {
+      admittedTokens: this.admittedTokens - tokens * this.admitted,
+      refusedTokens: Math.max(0, this.refusedTokens - tokens * this.refused),
+    });
+    cheaper.squaredTokens *= (cheaper.tokens / this.tokens) ** 2;
+    return cheaper;
+  }
+
   /** Calls that are still too costly for this capacity must not raise the mean cost of the others. */
   fitting(capacity: number): Demand {
     if (this.tooCostly === 0) return this;

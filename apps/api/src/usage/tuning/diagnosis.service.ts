@@ -10,6 +10,7 @@ import { UsageReader } from '../queries/usage-reader';
 import { blindSpotsOf } from './blind-spots';
 import { DemandReader } from './demand-reader';
 import type { diagnose, KeyToAnalyse } from './diagnosis.task';
+import { hiddenLimitOf } from './hidden-limit';
 import { KeyTerms } from './key-terms';
 import { SubjectFinder } from './subjects';
 
@@ -89,7 +90,8 @@ export class DiagnosisService {
       const { override, plan, customer } = choiceOf(state, key, label, nowMs);
       const terms = keyTerms.of(override, plan, customer);
       const per = (planOf(policy, override ? override.plan : plan) ?? override)?.per ?? policy.per;
-      found.push({ key, recorded, causes: causesOf(recorded), terms, per });
+      const hidden = override && hiddenLimitOf(state, key, label, nowMs);
+      found.push({ key, recorded, causes: causesOf(recorded), terms, per, hidden });
     });
     return found;
   }

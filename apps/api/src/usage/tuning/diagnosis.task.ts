@@ -80,7 +80,8 @@ function findingsOfLimits(
   for (const { source, plan, keys, untroubledCalls } of groups) {
     const finding = findingOf({
       behaviour: behaviourOf(policy),
-      analysed: keys.map((key) => analysed.get(key)!),
+      // What one key's override hides says nothing about the plan that it names.
+      analysed: keys.map((key) => ({ ...analysed.get(key)!, ...(plan && { hidden: undefined }) })),
       untroubledCalls,
       share,
       ignoresFloods: true,

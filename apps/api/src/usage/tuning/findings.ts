@@ -1,15 +1,20 @@
-import type { Finding, ResolvedTerms, Verdict } from '@spillway/contracts';
+import { atLeast, type Finding, type ResolvedTerms, type Verdict } from '@spillway/contracts';
 import { callsOf } from '../storage/tally';
-import { delaysInWords } from './delays';
+import { delaysOf } from './delays';
 import type { Demand } from './demand';
 import { rejectedUnder, smallestRaise, type DemandAnalysis } from './demand-analysis';
-import { unexplainedRejectionsOf, type Replayed } from './unexplained-rejections';
+import type { HiddenLimit } from './hidden-limit';
+import {
+  rejectedByTodaysLimit,
+  unexplainedRejectionsOf,
+  type Replayed,
+} from './unexplained-rejections';
 import type { Behaviour } from './replay';
-import { summaryOf } from './verdict-wording';
+import { summaryOf, type Relief } from './verdict-wording';
 
 /** A key under today's limit, whose period is written as `per`. */
 export type AnalysedKey = DemandAnalysis &
-  Replayed & { key: string; seconds: Demand[]; per: string };
+  Replayed & { key: string; seconds: Demand[]; per: string; hidden?: HiddenLimit };
 
 /** Some keys, and what is asked of their limits. */
 export interface FindingInput {
@@ -29,7 +34,7 @@ function totalOf(analysed: AnalysedKey[], count: 'calls' | 'rejected'): number {
 }
 
 export function findingOf(input: FindingInput): Finding {
-  const { analysed, untroubledCalls, share, ignoresFloods, mayRaise } = input;
+  const { behaviour, analysed, untroubledCalls, share, ignoresFloods, mayRaise } = input;
   const isIgnored = ({ verdict }: AnalysedKey): boolean => ignoresFloods && verdict === 'flood';
   const catered = analysed.filter((one) => !isIgnored(one));
   const fits =
@@ -41,19 +46,35 @@ export function findingOf(input: FindingInput): Finding {
 
   // "The limit fits" would mislead about a time in which calls were rejected.
   const unexplained = unexplainedRejectionsOf(analysed);
-  const pastVerdict =
-    unexplained && unexplained.calls > share * calls ? unexplained.verdict : undefined;
-  const delays = delaysInWords(
+  const delays = delaysOf(
     analysed.flatMap(({ causes }) => causes),
     calls,
   );
+  // Nor should another limit take the blame, where this one held up more calls.
+  const excused = unexplained?.verdict === 'elsewhere' ? (delays?.calls ?? 0) : 0;
+  const pastVerdict =
+    unexplained && unexplained.calls > Math.max(share * calls, excused)
+      ? unexplained.verdict
+      : undefined;
   const otherwise = delays ? 'delayed' : 'healthy';
-  const verdict = worst?.verdict ?? pastVerdict ?? (calls === 0 ? 'no-data' : otherwise);
+  const relief = worst && reliefOf(worst, input);
+  const fault = relief ? 'override-too-low' : worst?.verdict;
+  const verdict = fault ?? pastVerdict ?? (calls === 0 ? 'no-data' : otherwise);
   const { stretch = { seconds: 0, tokens: 0 }, peakPerSecond = 0 } = worst ?? analysed[0] ?? {};
-  const wantsRaise = mayRaise && !fits && verdict !== 'blocked';
+  const wantsRaise = mayRaise && !fits && verdict !== 'blocked' && !relief?.isEnough;
   return {
     verdict,
-    summary: summaryOf({ verdict, worst, unexplained, delays, replayed, rejectionShare }),
+    summary: summaryOf({
+      verdict,
+      worst,
+      relief,
+      unexplained,
+      delays: delays?.words,
+      replayed,
+      rejectionShare,
+      recordedShare: (rejectedByTodaysLimit(analysed) ?? 0) / (calls || 1),
+      isEnforced: behaviour.mode === 'enforce',
+    }),
     calls,
     rejectionShare,
     demand: {
@@ -63,6 +84,16 @@ export function findingOf(input: FindingInput): Finding {
     },
     suggestion: wantsRaise ? suggestionFor({ ...input, analysed: catered }) : null,
   };
+}
+
+/** What removing a key's override would do, if it would help. A flood is no reason to remove one. */
+function reliefOf(
+  { verdict, hidden, seconds, calls, rejected }: AnalysedKey,
+  { behaviour, share }: FindingInput,
+): Relief | undefined {
+  if (!hidden || verdict === 'flood') return undefined;
+  const without = rejectedUnder(hidden.terms, behaviour, seconds);
+  return without < rejected ? { ...hidden, isEnough: without <= share * calls } : undefined;
 }
 
 /** The most rejected key of the verdict that accounts for the most rejections. */
@@ -82,7 +113,7 @@ function suggestionFor({
   untroubledCalls,
   share,
 }: FindingInput): Finding['suggestion'] {
-  const { terms, per } = analysed[0]!;
+  const { terms, per, hidden } = analysed[0]!;
   const calls = untroubledCalls + totalOf(analysed, 'calls');
   const shareUnder = (tried: ResolvedTerms): number => {
     let rejected = 0;
@@ -98,7 +129,8 @@ function suggestionFor({
     0,
     ...sustained.map(({ stretch }) => stretch.tokens / stretch.seconds),
   );
-  const raised = smallestRaise(terms, maxPerSecond, (tried) => shareUnder(tried) <= share);
+  const least = hidden ? atLeast(terms, hidden.terms) : terms;
+  const raised = smallestRaise(least, maxPerSecond, (tried) => shareUnder(tried) <= share);
   if (!raised) return null;
   return {
     limit: { capacity: raised.capacity, ...(!raised.resets && { refill: raised.refill, per }) },

@@ -57,6 +57,8 @@ export class Replay implements CallCounts {
   private maxCost = 0;
   /** The most instances that had calls of this key in one second. */
   private instances = 1;
+  /** What the real bucket had spent by the last second that was played, if it does not refill. */
+  private reallySpent = Infinity;
 
   constructor(private readonly behaviour: Behaviour) {}
 
@@ -93,7 +95,11 @@ export class Replay implements CallCounts {
     this.limit = limit;
     this.maxCost = terms.capacity;
 
-    const { prompt, passed } = this.serveSecond(demand.fitting(terms.capacity));
+    // Calls that are settled one after another spend their final cost, but each needs room for its estimate.
+    const early = this.earlyRefundOf(demand);
+    if (early > 0) charge(this.cells, 0, limit, early, firstUs);
+    const { prompt, passed } = this.serveSecond(demand.fitting(terms.capacity).cheaperBy(early));
+    if (early > 0) refund(this.cells, 0, limit, early, firstUs);
     if (this.behaviour.mode === 'shadow') {
       this.admitted += calls;
       this.shadowRejected += calls - prompt;
@@ -103,9 +109,20 @@ export class Replay implements CallCounts {
       this.rejected += calls - passed;
     }
 
-    const settled = Math.round(demand.settledTokens * (admitted > 0 ? passed / admitted : 1));
+    const settled =
+      Math.round(demand.settledTokens * (admitted > 0 ? passed / admitted : 1)) + early * passed;
     if (settled > 0) charge(this.cells, 0, limit, settled, lastUs);
     if (settled < 0) refund(this.cells, 0, limit, -settled, lastUs);
+  }
+
+  /** The record shows when refunds came only for a single bucket that does not refill. */
+  private earlyRefundOf(demand: Demand): number {
+    const { limit, behaviour } = this;
+    if (limit.tokens > 0 || (behaviour.perInstance && this.instances > 1)) return 0;
+    // The replayed bucket knows of resets, which the running sum does not.
+    const before = Math.min(this.reallySpent, limit.capacity - this.balanceAt(demand.firstUs));
+    this.reallySpent = Math.max(0, before + demand.admittedTokens + demand.settledTokens);
+    return demand.refundBetweenCalls(before);
   }
 
   private serveSecond(demand: Demand): Served {

@@ -5,6 +5,7 @@ import {
   pastSourceInWords,
   plural,
   SHADOWED,
+  shortageOf,
   type Cause,
   type ResolvedTerms,
   type Verdict,
@@ -53,20 +54,27 @@ export function unexplainedInWords({ calls, because, shadowed }: UnexplainedReje
   return `${plural(calls, 'call')} ${were} rejected ${because}.`;
 }
 
-const FOR_WANT_OF_TOKENS = [
-  'exhausted',
-  'too-costly',
-  'blocked',
-  'queue-full',
-  'deadline',
-  SHADOWED,
-];
+/** The calls that today's limit really rejected. Undefined if an earlier or unknown one rejected any. */
+export function rejectedByTodaysLimit(keys: Replayed[]): number | undefined {
+  let rejected = 0;
+  for (const { causes, terms } of keys) {
+    for (const cause of causes) {
+      if (cause.reason === DELAYED || shortageOf(cause) !== 'tokens') continue;
+      if (cause.reason === SHADOWED || !cause.limit || !isSameLimit(cause.limit, terms))
+        return undefined;
+      rejected += cause.calls;
+    }
+  }
+  return rejected;
+}
 
 function explain(
-  { reason: outcome, because: reason = outcome, limit, refusedBy }: Cause,
+  cause: Cause,
   { recorded, terms }: Replayed,
 ): Pick<UnexplainedRejections, 'verdict' | 'because'> & { isReplayed?: boolean } {
-  if (refusedBy || reason === 'elsewhere') {
+  const { limit, refusedBy } = cause;
+  const reason = shortageOf(cause);
+  if (reason === 'elsewhere') {
     const other = refusedBy ? `the limit of policy ${refusedBy.policy}` : 'another limit';
     return { verdict: 'elsewhere', because: `by ${other}, which the same calls must pass` };
   }
@@ -78,8 +86,7 @@ function explain(
   if (reason === 'outage')
     return { verdict: reason, because: 'while an instance could not reach the server' };
   if (reason === 'paused') return { verdict: reason, because: 'while the key was paused' };
-  if (!FOR_WANT_OF_TOKENS.includes(reason))
-    return { verdict: 'not-reproduced', because: `as "${reason}"` };
+  if (reason !== 'tokens') return { verdict: 'not-reproduced', because: `as "${reason}"` };
   if (limit && !isSameLimit(limit, terms)) {
     const then = `${pastSourceInWords(limit)}, which was then ${limitInBrief(limit).toLowerCase()}`;
     return { verdict: 'limit-changed', because: `under ${then}` };

@@ -3,6 +3,8 @@ import {
   limitInWords,
   unitOf,
   type Diagnosis,
+  type KeyLookup,
+  type OverrideView,
   type PartialLimit,
   type Verdict,
 } from '@spillway/contracts';
@@ -14,12 +16,14 @@ import { policyPath } from '../../data/routes';
 import { Can } from '../../data/session';
 import { Badge, type Tone } from '../../ui/badge';
 import { Button } from '../../ui/button';
+import { useOpenDialog } from '../../ui/dialog-host';
 import { Select } from '../../ui/fields';
 import { formatShare } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { Loaded } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
 import { ChangeLimitButton, KeyLink } from '../keys/key-links';
+import { RemoveOverridesDialog } from '../overrides/remove-overrides-dialog';
 import { usePolicy } from '../policies/use-policy';
 import { Span } from '../usage/span';
 import { timeInWords } from '../usage/span-words';
@@ -31,6 +35,7 @@ const VERDICTS: Record<Verdict, { label: string; tone: Tone }> = {
   'burst-too-small': { label: 'Burst too small', tone: 'warn' },
   'rate-too-low': { label: 'Rate too low', tone: 'warn' },
   'quota-too-small': { label: 'Quota too small', tone: 'warn' },
+  'override-too-low': { label: 'Override too low', tone: 'warn' },
   flood: { label: 'Flood', tone: 'danger' },
   blocked: { label: 'Blocked', tone: 'danger' },
   delayed: { label: 'Calls wait', tone: 'warn' },
@@ -54,11 +59,13 @@ const TARGETS = ['0', '0.001', '0.01', '0.05', '0.1'].map((value) => ({
 interface DiagnosisPanelProps {
   policy: string;
   keyName?: string;
+  /** The key's limit as it is now. */
+  lookup?: KeyLookup;
   /** Opens the suggestion for review. Nothing is saved yet. */
   onUse(limit: PartialLimit): void;
 }
 
-export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps): ReactNode {
+export function DiagnosisPanel({ policy, keyName, lookup, onUse }: DiagnosisPanelProps): ReactNode {
   const saved = usePolicy(policy).data;
   const { params, refresh } = useRange();
   const [{ target }, setUrl] = useUrlState({ target: '0.01' });
@@ -107,12 +114,18 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
                 </span>
               )}
             </p>
+            {verdict === 'override-too-low' &&
+              !suggestion &&
+              lookup?.override?.match === 'exact' && <RemoveOverride override={lookup.override} />}
             {suggestion && saved && (
               <div className="flex flex-wrap items-center gap-x-3 gap-y-2 rounded-md border bg-canvas px-3 py-2">
                 <Lightbulb aria-hidden className="size-4 shrink-0 text-accent" />
                 <p className="min-w-44 flex-1">
                   <span className="font-medium">
-                    {limitInWords({ ...saved, ...suggestion.limit }, unitOf(saved))}
+                    {limitInWords(
+                      { ...(lookup?.limit ?? saved), ...suggestion.limit },
+                      unitOf(saved),
+                    )}
                   </span>
                   <span className="block text-xs text-muted">
                     {verdict === 'flood'
@@ -161,6 +174,21 @@ export function DiagnosisPanel({ policy, keyName, onUse }: DiagnosisPanelProps):
         )}
       </Loaded>
     </Panel>
+  );
+}
+
+function RemoveOverride({ override }: { override: OverrideView }): ReactNode {
+  const open = useOpenDialog();
+  const remove = (): void =>
+    open((close) => <RemoveOverridesDialog overrides={[override]} onClose={close} />);
+  return (
+    <Can role={override.expiresAt ? 'support' : 'operator'}>
+      <div>
+        <Button variant="primary" onClick={remove}>
+          Review and remove
+        </Button>
+      </div>
+    </Can>
   );
 }
 

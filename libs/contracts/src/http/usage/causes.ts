@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { perMsOf, type LimitFields } from '../../limit-words';
+import { MAX_TOKENS } from '../../policy';
 
 /** A key's limit as an instance enforced it at the time. It may since have changed. */
 export const pastLimitSchema = z.object({
@@ -44,13 +45,39 @@ export const causeSchema = z.object({
 });
 export type Cause = z.output<typeof causeSchema>;
 
+const FOR_WANT_OF_TOKENS = [
+  'exhausted',
+  'too-costly',
+  'blocked',
+  'queue-full',
+  'deadline',
+  DELAYED,
+  SHADOWED,
+];
+
 export const isRejection = ({ reason }: Cause): boolean =>
   reason !== DELAYED && reason !== SHADOWED;
+
+/** What the calls lacked: `tokens` or a slot (`concurrency`) of their own limit, or another reason. */
+export function shortageOf({ reason, because = reason, refusedBy }: Cause): string {
+  if (refusedBy) return 'elsewhere';
+  return FOR_WANT_OF_TOKENS.includes(because) ? 'tokens' : because;
+}
 
 /** Whether two limits admit the same calls, wherever each comes from. */
 export function isSameLimit(a: LimitFields, b: LimitFields): boolean {
   const isSameRate = (a.refill ?? 0) * perMsOf(b) === (b.refill ?? 0) * perMsOf(a);
   return a.capacity === b.capacity && (a.capacity === 0 || (isSameRate && a.resets === b.resets));
+}
+
+/** `limit`, with its capacity and its rate each raised to that of `floor` where that is more. */
+export function atLeast<Limit extends LimitFields>(limit: Limit, floor: LimitFields): Limit {
+  const refill = Math.ceil(((floor.refill ?? 0) * perMsOf(limit)) / perMsOf(floor));
+  return {
+    ...limit,
+    capacity: Math.max(limit.capacity, floor.capacity),
+    refill: Math.max(limit.refill ?? 0, Math.min(refill, MAX_TOKENS)),
+  };
 }
 
 /** "plan pro", "a temporary override". */

@@ -97,9 +97,11 @@ export const VERDICTS = [
   'burst-too-small',
   'rate-too-low',
   'quota-too-small',
+  /** The key's own override holds it below the limit that it would have without one. */
+  'override-too-low',
   'flood',
   'blocked',
-  /** Few calls were rejected, but many had to wait. */
+  /** Many calls had to wait, and this limit rejected few. */
   'delayed',
   // In the rest, today's limit fits the demand, and yet calls were rejected.
   /** Under a limit that no longer applies. */
@@ -121,7 +123,7 @@ const findingSchema = z.object({
   calls: z.number(),
   /** The share of them that today's limit, if enforced, rejects in the replay. */
   rejectionShare: z.number(),
-  /** Tokens asked for: in the busiest second, and each second of the worst stretch. */
+  /** Tokens asked for, as settled: in the busiest second, and each second of the worst stretch. */
   demand: z.object({
     peakPerSecond: z.number(),
     sustainedPerSecond: z.number(),
@@ -130,6 +132,7 @@ const findingSchema = z.object({
   /**
    * The smallest raise that meets the share: neither number can be lower. `limit` is ready to be
    * an override's fields, or a policy's. For a flood it shows what admitting that would take.
+   * It is never below a limit that the key's override hides, and `null` if that limit would do.
    */
   suggestion: z
     .object({
