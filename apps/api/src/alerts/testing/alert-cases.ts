@@ -57,6 +57,16 @@ export function describeAlertStates(api: TestApi) {
       ]);
     });
 
+    it('says that its limit is not enforced in shadow mode', async () => {
+      const { policy, report, pass, rule } = await startWatched(api, { window: '10m' });
+      await report([rejecting('acme', 30)]);
+      await pass(1);
+      await api.patch(`/policies/${policy}`, { capacity: 0, mode: 'shadow' });
+      expect(await rule.alerts()).toMatchObject([
+        { limit: 'Every call would be blocked (not enforced: the policy is in shadow mode)' },
+      ]);
+    });
+
     it('does not flap while its value hovers about the threshold', async () => {
       const { report, pass, labels } = await startWatched(api, {
         window: '15s',
