@@ -3,10 +3,13 @@ import {
   checkPauseSchema,
   keyPauseSchema,
   keyRequestSchema,
+  MAX_PAUSES_LISTED,
+  policyPausesSchema,
   resumeQuerySchema,
   type CheckPause,
   type KeyPause,
   type KeyRequest,
+  type PolicyPauses,
   type ResumeQuery,
 } from '@spillway/contracts';
 import { fitKey, hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
@@ -49,6 +52,19 @@ export class PauseController {
     const key = (await this.catalog.fresh()).storedKey(policy, query.key);
     const untilMs = this.pauses.untilMs(policy, key);
     return { policy, key, until: untilMs === undefined ? null : new Date(untilMs).toISOString() };
+  }
+
+  @Get('policies/:name/pauses')
+  @Allow('viewer')
+  @Documented("List a policy's paused keys, those that end last first", policyPausesSchema)
+  async list(@Param('name') policy: string): Promise<PolicyPauses> {
+    (await this.catalog.fresh()).require(policy);
+    const nowMs = Date.now();
+    const paused = this.pauses.of([policy]).sort(([, , one], [, , other]) => other - one);
+    const items = paused
+      .slice(0, MAX_PAUSES_LISTED)
+      .map(([, key, leftMs]) => ({ policy, key, until: new Date(nowMs + leftMs).toISOString() }));
+    return { items, total: paused.length };
   }
 
   @Post('policies/:name/keys/resume')

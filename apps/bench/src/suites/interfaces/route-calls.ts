@@ -99,6 +99,7 @@ const policies: Calls = {
   },
   'POST /policies/{name}/keys/refill': { query, body: { key } },
   'GET /policies/{name}/keys/pause': { query: { key } },
+  'GET /policies/{name}/pauses': {},
   'POST /policies/{name}/keys/resume': { body: { key } },
   'POST /check/pause': () => ({
     body: { policy: 'policy-9', key: `paused-${next() % 100}`, duration: '1s' },

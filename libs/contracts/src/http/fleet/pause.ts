@@ -23,5 +23,14 @@ export const keyPauseSchema = z.object({
 });
 export type KeyPause = z.output<typeof keyPauseSchema>;
 
+export const MAX_PAUSES_LISTED = 100;
+
+/** GET /policies/{name}/pauses (viewer). `total` also counts those that are not listed. */
+export const policyPausesSchema = z.object({
+  items: z.array(keyPauseSchema.extend({ until: z.iso.datetime() })),
+  total: z.number(),
+});
+export type PolicyPauses = z.output<typeof policyPausesSchema>;
+
 export const resumeQuerySchema = changeQuerySchema.pick({ reason: true });
 export type ResumeQuery = z.output<typeof resumeQuerySchema>;
