@@ -54,7 +54,10 @@ export function DraftWarnings({ policy, saved }: DraftSummaryProps): ReactNode {
   return (
     <>
       {policy.capacity === 0 && (
-        <Notice tone="warn">Capacity 0 rejects every call on this limit.</Notice>
+        <Notice tone="warn">
+          Capacity 0 rejects every call on this limit
+          {policy.mode !== 'enforce' && ', once it is enforced'}.
+        </Notice>
       )}
       {saved && <UncappedServices policy={policy} saved={saved} />}
       {advice.slice(0, MAX_ADVICE).map(({ tone, message }) => (

@@ -28,6 +28,20 @@ test.each([
   [{ capacity: 1, refill: 1000, scope: 'instance' }, 10, null, []],
   [{ capacity: 0, refill: 1000 }, 10, null, []],
   [{ capacity: 100, resets: 'day' }, 10, null, [/no allowances, whatever its capacity/]],
+  [{ capacity: 39, refill: 1, maxConcurrent: 2 }, 10, null, [/asks the server for a slot/]],
+  [{ capacity: 100, resets: 'day', maxConcurrent: 2 }, 10, null, [/asks the server for a slot/]],
+  [
+    { capacity: 39, refill: 1, maxConcurrent: 2, concurrencyScope: 'instance' },
+    10,
+    null,
+    [/From 40 on/],
+  ],
+  [
+    { capacity: 39, refill: 1, parent: { policy: 'org', key: 'all' } },
+    10,
+    null,
+    [/unless a parent/],
+  ],
 ])('%j on %i instances, %s ms away', (fields, instances, roundTripMs, expected) => {
   const advice = leaseAdvice(policySchema.parse({ name: 'api', ...fields }), {
     instances,
