@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { formatList } from '../../ui/format';
 import { EmptyState, Loaded } from '../../ui/states';
 import { useRules } from './queries';
+import { rulesInWords } from './rules-in-words';
 
 const MAX_NAMED = 3;
 
@@ -13,13 +14,17 @@ function someOf(names: string[]): string {
 }
 
 function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
-  const watching = rules.filter(
-    (rule) =>
-      rule.enabled && rule.kind !== 'quota' && (!policy || (rule.policy ?? policy) === policy),
+  const enabled = rules.filter(
+    (rule) => rule.enabled && (!policy || (rule.policy ?? policy) === policy),
   );
+  const watching = enabled.filter(({ kind }) => kind !== 'quota');
   if (watching.length === 0) {
     return (
-      <EmptyState icon={BellOff} title="No rule is watching">
+      <EmptyState
+        icon={BellOff}
+        title={enabled.length > 0 ? 'No rule can fire' : 'No rule is watching'}
+      >
+        {enabled.length > 0 && `${rulesInWords(enabled)} `}
         Add a rule under Alerts, to hear when a key is often exhausted.
       </EmptyState>
     );
@@ -48,8 +53,7 @@ function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
   }
   return (
     <EmptyState icon={CircleCheck} title="Nothing is firing">
-      {watching.length === 1 ? 'One rule is' : `${watching.length} rules are`} checked every few
-      seconds.
+      {rulesInWords(enabled)}
       {unseen.length > 0 && ` Nothing reports on ${someOf(unseen)}.`}
     </EmptyState>
   );
