@@ -8,9 +8,10 @@ function watchClock(onTick: () => void): () => void {
   return () => clearInterval(timer);
 }
 
-/** A text or a flag that depends on the time. It causes a render only when it changes. */
-export const useClock = <Value extends string | boolean>(read: (nowMs: number) => Value): Value =>
-  useSyncExternalStore(watchClock, () => read(Date.now()));
+/** A text, a count or a flag that depends on the time. It causes a render only when it changes. */
+export const useClock = <Value extends string | number | boolean>(
+  read: (nowMs: number) => Value,
+): Value => useSyncExternalStore(watchClock, () => read(Date.now()));
 
 /** "5 min ago" or "in 2 h", with the exact time on hover. */
 export function Ago({ time }: { time: number | string }): ReactNode {

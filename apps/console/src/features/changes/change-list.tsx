@@ -13,15 +13,11 @@ import { EmptyState, Loaded } from '../../ui/states';
 import { useSteadyRows } from '../../ui/steady-rows';
 import { Ago } from '../../ui/time';
 import { actionInWords, changeInBrief, subjectOf } from './change-wording';
+import type { ChangeSource } from './key-history';
 import { OverrideChanges } from './override-changes';
 import { RollbackButton } from './rollback';
 
-interface ChangeListProps {
-  /** Unset: `/audit`. */
-  path?: string;
-  filter?: Params;
-  /** Unset: the filter's. */
-  aboutKey?: string;
+interface ChangeListProps extends ChangeSource {
   /** What to do next, when there is nothing. */
   emptyHint: string;
   /** Shows one page, with no button for more. */
@@ -37,12 +33,12 @@ export function ChangeList({
   ...props
 }: ChangeListProps): ReactNode {
   const query = useApiPages<AuditEntry>(path, filter, { topics: ['audit'] });
-  const entries = query.data?.items ?? [];
+  const entries = (query.data?.items ?? []).filter((entry) => props.keep?.(entry) ?? true);
   const { rows, whileHovered } = useSteadyRows(entries, ({ id }) => String(id));
   return (
     <Loaded query={query}>
       {() =>
-        rows.length === 0 ? (
+        rows.length === 0 && !query.hasNextPage ? (
           <EmptyState icon={History} title="No changes">
             {emptyHint}
           </EmptyState>

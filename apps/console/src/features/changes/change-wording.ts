@@ -112,4 +112,4 @@ const briefCounts = (counts: AuditEntry['overrides']): string =>
   counts ? describeCounts(counts) : '';
 
 /** The `subjectType` of the entries that change a limit or a bucket. */
-export const LIMIT_SUBJECTS = 'policy,override,key';
+export const LIMIT_SUBJECTS = 'policy,override,key,customer';

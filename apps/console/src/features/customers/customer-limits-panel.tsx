@@ -1,10 +1,10 @@
-import { limitInBrief, UNTIL_LIFTED, type CustomerLimit } from '@spillway/contracts';
+import { limitInBrief, UNTIL_LIFTED, type CustomerLimit, type Policy } from '@spillway/contracts';
 import { Ban, CircleCheck, Droplets, Gauge, Pencil, TrendingUp } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { PagedQuery } from '../../data/queries';
 import { useRange } from '../../data/range';
 import { keyHref } from '../../data/routes';
-import { useCan } from '../../data/session';
+import { Can, useCan } from '../../data/session';
 import { Badge } from '../../ui/badge';
 import { DataTable } from '../../ui/data-table';
 import { useOpenDialog } from '../../ui/dialog-host';
@@ -17,7 +17,11 @@ import { EmptyState, Loaded } from '../../ui/states';
 import { Ago } from '../../ui/time';
 import { KeyActionDialog, type KeyAction } from '../keys/key-action-dialog';
 import { KeyLimitDialog, raiseOf } from '../keys/key-limit-dialog';
+import { useKeyLimits } from '../keys/look-up-key';
+import { ParentStops } from '../keys/parent-stops';
+import { useParents } from '../keys/use-parents';
 import type { OverrideDraft } from '../overrides/override-draft';
+import { usePolicy } from '../policies/use-policy';
 
 type OfLimit = { id: string; limit: CustomerLimit };
 
@@ -43,6 +47,16 @@ function NextLimit({ limit: { terms, schedule } }: Pick<OfLimit, 'limit'>): Reac
       {holdsBack && ', which is more'}
     </p>
   );
+}
+
+function Parents({ id, limit }: OfLimit): ReactNode {
+  const policy = usePolicy(limit.policy).data;
+  return policy?.parent && <StoppedParents id={id} policy={policy} />;
+}
+
+function StoppedParents({ id, policy }: { id: string; policy: Policy }): ReactNode {
+  const limits = useKeyLimits({ policy: policy.name, keyName: id }).data;
+  return <ParentStops brief parents={useParents(limits && policy, limits?.refusingKeys)} />;
 }
 
 function PolicyCell({ id, limit: { policy } }: OfLimit): ReactNode {
@@ -87,7 +101,8 @@ function Actions({ id, limit: { policy, terms, source, schedule } }: OfLimit): R
   const act = (action: KeyAction) => (): void =>
     open((close) => <KeyActionDialog {...target} action={action} onClose={close} />);
   const isBlocked = terms.capacity === 0;
-  const hasOwnBlock = isBlocked && source === 'override' && schedule.phases[0]!.prefix === null;
+  const isOwn = source === 'override' && schedule.phases[0]!.prefix === null;
+  const hasOwnBlock = isBlocked && isOwn;
   return (
     <Menu
       size="sm"
@@ -96,7 +111,7 @@ function Actions({ id, limit: { policy, terms, source, schedule } }: OfLimit): R
         !isBlocked && {
           label: 'Raise for an hour',
           icon: TrendingUp,
-          onSelect: edit(raiseOf(terms)),
+          onSelect: edit(raiseOf(terms, isOwn ? schedule.phases[1]?.limit : undefined)),
         },
         useCan('operator') && { label: 'Change limit', icon: Pencil, onSelect: edit() },
         { label: 'Refill now', icon: Droplets, onSelect: act('refill') },
@@ -155,6 +170,9 @@ export function CustomerLimitsPanel({
                     )}
                     <p className="text-xs text-muted">{sourceInWords(limit)}</p>
                     <NextLimit limit={limit} />
+                    <Can role="viewer">
+                      <Parents id={id} limit={limit} />
+                    </Can>
                   </div>
                 ),
               },

@@ -25,7 +25,7 @@ function InPolicy({ id, usage }: { id: string; usage: CustomerUsage['items'][num
         </Link>
       </h3>
       <TrafficTotals totals={totals} withTokens />
-      <TrafficChart usage={usage} markers={useChangeMarkers(policy, id)} className="h-32" />
+      <TrafficChart usage={usage} markers={useChangeMarkers(policy, id, true)} className="h-32" />
       {totals.rejected > 0 && (
         <WhyRejected usage={usage} limitNow={undefined} changedAtMs={undefined} />
       )}

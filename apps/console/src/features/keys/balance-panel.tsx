@@ -1,31 +1,44 @@
-import type { Balance } from '@spillway/contracts';
+import type { Balance, Policy } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { useApi } from '../../data/queries';
 import { policyPath } from '../../data/routes';
 import { Facts } from '../../ui/facts';
-import { formatCount, formatDuration, plural, shareOf } from '../../ui/format';
+import { formatCount, plural, shareOf } from '../../ui/format';
 import { Meter } from '../../ui/meter';
 import { Panel } from '../../ui/page';
 import { Loaded } from '../../ui/states';
 import type { KeyRef } from './look-up-key';
+import { nextCallInWords, whenInWords, type BucketState } from './next-call';
 
-const when = (inMs: number | null): string =>
-  inMs === null ? 'never' : inMs === 0 ? 'now' : `in ${formatDuration(inMs)}`;
+interface BalancePanelProps extends KeyRef {
+  callerPlan?: string;
+  /** These two are undefined while they load. */
+  definition: Policy | undefined;
+  parents: BucketState[] | undefined;
+}
 
 export function BalancePanel({
   policy,
   keyName,
   callerPlan,
-}: KeyRef & { callerPlan?: string }): ReactNode {
+  definition,
+  parents,
+}: BalancePanelProps): ReactNode {
   const query = useApi<Balance>(
     policyPath(policy, '/balance'),
     { key: keyName, plan: callerPlan },
     { topics: ['usage', 'policies'], everyMs: 900 },
   );
+  const { data: balance, dataUpdatedAt } = query;
+  const nextCall =
+    definition &&
+    balance &&
+    parents &&
+    nextCallInWords({ policy: definition, balance }, parents, dataUpdatedAt);
   return (
     <Panel title="Tokens now">
       <Loaded query={query}>
-        {({ remaining, capacity, leases, nextTokenInMs, fullInMs }) =>
+        {({ remaining, capacity, leases, fullInMs }) =>
           remaining === null ? (
             <p className="text-muted">
               Each instance keeps its own bucket of {formatCount(capacity)}, so there is no single
@@ -45,8 +58,8 @@ export function BalancePanel({
               <Meter share={shareOf(remaining, capacity)} className="mt-1.5 mb-3" />
               <Facts
                 items={[
-                  ['Next call can pass', when(nextTokenInMs)],
-                  ['Full, if left alone', when(fullInMs)],
+                  ['Next call can pass', nextCall ?? '…'],
+                  ['Full, if left alone', whenInWords(fullInMs)],
                   [
                     'Held by instances',
                     leases.length === 0

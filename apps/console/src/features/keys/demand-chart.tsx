@@ -2,9 +2,10 @@ import { perMsOf, type EffectiveLimit, type Usage } from '@spillway/contracts';
 import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
 import { Swatch } from '../../ui/charts/paint';
-import type { Marker, Series } from '../../ui/charts/plot-options';
+import type { Marker } from '../../ui/charts/plot-options';
 import { TimeChart } from '../../ui/charts/time-chart';
 import { formatCompact, formatDuration } from '../../ui/format';
+import { outcomeSeries } from '../usage/outcome-series';
 
 interface DemandChartProps {
   markers: Marker[];
@@ -15,11 +16,10 @@ interface DemandChartProps {
 /** Tokens asked for, against what the limit now in force refills in the same time. */
 export function DemandChart({ markers, usage, limit }: DemandChartProps): ReactNode {
   const { select } = useRange();
-  const { series: points, stepMs } = usage;
-  const series: Series[] = [
-    { label: 'Admitted', paint: 'admitted', values: points.map((point) => point.admittedTokens) },
-    { label: 'Rejected', paint: 'rejected', values: points.map((point) => point.rejectedTokens) },
-  ];
+  const { series: points, stepMs, totals } = usage;
+  const series = outcomeSeries(usage, 'tokens');
+  const isEstimate =
+    totals.waited + totals.shadowRejected > 0 && totals.admittedTokens !== totals.admitted;
   const hasRate = limit && limit.capacity > 0 && limit.refill > 0 && !limit.resets;
   const refillPerStep = hasRate ? (limit.refill / perMsOf(limit)) * stepMs : 0;
   if (hasRate) {
@@ -36,7 +36,10 @@ export function DemandChart({ markers, usage, limit }: DemandChartProps): ReactN
         onSelectRange={select}
       />
       <p className="mt-1 flex flex-wrap items-center gap-x-1.5 text-xs text-muted">
-        <span className="mr-3">Tokens per {formatDuration(stepMs)}. Drag to zoom in.</span>
+        <span className="mr-3">
+          Tokens per {formatDuration(stepMs)}.{' '}
+          {isEstimate && 'Striped parts assume the mean cost. '}Drag to zoom in.
+        </span>
         {hasRate && (
           <span className="flex items-center gap-1.5">
             <Swatch paint="ink" line /> The limit set now refills {formatCompact(refillPerStep)} in

@@ -1,6 +1,5 @@
 import {
   limitInBrief,
-  MAX_TOKENS,
   type EffectiveLimit,
   type KeyLookup,
   type OverrideView,
@@ -23,6 +22,7 @@ import {
   type OverrideDraft,
 } from '../overrides/override-draft';
 import { lookUpKey, type KeyRef } from './look-up-key';
+import { raisedLimit } from './raise';
 
 /** The key's own overrides, the one in force first. Those of a prefix belong to many keys. */
 export function exactOverrides(lookup: KeyLookup): OverrideView[] {
@@ -38,13 +38,11 @@ export const presetOf = (limit: PartialLimit): Partial<OverrideDraft> => ({
 
 const FOR_AN_HOUR = { lasts: '1h', note: '' } as const;
 
-const doubled = (tokens: number): number => Math.min(tokens * 2, MAX_TOKENS);
-
-/** Twice the limit, for an hour. */
-export const raiseOf = ({ capacity, refill, per }: EffectiveLimit): Partial<OverrideDraft> => ({
-  ...presetOf({ capacity: doubled(capacity), refill: doubled(refill), per }),
-  ...FOR_AN_HOUR,
-});
+/** `raisedLimit`, for an hour. */
+export function raiseOf(limit: EffectiveLimit, beneath?: EffectiveLimit): Partial<OverrideDraft> {
+  const { capacity, refill, per } = raisedLimit(limit, beneath);
+  return { ...presetOf({ capacity, refill, per }), ...FOR_AN_HOUR };
+}
 
 interface KeyLimitDialogProps extends KeyRef {
   /** Fields to start from, in place of the limit in force. */

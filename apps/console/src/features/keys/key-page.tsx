@@ -1,6 +1,5 @@
 'use client';
 
-import { useQuery } from '@tanstack/react-query';
 import { Activity, Ban, KeyRound } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { withParams } from '../../data/api';
@@ -16,6 +15,7 @@ import { EmptyState, Loaded } from '../../ui/states';
 import { useUrlState } from '../../ui/url-state';
 import { FiringAlertsPanel } from '../alerts/firing-alerts-panel';
 import { ChangeList } from '../changes/change-list';
+import { keyHistoryOf } from '../changes/key-history';
 import { IfPolicyExists } from '../policies/if-policy-exists';
 import { PolicyBadges } from '../policies/policy-badges';
 import { usePolicy } from '../policies/use-policy';
@@ -29,9 +29,11 @@ import { DemandChart } from './demand-chart';
 import { KeyActions } from './key-actions';
 import { KeyLimitDialog, presetOf } from './key-limit-dialog';
 import { LimitLayers } from './limit-layers';
-import { lookUpKey, type KeyRef } from './look-up-key';
+import { useKeyLimits, type KeyRef } from './look-up-key';
+import { ParentStops } from './parent-stops';
 import { PauseNotice } from './pause-notice';
 import { RejectionsPanel } from './rejections-panel';
+import { useParents } from './use-parents';
 import { WhyRejected } from './why-rejected';
 
 export function KeyPage(): ReactNode {
@@ -66,20 +68,16 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
   const open = useOpenDialog();
   const { params, fixed } = useRange();
   const policy = usePolicy(name).data;
-  const markers = useChangeMarkers(name, keyName);
+  const markers = useChangeMarkers(name, keyName, policy?.perCustomer);
   // "Since the last change" runs until now, so it is for pages that do too.
   const changedAtMs =
     fixed || markers.length === 0 ? undefined : Math.max(...markers.map(({ atMs }) => atMs));
   const usage = useUsage(name, keyName, changedAtMs);
-  const lookup = useQuery({
-    queryKey: ['limit of', name, keyName],
-    queryFn: ({ signal }) => lookUpKey({ policy: name, keyName }, signal),
-    // Its callers may start to name another plan.
-    meta: { topics: ['policies', 'usage'], everyMs: 15_000 },
-  });
+  const lookup = useKeyLimits({ policy: name, keyName });
   const limits = lookup.data;
   const storedKey = limits?.key ?? keyName;
   const target = { policy: name, keyName: storedKey };
+  const parents = useParents(limits && policy, limits?.refusingKeys);
 
   return (
     <Page
@@ -107,16 +105,25 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
       actions={
         <>
           <RangeControls />
-          {policy && limits && <KeyActions policy={policy} lookup={limits} target={target} />}
+          {policy && limits && (
+            <KeyActions
+              policy={policy}
+              lookup={limits}
+              target={target}
+              causes={usage.data?.causes ?? []}
+            />
+          )}
         </>
       }
     >
       {policy && <PauseNotice {...target} isEnforced={policy.mode === 'enforce'} />}
+      <ParentStops parents={parents} />
       <NotKeptNotice range={usage.data} />
       {usage.data && (
         <WhyRejected
           usage={usage.data}
           limitNow={limits?.limit}
+          waits={policy?.whenEmpty === 'wait'}
           changedAtMs={usage.isPlaceholderData ? undefined : changedAtMs}
         />
       )}
@@ -128,7 +135,12 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
                 {(found) => policy && <LimitLayers policy={policy} lookup={found} />}
               </Loaded>
             </Panel>
-            <BalancePanel {...target} callerPlan={limits?.callerPlan} />
+            <BalancePanel
+              {...target}
+              callerPlan={limits?.callerPlan}
+              definition={policy}
+              parents={parents}
+            />
             {usage.data && <RejectionsPanel usage={usage.data} limitNow={limits?.limit} />}
             <FiringAlertsPanel policy={name} alertKey={storedKey} />
           </>
@@ -162,15 +174,18 @@ function KeyView({ policy: name, keyName }: KeyRef): ReactNode {
         </Panel>
         <DiagnosisPanel
           {...target}
+          lookup={limits}
           onUse={(limit) =>
             open((close) => <KeyLimitDialog {...target} preset={presetOf(limit)} onClose={close} />)
           }
         />
         <Panel flush title="History" className="max-xl:order-1">
-          <ChangeList
-            filter={{ policy: name, key: storedKey, limit: 10 }}
-            emptyHint="Raise, block or refill this key, and it shows here."
-          />
+          {policy && (
+            <ChangeList
+              {...keyHistoryOf(policy, storedKey)}
+              emptyHint="Raise, block or refill this key, and it shows here."
+            />
+          )}
         </Panel>
       </Columns>
     </Page>

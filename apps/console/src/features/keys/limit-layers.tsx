@@ -13,6 +13,7 @@ import { Badge } from '../../ui/badge';
 import { Button } from '../../ui/button';
 import { useOpenDialog } from '../../ui/dialog-host';
 import { KeyText } from '../../ui/key-text';
+import { concurrencyInWords } from '../limits/wording';
 import { Expiry } from '../overrides/expiry';
 import { RemoveOverridesDialog } from '../overrides/remove-overrides-dialog';
 import { KeyLink, PolicyLink } from './key-links';
@@ -23,10 +24,11 @@ export function LimitLayers({ policy, lookup }: { policy: Policy; lookup: KeyLim
   return (
     <>
       <p className="text-[0.9375rem] font-medium">{limitInWords(lookup.limit, unitOf(policy))}</p>
+      {policy.maxConcurrent && <p>{concurrencyInWords(policy)}</p>}
       {policy.mode !== 'enforce' && (
         <p className="text-warn">
-          Not enforced: the policy is {policy.mode === 'off' ? 'off' : 'in shadow mode'}, so every
-          call passes.
+          Not enforced: the policy is {policy.mode === 'off' ? 'off' : 'in shadow mode'}, so{' '}
+          {policy.parent ? 'only a parent can reject a call' : 'every call passes'}.
         </p>
       )}
       {lookup.noted && <p className="text-muted wrap-anywhere">“{lookup.noted.note}”</p>}

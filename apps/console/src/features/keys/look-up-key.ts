@@ -1,4 +1,5 @@
 import type { KeyLookup, Usage } from '@spillway/contracts';
+import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { api } from '../../data/api';
 import { policyPath } from '../../data/routes';
 
@@ -37,4 +38,13 @@ export async function lookUpKey(
     callerPlan: plan,
     refusingKeys,
   };
+}
+
+export function useKeyLimits(target: KeyRef): UseQueryResult<KeyLimits> {
+  return useQuery({
+    queryKey: ['limit of', target.policy, target.keyName],
+    queryFn: ({ signal }) => lookUpKey(target, signal),
+    // Its callers may start to name another plan.
+    meta: { topics: ['policies', 'usage'], everyMs: 15_000 },
+  });
 }

@@ -19,12 +19,14 @@ function inWords(counts: { admitted: number; rejected: number }): string {
 interface WhyRejectedProps {
   usage: Usage;
   limitNow: LimitFields | undefined;
+  /** The policy delays calls over the limit, if it enforces. */
+  waits?: boolean;
   /** The time that `usage.since` counts from. */
   changedAtMs: number | undefined;
 }
 
 /** The page's answers to "why did this customer get a 429?" and "did my change end it?". */
-export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps): ReactNode {
+export function WhyRejected({ usage, limitNow, waits, changedAtMs }: WhyRejectedProps): ReactNode {
   const { totals, since } = usage;
   const [commonest, ...others] = usage.causes.filter(isRejection);
   if (callsOf(totals) === 0) return null;
@@ -40,7 +42,7 @@ export function WhyRejected({ usage, limitNow, changedAtMs }: WhyRejectedProps):
         {totals.waitMs &&
           `${formatCount(totals.waited)} had to wait, 95% of them for up to ${formatDuration(totals.waitMs.p95)}. `}
         {totals.shadowRejected > 0 &&
-          `If the policy were enforced, ${formatCount(totals.shadowRejected)} would have been. `}
+          `If the policy were enforced, ${formatCount(totals.shadowRejected)} would have been ${waits ? 'delayed or rejected' : 'rejected'}. `}
         {mainCause &&
           `${otherCauses.length > 0 ? 'Most often, that' : 'That'} was because ${wordingOf(mainCause).meaning}.`}
       </Notice>

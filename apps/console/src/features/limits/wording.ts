@@ -14,6 +14,13 @@ export function policyInWords(policy: Policy & { unit?: Unit }): string {
   return `${limitInWords(policy, unitOf(policy))}, per ${policy.keyedBy || 'key'}, ${scope}.`;
 }
 
+/** "At most 2 calls at once per key across the fleet." */
+export function concurrencyInWords(policy: Policy): string | undefined {
+  const { maxConcurrent, concurrencyScope = policy.scope } = policy;
+  if (maxConcurrent === undefined) return undefined;
+  return `At most ${plural(maxConcurrent, 'call')} at once per key ${concurrencyScope === 'fleet' ? 'across the fleet' : 'in each instance'}.`;
+}
+
 const OUTAGES: Record<Policy['onOutage'], string> = {
   share: 'enforces its share of the limit',
   allow: 'admits every call',
@@ -22,7 +29,7 @@ const OUTAGES: Record<Policy['onOutage'], string> = {
 
 /** The rest of what a policy does, a sentence each. */
 export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
-  const { mode, parent, maxConcurrent, concurrencyScope = policy.scope } = policy;
+  const { mode, parent } = policy;
   if (mode === 'off') return ['The policy is off: every call is admitted.'];
   const whenEmpty =
     policy.whenEmpty === 'wait'
@@ -34,8 +41,7 @@ export function behaviourInWords(policy: Policy & { unit?: Unit }): string[] {
       : whenEmpty,
     policy.envoy && `It limits Envoy’s descriptors ${envoyMatchInWords(policy.envoy)}.`,
     parent && `Each call also charges key ${parent.key} of ${parent.policy}.`,
-    maxConcurrent &&
-      `At most ${plural(maxConcurrent, 'call')} at once per key ${concurrencyScope === 'fleet' ? 'across the fleet' : 'in each instance'}.`,
+    concurrencyInWords(policy),
     mode === 'enforce' &&
       policy.scope === 'fleet' &&
       `Cut off from the server, an instance ${OUTAGES[policy.onOutage]}.`,

@@ -13,7 +13,7 @@ import { FiringAlertsPanel } from '../alerts/firing-alerts-panel';
 import { ChangeList } from '../changes/change-list';
 import { RolloutStatus } from '../changes/rollout-status';
 import { typedLimit } from '../limits/limit-fields';
-import { policyInWords } from '../limits/wording';
+import { concurrencyInWords, policyInWords } from '../limits/wording';
 import { OverridesPanel } from '../overrides/overrides-panel';
 import { PolicyEditor } from '../policy-editor/policy-editor';
 import { usePolicyDraft } from '../policy-editor/use-policy-draft';
@@ -27,6 +27,7 @@ import { ManagedBadge } from './managed';
 import { PlansPanel } from './plans-panel';
 import { PolicyBadges } from './policy-badges';
 import { PolicyKeysPanel } from './policy-keys-panel';
+import { PolicyStops } from './policy-stops';
 import { ServicesTab } from './services-tab';
 import { UncappedServices } from './uncapped-services';
 import { usePolicy } from './use-policy';
@@ -70,6 +71,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
         </>
       }
     >
+      {policy && <PolicyStops policy={policy} />}
       {policy && <UncappedServices policy={policy} saved={policy} />}
       <TrafficPanel policy={name} />
       <PolicyKeysPanel policy={name} />
@@ -100,7 +102,7 @@ function PolicyTabs({ name, onDeleted }: { name: string; onDeleted(): void }): R
       }
       description={
         <span className="flex flex-wrap gap-x-3">
-          {policy && policyInWords(policy)}
+          {policy && [policyInWords(policy), concurrencyInWords(policy)].filter(Boolean).join(' ')}
           <RolloutStatus policy={name} />
         </span>
       }

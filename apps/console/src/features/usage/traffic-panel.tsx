@@ -1,42 +1,22 @@
-import type { CoveredRange, Usage, UsageFigures, UsagePoint } from '@spillway/contracts';
+import type { CoveredRange, Usage, UsageFigures } from '@spillway/contracts';
 import { Activity } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useRange } from '../../data/range';
 import { LinkButton } from '../../ui/button';
 import { Swatch } from '../../ui/charts/paint';
-import type { Marker, Series } from '../../ui/charts/plot-options';
+import type { Marker } from '../../ui/charts/plot-options';
 import { TimeChart } from '../../ui/charts/time-chart';
 import { Stat, Stats } from '../../ui/facts';
 import { formatCount, formatDuration, formatShare, shareOf } from '../../ui/format';
 import { Panel } from '../../ui/page';
 import { EmptyState, Loaded } from '../../ui/states';
 import { PolicyLink } from '../keys/key-links';
+import { outcomeSeries } from './outcome-series';
 import { NotKeptNotice, spanHint } from './span';
 import { useChangeMarkers, useUsage } from './use-usage';
 
 export const callsOf = (counts: { admitted: number; rejected: number }): number =>
   counts.admitted + counts.rejected;
-
-/** The layers add up to all calls, so those that waited or were shadowed leave "admitted". */
-function outcomes({ series, totals }: Usage): Series[] {
-  const of = (measure: (point: UsagePoint) => number | null): (number | null)[] =>
-    series.map((point) => (point.admitted === null ? null : measure(point)));
-  const layers: (Series | false)[] = [
-    {
-      label: 'Admitted at once',
-      paint: 'admitted',
-      values: of((point) => Math.max(0, point.admitted! - point.waited! - point.shadowRejected!)),
-    },
-    { label: 'Delayed', paint: 'waited', values: of((point) => point.waited) },
-    totals.shadowRejected > 0 && {
-      label: 'Shadow-rejected',
-      paint: 'shadowed',
-      values: of((point) => point.shadowRejected),
-    },
-    { label: 'Rejected', paint: 'rejected', values: of((point) => point.rejected) },
-  ];
-  return layers.filter((layer) => layer !== false);
-}
 
 interface TrafficChartProps {
   usage: Usage;
@@ -52,7 +32,7 @@ export function TrafficChart({ usage, markers, className }: TrafficChartProps): 
       timeline={{
         startMs: Date.parse(usage.from),
         stepMs: usage.stepMs,
-        series: outcomes(usage),
+        series: outcomeSeries(usage, 'calls'),
         markers,
       }}
       formatValue={formatCount}

@@ -6,14 +6,17 @@ import {
   type UsageSources,
 } from '@spillway/contracts';
 import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react-query';
-import { api } from '../../data/api';
+import { api, type Params } from '../../data/api';
 import { useApi } from '../../data/queries';
 import { useRange } from '../../data/range';
-import { policyPath } from '../../data/routes';
+import { customerPath, policyPath } from '../../data/routes';
 import type { Marker } from '../../ui/charts/plot-options';
 import { actionInWords, changeInBrief, LIMIT_SUBJECTS, subjectOf } from '../changes/change-wording';
+import { changesCustomersLimits } from '../changes/key-history';
 
 const STEPS = 120;
+/** A customer's history cannot be asked for by time, so this many of the latest are read. */
+const CUSTOMER_CHANGES = 100;
 
 /** Of the whole fleet, of a policy, or of one of its keys, over the page's range. */
 export function useUsage(policy?: string, key?: string, sinceMs?: number): UseQueryResult<Usage> {
@@ -29,11 +32,14 @@ export function useSources(policy?: string): UseQueryResult<UsageSources> {
   return useApi<UsageSources>(path, params, { ...refresh, everyMs: refresh.everyMs * 3 });
 }
 
-/** The changes to mark on a chart: the latest of each half step. A key's include its policy's. */
-export function useChangeMarkers(policy?: string, key?: string): Marker[] {
+/**
+ * The changes to mark on a chart: the latest of each half step. A key's include its policy's and,
+ * if it is a customer's id, those to the customer's plan.
+ */
+export function useChangeMarkers(policy?: string, key?: string, isCustomer = false): Marker[] {
   const { params, spanMs } = useRange();
   const { data } = useQuery({
-    queryKey: ['markers', policy, key, params],
+    queryKey: ['markers', policy, key, isCustomer, params],
     queryFn: async ({ signal }) => {
       const range = {
         // Twice the span, since this clock is not the server's.
@@ -51,14 +57,30 @@ export function useChangeMarkers(policy?: string, key?: string): Marker[] {
           }),
         ),
       );
+      const ofCustomer = isCustomer && key ? await readCustomerChanges(key, range, signal) : [];
       // A policy's deletion is among a key's changes too.
       const byId = new Map(pages.flatMap(({ items }) => items).map((entry) => [entry.id, entry]));
-      return [...byId.values()].map(markerOf);
+      return [...byId.values(), ...ofCustomer].map(markerOf);
     },
     placeholderData: keepPreviousData,
     meta: { topics: ['audit'] },
   });
   return data ?? [];
+}
+
+async function readCustomerChanges(
+  id: string,
+  { from, to }: Params,
+  signal: AbortSignal,
+): Promise<AuditEntry[]> {
+  const { items } = await api.get<Page<AuditEntry>>(customerPath(id, '/history'), {
+    params: { limit: CUSTOMER_CHANGES },
+    signal,
+  });
+  const isInRange = ({ at }: AuditEntry): boolean =>
+    new Date(at) >= new Date(String(from)) &&
+    (to === undefined || new Date(at) <= new Date(String(to)));
+  return items.filter(changesCustomersLimits).filter(isInRange);
 }
 
 function markerOf(entry: AuditEntry): Marker {
