@@ -24,7 +24,7 @@ function ParentStop({ parent, brief }: { parent: BucketState; brief?: boolean })
   if (balance.capacity > 0 && !isPaused) return null;
   const stop = (
     <>
-      Its parent, <Refuser policy={policy.name} keyName={balance.key} />, is{' '}
+      Its parent, key <Refuser policy={policy.name} keyName={balance.key} />, is{' '}
       {balance.capacity === 0 ? 'blocked' : `paused until ${formatTime(pausedUntil!)}`}
     </>
   );
