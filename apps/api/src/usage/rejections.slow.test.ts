@@ -165,7 +165,7 @@ describeOnEachDatabase('Why calls were rejected', (kind) => {
 
   it.each([
     ['concurrency', 'concurrency', 'while 2 were already running'],
-    ['outage', 'outage', 'could not reach the server'],
+    ['outage', 'outage', 'was out of reach'],
     ['paused', 'paused', 'while the key was paused'],
     ['novel', 'not-reproduced', 'as "novel"'],
   ])('does not call a limit healthy that rejected for %s', async (reason, verdict, words) => {

@@ -14,7 +14,7 @@ import type {
 import { assertMayUsePolicy, type Actor } from '../../access';
 import { AuditLog } from '../../audit';
 import { pageOf, Problem } from '../../platform';
-import type { CatalogState } from '../catalog/catalog-state';
+import { storedKeyOf, type CatalogState } from '../catalog/catalog-state';
 import { ChangeLogStore } from '../catalog/change-log.store';
 import {
   decodePart,
@@ -59,7 +59,8 @@ export class HistoryService {
 
   /** A key's history also has the changes that touched it among many others. */
   async list(query: AuditQuery, actor: Actor): Promise<Page<AuditEntry>> {
-    const { key, policy, version } = query;
+    const { policy, version } = query;
+    const key = this.storedKey(policy, query.key);
     const shared = key === undefined ? [] : await this.store.partsWithKey(key, policy, version);
     return this.withNames(await this.audit.list(query, actor, shared));
   }
@@ -76,6 +77,12 @@ export class HistoryService {
     );
     const filter = { ...query, key: id, customerPolicies: policies };
     return this.withNames(await this.audit.list(filter, actor, shared.flat()));
+  }
+
+  /** A secret may be pasted in place of its hash. */
+  private storedKey(policy: string | undefined, key: string | undefined): string | undefined {
+    const state = this.catalog.state.get(policy ?? '');
+    return key && state?.policy.secretKeys ? storedKeyOf(state.policy, key) : key;
   }
 
   private async withNames(page: Page<AuditEntry>): Promise<Page<AuditEntry>> {
@@ -106,13 +113,14 @@ export class HistoryService {
   private async changesIn<Change extends OverrideChange | CustomerChange>(
     version: number | null,
     policy: string | null,
-    { limit, key, cursor = '0.0' }: AuditOverridesQuery,
+    { limit, key: given, cursor = '0.0' }: AuditOverridesQuery,
   ): Promise<Page<Change>> {
     const [firstPart, firstIndex] = CURSOR.exec(cursor)?.slice(1).map(Number) ?? [];
     if (firstPart === undefined)
       throw Problem.invalidField('cursor', 'must be the nextCursor of an earlier page');
     if (version === null || policy === null) return { items: [], nextCursor: null };
 
+    const key = this.storedKey(policy, given);
     const header = await this.log.at(version);
     const partCount =
       policy === OF_CUSTOMERS

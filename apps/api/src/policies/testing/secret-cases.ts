@@ -41,6 +41,17 @@ export function secretCases(api: TestApi) {
       expect([lookup, ...lookup.beneath].map(({ limit }) => limit.capacity)).toEqual([0, 3, 1, 40]);
     });
 
+    it('lets a pasted secret find the changes that touched it among many', async () => {
+      const { name, path } = await newPolicy(api);
+      await api.patch(path, { secretKeys: true });
+      const set = ['token-1', 'token-2'].map((key) => ({ key, capacity: 3 }));
+      await api.post(`${path}/overrides/bulk`, { set });
+      const [entry] = await listAll(api, `/audit?policy=${name}&key=token-2`);
+      expect(await listAll(api, `/audit/${entry.id}/overrides?key=token-2`)).toMatchObject([
+        { after: { key: hashSecretKey('token-2') } },
+      ]);
+    });
+
     it('cannot be undone while hashed overrides exist', async () => {
       const { name, path } = await newPolicy(api);
       await api.post(`${path}/overrides`, { key: 'token-1', capacity: 3 });

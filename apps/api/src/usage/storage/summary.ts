@@ -42,7 +42,8 @@ export class Summary {
     if (cell.summed) this.summedFrom = Math.min(this.summedFrom, cell.second);
     else if (!cell.empty) addValue(sums, LAST_SEEN, cell.second);
     if (!cell.summed && cell.exhausted) (this.exhaustedSeconds ??= new Set()).add(cell.second);
-    if (sums[LAST_SEEN]! > seenBefore) this.label = cell.label();
+    // An instance may have reported no call, and has a name all the same.
+    if (sums[LAST_SEEN]! > seenBefore || seenBefore === 0) this.label = cell.label();
   }
 
   /** Read it once every cell is added. */

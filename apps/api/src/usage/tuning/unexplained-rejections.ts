@@ -84,7 +84,7 @@ function explain(
     return { verdict: reason, because: `while ${many} ${were} already running, the most allowed` };
   }
   if (reason === 'outage')
-    return { verdict: reason, because: 'while an instance could not reach the server' };
+    return { verdict: reason, because: 'while the server or its ledger was out of reach' };
   if (reason === 'paused') return { verdict: reason, because: 'while the key was paused' };
   if (reason !== 'tokens') return { verdict: 'not-reproduced', because: `as "${reason}"` };
   if (limit && !isSameLimit(limit, terms)) {

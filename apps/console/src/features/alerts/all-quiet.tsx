@@ -46,8 +46,8 @@ function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
   if (watching.every(({ status }) => status.state === 'no-data') || (policy && unseen.length > 0)) {
     return (
       <EmptyState icon={CircleDashed} title="No data to judge by">
-        Nothing is reporting, so nothing is known to be healthy. Connect a service, or see whether
-        its instances are lost.
+        No instance is connected and no call has come lately, so nothing is known to be healthy. If
+        you expect calls, see whether instances are lost.
       </EmptyState>
     );
   }

@@ -27,4 +27,4 @@ export const silencedIn = (groups: AlertGroup[]): number =>
 
 /** Those that ask for attention, so not the silenced ones. Every count of firing alerts is this one. */
 export const firingIn = (groups: AlertGroup[]): number =>
-  groups.reduce((total, { firing, noData }) => total + firing + noData, -silencedIn(groups));
+  groups.reduce((total, { firing, noData }) => total + firing + noData, 0) - silencedIn(groups);

@@ -18,7 +18,7 @@ export const REASONS: Record<RejectionReason, Wording> = {
   },
   concurrency: { label: 'Concurrency', meaning: 'too many of its calls were running at once' },
   paused: { label: 'Paused', meaning: 'a service had paused the key' },
-  outage: { label: 'Outage', meaning: 'the instance could not reach the server' },
+  outage: { label: 'Outage', meaning: 'the server or its ledger was out of reach' },
 };
 
 const CAUSES = new Map<string, Wording>(

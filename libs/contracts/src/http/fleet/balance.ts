@@ -23,7 +23,7 @@ export const balanceSchema = z.object({
   leases: z.array(
     z.object({ instanceId: z.string(), service: z.string().nullable(), tokens: z.number() }),
   ),
-  /** Until a call of cost 1 would pass, and until the bucket is full. 0 is now; `null` is never. */
+  /** Until this bucket has one token, whatever its parents have, and until it is full. 0 is now; `null` is never. */
   nextTokenInMs: z.number().nullable(),
   fullInMs: z.number().nullable(),
   /** Only for a quota that resets: when this key's next does. */
