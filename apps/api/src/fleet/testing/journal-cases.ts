@@ -55,9 +55,12 @@ export function journalCases(api: TestApi) {
     const client = await WireClient.join(api, policies);
     const keys = Array.from({ length: 1000 }, (_, index) => `k${index}\0\ud800`);
     const asks = keys.map((key) => ({ policy, key, calls: [1] }));
+    const { journal } = api.provider(Ledger).requireStore().fast as any;
     for (let round = 1; round <= 30; round++) {
       await client.askAll(asks);
-      (api.provider(Ledger).requireStore().fast as any).journal.flush();
+      journal.flush();
+      // Rounds that wait for a slow write are stored as one, and might add up to no compaction.
+      await journal.writer;
     }
     await until('a compaction', async () => (await storedKeys(policy)).length < 20_000);
 
