@@ -11,3 +11,4 @@ export { CallerPlans } from './effects/caller-plans';
 export { limitLayersOf, phasesOf } from './effects/limit-layers';
 export { writeCsv } from './csv/write-table';
 export { CustomerId } from './customers/customer-id';
+export { hashStoredParentKeys, storedPolicyIn } from './secrets/parent-keys';

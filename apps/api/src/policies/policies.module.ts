@@ -33,6 +33,7 @@ import { OverridesController } from './overrides/overrides.controller';
 import { OverridesService } from './overrides/overrides.service';
 import { PolicyHooks } from './policy-hooks';
 import { KeyHasher } from './secrets/key-hasher';
+import { ParentKeySweeper } from './secrets/parent-key-sweeper';
 import { PlainHistoryStore } from './secrets/plain-history.store';
 
 @Global()
@@ -69,6 +70,7 @@ import { PlainHistoryStore } from './secrets/plain-history.store';
     ManagedItems,
     ManagedStore,
     OverridesService,
+    ParentKeySweeper,
     PlainHistoryStore,
     PlansService,
     PoliciesService,

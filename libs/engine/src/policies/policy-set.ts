@@ -40,6 +40,13 @@ export class PolicySet {
     for (const policy of declared) this.checkParents(policy);
   }
 
+  /** The policy as it may leave the process: a secret in `parent.key` is hashed. */
+  stored(policy: Policy): Policy {
+    const link = policy.parent;
+    const keys = link && this.byName.get(link.policy)?.keys;
+    return keys ? { ...policy, parent: { ...link, key: keys.fromOperator(link.key) } } : policy;
+  }
+
   all(): LivePolicy[] {
     return [...this.byName.values()];
   }

@@ -125,6 +125,18 @@ describe('syncing', () => {
     expect(limiter.takeNow('api', 'k')).toMatchObject({ limit: 5, remaining: 3 });
   });
 
+  it('sends the key that a child names in a secret parent as its hash', async () => {
+    const server = await MockServer.start();
+    const child = { ...api, parent: { policy: 'org', key: 'sk_live_1' } };
+    const limiter = server.limiter({ org: { ...api, secretKeys: true }, child });
+    await limiter.take('child', 'k');
+    await limiter.close();
+    expect(server.hellos[0]!.policies[1]).toMatchObject({
+      parent: { key: hashSecretKey('sk_live_1') },
+    });
+    expect(server.transcript.join()).not.toContain('sk_live_1');
+  });
+
   it('never sends a secret key, even if the server says it is none', async () => {
     const server = await MockServer.start();
     server.put('api', { ...api, scope: 'fleet' });

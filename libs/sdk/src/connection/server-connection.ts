@@ -90,7 +90,9 @@ export class ServerConnection implements SocketListener {
       pid: process.pid,
       sdkVersion: packageJson.version,
       reported: this.reportedSeq,
-      policies: policies.all().flatMap(({ declared }) => declared ?? []),
+      policies: policies
+        .all()
+        .flatMap(({ declared }) => (declared ? policies.stored(declared) : [])),
     });
   }
 
@@ -204,11 +206,13 @@ export class ServerConnection implements SocketListener {
   }
 
   private logDifferences(): void {
-    for (const { name, declared, current } of this.parts.policies.all()) {
+    const { policies } = this.parts;
+    for (const { name, declared, current } of policies.all()) {
       if (!declared || this.loggedDifferences.has(name)) continue;
-      const differences = policyDifferences(declared, current).map(
-        ({ field, code, server }) => `${field} is ${show(server)}, not ${show(code)}`,
-      );
+      const differences = policyDifferences(
+        policies.stored(declared),
+        policies.stored(current),
+      ).map(({ field, code, server }) => `${field} is ${show(server)}, not ${show(code)}`);
       if (differences.length === 0) continue;
       this.loggedDifferences.add(name);
       this.parts.settings.logger.warn(

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Policy } from '@spillway/contracts';
 import { Database, toStoredText, type Transaction } from '../../platform';
+import { hashStoredParentKeys } from '../../policies';
 import type { LostReporter } from '../../usage';
 import type { InstanceRecord } from './fleet-instance';
 
@@ -77,6 +78,16 @@ export class RosterStore {
   async declaration(digest: string): Promise<Policy[] | undefined> {
     const row = await this.database.prisma.fleetDeclaration.findUnique({ where: { digest } });
     return row ? (JSON.parse(row.policies) as Policy[]) : undefined;
+  }
+
+  hashParentKeys(parent: string): Promise<void> {
+    const column = {
+      table: 'fleet_declarations',
+      id: 'digest',
+      column: 'policies',
+      type: 'text',
+    } as const;
+    return hashStoredParentKeys(this.database, column, parent);
   }
 
   /** Returns those that went without a goodbye, each as of the last sign of life. */

@@ -4,7 +4,7 @@ import { hash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import { batchesOf, Database, Identity, Jobs, Lifecycle, type Job } from '../../platform';
-import { PolicyCatalog } from '../../policies';
+import { PolicyCatalog, PolicyHooks, storedPolicyIn } from '../../policies';
 import { LiveStream, LostReporters } from '../../usage';
 import type { FleetInstance, InstanceRecord } from './fleet-instance';
 import { OtherReplicas } from './other-replicas';
@@ -40,6 +40,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     private readonly identity: Identity,
     private readonly live: LiveStream,
     private readonly lostReporters: LostReporters,
+    hooks: PolicyHooks,
     database: Database,
     jobs: Jobs,
     lifecycle: Lifecycle,
@@ -47,6 +48,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     super();
     this.setMaxListeners(0);
     this.others = new OtherReplicas(store, catalog, identity.replicaId, Boolean(database.embedded));
+    hooks.onKeysSecret((policy) => store.hashParentKeys(policy));
     const beatMs = BEAT_INTERVAL_MS[database.embedded ? 'embedded' : 'shared'];
     jobs.every('roster-beat', beatMs, () => store.beat(identity.replicaId, hostname()));
     this.reading = jobs.every('roster-read', beatMs, () => this.readOthers());
@@ -146,12 +148,12 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     return this.latest(id)?.service;
   }
 
-  /** The policies as the instance's code has them. */
-  async declarationOf({ declaration }: Readonly<InstanceRecord>): Promise<Policy[]> {
+  /** The policies as the instance's code has them, but for a secret in `parent.key`. */
+  async declarationOf({ declaration }: Pick<InstanceRecord, 'declaration'>): Promise<Policy[]> {
     const policies =
       this.declarations.get(declaration) ?? (await this.store.declaration(declaration));
     if (policies) this.declarations.set(declaration, policies);
-    return policies ?? [];
+    return policies?.map((policy) => storedPolicyIn(this.catalog.state, policy)) ?? [];
   }
 
   /** An instance that moved between replicas is known to both. */
@@ -176,7 +178,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     if (this.unsaved.size === 0) return;
     this.live.announce('instances');
     for (const digest of [...this.unsavedDeclarations]) {
-      await this.store.saveDeclaration(digest, this.declarations.get(digest)!);
+      await this.store.saveDeclaration(digest, await this.declarationOf({ declaration: digest }));
       this.unsavedDeclarations.delete(digest);
     }
     for (const instances of batchesOf([...this.unsaved.values()])) {

@@ -1,5 +1,6 @@
 import { CLOSE_CODES } from '@spillway/contracts';
 import { expect, it } from 'vitest';
+import { tablesHolding } from '../../policies/testing/calls';
 import type { TestApi } from '../../testing';
 import { WireClient, freshName, helloOf, hourly } from './wire-client';
 
@@ -142,6 +143,22 @@ export function instanceCases(api: TestApi, served: () => TestApi = () => api) {
       services: expect.arrayContaining([{ name: service, instances: 1 }]),
       ledger: { problem: null },
     });
+  });
+
+  it('keeps no secret that a declaration names in a parent, and sees no difference in it', async () => {
+    const [parent, child] = [freshName(), freshName()];
+    const key = `sk_${parent}`;
+    const client = await WireClient.join(served(), {
+      [parent]: hourly(5),
+      [child]: hourly(5, { parent: { policy: parent, key } }),
+    });
+    await expect.poll(() => tablesHolding(api, key), PATIENTLY).toContain('fleet_declarations');
+    await api.patch(`/policies/${parent}`, { secretKeys: true });
+    await expect.poll(() => tablesHolding(api, key), PATIENTLY).toEqual([]);
+    await expect
+      .poll(async () => (await api.get(`/policies/${child}/declarations`)).items, PATIENTLY)
+      .toMatchObject([{ differences: [] }]);
+    await client.close();
   });
 
   it('keeps a declared policy, and its secret keys, until its instances are gone', async () => {

@@ -97,7 +97,7 @@ export class ChangeCommitter {
       const isBehind = (await this.log.lockHead(sqlIn(tx))) !== this.catalog.state.version;
       const prepared = await bringUpTo(isBehind ? await this.catalog.fresh() : this.catalog.state);
       await this.log.append(sqlIn(tx), prepared.change, staging);
-      await oweHashing(tx, prepared.effective);
+      await oweHashing(tx, prepared.effective, prepared.after);
 
       let auditId: number | null = null;
       for (const records of batchesOf(auditRecordsOf(request, prepared), ENTRIES_PER_INSERT)) {

@@ -9,7 +9,8 @@ import {
   type FieldError,
   type Policy,
 } from '@spillway/contracts';
-import { assertMayUsePolicy, type Actor } from '../../access';
+import { isHashedKey } from '@spillway/contracts/keys';
+import { assertMayUsePolicy, SYSTEM_ACTOR, type Actor } from '../../access';
 import { nextSlice, Problem, sliceIsOver } from '../../platform';
 import type { CatalogState, PolicyState } from '../catalog/catalog-state';
 import { mayUseItem, PolicyHooks } from '../policy-hooks';
@@ -64,8 +65,10 @@ export class ChangeRules {
         continue;
       }
       conflicts.push(...under(policy.name, envoyConflicts(saved.policy)));
+      conflicts.push(...under(policy.name, hashedParentKeyConflicts(policy, after, children)));
       // Code is the authority on its own costs: a service must be able to connect with what it has.
-      if (draft.verb !== 'declare') invalid.push(...under(policy.name, policyFaults(saved.policy)));
+      if (draft.verb !== 'declare' && actor !== SYSTEM_ACTOR)
+        invalid.push(...under(policy.name, policyFaults(saved.policy)));
       invalid.push(...under(policy.name, chainFaults(policy.name, after, children, edited)));
     }
     if (after.size > MAX_POLICIES) {
@@ -174,6 +177,21 @@ function chainFaults(
       if (!edited.has(child)) descendants.add(child);
   }
   return [];
+}
+
+/** Under plain keys the child would charge a bucket of its own, named by the hash. */
+function hashedParentKeyConflicts(
+  { name, before, after }: PolicyDraft,
+  state: CatalogState,
+  children: Map<string, string[]>,
+): FieldError[] {
+  if (!before?.secretKeys || after?.secretKeys) return [];
+  return (children.get(name) ?? [])
+    .filter((child) => isHashedKey(state.require(child).policy.parent!.key))
+    .map((child) => ({
+      field: 'secretKeys',
+      message: `cannot be turned off while "${child}" has a hashed key in parent.key. Remove its parent first, or apply a file that changes both`,
+    }));
 }
 
 function overrideConflicts(saved: PolicyState, before: Policy | null): FieldError[] {

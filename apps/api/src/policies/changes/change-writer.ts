@@ -8,6 +8,7 @@ import { CallerPlans } from '../effects/caller-plans';
 import { Effects } from '../effects/effects';
 import { PolicyHooks } from '../policy-hooks';
 import { KeyHasher } from '../secrets/key-hasher';
+import { hashParentKeys } from '../secrets/parent-keys';
 import {
   ChangeCommitter,
   changesAnything,
@@ -74,6 +75,7 @@ export class ChangeWriter {
     before: CatalogState,
   ): Promise<Prepared<Plan>> {
     const draft = await plan(before);
+    hashParentKeys(draft, before);
     const verb = draft.keyAction?.verb;
     const needsNoEdit = verb === 'refill' || (verb === 'erase' && !draft.customers);
     const effective = {

@@ -51,7 +51,7 @@ export interface Draft {
 /** One policy's share of a draft. */
 export class PolicyDraft {
   readonly before: Policy | null;
-  readonly editsPolicy: boolean;
+  editsPolicy: boolean;
   private readonly changes = new ChangeList<OverrideChange>();
   readonly overrides = this.changes.all;
   readonly counts = this.changes.counts;
@@ -68,7 +68,7 @@ export class PolicyDraft {
   constructor(
     readonly name: string,
     private readonly current: PolicyState | undefined,
-    readonly after: Policy | null,
+    public after: Policy | null,
   ) {
     this.before = current?.policy ?? null;
     this.editsPolicy = !sameFields(this.before, after);
@@ -95,6 +95,12 @@ export class PolicyDraft {
 
   get changesToShow(): OverrideChange[] {
     return this.changes.toShow;
+  }
+
+  /** Puts the policy in the form in which it is stored, which may turn out to be no edit. */
+  restate(after: Policy): void {
+    this.after = after;
+    this.editsPolicy = !sameFields(this.before, after);
   }
 
   /** Each override may be set or removed once in a draft. It is logged as it is, so it has no other fields. */

@@ -44,6 +44,7 @@ export class ManagedItems {
     private readonly hooks: PolicyHooks,
   ) {
     hooks.onKeysSecret((policy) => store.forgetItemsNaming(policy));
+    hooks.onKeysSecret((policy) => store.hashParentKeys(policy));
     hooks.onErase((policy, key) => store.forgetItemsNaming(policy, key));
   }
 

@@ -7,6 +7,7 @@ import {
   toStoredText,
   type Transaction,
 } from '../../platform';
+import { hashStoredParentKeys } from '../secrets/parent-keys';
 
 export interface ItemName {
   section: string;
@@ -76,6 +77,11 @@ export class ManagedStore {
         [JSON.stringify(rows)],
       );
     }
+  }
+
+  hashParentKeys(parent: string): Promise<void> {
+    const column = { table: 'managed_items', id: 'name', column: 'fields', type: 'text' } as const;
+    return hashStoredParentKeys(this.database, column, parent);
   }
 
   /** An item such as an alert rule may name a key of its policy. With no `key`, any counts. */

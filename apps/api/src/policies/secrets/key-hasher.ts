@@ -1,19 +1,29 @@
 import { Injectable } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Database, Jobs, type Transaction } from '../../platform';
+import type { CatalogState } from '../catalog/catalog-state';
 import { CheckpointStore } from '../catalog/checkpoint.store';
 import { PolicyCatalog } from '../catalog/policy-catalog';
 import type { Draft } from '../changes/draft';
 import { PolicyHooks } from '../policy-hooks';
+import { storedPolicyIn } from './parent-keys';
 import { PlainHistoryStore } from './plain-history.store';
 
 const RETRY_MS = 2000;
 
 /** Call it in the transaction that commits the draft, so that no crash can leave plain keys behind. */
-export async function oweHashing(tx: Transaction, { policies }: Draft): Promise<void> {
-  const data = policies.flatMap(({ name, startsHashing }) =>
-    startsHashing ? { policy: name } : [],
-  );
+export async function oweHashing(
+  tx: Transaction,
+  { policies }: Draft,
+  state: CatalogState,
+): Promise<void> {
+  const owed = new Set<string>();
+  for (const { name, before, startsHashing } of policies) {
+    if (startsHashing) owed.add(name);
+    // The log holds each policy as it was before, too.
+    if (before && storedPolicyIn(state, before) !== before) owed.add(before.parent!.policy);
+  }
+  const data = [...owed].map((policy) => ({ policy }));
   if (data.length > 0) await tx.owedHashing.createMany({ data });
 }
 

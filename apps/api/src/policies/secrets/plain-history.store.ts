@@ -10,8 +10,15 @@ import {
 import { overrideOf, type ItemChange } from '../catalog/logged-change';
 import { HistoryStore } from '../history/history.store';
 import { underHash, withKeyHashed } from './hashed-override';
+import { hashStoredParentKeys, type PolicyColumn } from './parent-keys';
 
 const NOT_A_HASH = `!~ '^sha256:[0-9a-f]{32}$'`;
+
+const POLICY_COLUMNS: PolicyColumn[] = [
+  { table: 'changes', id: 'version', column: 'content', type: 'text' },
+  { table: 'audit_entries', id: 'id', column: 'before', type: 'jsonb' },
+  { table: 'audit_entries', id: 'id', column: 'after', type: 'jsonb' },
+];
 
 interface EntryRow {
   id: string;
@@ -36,6 +43,7 @@ export class PlainHistoryStore {
     await this.hashRefills(policy);
     await this.hashItems(policy);
     while (await this.hashSomeEntries(policy));
+    for (const column of POLICY_COLUMNS) await hashStoredParentKeys(this.database, column, policy);
   }
 
   /** A prefix has no hash to move to, and may be most of a credential, so its changes are dropped. */

@@ -70,6 +70,36 @@ export function secretCases(api: TestApi) {
       expect((await api.patch(path, { secretKeys: false })).secretKeys).toBe(false);
     });
 
+    it('hashes the key that a child names in its parent, also in its history and its file', async () => {
+      const { name, path } = await newPolicy(api);
+      const [child, key] = [`${name}-child`, `sk_${name}_shared`];
+      const file = {
+        policies: { [child]: { capacity: 9, refill: 1, parent: { policy: name, key } } },
+      };
+      const apply = () => api.post(`/config/apply?source=https://git.example/${name}.yaml`, file);
+      await apply();
+      const { change } = await api.patch(`/policies/${child}`, { capacity: 8 });
+      await api.patch(path, { secretKeys: true });
+      await api.runJob('parent-keys');
+      await api.runJob('secret-keys');
+      expect(await tablesHolding(api, key)).toEqual([]);
+      expect((await api.get(`/policies/${child}`)).parent.key).toBe(hashSecretKey(key));
+
+      await api.post(`/audit/${change.auditId}/rollback`);
+      expect((await api.get(`/config/managed?name=${child}`)).items).toMatchObject([
+        { fields: [] },
+      ]);
+      expect((await apply()).change.changed).toBe(false);
+      await api.patch(`/policies/${child}`, { parent: { key: `${key}_next` } });
+      expect(await tablesHolding(api, key)).toEqual([]);
+
+      expect(await refusal(api, 'PATCH', path, { secretKeys: false })).toEqual([409, 'secretKeys']);
+      await api.post('/config/apply', {
+        policies: { ...file.policies, [name]: { capacity: 40, refill: 20 } },
+      });
+      expect((await api.get(`/policies/${child}`)).parent.key).toBe(key);
+    });
+
     it('asks a feature that fails again, until it has once succeeded', async () => {
       const { name, path } = await newPolicy(api);
       let [isFailing, successes] = [true, 0];
