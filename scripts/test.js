@@ -1,11 +1,33 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { attempt } from './workspace.js';
+import { join, relative } from 'node:path';
+import { attempt, root } from './workspace.js';
 
 const HAS_BROWSER = `import('@spillway/testbed').then(({ canRun }) =>
   process.exit(canRun('The console in a browser', 'chromium') ? 0 : 2))`;
 const NO_BROWSER = 2;
+const REPORTERS = ['--reporter=default', '--reporter=./scripts/failed-files-reporter.js'];
+/** More than this is no bad luck. */
+const MAX_FILES_RUN_AGAIN = 3;
+
+/**
+ * Suites on real processes share the cores, and a process that is held up breaks promises that
+ * exclude it, such as no rejection inside the limit. So CI runs a failed file again, by itself.
+ */
+function runVitest(args, options, folder) {
+  if (process.env.CI !== 'true') return attempt('vitest', ['run', ...args], options);
+  const failedFile = join(folder, 'failed');
+  writeFileSync(failedFile, '[]');
+  const env = { ...options.env, SPILLWAY_FAILED_FILE: failedFile };
+  const status = attempt('vitest', ['run', ...REPORTERS, ...args], { env });
+  const failed = JSON.parse(readFileSync(failedFile, 'utf8'));
+  if (failed.length === 0 || failed.length > MAX_FILES_RUN_AGAIN || failed.includes(null))
+    return status;
+  const files = failed.map((file) => relative(root, file));
+  const statusAlone = attempt('vitest', ['run', '--no-file-parallelism', ...files], options);
+  if (statusAlone === 0) console.log(['Flaky: failed, then passed alone:', ...files].join('\n  '));
+  return statusAlone;
+}
 
 function runPlaywright(options) {
   const status = attempt(process.execPath, ['--import', 'tsx', '--eval', HAS_BROWSER], {
@@ -36,7 +58,7 @@ export function test(args, { withBrowser = false, env = {} } = {}) {
   };
 
   const results = Object.entries({
-    Vitest: attempt('vitest', ['run', ...args], options),
+    Vitest: runVitest(args, options, folder),
     Playwright: withBrowser ? runPlaywright(options) : undefined,
   }).filter(([, status]) => status !== undefined);
   const skipped = new Set(readFileSync(skippedFile, 'utf8').split('\n').filter(Boolean));

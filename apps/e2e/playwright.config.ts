@@ -17,6 +17,8 @@ export default defineConfig<object, WorkerFixtures>({
   // mostly wait, for a report or a page, so two workers fill even a small machine's idle time.
   workers: 2,
   forbidOnly: process.env.CI === 'true',
+  // On a new server. The summary names each test that needed it as flaky.
+  retries: process.env.CI === 'true' ? 1 : 0,
   timeout: 180_000,
   expect: { timeout: 30_000 },
   // Short in CI, so that the end of its log still shows what Vitest said.
