@@ -43,9 +43,14 @@ export class Demand {
     return this.admittedTokens + this.refusedTokens;
   }
 
+  /** What settling charged in a second with refusals. It may be what caused them, so it comes first. */
+  get chargedBeforeRefusals(): number {
+    return this.refused > 0 ? Math.max(0, this.settledTokens) : 0;
+  }
+
   /** What the bucket was missing when the second began, at least. */
   get spentBefore(): number {
-    return Math.max(0, this.peakSpent - this.admittedTokens);
+    return Math.max(0, this.peakSpent - this.admittedTokens - this.chargedBeforeRefusals);
   }
 
   /** Calls that were reported without their times are taken to fill the second evenly. */
@@ -79,6 +84,22 @@ export class Demand {
     });
     cheaper.squaredTokens *= (cheaper.tokens / this.tokens) ** 2;
     return cheaper;
+  }
+
+  /** Only the admitted calls, or only the refused, with costs that vary as much as those of all. */
+  only(kind: 'admitted' | 'refused'): Demand {
+    const [admitted, refused] = [
+      this.admittedTokens ** 2 / this.admitted || 0,
+      this.refusedTokens ** 2 / this.refused || 0,
+    ];
+    const variety = this.squaredTokens / (admitted + refused) || 0;
+    return Object.assign(
+      new Demand(this.second),
+      this,
+      kind === 'admitted'
+        ? { refused: 0, refusedTokens: 0, squaredTokens: variety * admitted }
+        : { admitted: 0, admittedTokens: 0, squaredTokens: variety * refused },
+    );
   }
 
   /** Calls that are still too costly for this capacity must not raise the mean cost of the others. */

@@ -75,6 +75,15 @@ describeOnEachDatabase('What a diagnosis says', (kind) => {
     expect((await diagnose(policy)).suggestion!.limit.capacity).toBe(24_000);
   });
 
+  it('makes room for a charge that came in the same second as the rejections', async () => {
+    const policy = await newPolicy(api, QUOTA);
+    await report(policy, { ...estimated(1, 3, 0), settledTokens: 50_000 });
+    expect(await diagnose(policy)).toMatchObject({
+      rejectionShare: 0.75,
+      suggestion: { limit: { capacity: 58_000 } },
+    });
+  });
+
   it('gives the recorded share of rejections, and calls any other a replay', async () => {
     const policy = await newPolicy(api);
     const limit = { capacity: 10, refill: 5, perMs: 1000 };

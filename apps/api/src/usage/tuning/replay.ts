@@ -85,7 +85,7 @@ export class Replay implements CallCounts {
   }
 
   private decide(demand: Demand, terms: ResolvedTerms): void {
-    const { calls, admitted, firstUs, lastUs } = demand;
+    const { calls, firstUs } = demand;
     this.instances = Math.max(this.instances, demand.instances);
     const limit = limitOf(terms, this.behaviour.perInstance ? this.instances : 1);
     if (!this.cells) {
@@ -95,11 +95,7 @@ export class Replay implements CallCounts {
     this.limit = limit;
     this.maxCost = terms.capacity;
 
-    // Calls that are settled one after another spend their final cost, but each needs room for its estimate.
-    const early = this.earlyRefundOf(demand);
-    if (early > 0) charge(this.cells, 0, limit, early, firstUs);
-    const { prompt, passed } = this.serveSecond(demand.fitting(terms.capacity).cheaperBy(early));
-    if (early > 0) refund(this.cells, 0, limit, early, firstUs);
+    const { prompt, passed } = this.serveAndSettle(demand.fitting(terms.capacity));
     if (this.behaviour.mode === 'shadow') {
       this.admitted += calls;
       this.shadowRejected += calls - prompt;
@@ -108,11 +104,31 @@ export class Replay implements CallCounts {
       this.waited += passed - prompt;
       this.rejected += calls - passed;
     }
+  }
 
-    const settled =
-      Math.round(demand.settledTokens * (admitted > 0 ? passed / admitted : 1)) + early * passed;
-    if (settled > 0) charge(this.cells, 0, limit, settled, lastUs);
-    if (settled < 0) refund(this.cells, 0, limit, -settled, lastUs);
+  private serveAndSettle(demand: Demand): Served {
+    const { admitted, settledTokens, firstUs, lastUs } = demand;
+    const [cells, limit] = [this.cells!, this.limit];
+    // Calls that are settled one after another spend their final cost, but each needs room for its estimate.
+    const early = this.earlyRefundOf(demand);
+    const parts =
+      demand.chargedBeforeRefusals > 0
+        ? [demand.only('admitted'), demand.only('refused')]
+        : [demand.cheaperBy(early)];
+    const total = { ...NONE };
+    for (const [n, part] of parts.entries()) {
+      if (early > 0) charge(cells, 0, limit, early, firstUs);
+      const { prompt, passed } = this.serveSecond(part);
+      if (early > 0) refund(cells, 0, limit, early, firstUs);
+      // With no call admitted in this second, those of earlier ones were settled.
+      const share = admitted > 0 ? passed / admitted : Number(n === 0);
+      const settled = Math.round(settledTokens * share) + early * passed;
+      if (settled > 0) charge(cells, 0, limit, settled, lastUs);
+      if (settled < 0) refund(cells, 0, limit, -settled, lastUs);
+      total.prompt += prompt;
+      total.passed += passed;
+    }
+    return total;
   }
 
   /** The record shows when refunds came only for a single bucket that does not refill. */
