@@ -106,6 +106,19 @@ describeOnEachDatabase('What a diagnosis says', (kind) => {
   });
 
   it.each([
+    ['exhausted', 'by the limit of policy org, which the same calls must pass.'],
+    ['paused', 'by policy org, which the same calls must pass, while its key was paused.'],
+    ['blocked', 'by policy org, which the same calls must pass, while its key was blocked.'],
+    ['concurrency', 'while too many were already running there.'],
+    ['outage', 'while the server or its ledger was out of reach.'],
+  ] as const)('says why another policy rejected calls: %s', async (reason, words) => {
+    const policy = await newPolicy(api);
+    const refusers = [{ policy: 'org', key: 'acme', reason, calls: 2 }];
+    await report(policy, row('a', 0, 0, { rejectedElsewhere: 2, refusers }));
+    expect((await diagnose(policy)).summary).toContain(words);
+  });
+
+  it.each([
     [40, 'delayed'],
     [0, 'elsewhere'],
   ])('with 2 calls rejected by another limit and %i waiting, says %s', async (waited, verdict) => {

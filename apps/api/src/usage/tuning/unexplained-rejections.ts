@@ -12,6 +12,16 @@ import {
 } from '@spillway/contracts';
 import { CAPACITY, type Tally } from '../storage/tally';
 
+const IN_AN_OUTAGE = 'while the server or its ledger was out of reach';
+
+/** Why another policy rejected calls, where a larger limit there would not have helped. */
+const STOPS = new Map([
+  ['paused', 'while its key was paused'],
+  ['blocked', 'while its key was blocked'],
+  ['concurrency', 'while too many were already running there'],
+  ['outage', IN_AN_OUTAGE],
+]);
+
 /** Rejections that really happened, and that a replay under today's limit does not explain. */
 export interface UnexplainedRejections {
   /** Left out where too little is on record to say that today's limit is not the whole story. */
@@ -75,16 +85,19 @@ function explain(
   const { limit, refusedBy } = cause;
   const reason = shortageOf(cause);
   if (reason === 'elsewhere') {
-    const other = refusedBy ? `the limit of policy ${refusedBy.policy}` : 'another limit';
-    return { verdict: 'elsewhere', because: `by ${other}, which the same calls must pass` };
+    const stop = STOPS.get(cause.because ?? cause.reason);
+    const other = refusedBy
+      ? `${stop ? '' : 'the limit of '}policy ${refusedBy.policy}`
+      : 'another limit';
+    const because = `by ${other}, which the same calls must pass${stop ? `, ${stop}` : ''}`;
+    return { verdict: 'elsewhere', because };
   }
   if (reason === 'concurrency') {
     const many = limit?.maxConcurrent === undefined ? 'too many' : limit.maxConcurrent;
     const were = many === 1 ? 'was' : 'were';
     return { verdict: reason, because: `while ${many} ${were} already running, the most allowed` };
   }
-  if (reason === 'outage')
-    return { verdict: reason, because: 'while the server or its ledger was out of reach' };
+  if (reason === 'outage') return { verdict: reason, because: IN_AN_OUTAGE };
   if (reason === 'paused') return { verdict: reason, because: 'while the key was paused' };
   if (reason !== 'tokens') return { verdict: 'not-reproduced', because: `as "${reason}"` };
   if (limit && !isSameLimit(limit, terms)) {
