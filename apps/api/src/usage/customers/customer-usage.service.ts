@@ -83,9 +83,10 @@ export class CustomerUsageService {
       count: KEYS_CONSIDERED,
     });
     // A key that an override limits would be no better off on another plan.
+    const isOnItsPlan = (policy: string, key: string): boolean =>
+      !catalog.require(policy).overrides.find(key, Date.now());
     const onTheirPlan = first.filter(
-      ({ policy, key }) =>
-        catalog.customers.get(key) && !catalog.require(policy).overrides.find(key, Date.now()),
+      ({ policy, key }) => catalog.customers.get(key) && isOnItsPlan(policy, key),
     );
     const candidates = [...new Set(onTheirPlan.map(({ key }) => key))];
     const ids = candidates.slice(0, CUSTOMERS_PER_ITEM * query.limit);
@@ -95,16 +96,13 @@ export class CustomerUsageService {
     const items: Outgrown['items'] = [];
     for (const [id, trials] of results) {
       const current = trials.find((trial) => trial.current)!;
-      if (current.fits) continue;
+      const outgrown = current.policies.filter(
+        ({ policy, fits }) => !fits && isOnItsPlan(policy, id),
+      );
+      if (outgrown.length === 0) continue;
       const { name = null, plan = null } = catalog.customers.get(id)!;
       const fittingPlan = trials.find((trial) => trial.fits && trial.plan !== null)?.plan ?? null;
-      items.push({
-        id,
-        name,
-        plan,
-        policies: current.policies.filter(({ fits }) => !fits),
-        fittingPlan,
-      });
+      items.push({ id, name, plan, policies: outgrown, fittingPlan });
     }
     const rejectedOf = (item: (typeof items)[number]): number =>
       item.policies.reduce((sum, { rejected }) => sum + rejected, 0);

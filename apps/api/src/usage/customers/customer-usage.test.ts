@@ -103,6 +103,25 @@ describeOnEachDatabase('Customers’ usage', (kind) => {
     );
   });
 
+  it('does not hold a policy against a customer whose override limits it there', async () => {
+    const { id } = await api.post('/policies/exports/overrides', { key: 'c2', capacity: 400 });
+    expect((await api.get('/usage/outgrown')).items).toMatchObject([
+      { id: 'c1' },
+      { id: 'c2', policies: [{ policy: 'api' }] },
+    ]);
+    await api.delete(`/policies/exports/overrides/${id}`);
+  });
+
+  it('asks no larger plan for a policy that is off', async () => {
+    await api.patch('/policies/exports', { mode: 'off' });
+    expect((await api.get('/customers/c2/plan-fit')).plans[2]).toMatchObject({
+      plan: 'pro',
+      fits: true,
+      policies: [{ policy: 'api' }],
+    });
+    await api.patch('/policies/exports', { mode: 'enforce' });
+  });
+
   it('puts names beside keys, finds keys by them, and uses the customer’s plan', async () => {
     const acme = { key: 'c1', name: 'Acme Corp' };
     const limit = { capacity: 5, source: 'plan' };

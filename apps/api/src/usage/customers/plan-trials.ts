@@ -47,7 +47,7 @@ export class PlanTrials {
         return [id, plans.map(trialOf)];
       }),
     );
-    for (const state of policies) {
+    for (const state of policies.filter(({ policy }) => policy.mode !== 'off')) {
       const isLongQuota = state.policy.resets === 'week' || state.policy.resets === 'month';
       const outcomes = isLongQuota
         ? await this.ofQuota(state, plans, trials)

@@ -79,8 +79,8 @@ export function PlanFitPanel({ customer }: { customer: CustomerView }): ReactNod
                 ))}
               </ul>
               <p className="border-t px-4 py-2 text-xs text-muted">
-                Its recorded demand, replayed without its overrides. A plan fits if no policy
-                rejects over 1%.
+                Its recorded demand, replayed without its overrides or shadow mode. A plan fits if
+                no policy rejects over 1%.
               </p>
             </>
           ) : (
