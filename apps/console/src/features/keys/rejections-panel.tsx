@@ -78,7 +78,7 @@ function CauseItem({ cause, limited, limitNow }: CauseItemProps): ReactNode {
   return (
     <li className="wrap-anywhere">
       <p className="flex justify-between gap-3">
-        <span title={meaning}>
+        <span title={meaning} className="min-w-0">
           {label}
           {refusedBy && (
             <>

@@ -116,8 +116,11 @@ function Exhaustion({ row }: { row: KeyRow }): ReactNode {
   const refusedBy = row.cause?.refusedBy;
   if (!refusedBy) return <Sparkline rejected={row.sparkline} stroke={strokeOf(row)} />;
   return (
-    <span className="block max-w-40 truncate text-xs text-muted">
-      by <Refuser policy={refusedBy.policy} keyName={refusedBy.key} />
+    <span className="flex max-w-40 gap-1 text-xs text-muted">
+      by {/* A long key must start its line, or the ellipsis takes all of it. */}
+      <span className="truncate">
+        <Refuser policy={refusedBy.policy} keyName={refusedBy.key} />
+      </span>
     </span>
   );
 }
