@@ -46,8 +46,9 @@ function verdictOn(rules: AlertRule[], policy: string | undefined): ReactNode {
   if (watching.every(({ status }) => status.state === 'no-data') || (policy && unseen.length > 0)) {
     return (
       <EmptyState icon={CircleDashed} title="No data to judge by">
-        No instance is connected and no call has come lately, so nothing is known to be healthy. If
-        you expect calls, see whether instances are lost.
+        No instance {policy ? 'that uses this policy ' : ''}is connected and no call has come
+        lately, so nothing is known to be healthy. If you expect calls, see whether instances are
+        lost.
       </EmptyState>
     );
   }

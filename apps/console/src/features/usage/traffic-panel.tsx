@@ -106,7 +106,7 @@ export function NoReports({ range }: { range: CoveredRange }): ReactNode {
       title="No reports in this range"
       action={<LinkButton href="/connect/">Connect a service</LinkButton>}
     >
-      No instance was connected at the time. Choose a longer range, or connect one.
+      No instance reported here at the time. Choose a longer range, or connect one.
     </EmptyState>,
   );
 }
