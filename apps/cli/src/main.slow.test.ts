@@ -103,13 +103,17 @@ it('names the environment when it asks at a terminal, and changes nothing unless
   await api.delete('/policies/asked');
 });
 
-it('says that a key is paused, and which period an empty statement is of', async () => {
+it('says that a key or its parent is paused, and which period an empty statement is of', async () => {
   await api.put('/policies/billed', { capacity: 1, refill: 1, perCustomer: true });
-  await api.post('/check/pause', { policy: 'billed', key: 'k', duration: '1m' });
+  await api.post('/check/pause', { policy: 'billed', key: 'k', duration: '1h' });
   expect((await spillway('key lookup billed k')).stdout).toContain('A service has paused it until');
+  const parent = { policy: 'billed', key: 'k' };
+  await api.put('/policies/seat', { capacity: 1, refill: 1, parent });
+  expect((await spillway('key lookup seat a')).stdout).toMatch(/billed "k", .*, paused until/);
   expect((await spillway('statement --customer typo')).stderr).toContain(
-    'No calls were counted for the id "typo" from',
+    'No calls are on record for the id "typo" from',
   );
+  await api.delete('/policies/seat');
   await api.delete('/policies/billed');
 });
 

@@ -27,8 +27,12 @@ const MAX_STDIN_BYTES = 2 ** 20;
 type KeyOptions = ChangeOptions & { dryRun?: boolean };
 type BlockOptions = KeyOptions & { for?: string; note?: string };
 type SetOptions = BlockOptions & PartialLimit & { plan?: string };
+type WithPause<Bucket> = Bucket & { pausedUntil: string | null };
 
-function lookupInWords({ explanation, beneath, parents }: KeyLookup): string[] {
+function lookupInWords(
+  { explanation, beneath, pausedUntil }: WithPause<KeyLookup>,
+  parents: WithPause<KeyLookup['parents'][number]>[],
+): string[] {
   const lower = beneath.map(({ limit, source, override, plan }) => {
     const name = override
       ? `${override.match} override ${JSON.stringify(override.key)}`
@@ -37,10 +41,11 @@ function lookupInWords({ explanation, beneath, parents }: KeyLookup): string[] {
     return `  beneath it: ${limitInBrief(limit)}${until} (${name})`;
   });
   const above = parents.map(
-    ({ policy, key, limit }) =>
-      `  also charges: ${policy} ${JSON.stringify(key)}, ${limitInBrief(limit)}`,
+    ({ policy, key, limit, pausedUntil: until }) =>
+      `  also charges: ${policy} ${JSON.stringify(key)}, ${limitInBrief(limit)}${until ? `, paused until ${toTheSecond(until)}` : ''}`,
   );
-  return [explanation, ...lower, ...above].map(plain);
+  const pause = pausedUntil ? [`A service has paused it until ${toTheSecond(pausedUntil)}.`] : [];
+  return [explanation, ...lower, ...above, ...pause].map(plain);
 }
 
 function tokens(text: string): number {
@@ -76,6 +81,13 @@ export function addKeyCommands(program: Command, session: CommandContext): void 
     });
   const lookUp = (policy: string, key: string, plan?: string): Promise<KeyLookup> =>
     post(policy, 'keys/lookup', { key, plan });
+  const withPause = async <Bucket extends Pick<KeyPause, 'policy' | 'key'>>(
+    bucket: Bucket,
+  ): Promise<WithPause<Bucket>> => {
+    const path = `${policyPath(bucket.policy)}/keys/pause`;
+    const { until } = await session.api.json<KeyPause>('GET', path, { query: { key: bucket.key } });
+    return { ...bucket, pausedUntil: until };
+  };
   const report = (reply: KeyLookup & ChangeReply, { dryRun }: KeyOptions): void => {
     const { change, explanation } = reply;
     session.print(reply, () =>
@@ -99,15 +111,11 @@ export function addKeyCommands(program: Command, session: CommandContext): void 
     .option('--plan <name>', "the plan that the key's callers name")
     .action(async (policy: string, key: string, { plan }: { plan?: string }) => {
       const lookup = await lookUp(policy, await keyOf(key), plan);
-      const { until } = await session.api.json<KeyPause>(
-        'GET',
-        `${policyPath(policy)}/keys/pause`,
-        { query: { key: lookup.key } },
-      );
-      session.print({ ...lookup, pausedUntil: until }, () => [
-        ...lookupInWords(lookup),
-        ...(until ? [`A service has paused it until ${toTheSecond(until)}.`] : []),
+      const [own, parents] = await Promise.all([
+        withPause(lookup),
+        Promise.all(lookup.parents.map(withPause)),
       ]);
+      session.print({ ...own, parents }, () => lookupInWords(own, parents));
     });
 
   withDryRun(

@@ -30,8 +30,8 @@ export function addStatementCommand(program: Command, session: CommandContext): 
       if (items.length === 0 && periods[0]) {
         const [from, to] = [periods[0].from, periods[0].to].map(toTheSecond);
         const whose =
-          period.customer === undefined ? '' : ` for the id ${JSON.stringify(period.customer)}`;
-        session.note(`No calls were counted${whose} from ${from} to ${to}.`);
+          period.customer === undefined ? 'any key' : `the id ${JSON.stringify(period.customer)}`;
+        session.note(`No calls are on record for ${whose} from ${from} to ${to}.`);
       }
       for (const { policy, message } of missing)
         process.stderr.write(`Warning: ${plain(policy)}: ${plain(message)}\n`);

@@ -195,7 +195,7 @@ function Period({ of: { periods, complete } }: { of: Statement }): ReactNode {
 
 function NoItems({ hasPolicies }: { hasPolicies: boolean }): ReactNode {
   return hasPolicies ? (
-    <EmptyState icon={ReceiptText} title="No calls are on record for this period">
+    <EmptyState icon={ReceiptText} title="No key has calls on record for this period">
       Choose another period. A customer’s id must be given whole, in the same letter case.
     </EmptyState>
   ) : (
