@@ -1,4 +1,4 @@
-import type { Statement } from '@spillway/contracts';
+import { gapsInWords, type Statement } from '@spillway/contracts';
 import type { Command } from 'commander';
 import { writeOutput } from '../files';
 import type { CommandContext } from '../session';
@@ -33,7 +33,6 @@ export function addStatementCommand(program: Command, session: CommandContext): 
           period.customer === undefined ? 'any key' : `the id ${JSON.stringify(period.customer)}`;
         session.note(`No calls are on record for ${whose} from ${from} to ${to}.`);
       }
-      for (const { policy, message } of missing)
-        process.stderr.write(`Warning: ${plain(policy)}: ${plain(message)}\n`);
+      for (const gap of gapsInWords(missing)) process.stderr.write(`Warning: ${plain(gap)}\n`);
     });
 }

@@ -1,6 +1,6 @@
 'use client';
 
-import type { Statement, StatementItem } from '@spillway/contracts';
+import { gapsInWords, type Statement, type StatementItem } from '@spillway/contracts';
 import { CircleCheck, Download, ReceiptText, X } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { apiUrl, withParams } from '../../data/api';
@@ -49,10 +49,8 @@ export function StatementsPage(): ReactNode {
     >
       {statement && !statement.complete && (
         <Notice tone="warn" title="This statement is not complete.">
-          {statement.missing.map(({ policy, message }) => (
-            <p key={policy + message}>
-              {policy}: {message}
-            </p>
+          {gapsInWords(statement.missing).map((gap) => (
+            <p key={gap}>{gap}</p>
           ))}
         </Notice>
       )}

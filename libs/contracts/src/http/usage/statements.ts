@@ -61,6 +61,18 @@ export const statementGapSchema = z.object({
 });
 export type StatementGap = z.output<typeof statementGapSchema>;
 
+/** A line for each message, since one lost instance leaves the same gap in all its policies. */
+export function gapsInWords(missing: StatementGap[]): string[] {
+  // Equal counts in two policies are still different calls.
+  const lines = new Map<StatementGap | string, { policies: string[]; message: string }>();
+  for (const gap of missing) {
+    const { policy, message, counts } = gap;
+    const id = counts ? gap : message;
+    lines.set(id, { policies: [...(lines.get(id)?.policies ?? []), policy], message });
+  }
+  return [...lines.values()].map(({ policies, message }) => `${policies.join(', ')}: ${message}`);
+}
+
 export const statementSchema = z.object({
   /** Each policy that it covers, from one instant until before another. */
   periods: z.array(
