@@ -192,6 +192,21 @@ describe('changes of limit', () => {
     expect(bucket.retryAfterMs(1, 0.9)).toBe(1000);
   });
 
+  it.each([
+    ['a blocked quota', 0, 0, 0],
+    ['a lowered quota', 100, 0, 30],
+    ['a blocked rate', 0, 1, 0],
+    ['a lowered rate', 100, 1, 100],
+  ])('counts a refund to %s once, also after a raise', (_, lowered, refill, left) => {
+    const bucket = new TestBucket(rate(1000, refill));
+    bucket.take(650, 0);
+    bucket.change(rate(lowered, refill), 0);
+    bucket.refund(580, 0);
+    expect(bucket.balance(0)).toBe(left);
+    bucket.change(rate(1000, refill), 0);
+    expect(bucket.balance(0)).toBe(930);
+  });
+
   it('remembers spending only until it would have refilled', () => {
     const bucket = new TestBucket(rate(100, 1));
     bucket.take(90, 0);

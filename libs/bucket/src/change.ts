@@ -7,6 +7,7 @@ import {
   emptyCarry,
   fullAtUs,
   newBucket,
+  refund,
   settle,
 } from './bucket';
 import type { Cells } from './bucket';
@@ -40,7 +41,7 @@ export function changeLimit(
   const visible = settle(cells, at, from, nowUs);
   const changedAtUs = cells[at + SETTLED_AT]!;
   const earlierSpent = earlier ? settle(earlier.bucket, 0, earlier.limit, changedAtUs) : 0;
-  const spent = visible + Math.min(earlier?.tokens ?? 0, earlierSpent);
+  const spent = visible + hiddenTokens(earlier, changedAtUs);
   const before = Array.from(cells.slice(at, at + BUCKET_CELLS));
   before[SPENT] = spent;
 
@@ -89,6 +90,30 @@ export function chargeUnderOldLimit(
   };
   charge(bucket, 0, limit, cost, nowUs);
   return { tokens: tokens + cost - fits, bucket, limit };
+}
+
+/** Gives tokens back to a bucket and its overflow, so that a lowered limit neither loses a refund nor gains by it. */
+export function refundWithOverflow(
+  cells: Cells,
+  at: number,
+  limit: Limit,
+  tokens: number,
+  nowUs: number,
+  overflow: Overflow | undefined,
+): Overflow | undefined {
+  const hidden = hiddenTokens(overflow, nowUs);
+  // A quota has admitted nothing since it overflowed. A rate has, and those calls must get theirs back.
+  const isHiddenFirst = limit.tokens === 0 && overflow?.limit.resets === limit.resets;
+  const visibleFirst = isHiddenFirst ? 0 : settle(cells, at, limit, nowUs);
+  const fromHidden = Math.min(hidden, Math.max(0, tokens - visibleFirst));
+  refund(cells, at, limit, tokens - fromHidden, nowUs);
+  return hidden > fromHidden ? { ...overflow!, tokens: hidden - fromHidden } : undefined;
+}
+
+/** What a raise would count now. */
+export function hiddenTokens(overflow: Overflow | undefined, nowUs: number): number {
+  if (!overflow) return 0;
+  return Math.min(overflow.tokens, settle(overflow.bucket, 0, overflow.limit, nowUs));
 }
 
 export function overflowEndsAtUs(overflow: Overflow): number {

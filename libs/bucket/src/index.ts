@@ -29,7 +29,14 @@ export {
   type Resets,
   type Schedule,
 } from './calendar';
-export { changeLimit, chargeUnderOldLimit, overflowEndsAtUs, type Overflow } from './change';
+export {
+  changeLimit,
+  chargeUnderOldLimit,
+  hiddenTokens,
+  overflowEndsAtUs,
+  refundWithOverflow,
+  type Overflow,
+} from './change';
 export { endsFirst, passesAtUs, type TimedLimit } from './forecast';
 export {
   compileLimit,

@@ -42,7 +42,8 @@ export class TestBucket {
   }
 
   refund(tokens: number, atMs: number) {
-    bucket.refund(this.cells, AT, this.limit, tokens, us(atMs));
+    const { cells, limit, overflow } = this;
+    this.overflow = bucket.refundWithOverflow(cells, AT, limit, tokens, us(atMs), overflow);
   }
 
   retryAfterMs(cost: number, atMs: number) {

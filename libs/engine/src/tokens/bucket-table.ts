@@ -4,7 +4,9 @@ import {
   changeLimit,
   fill,
   fullAtUs,
+  hiddenTokens,
   overflowEndsAtUs,
+  refundWithOverflow,
   settle,
   type Overflow,
 } from '@spillway/bucket';
@@ -54,6 +56,20 @@ export class BucketTable {
     return this.overflows.size === 0 ? undefined : this.overflows.get(this.keys[slot]!);
   }
 
+  refund(slot: number, tokens: number, nowUs: number): void {
+    const { limit } = this.terms[slot]!;
+    const at = slot * SLOT_CELLS;
+    const overflow = refundWithOverflow(
+      this.cells,
+      at,
+      limit,
+      tokens,
+      nowUs,
+      this.overflowOf(slot),
+    );
+    this.keepOverflow(slot, overflow);
+  }
+
   /** Applies what the key has missed, then whatever has just been edited. */
   refresh(key: string, nowUs: number): void {
     const slot = this.index.get(key);
@@ -74,10 +90,7 @@ export class BucketTable {
       this.catchUp(slot, nowUs);
       const { limit, plan } = this.terms[slot]!;
       if (limit.tokens > 0) continue;
-      const overflow = this.overflowOf(slot);
-      const hidden = overflow
-        ? Math.min(overflow.tokens, settle(overflow.bucket, 0, overflow.limit, nowUs))
-        : 0;
+      const hidden = hiddenTokens(this.overflowOf(slot), nowUs);
       const spent = settle(this.cells, slot * SLOT_CELLS, limit, nowUs) + hidden;
       if (spent > 0) receive(this.keys[slot]!, plan, spent);
       this.remove(slot);
@@ -152,15 +165,17 @@ export class BucketTable {
 
   private move(slot: number, to: Terms, atUs: number): void {
     const from = this.terms[slot]!;
-    const key = this.keys[slot]!;
     const at = slot * SLOT_CELLS;
-    const earlier = this.overflows.get(key);
-    const overflow = changeLimit(this.cells, at, from.limit, to.limit, atUs, earlier);
-    if (overflow) this.overflows.set(key, overflow);
-    else if (earlier) this.overflows.delete(key);
+    const earlier = this.overflowOf(slot);
+    this.keepOverflow(slot, changeLimit(this.cells, at, from.limit, to.limit, atUs, earlier));
     this.terms[slot] = to;
     // The row states the key's capacity and plan, so it must be looked up again.
     this.cells[at + USAGE_TAG] = NO_ROW;
+  }
+
+  private keepOverflow(slot: number, overflow: Overflow | undefined): void {
+    if (overflow) this.overflows.set(this.keys[slot]!, overflow);
+    else if (this.overflows.size > 0) this.overflows.delete(this.keys[slot]!);
   }
 
   /** From when on forgetting the slot changes no decision. */

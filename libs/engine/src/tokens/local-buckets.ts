@@ -3,7 +3,6 @@ import {
   balance,
   charge,
   readyAtUs,
-  refund,
   settle,
   type Cells,
   type Overflow,
@@ -79,6 +78,6 @@ export class LocalBuckets implements TokenSource, Bucket {
 
   adjust(tokens: number, nowUs: number): void {
     if (tokens >= 0) this.spend(tokens, nowUs);
-    else refund(this.cells, this.at, this.terms.limit, -tokens, nowUs);
+    else this.table.refund(this.at / SLOT_CELLS, -tokens, nowUs);
   }
 }

@@ -1,5 +1,5 @@
 // The first half of an ask: what the instance has already done.
-import { carryOf, charge, refund, settle } from '@spillway/bucket';
+import { carryOf, charge, refundWithOverflow, settle } from '@spillway/bucket';
 import { allowanceOf, type Ask } from '@spillway/contracts';
 import { isQuota } from '../quota';
 import { SAFETY } from '../safety';
@@ -59,8 +59,12 @@ function takeBackCalls(
   const { bucket, limit } = entry;
   settle(bucket, 0, limit, nowUs);
   if (carryOf(bucket, 0) !== windowEndsUs) return;
-  refund(bucket, 0, limit, tokens, nowUs);
+  refund(entry, tokens, nowUs);
   entry.total -= tokens;
+}
+
+function refund(entry: LedgerEntry, tokens: number, nowUs: number): void {
+  entry.overflow = refundWithOverflow(entry.bucket, 0, entry.limit, tokens, nowUs, entry.overflow);
 }
 
 function applyAllowanceSpending(
@@ -87,7 +91,7 @@ function applyAdjustments(entry: LedgerEntry, ask: Ask, context: AskContext): vo
   else if (ask.outageSpent) chargeOutage(entry, ask.outageSpent, ask.outageUs ?? 0, nowUs);
   charge(bucket, 0, limit, extra, nowUs);
   entry.total += extra;
-  if (ask.refund) refund(bucket, 0, limit, ask.refund, nowUs);
+  if (ask.refund) refund(entry, ask.refund, nowUs);
   if (ask.settled && entry.turns) entry.turns = afterSettling(entry.turns, ask.settled);
   holdOf(entry, context).receiptUntilUs = nowUs + SAFETY.receiptLifetimeUs;
 }
