@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { LocalResult } from './holder/outcome';
 import { Fleet, SECOND, everyOf, limit, passed, quota } from './testing/fleet';
 
 /** Busy enough to hold leases, and stopped with spending that is not yet reported. */
@@ -106,6 +107,36 @@ describe('a quota is charged what was admitted', () => {
     fleet.wait(SECOND);
     const late = fleet.calls.filter(({ startUs }) => startUs >= 60 * SECOND);
     expect(fleet.charged! - late.length).toBeOneOf([0, 1]);
+  });
+});
+
+describe('in an outage', () => {
+  it.each([
+    ['share', LocalResult.empty],
+    ['deny', LocalResult.empty],
+    ['allow', LocalResult.admittedInOutage],
+  ] as const)('a quota that is known to be spent is no outage, under %s', (onOutage, outcome) => {
+    const fleet = Fleet.of(2, quota(10), { onOutage });
+    fleet.burst(0, 1, 10);
+    fleet.restartServer(60 * SECOND, true);
+    fleet.wait(10 * SECOND);
+    expect(fleet.burst(0, 1)[0]!.outcome).toBe(outcome);
+  });
+
+  it('a spent share is not taken for a spent quota', () => {
+    const fleet = Fleet.of(2, quota(10));
+    fleet.burst(0, 1, 2);
+    fleet.restartServer(60 * SECOND, true);
+    fleet.wait(10 * SECOND);
+    expect(fleet.inTurn(0, 8).at(-1)!.outcome).toBe(LocalResult.refusedInOutage);
+  });
+
+  it('a reservation on a spent quota does not wait for the ledger', () => {
+    const fleet = Fleet.of(1, limit(10, 0));
+    fleet.burst(0, 1, 10);
+    fleet.restartServer(60 * SECOND, true);
+    fleet.wait(10 * SECOND);
+    expect(fleet.reserve(0, [1], SECOND)).toEqual([undefined]);
   });
 });
 

@@ -27,7 +27,7 @@ export function noteCall(state: KeyState, cost: number, nowUs: number): void {
 export class LocalDecisions {
   constructor(
     private readonly queue: AskQueue,
-    private readonly connection: LedgerConnection,
+    readonly connection: LedgerConnection,
   ) {}
 
   /** Charges nothing. A caller that will wait must reach the ledger once, to get a place in line. */

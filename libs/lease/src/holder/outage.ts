@@ -1,5 +1,6 @@
 // Calls that must be decided while the ledger is out of reach.
-import { charge, readyAtUs, settle } from '@spillway/bucket';
+import { balance, charge, readyAtUs, settle } from '@spillway/bucket';
+import { isQuota } from '../quota';
 import { TUNING } from '../tuning';
 import type { KeyState } from './key-state';
 import { LocalResult } from './outcome';
@@ -8,6 +9,7 @@ import { LocalResult } from './outcome';
 export function peekInOutage(state: KeyState, cost: number, nowUs: number): LocalResult {
   const { policy, known, limit } = state;
   if (policy.onOutage === 'allow') return LocalResult.admittedInOutage;
+  if (isSpentQuota(state, cost, nowUs)) return LocalResult.empty;
   if (policy.onOutage === 'deny') state.retryAtUs = nowUs + TUNING.outageRetryUs;
   else {
     // A share too small for one call admits one from a full bucket, and then pays it off.
@@ -18,6 +20,11 @@ export function peekInOutage(state: KeyState, cost: number, nowUs: number): Loca
     state.retryAtUs = Math.min(shareReadyUs, nowUs + TUNING.longestOutageRetryUs);
   }
   return LocalResult.refusedInOutage;
+}
+
+/** The ledger would refuse it too. A copy that is in doubt may hold a share's spending, at a share's price. */
+function isSpentQuota({ known, limit, heardAtUs }: KeyState, cost: number, nowUs: number): boolean {
+  return isQuota(limit) && heardAtUs > -Infinity && balance(known, 0, limit, nowUs) < cost;
 }
 
 export function spendInOutage(state: KeyState, cost: number, nowUs: number): void {

@@ -180,8 +180,11 @@ export class PendingCalls {
     // and who is ahead of a call with another traffic class than the last.
     const changesTheAsk =
       call.horizonUs || !isSameTrafficClass(call.trafficClass, state.callers!.trafficClass);
-    if (outcome !== LocalResult.unknown && !(outcome === LocalResult.empty && changesTheAsk))
-      return outcome;
+    const asksAnyway =
+      outcome === LocalResult.empty &&
+      changesTheAsk &&
+      !this.local.connection.isCutOff(state, nowUs);
+    if (outcome !== LocalResult.unknown && !asksAnyway) return outcome;
     if (!isOutOfTime) return LocalResult.unknown;
     // On a slow connection a recall can outlast the call. That is no outage, and must create no tokens.
     return request.wasShort ? LocalResult.empty : peekInOutage(state, cost, nowUs);
