@@ -32,7 +32,7 @@ export class Claim implements Want {
   waitedFor: WaitCause | undefined = undefined;
   wasShadowRejected = false;
   /** Set while the ledger has yet to say what enforcing would have done, and called once it has. */
-  onShadowEnd: (() => void) | undefined = undefined;
+  onShadowEnd: ((nowUs: number) => void) | undefined = undefined;
   /** Set if the call waited for the ledger. */
   askedBecause: AskReason | undefined = undefined;
   inOutage = false;
@@ -119,6 +119,15 @@ export class Claim implements Want {
 
   markUncharged(): void {
     this.chargedUntilEpochUs = undefined;
+  }
+
+  /** While `onShadowEnd` is set: has `step` follow whatever else waits for the ledger's word. */
+  afterShadow(step: (nowUs: number) => void): void {
+    const earlier = this.onShadowEnd!;
+    this.onShadowEnd = (nowUs) => {
+      earlier(nowUs);
+      step(nowUs);
+    };
   }
 
   /** Undoes the charge of a call that will not go ahead. */

@@ -111,7 +111,7 @@ export class Decision implements DecisionFields {
     const undecided = this.#bill.claims.filter(({ onShadowEnd }) => onShadowEnd);
     if (undecided.length === 0) return undefined;
     return Promise.all(
-      undecided.map((claim) => new Promise<void>((resolve) => (claim.onShadowEnd = resolve))),
+      undecided.map((claim) => new Promise((resolve) => claim.afterShadow(resolve))),
     );
   }
 
@@ -124,7 +124,10 @@ export class Decision implements DecisionFields {
   static #billOf(decision: Decision): Bill {
     const cost = decision.#bill;
     if (typeof cost !== 'number') return cost;
-    const claim = new Claim(decision.#policy, decision.key, decision.#terms.plan, cost, undefined);
+    const { keys } = decision.#policy;
+    // They may have been made secret since.
+    const key = keys.areSecret ? keys.fromPlain(decision.key) : decision.key;
+    const claim = new Claim(decision.#policy, key, decision.#terms.plan, cost, undefined);
     claim.source = decision.#policy.buckets;
     claim.terms = decision.#terms;
     claim.carry = decision.#carry;

@@ -193,7 +193,7 @@ export class Gate {
     const call = new Call(real.order, nowUs, bill, true, { horizonUs, holdMs: real.holdMs });
     call.takesSlots = real.takesSlots;
     call.shadowOf = real.bill;
-    // The caller may settle before the ledger has answered.
+    // Until the ledger says otherwise.
     claim.markCharged();
     claim.onShadowEnd = doNothing;
     this.attempt(call, nowUs);
@@ -204,8 +204,9 @@ export class Gate {
     call.state = 'over';
     const claim = call.bill.claims[0]!;
     countShadow(call.shadowOf!, claim, wouldGet, nowUs);
-    claim.onShadowEnd?.();
+    const { onShadowEnd } = claim;
     claim.onShadowEnd = undefined;
+    onShadowEnd?.(nowUs);
   }
 
   private refuse(call: Call, obstacle: Obstacle, nowUs: number): void {

@@ -19,15 +19,21 @@ export function settle(bill: Bill, cost: number, policy: string | undefined, now
 /** Refunds the call. If its second has been reported, it stays a call that cost nothing. */
 export function cancel(bill: Bill, nowUs: number): void {
   release(bill);
-  for (const claim of bill.claims) {
-    settleClaim(claim, -claim.settled, nowUs);
-    if (retractAdmission(claim)) claim.adjust(-claim.cost, nowUs);
-    else settleClaim(claim, -claim.cost, nowUs);
-  }
+  for (const claim of bill.claims) cancelClaim(claim, nowUs);
+}
+
+function cancelClaim(claim: Claim, nowUs: number): void {
+  if (claim.onShadowEnd) return claim.afterShadow((atUs) => cancelClaim(claim, atUs));
+  settleClaim(claim, -claim.settled, nowUs);
+  if (!retractAdmission(claim)) return settleClaim(claim, -claim.cost, nowUs);
+  claim.followSecrecy();
+  claim.adjust(-claim.cost, nowUs);
 }
 
 function settleClaim(claim: Claim, tokens: number, nowUs: number): void {
   if (tokens === 0) return;
+  // In shadow mode the caller runs ahead of the ledger, which may yet charge the call, or not.
+  if (claim.onShadowEnd) return claim.afterShadow((atUs) => settleClaim(claim, tokens, atUs));
   claim.followSecrecy();
   claim.settled += tokens;
   claim.adjust(tokens, nowUs);

@@ -164,6 +164,24 @@ describe('fleet scope', () => {
     expect((await other.take('api', 'more')).retryAfterMs! / 3_600_000).toBeCloseTo(11, 1);
   });
 
+  it.each(['fleet', 'instance'] as const)('refunds a blocked key in %s scope', async (scope) => {
+    const { server, one } = await fleet({ api: { capacity: 100, refill: 0, scope } });
+    const setCapacity = async (capacity: number) => {
+      server.put('api', { capacity });
+      await soon(
+        () =>
+          server.applied === server.version &&
+          one.takeNow('api', 'other', { cost: 101 })?.limit === capacity,
+      );
+    };
+    const decision = await one.take('api', 'k', { cost: 60 });
+    await setCapacity(0);
+    decision.settle(10);
+    await soon(() => scope === 'instance' || server.transcript.join().includes('"refund"'));
+    await setCapacity(100);
+    expect(await one.take('api', 'k', { cost: 90 })).toMatchObject({ reason: 'ok', remaining: 0 });
+  });
+
   it('reserves in turn across instances, and undoes a reservation that a parent refuses', async () => {
     const { one, other } = await fleet({
       total: { capacity: 3, refill: 0 },
@@ -199,6 +217,22 @@ describe('fleet scope', () => {
     await Promise.all(pair.map((limiter) => limiter.close()));
     expect(server.total(({ admitted }) => admitted)).toBe(20);
     expect(server.total(({ shadowRejected }) => shadowRejected)).toBe(16);
+  });
+
+  it('settles in shadow mode only once the ledger has charged the call, or not', async () => {
+    const { server, one, other } = await fleet({
+      api: { capacity: 100, refill: 0, mode: 'shadow' },
+    });
+    one.takeNow('api', 'settled', { cost: 60 })!.settle(10);
+    one.takeNow('api', 'cancelled', { cost: 60 })!.cancel();
+    one.takeNow('api', 'refused', { cost: 60 });
+    one.takeNow('api', 'refused', { cost: 60 })!.settle(70);
+    await one.close();
+    expect(server.total(({ admitted }) => admitted)).toBe(3);
+    server.put('api', { mode: 'enforce' });
+    await soon(() => other.takeNow('api', 'other', { cost: 101 })?.allowed === false);
+    const left = async (key: string) => (await other.take('api', key)).remaining + 1;
+    expect(await Promise.all(['settled', 'cancelled', 'refused'].map(left))).toEqual([90, 100, 40]);
   });
 
   it('stops using a lease when its key is blocked', async () => {
