@@ -1,4 +1,5 @@
 import { OverrideIndex, type OverrideRule } from '@spillway/contracts';
+import { hashSecretKey } from '@spillway/contracts/keys';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { UnreportedFrames } from '.';
@@ -59,6 +60,34 @@ it("reads a catalog's overrides in place, and follows its changes", () => {
   engine.policies.reload(['api', 'never-used']);
   expect(take('api', 'k').remaining).toBe(47);
   expect(engine.policies.all().map((each) => each.overrides === overrides)).toEqual([true]);
+});
+
+it('settles and cancels under the hash once keys are secret, whichever path decided', () => {
+  const fields = { capacity: 100, refill: 0 };
+  const { engine, take, takeAll, report } = testEngine({ api: fields });
+  const fast = take('api', 'hunter2', { cost: 10 });
+  report();
+  engine.policies.apply([
+    { op: 'policy', policy: policyOf('api', { ...fields, secretKeys: true }) },
+  ]);
+  fast.settle(30);
+  expect(report().flatMap(({ keys }) => keys)).toMatchObject([{ key: hashSecretKey('hunter2') }]);
+
+  engine.policies.apply([{ op: 'policy', policy: policyOf('api', fields) }]);
+  const gated = takeAll(['api', 'hunter2', { cost: 5 }]);
+  engine.policies.find('api')!.markKeysSecret();
+  gated.cancel();
+  expect(take('api', 'hunter2', { cost: 0 }).remaining).toBe(85);
+});
+
+it("loses none of a later call's tokens to the cancelling of a cheaper one", () => {
+  const { time, take, report } = testEngine({ api: { capacity: 100, refill: 0 } });
+  const earlier = take('api', 'k');
+  report();
+  time.us += 1e6;
+  take('api', 'k', { cost: 30 });
+  earlier.cancel();
+  expect(report()[0]!.keys).toMatchObject([{ admitted: 1, admittedTokens: 30, settledTokens: -1 }]);
 });
 
 it('keeps usage within its bounds under a spray of refused keys, with exact totals', () => {

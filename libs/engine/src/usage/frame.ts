@@ -101,10 +101,10 @@ export class Frame {
   retract(row: number, tokens: number, repeats: string | undefined): boolean {
     const { cells } = this;
     const at = row * ROW_CELLS;
-    if (cells[at + ADMITTED] === 0 || cells[at + ADMITTED + TOKENS]! < tokens) return false;
+    if (!mayInclude(cells[at + ADMITTED]!, cells[at + ADMITTED + TOKENS]!, tokens)) return false;
     if (repeats !== undefined) {
       const { admitted = 0, admittedTokens = 0 } = this.repeatOf(repeats) ?? {};
-      if (admitted === 0 || admittedTokens < tokens) return false;
+      if (!mayInclude(admitted, admittedTokens, tokens)) return false;
       this.countRepeat(repeats, -1, -tokens);
     }
     cells[at + ADMITTED]!--;
@@ -265,6 +265,11 @@ export class Frame {
     this.keys.length = this.terms.length = rows;
     this.cells.length = rows * ROW_CELLS;
   }
+}
+
+/** Whether one of these calls may have had that cost. A report has no place for tokens without a call. */
+function mayInclude(calls: number, tokens: number, cost: number): boolean {
+  return calls === 1 ? tokens === cost : calls > 1 && tokens >= cost;
 }
 
 function unpack<Row extends object>(cells: number[], at: number, into: Row): Row & UsageCounts {
