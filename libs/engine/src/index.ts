@@ -10,6 +10,7 @@ export type { Clock, KeyDigests, StartupHold, Timers } from './host';
 export type { LivePolicy, PolicyDefinition } from './policies/live-policy';
 export type { PolicySet } from './policies/policy-set';
 export { Snapshot } from './policies/snapshot';
+export { wholeTokens } from './rules/costs';
 export { InvalidCall, quoted } from './rules/invalid-call';
 export { PolicyLimits, type Terms } from './rules/policy-limits';
 export type { FleetSlots } from './scheduling/slots';

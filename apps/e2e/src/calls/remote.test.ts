@@ -158,6 +158,43 @@ describe.concurrent('the remote limiter', () => {
     await balance().toBe(75);
   });
 
+  it('treats odd costs as the SDK does, with the server and without', async () => {
+    const { name, take, limiter, cut, mend, balance } = setUp({ capacity: 100, refill: 0 });
+    await expect(take('k', { cost: NaN })).rejects.toThrow('not NaN');
+    expect((await take('k', { cost: Infinity })).reason).toBe('too-costly');
+    const unlike = await limiter.takeAll([1, 2].map((cost) => ({ policy: name, key: 'a', cost })));
+    expect(() => unlike.settle(5)).toThrow('name one');
+    cut();
+    await take('k', { cost: 0.07 * 100 });
+    (await take()).settle(0.07 * 100);
+    mend();
+    await limiter.flush();
+    await balance().toBe(86);
+  });
+
+  it('repeats a pause to no call that may wait it out', async () => {
+    const { name, take, limiter, network } = setUp({ whenEmpty: 'wait', maxWait: '2h' });
+    await limiter.pause(name, 'k', '1h');
+    expect((await take('k', { maxWait: 0 })).reason).toBe('paused');
+    const asked = network.batches.length;
+    expect((await take('k', { maxWait: '1m' })).reason).toBe('paused');
+    expect(network.batches).toHaveLength(asked);
+    const waiting = take();
+    await server.api.patch(`/policies/${name}`, { mode: 'off' });
+    expect((await waiting).reason).toBe('ok');
+  });
+
+  it('reports the repeats that met the start of an outage', async () => {
+    const { take, reasons, limiter, cut, mend, totals } = setUp({});
+    await reasons(3);
+    cut();
+    await reasons(5);
+    await take('other');
+    mend();
+    await limiter.close();
+    await totals().toMatchObject({ admitted: 3, rejected: 6 });
+  });
+
   it('asks again at the time to retry', async () => {
     const { take, network, clock } = setUp(
       { capacity: 1, per: '1m' },
@@ -253,6 +290,19 @@ describe.concurrent('the remote limiter', () => {
     expect(await take('paused')).toMatchObject({ reason: 'paused', retryAfterMs: 3_600_000 });
   });
 
+  it('starts each outage from what a quota had left', async () => {
+    const { name, take, reasons, cut, mend, limiter } = setUp({ capacity: 10, refill: 0 });
+    await take('k', { cost: 8 });
+    cut();
+    expect(await reasons(3)).toEqual(['ok', 'ok', 'outage']);
+    mend();
+    await limiter.flush();
+    await server.api.patch(`/policies/${name}`, { capacity: 12 });
+    await until('the raise', async () => (await take('k', { cost: 0 })).remaining === 2);
+    cut();
+    expect(await reasons(3)).toEqual(['ok', 'ok', 'outage']);
+  });
+
   it('learns of secret keys in ready(), also after a call on another policy', async () => {
     const [plain, secret] = [randomUUID(), randomUUID()];
     const policy = { capacity: 9, refill: 1 };
@@ -329,6 +379,7 @@ describe.concurrent('the remote limiter', () => {
       'standalone',
       [],
     ]);
+    expect((await setUp({ capacity: 0 }, { url: '' }).take()).reason).toBe('blocked');
   });
 
   it("hashes an adapter's credentials before they leave, as the server would", async () => {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MAX_KEY_LENGTH } from './key-length';
+import { MAX_TOKENS } from './max-tokens';
 
-export const MAX_TOKENS = 1e12;
 export { MAX_KEY_LENGTH };
 export const MAX_NAME_LENGTH = 64;
 

@@ -2,6 +2,7 @@ export * from './customer';
 export * from './envoy';
 export * from './faults';
 export * from './fields';
+export * from './max-tokens';
 export * from './override';
 export * from './override-index';
 export * from './policy';

@@ -6,13 +6,14 @@ import { InvalidCall, quoted } from './invalid-call';
  * weight that the code `declared`, since the code still uses it.
  */
 export function tokensOf(cost: unknown, policy: Policy, declared: Policy | undefined): number {
-  // Any cost above the largest capacity is as good as another.
-  if (typeof cost === 'number' && cost >= 0) return roundUp(Math.min(cost, MAX_TOKENS + 1));
+  if (typeof cost === 'number' && cost >= 0) return wholeTokens(cost);
   return namedCost(cost, policy, declared);
 }
 
 /** What floating point adds, as in 0.07 × 100 = 7.000000000000001, is not part of a cost. */
-function roundUp(cost: number): number {
+export function wholeTokens(given: number): number {
+  // Any cost above the largest capacity is as good as another.
+  const cost = Math.min(given, MAX_TOKENS + 1);
   const whole = Math.floor(cost);
   return cost - whole > Math.min(whole * 1e-12, 1e-3) ? whole + 1 : whole;
 }

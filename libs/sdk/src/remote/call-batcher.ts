@@ -183,7 +183,7 @@ export class CallBatcher {
     const { server, settings, policies } = this;
     const nowMs = settings.nowMs();
     const followUps = this.followUps.take(MAX_PER_BATCH, nowMs, settings.timeoutMs);
-    // They are sent once, so not to a server that may be away.
+    // The server cannot tell a repeat of these, so they go to none that may be away.
     const mayReport = isLast || server.status === 'connected';
     const repeatedRejections = mayReport ? this.rejections.takeUnreported(MAX_REJECTIONS) : [];
     const named = new Set(names);
@@ -213,7 +213,12 @@ export class CallBatcher {
       server
         .post<BatchReply>('/check/batch', body, request.signal)
         .then(
-          (reply) => this.received(reply, calls, followUps),
+          (reply) => {
+            // A request that was given up may yet be read. One that failed has hardly ever been.
+            if (!reply && !request.signal.aborted)
+              for (const rejection of repeatedRejections) this.rejections.addUnreported(rejection);
+            this.received(reply, calls, followUps);
+          },
           (error: unknown) => this.rejected(error, calls, followUps),
         )
         .finally(() => {

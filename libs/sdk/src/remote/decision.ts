@@ -1,5 +1,7 @@
-import type { BatchDecision, FollowUp } from '@spillway/contracts';
+import { MAX_TOKENS, type BatchDecision, type FollowUp } from '@spillway/contracts';
 import type { BucketTiming, Decision, Reason } from '../types/decision';
+import type { TakeRequest } from '../types/limiter';
+import { tokensOf } from './costs';
 import type { OutageAdmission } from './outage-log';
 import { mistake } from './settings';
 
@@ -15,15 +17,14 @@ export class RemoteDecision implements Decision {
   declare readonly waitedMs: number;
   readonly #timing: BatchDecision['timing'];
   readonly #inOutage: OutageAdmission | undefined;
-  readonly #policies: readonly string[];
+  readonly #requests: readonly TakeRequest[];
   readonly #send: (followUp: FollowUp) => void;
   #receipt: string | undefined;
   #held: boolean;
 
-  /** `policies` are those that the call named. */
   constructor(
     given: BatchDecision,
-    policies: readonly string[],
+    requests: readonly TakeRequest[],
     send: (followUp: FollowUp) => void,
     inOutage?: OutageAdmission,
   ) {
@@ -39,7 +40,7 @@ export class RemoteDecision implements Decision {
       Object.assign(this, { delayMs: given.delayMs, startAt: given.startAt });
     this.#timing = given.timing;
     this.#inOutage = inOutage;
-    this.#policies = policies;
+    this.#requests = requests;
     this.#send = send;
     this.#receipt = given.receipt;
     this.#held = given.held === true;
@@ -58,16 +59,16 @@ export class RemoteDecision implements Decision {
     this.release();
   }
 
-  settle(cost: number, policy?: string): void {
-    if (!(typeof cost === 'number' && cost >= 0))
-      throw mistake('a cost must be a number from 0 up');
+  settle(actualCost: number, policy?: string): void {
+    const cost = Math.min(tokensOf(actualCost), MAX_TOKENS);
+    if (!this.allowed) return;
+    const policies = new Set(this.#requests.map((request) => request.policy));
+    if (policy === undefined && cost === 0) return policies.forEach((each) => this.settle(0, each));
     // The server's own complaint would come too late for the caller to hear it.
-    if (policy === undefined && cost === 0)
-      return new Set(this.#policies).forEach((each) => this.settle(0, each));
-    if (
-      policy === undefined ? new Set(this.#policies).size > 1 : !this.#policies.includes(policy)
-    ) {
-      throw mistake(`name one of the call's policies: settle(cost, "${this.#policies[0]}")`);
+    const costs = new Set(this.#requests.map((request) => request.cost ?? 1));
+    if (policy === undefined ? policies.size > 1 || costs.size > 1 : !policies.has(policy)) {
+      const example = `settle(cost, "${this.#requests[0]!.policy}")`;
+      throw mistake(`name one of the call's policies: ${example}`);
     }
     this.#inOutage?.settle(cost, policy);
     if (this.#receipt) this.#send({ action: 'settle', receipt: this.#receipt, cost, policy });

@@ -2,6 +2,7 @@ import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { keyDigestsWith, MAX_CHECKED_KEY_LENGTH } from '@spillway/contracts';
 import type { TakeRequest } from '../types/limiter';
+import { tokensOf } from './costs';
 import type { KnownPolicies } from './known-policies';
 
 // The web's own SHA-256 is asynchronous, and `keyOf` is not.
@@ -31,7 +32,7 @@ export function hideSecretKeys(
   const limits = requests.map(({ policy, key, cost, plan, parentKeys }) => ({
     policy,
     key: sent(policy, policies.checkKey(policy, key)),
-    cost,
+    cost: cost === undefined || typeof cost === 'string' ? cost : tokensOf(cost),
     plan,
     parentKeys:
       parentKeys &&

@@ -12,9 +12,10 @@ interface KnownLimit {
   readonly windowMs: number | null;
 }
 
-/** What the server last said of keys, to follow in an outage: a customer's plan, an override or a pause. */
+/** What the server last said of keys, to follow in an outage: a plan, an override, a pause or a quota's balance. */
 export class KnownKeys {
   private readonly limits = new Map<string, KnownLimit>();
+  private readonly quotas = new Map<string, { spent: number; resetsAtMs: number }>();
   private readonly pausesEndAtMs = new Map<string, number>();
 
   constructor(
@@ -33,6 +34,19 @@ export class KnownKeys {
       const limit = { plan, capacity, windowMs: timing[0] };
       keepLatest(this.limits, idOf(policy, key), limit, this.settings.maxKeys);
     } else if (this.limits.size > 0) this.limits.delete(idOf(policy, key));
+
+    if (!known?.resets && known?.refill !== 0) return;
+    const { nowMs, maxKeys } = this.settings;
+    const spent = capacity - decision.remaining;
+    const resetsAtMs = nowMs() + (timing[1] ?? Infinity);
+    keepLatest(this.quotas, idOf(policy, key), { spent, resetsAtMs }, maxKeys);
+  }
+
+  /** What a quota had spent by its last answer. It is told once, since an outage's bucket counts on from there. */
+  takeSpent(policy: string, key: string): number | undefined {
+    const quota = this.quotas.get(idOf(policy, key));
+    this.quotas.delete(idOf(policy, key));
+    return quota && (this.settings.nowMs() < quota.resetsAtMs ? quota.spent : 0);
   }
 
   pause(policy: string, key: string, forMs: number): void {

@@ -137,15 +137,16 @@ class FetchLimiter implements RemoteLimiter {
     const isSingle = limits.length === 1 && horizonMs === undefined;
     const { isResting } = this.server;
     let inOutage: OutageAdmission | undefined;
+    const maxWaitMs = horizonMs === undefined ? (maxWait ?? Infinity) : 0;
+    const waitMs = (): number => Math.min(maxWaitMs, this.policies.maxWaitMs(policies));
 
-    let decision = isSingle ? this.repeatRejection(sent, isResting) : undefined;
+    let decision = isSingle ? this.repeatRejection(sent, isResting, waitMs()) : undefined;
     if (!decision && !isResting) {
       const call = { limits, hashed, priority, tenant, maxWait, horizonMs, hold: this.holdMs };
-      const maxWaitMs = horizonMs === undefined ? (maxWait ?? Infinity) : 0;
       decision = await new Question(this.batches, {
         json: JSON.stringify(call),
         policies,
-        waitMs: () => Math.min(maxWaitMs, this.policies.maxWaitMs(policies)),
+        waitMs,
         signal,
         onLate: ({ receipt, held }) => {
           // One charge must stand if the call was admitted here too, and otherwise none.
@@ -161,11 +162,15 @@ class FetchLimiter implements RemoteLimiter {
       decision = this.local.decide(limits);
       if (this.status !== 'standalone') inOutage = this.logOutage(sent, decision);
     }
-    return new RemoteDecision(decision, policies, this.followUp, inOutage);
+    return new RemoteDecision(decision, limits, this.followUp, inOutage);
   }
 
-  private repeatRejection(sent: SentLimits, isOutage: boolean): BatchDecision | undefined {
-    const rejection = this.rejections.repeat(sent, isOutage);
+  private repeatRejection(
+    sent: SentLimits,
+    isOutage: boolean,
+    waitMs = 0,
+  ): BatchDecision | undefined {
+    const rejection = this.rejections.repeat(sent, isOutage, waitMs);
     if (rejection) this.batches.reportSoon();
     return rejection;
   }

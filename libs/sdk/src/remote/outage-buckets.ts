@@ -9,6 +9,7 @@ import {
   toRetryAfterMs,
 } from '@spillway/bucket';
 import type { BatchDecision, Policy, Reason } from '@spillway/contracts';
+import { wholeTokens } from '@spillway/engine';
 import type { TakeRequest } from '../types/limiter';
 import { keepLatest } from './keep-latest';
 import type { KnownKeys } from './known-keys';
@@ -42,7 +43,9 @@ export class OutageBuckets {
     const looks = [...this.claimsOf(limits)].map(([id, claim]) => {
       const { mode = 'enforce', onOutage, scope } = claim.policy;
       const limit = compileLimit(this.keys.termsOf(claim.policy, claim.key, claim.plan));
-      const bucket = this.buckets.get(id) ?? newBucket(limit, nowUs);
+      const spent = this.keys.takeSpent(claim.policy.name, claim.key);
+      const bucket = (spent === undefined && this.buckets.get(id)) || newBucket(limit, nowUs);
+      if (spent) charge(bucket, 0, limit, spent, nowUs);
       keepLatest(this.buckets, id, bucket, this.settings.maxKeys);
       const isShort = settle(bucket, 0, limit, nowUs) + claim.cost > limit.capacity;
       const rule = isOutage && scope !== 'instance' ? onOutage : 'share';
@@ -61,6 +64,7 @@ export class OutageBuckets {
     let [reason, retryAfterMs]: [Reason, number | null] = ['ok', 0];
     if (refuser && pausedForMs > 0) [reason, retryAfterMs] = ['paused', Math.ceil(pausedForMs)];
     else if (refuser && isOutage) [reason, retryAfterMs] = ['outage', OUTAGE_RETRY_MS];
+    else if (refuser && limit.capacity === 0) [reason, retryAfterMs] = ['blocked', null];
     else if (refuser && cost > limit.capacity) [reason, retryAfterMs] = ['too-costly', null];
     else if (refuser)
       [reason, retryAfterMs] = [
@@ -110,7 +114,7 @@ export class OutageBuckets {
     const { costs } = this.policies.chainOf(policy)[0]!;
     const named = { ...this.policies.declaration(policy).costs, ...costs };
     const tokens = typeof cost === 'string' ? named[cost] : cost;
-    if (typeof tokens === 'number' && tokens >= 0) return Math.ceil(tokens);
+    if (typeof tokens === 'number' && tokens >= 0) return wholeTokens(tokens);
     throw mistake(`a cost must be a number from 0 up or one of the costs of policy "${policy}"`);
   }
 }

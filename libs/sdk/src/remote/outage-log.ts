@@ -65,7 +65,7 @@ export class OutageLog {
       settle: (cost, policy = limits[0]!.policy) =>
         change(
           0,
-          limits.map((limit, at) => (limit.policy === policy ? Math.ceil(cost) : charged[at]!)),
+          limits.map((limit, at) => (limit.policy === policy ? cost : charged[at]!)),
         ),
       cancel,
       withdraw() {

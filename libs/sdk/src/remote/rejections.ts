@@ -31,15 +31,18 @@ export class RememberedRejections {
     keepLatest(rejections, idOf(request), { decision, atMs: settings.nowMs() }, settings.maxKeys);
   }
 
-  /** In an outage nobody can say that the limit was raised, so a rejection stands for as long as it said. */
-  repeat(sent: SentLimits, isOutage: boolean): BatchDecision | undefined {
+  /**
+   * In an outage nobody can say that the limit was raised, so a rejection stands for as long as it said.
+   * Otherwise a call that may wait `waitMs` asks if that is long enough.
+   */
+  repeat(sent: SentLimits, isOutage: boolean, waitMs: number): BatchDecision | undefined {
     if (this.rejections.size === 0) return undefined;
     const request = sent.limits[0]!;
     const { decision, atMs = 0 } = this.rejections.get(idOf(request)) ?? {};
     if (!decision) return undefined;
     const ageMs = this.settings.nowMs() - atMs;
     const { retryAfterMs, reason } = decision;
-    if (ageMs >= (retryAfterMs ?? Infinity)) return undefined;
+    if (ageMs + (isOutage ? 0 : waitMs) >= (retryAfterMs ?? Infinity)) return undefined;
     if (ageMs >= this.settings.rememberMs && !isOutage) return undefined;
 
     this.count(request, sent, reason);
@@ -52,13 +55,24 @@ export class RememberedRejections {
 
   /** Notes, for a report, a call that was rejected without the server. */
   count(request: TakeRequest, { hashed }: SentLimits, reason: BatchDecision['reason']): void {
-    const id = reason + idOf(request);
     const { policy, key, plan, cost } = request;
-    const calls = (this.unreported.get(id)?.calls ?? 0) + 1;
-    if (calls === 1 && this.unreported.size >= this.settings.maxKeys) return;
     const isHashed = hashed?.includes(policy);
-    const rejection = { policy, key, isHashed, plan, cost, reason, calls };
-    this.unreported.set(id, rejection as RepeatedRejection);
+    this.addUnreported({
+      policy,
+      key,
+      isHashed,
+      plan,
+      cost,
+      reason,
+      calls: 1,
+    } as RepeatedRejection);
+  }
+
+  addUnreported(rejection: RepeatedRejection): void {
+    const id = rejection.reason + idOf(rejection);
+    const earlier = this.unreported.get(id);
+    if (earlier) earlier.calls += rejection.calls;
+    else if (this.unreported.size < this.settings.maxKeys) this.unreported.set(id, rejection);
   }
 
   /** After a refund, or a change to one policy, its overrides or its customers. */
