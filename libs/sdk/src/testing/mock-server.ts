@@ -173,6 +173,8 @@ export class MockServer {
         });
     } else if (message.type === 'slot-asks') {
       for (const ask of message.asks) this.askForSlot(socket, ask);
+    } else if (message.type === 'pause') {
+      send({ type: 'pauses', pauses: [], acknowledged: message.seq });
     } else if (message.type === 'report') {
       if (message.seq > (this.reported.get(instance) ?? 0)) {
         this.reported.set(instance, message.seq);
