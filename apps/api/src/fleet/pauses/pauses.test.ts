@@ -33,6 +33,18 @@ describeOnEachDatabase('scheduling on the server', (kind) => {
     });
   });
 
+  it('hashes a long paused key, and one that an instance sends before it knows to', async () => {
+    const policy = freshName();
+    const client = await WireClient.join(api, { [policy]: hourly(5) });
+    const long = 'x'.repeat(600);
+    await api.post('/check/pause', { policy, key: long, duration: '2h' });
+    await api.patch(`/policies/${policy}`, { secretKeys: true });
+    client.send({ type: 'pause', seq: 1, policy, key: 'late', forMs: 3_600_000 });
+    await expect
+      .poll(async () => (await api.get(`/policies/${policy}/pauses`)).items, { timeout: 20_000 })
+      .toMatchObject([{ key: hashSecretKey(long) }, { key: hashSecretKey('late') }]);
+  });
+
   it('does not call a key exhausted whose calls waited for slots or for a pause', async () => {
     const policy = freshName();
     const client = await WireClient.join(api, { [policy]: hourly(50) });

@@ -1,8 +1,8 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import type { PausesMessage } from '@spillway/contracts';
-import { hashSecretKey, isHashedKey } from '@spillway/contracts/keys';
+import { hashFittedKey, isHashedKey } from '@spillway/contracts/keys';
 import { Broadcast, Database, Jobs, Problem, Topic } from '../../platform';
-import { PolicyHooks } from '../../policies';
+import { PolicyCatalog, PolicyHooks } from '../../policies';
 import { PausesStore, type StoredPause } from './pauses.store';
 
 /** An `untilMs` of 0 lifts the pause. */
@@ -31,6 +31,7 @@ export class PausesService implements OnModuleInit {
   constructor(
     private readonly store: PausesStore,
     private readonly broadcast: Broadcast,
+    private readonly catalog: PolicyCatalog,
     database: Database,
     hooks: PolicyHooks,
     jobs: Jobs,
@@ -69,8 +70,11 @@ export class PausesService implements OnModuleInit {
   }
 
   /** Resolves once it is stored. */
-  async pause(policy: string, storedKey: string, forMs: number): Promise<void> {
+  async pause(policy: string, key: string, forMs: number): Promise<void> {
     if (forMs === 0) return;
+    // An instance that was cut off may have paused the key before it heard that keys are secret.
+    const isPlainSecret = this.catalog.state.get(policy)?.policy.secretKeys && !isHashedKey(key);
+    const storedKey = isPlainSecret ? hashFittedKey(key) : key;
     const keys = this.byPolicy.get(policy);
     if (keys && keys.size >= MAX_PAUSED_KEYS && !keys.has(storedKey)) {
       throw Problem.conflict(`"${policy}" has ${MAX_PAUSED_KEYS} paused keys, which is the most`);
@@ -126,7 +130,7 @@ export class PausesService implements OnModuleInit {
   private async hashKeys(name: string): Promise<void> {
     for (const { policy, key, untilMs } of await this.store.all()) {
       if (policy !== name || isHashedKey(key)) continue;
-      const hashed = { policy, key: hashSecretKey(key), untilMs };
+      const hashed = { policy, key: hashFittedKey(key), untilMs };
       this.broadcast.publish(PAUSES, hashed);
       await this.store.extend(hashed);
       await this.lift(policy, key);
