@@ -6,6 +6,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { emptyDatabase, TestApi } from '../../testing';
+import { Ledger } from '../ledger/ledger';
 import { freshName, hourly, WireClient } from '../testing/wire-client';
 
 const { descriptorOf, until } = testbed;
@@ -280,6 +281,7 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
       const third = await api.startReplica();
       onTestFinished(() => third.stop());
       const { channel } = await connect(third);
+      const ledger = third.provider(Ledger);
       const same = (bytes: Buffer) => bytes;
       const check = (service: string) =>
         new Promise((resolve) => {
@@ -308,6 +310,7 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
       await once(watch, 'data');
       await Promise.all([third.stop(), once(watch, 'end')]);
       expect(heard).toEqual(['0801', '0802']);
+      expect(() => ledger.requireStore()).toThrow('The server is stopping');
     });
 
     it('names a port that is taken', async () => {

@@ -42,6 +42,7 @@ const REDIS_HOLDER = 'redis';
 const STANDBY =
   'Another server on this database holds the ledger, so this one stands by until it stops. ' +
   'To run several at once, set REDIS_URL on all of them';
+const STOPPING = 'The server is stopping';
 const UNRENEWED =
   'The database is out of reach, so another server may have taken the ledger: no tokens are granted';
 
@@ -74,7 +75,7 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
     redis: SharedRedis,
     identity: Identity,
     jobs: Jobs,
-    lifecycle: Lifecycle,
+    private readonly lifecycle: Lifecycle,
     registry: Registry,
   ) {
     super();
@@ -119,7 +120,7 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
   }
 
   get problem(): string | undefined {
-    if (!this.store) return STANDBY;
+    if (!this.store) return this.whyClosed;
     return performance.now() < this.grantsUntilMs ? this.store.problem : UNRENEWED;
   }
 
@@ -133,13 +134,17 @@ export class Ledger extends EventEmitter<{ standby: [] }> implements OnApplicati
   }
 
   requireStore(): LedgerStores {
-    if (!this.store) throw new Problem(503, STANDBY, { headers: { 'retry-after': '1' } });
+    if (!this.store) throw new Problem(503, this.whyClosed, { headers: { 'retry-after': '1' } });
     return this.store;
   }
 
   answer(holder: string, batch: AskBatch): Answer[] | Promise<Answer[]> {
     this.asks.inc(batch.asks.length);
     return this.mayGrant ? this.store!.answer(holder, batch) : batch.asks.map(() => FAILED);
+  }
+
+  private get whyClosed(): string {
+    return this.lifecycle.stopping ? STOPPING : STANDBY;
   }
 
   private get mayGrant(): boolean {
