@@ -87,7 +87,7 @@ export class Decision implements DecisionFields {
 
   /**
    * The figures of each request of the call, in order. One that led to the limit which refused gets
-   * this decision. Another is refused if its own bucket is short too.
+   * this decision. Another is refused if its bucket, or a parent's, is short or paused too.
    */
   parts(): Decision[] {
     if (typeof this.#bill === 'number') return [this];
@@ -95,13 +95,23 @@ export class Decision implements DecisionFields {
       const isNamed = ({ policy, key }: Claim): boolean =>
         policy === this.#policy && key === this.key;
       if (!this.allowed && claims.some(isNamed)) return this;
-      const claim = claims[0]!;
-      const { policy, terms, key, spent, carry } = claim;
-      const isShort = !this.allowed && claim.mode === 'enforce' && claim.remaining < claim.cost;
-      if (!isShort) return new Decision('ok', policy, terms, key, spent, carry, 0, CANCELLED);
+      const refuser = this.allowed ? undefined : claims.find(wouldRefuse);
+      const { policy, terms, key, spent, carry } = refuser ?? claims[0]!;
+      if (!refuser) return new Decision('ok', policy, terms, key, spent, carry, 0, CANCELLED);
       const nowUs = policy.clock.nowUs();
-      const retryAfterMs = toRetryAfterMs(claim.passesAtUs(nowUs) - nowUs);
-      return new Decision('exhausted', policy, terms, key, spent, carry, retryAfterMs, CANCELLED);
+      const pausedUntilUs = policy.pausedUntilUs(key);
+      const reason = pausedUntilUs > nowUs ? 'paused' : 'exhausted';
+      const waitUs = Math.max(refuser.passesAtUs(nowUs), pausedUntilUs) - nowUs;
+      return new Decision(
+        reason,
+        policy,
+        terms,
+        key,
+        spent,
+        carry,
+        toRetryAfterMs(waitUs),
+        CANCELLED,
+      );
     });
   }
 
@@ -134,4 +144,10 @@ export class Decision implements DecisionFields {
     claim.markCharged();
     return (decision.#bill = { charges: [{ cost, claims: [claim] }], claims: [claim] });
   }
+}
+
+function wouldRefuse({ mode, remaining, cost, policy, key }: Claim): boolean {
+  return (
+    mode === 'enforce' && (remaining < cost || policy.pausedUntilUs(key) > policy.clock.nowUs())
+  );
 }

@@ -94,6 +94,24 @@ describe.runIf(testbed.canRun('Envoy', 'postgres', 'redis', 'openssl'))(
       expect(services).toMatchObject([{ service: `envoy:${domain}`, roundTripMs: null }]);
     });
 
+    it('marks a descriptor that is paused, or whose parent is empty, though another refused', async () => {
+      const parent = { policy: freshName(), key: 'all' };
+      await api.put(`/policies/${parent.policy}`, hourly(1));
+      const { ask, names } = await domainOf({
+        ip: hourly(5),
+        team: { ...hourly(5), parent },
+        user: { ...hourly(1), per: '24h' },
+      });
+      await ask('ip=1', 'team=a', 'user=ada');
+      await api.post('/check/pause', { policy: names[0], key: '1', duration: '10m' });
+      const { statuses } = await ask('ip=1', 'team=a', 'user=ada');
+      expect(statuses).toMatchObject([
+        { code: 'OVER_LIMIT', durationUntilReset: { seconds: expect.closeTo(600, -2) } },
+        { code: 'OVER_LIMIT', currentLimit: { name: parent.policy } },
+        { code: 'OVER_LIMIT', currentLimit: { name: names[2] } },
+      ]);
+    });
+
     it('charges all descriptors or none, and marks each that is over', async () => {
       const { ask } = await domainOf({
         ip: hourly(5),
