@@ -225,6 +225,22 @@ describe.concurrent('the remote limiter', () => {
     await totals().toMatchObject({ admittedTokens: 30 });
   });
 
+  it('ends on the latest settlement, even if it overtakes an earlier one', async () => {
+    const { take, limiter, network, balance, totals } = setUp({ capacity: 100, refill: 0 });
+    const decision = await take('k', { cost: 10 });
+    const letGo = await new Promise<() => void>((held) => {
+      network.before = () => ((network.before = async () => {}), new Promise<void>(held));
+      decision.settle(2);
+    });
+    decision.settle(50);
+    await balance().toBe(50);
+    letGo();
+    await limiter.flush();
+    expect(network.batches.at(-1).followUps).toMatchObject([{ cost: 50 }]);
+    await balance().toBe(50);
+    await totals().toMatchObject({ admittedTokens: 50 });
+  });
+
   it('frees a slot before the next call, even if the release is overtaken', async () => {
     const { take, network } = setUp({ capacity: 100, maxConcurrent: 1 });
     const first = await take();

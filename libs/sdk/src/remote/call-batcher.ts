@@ -4,7 +4,7 @@ import {
   type BatchResult,
   type FollowUp,
 } from '@spillway/contracts';
-import { FollowUps } from './follow-ups';
+import { FollowUps, type Settle } from './follow-ups';
 import type { KnownPolicies } from './known-policies';
 import type { OutageLog } from './outage-log';
 import type { RememberedRejections } from './rejections';
@@ -87,8 +87,8 @@ export class CallBatcher {
     void this.send([call], { timeoutMs: this.settings.timeoutMs + waitMs, mayWait: true, signal });
   }
 
-  followUp(followUp: FollowUp): void {
-    if (!this.followUps.add(followUp))
+  followUp(followUp: FollowUp, replaced?: Settle): void {
+    if (!this.followUps.add(followUp, replaced))
       this.settings.logger.warn(`too much is unsent, so a ${followUp.action} is lost`);
     if (followUp.action !== 'release') this.rejections.forget();
     this.sendThisTurn();
@@ -117,8 +117,9 @@ export class CallBatcher {
     if (isLast || this.isDue || !this.followUps.isEmpty || !this.outageLog.isEmpty)
       this.sendAll(isLast);
     await this.awaitRequests();
-    // The first request after an outage only finds that it is over.
-    if (!wasInOutage || this.server.status !== 'connected') return;
+    // The first request after an outage only finds that it is over, and a reply can make more due.
+    const hasMore = wasInOutage || !this.followUps.isEmpty;
+    if (!hasMore || this.server.status !== 'connected') return;
     this.sendAll(isLast);
     await this.awaitRequests();
   }
@@ -243,6 +244,7 @@ export class CallBatcher {
       if (!this.outageLog.isEmpty) this.sendThisTurn();
       for (const fault of reply.faults ?? []) this.logFault(fault);
     } else if (reply) this.server.failed('what answers is not Spillway');
+    if (this.followUps.restate(followUps)) this.sendThisTurn();
     calls.forEach((call, at) => call.answer(reply?.results?.[at]));
     if (this.hasReport) this.reportSoon();
   }

@@ -2,8 +2,11 @@ import { MAX_TOKENS, type BatchDecision, type FollowUp } from '@spillway/contrac
 import type { BucketTiming, Decision, Reason } from '../types/decision';
 import type { TakeRequest } from '../types/limiter';
 import { tokensOf } from './costs';
+import type { Settle } from './follow-ups';
 import type { OutageAdmission } from './outage-log';
 import { mistake } from './settings';
+
+type Send = (followUp: FollowUp, replaced?: Settle) => void;
 
 /** Its own properties are the public fields and no others.  */
 export class RemoteDecision implements Decision {
@@ -18,14 +21,16 @@ export class RemoteDecision implements Decision {
   readonly #timing: BatchDecision['timing'];
   readonly #inOutage: OutageAdmission | undefined;
   readonly #requests: readonly TakeRequest[];
-  readonly #send: (followUp: FollowUp) => void;
+  readonly #send: Send;
+  /** The latest of each policy. */
+  #settlements: Map<string, Settle> | undefined;
   #receipt: string | undefined;
   #held: boolean;
 
   constructor(
     given: BatchDecision,
     requests: readonly TakeRequest[],
-    send: (followUp: FollowUp) => void,
+    send: Send,
     inOutage?: OutageAdmission,
   ) {
     this.allowed = given.allowed;
@@ -71,7 +76,11 @@ export class RemoteDecision implements Decision {
       throw mistake(`name one of the call's policies: ${example}`);
     }
     this.#inOutage?.settle(cost, policy);
-    if (this.#receipt) this.#send({ action: 'settle', receipt: this.#receipt, cost, policy });
+    if (!this.#receipt) return;
+    const settle: Settle = { action: 'settle', receipt: this.#receipt, cost, policy };
+    const name = policy ?? this.#requests[0]!.policy;
+    this.#send(settle, this.#settlements?.get(name));
+    (this.#settlements ??= new Map()).set(name, settle);
   }
 
   cancel(): void {

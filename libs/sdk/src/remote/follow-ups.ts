@@ -2,6 +2,8 @@ import type { FollowUp } from '@spillway/contracts';
 
 const MAX_FOLLOW_UPS = 10_000;
 
+export type Settle = Extract<FollowUp, { action: 'settle' }>;
+
 /**
  * What was settled, released or cancelled, until the server has confirmed it. Each counts once
  * however often it is sent. It rides in two batches, since the second may overtake the first with a
@@ -10,6 +12,8 @@ const MAX_FOLLOW_UPS = 10_000;
  */
 export class FollowUps {
   private readonly unconfirmed = new Map<FollowUp, { sends: number; overdueAtMs: number }>();
+  /** The settlements of one charge share a note of which is the latest. */
+  private readonly series = new WeakMap<FollowUp, { latest: Settle }>();
 
   get isEmpty(): boolean {
     return this.unconfirmed.size === 0;
@@ -21,9 +25,13 @@ export class FollowUps {
     return false;
   }
 
-  /** False if there is no room. */
-  add(followUp: FollowUp): boolean {
+  /** False if there is no room. `replaced` is an earlier settlement of the same charge. */
+  add(followUp: FollowUp, replaced?: Settle): boolean {
+    const series = replaced && this.series.get(replaced);
+    if (series) this.unconfirmed.delete(series.latest);
     if (this.unconfirmed.size >= MAX_FOLLOW_UPS) return false;
+    if (followUp.action === 'settle')
+      this.series.set(followUp, Object.assign(series ?? {}, { latest: followUp }));
     this.unconfirmed.set(followUp, { sends: 0, overdueAtMs: -Infinity });
     return true;
   }
@@ -38,6 +46,20 @@ export class FollowUps {
       taken.push(followUp);
     }
     return taken;
+  }
+
+  /**
+   * The server keeps the cost that reaches it last, and an old one in a batch that has just ended
+   * may have been overtaken. The latest then goes again. Says whether any does.
+   */
+  restate(followUps: readonly FollowUp[]): boolean {
+    let isAnyOld = false;
+    for (const followUp of followUps) {
+      const latest = this.series.get(followUp)?.latest;
+      if (latest && latest.cost !== (followUp as Settle).cost)
+        isAnyOld = this.add({ ...latest }, latest) || isAnyOld;
+    }
+    return isAnyOld;
   }
 
   confirm(followUps: readonly FollowUp[]): void {

@@ -6,6 +6,7 @@ import type { RemoteLimiter, RemoteLimiterOptions } from '../types/remote';
 import type { LimiterStatus } from '../types/stats';
 import { CallBatcher } from './call-batcher';
 import { RemoteDecision } from './decision';
+import type { Settle } from './follow-ups';
 import { fitKey, hashSecretKey, hideSecretKeys, type SentLimits } from './keys';
 import { KnownKeys } from './known-keys';
 import { KnownPolicies } from './known-policies';
@@ -37,7 +38,8 @@ class FetchLimiter implements RemoteLimiter {
   private readonly outageLog: OutageLog;
   private readonly batches: CallBatcher;
   private readonly holdMs: number | undefined;
-  private readonly followUp = (followUp: FollowUp): void => this.batches.followUp(followUp);
+  private readonly followUp = (followUp: FollowUp, replaced?: Settle): void =>
+    this.batches.followUp(followUp, replaced);
 
   constructor(options: RemoteLimiterOptions) {
     const settings = readRemoteSettings(options);
