@@ -57,6 +57,11 @@ export class ReceiptsService {
 
   async cancel(text: string, caller: Caller): Promise<void> {
     const receipt = await this.open(text, caller);
+    // The refund needs the database, and the slots must not wait for that.
+    await Promise.all([this.refund(receipt, caller), this.releaseSlots(receipt)]);
+  }
+
+  private async refund(receipt: Receipt, caller: Caller): Promise<void> {
     const admitted = this.billOf(receipt, null, caller);
     const before = await this.settlements.swap(receipt, (settlement, adjustments) => {
       if (settlement === 'cancelled') return settlement;
@@ -66,7 +71,6 @@ export class ReceiptsService {
     });
     if (before !== 'cancelled')
       cancel(this.billOf(receipt, before, caller), this.ledger.clock.nowUs());
-    await this.releaseSlots(receipt);
   }
 
   private async open(text: string, { actor }: Caller): Promise<Receipt> {

@@ -1,10 +1,12 @@
 import { canRun, startRedis, until, withinOneMonth, type RedisServer } from '@spillway/testbed';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Problem } from '../../platform';
 import { emptyDatabase, TestApi } from '../../testing';
 import { Ledger } from '../ledger/ledger';
 import { AdjustmentOutbox } from './adjustment-outbox';
 import { HostedInstances, MAX_SERVICES } from './hosted-instances';
 import { ReceiptSigner } from './receipt-signer';
+import { Settlements } from './settlements';
 import { freshName, hourly } from '../testing/wire-client';
 
 describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas', () => {
@@ -210,6 +212,19 @@ describe.runIf(canRun('Receipts', 'postgres', 'redis'))('/check on two replicas'
     expect(await faultOf('/check/release', { receipt: await hoursAgo(47) })).toMatch(/^204/);
     expect(await faultOf('/check/release', { receipt: await hoursAgo(49) })).toBe(
       '400 receipt: has expired',
+    );
+  });
+
+  it("frees a cancelled call's slot though its refund cannot be stored", async () => {
+    const call = { policy: await policyOf(hourly(5, { maxConcurrent: 1 })), key: 'k' };
+    const { receipt } = await api.post('/check', { ...call, hold: '1h' });
+    const swap = vi
+      .spyOn(Settlements.prototype, 'swap')
+      .mockRejectedValue(new Problem(503, 'Away'));
+    onTestFinished(() => swap.mockRestore());
+    expect(await faultOf('/check/cancel', { receipt }, other)).toBe('503 Away');
+    await eventually(async () => (await api.request('POST', '/check', { body: call })).status).toBe(
+      200,
     );
   });
 
