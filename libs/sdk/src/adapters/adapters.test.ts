@@ -203,6 +203,20 @@ describe.each(Object.entries(SERVERS))('%s', (_, serve) => {
     expect(stats()).toMatchObject({ admitted: 1, admittedTokens: 10, rejected: { exhausted: 1 } });
   });
 
+  it.each([
+    [{ cost: 10 }, '"api";r=5;t=36000', '5'],
+    [{ cost: 10, headers: 'standard' }, '"api";r=5;t=36000', undefined],
+    [{ headers: 'legacy' }, undefined, '14'],
+  ])("states only the charge that stands, after a route's %j", async (options, ...expected) => {
+    const app = {
+      global: { ...byCustomer, headers: 'both' },
+      route: { ...byCustomer, ...options },
+    };
+    const { get } = await start(serve, { api: { capacity: 15, ...HOURLY } }, app);
+    const { headers } = await get();
+    expect([headers.ratelimit, headers['x-ratelimit-remaining']]).toEqual(expected);
+  });
+
   it('lists every policy that was charged, the tightest first', async () => {
     const policies = { api: { capacity: 9, refill: 9 }, search: { capacity: 3, refill: 1 } };
     const { get } = await start(serve, policies, { route: { ...byCustomer, policy: 'search' } });

@@ -21,6 +21,8 @@ const key = { header: 'X-Customer' };
 const headers = { 'x-customer': 'acme', 'x-forwarded-for': '192.0.2.7' };
 const answer = (data: unknown) => ({ event: 'answer', data });
 const caught = vi.fn();
+const disconnected = vi.fn();
+let finishRender: (value: unknown) => void;
 
 @Catch(RateLimitException)
 class OwnFilter {
@@ -29,6 +31,8 @@ class OwnFilter {
 
 @WebSocketGateway()
 class Chat {
+  handleDisconnect = disconnected;
+
   @SubscribeMessage('ping')
   ping() {
     return answer('pong');
@@ -48,6 +52,12 @@ class Chat {
   @RateLimit({ policy: 'single', key })
   work(@MessageBody() forEver: boolean) {
     return forEver ? new Promise(() => {}) : answer('done');
+  }
+
+  @SubscribeMessage('render')
+  @RateLimit({ policy: 'single', key, holdUntil: 'handler' })
+  render() {
+    return new Promise((resolve) => (finishRender = resolve));
   }
 
   @SubscribeMessage('private')
@@ -140,6 +150,18 @@ describe.each([
     client.send('work', true);
     expect((await ask('work')).data.reason).toBe('concurrency');
     client.close();
+    await until('the slot', () => slots() === 0);
+  });
+
+  it('holds a slot after its client has left, if told to', async () => {
+    const { ask, client, slots } = await start();
+    client.send('render', null);
+    expect((await ask('work')).data.reason).toBe('concurrency');
+    disconnected.mockClear();
+    client.close();
+    await until('the client to leave', () => disconnected.mock.calls.length);
+    expect(slots()).toBe(1);
+    finishRender(undefined);
     await until('the slot', () => slots() === 0);
   });
 

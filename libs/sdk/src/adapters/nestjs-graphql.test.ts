@@ -12,6 +12,7 @@ import {
 import { MercuriusDriver } from '@nestjs/mercurius';
 import { until } from '@spillway/testbed';
 import { createClient } from 'graphql-ws';
+import { once } from 'node:events';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { createLimiter } from '../index';
@@ -20,10 +21,11 @@ import { startNest } from './testing/servers';
 
 const typeDefs = `
   type Item { name: String, price: Int, stock: Int }
-  type Query { items: [Item], health: String, search(first: Int): Int, hang: Int }
+  type Query { items: [Item], health: String, search(first: Int): Int, hang: Int, render: Int }
   type Mutation { order: Int }
   type Subscription { news: String }`;
 const key = { header: 'X-Customer' };
+let finishRender: (pages: number) => void;
 
 @Resolver('Item')
 class Shop {
@@ -65,6 +67,12 @@ class Shop {
   @RateLimit({ policy: 'single', key })
   hang() {
     return new Promise(() => {});
+  }
+
+  @Query('render')
+  @RateLimit({ policy: 'single', key, holdUntil: 'handler' })
+  render() {
+    return new Promise((resolve) => (finishRender = resolve));
   }
 
   @Subscription('news')
@@ -111,7 +119,7 @@ describe.each([
       });
       return { ...((await response.json()) as any), headers: response.headers };
     }
-    return { ask, url, limiter };
+    return { ask, url, limiter, app };
   }
 
   it("charges the app's limit for each root field, and refuses only those past it", async () => {
@@ -169,6 +177,22 @@ describe.each([
     await until('the slot', () => slots() === 1);
     expect((await ask('mutation { order }')).errors[0].extensions.reason).toBe('concurrency');
     leaving.abort();
+    await until('its release', () => slots() === 0);
+  });
+
+  it('holds a slot after its client has left, if told to', async () => {
+    const { ask, limiter, app } = await start();
+    const slots = () => limiter.stats().policies[2]!.unreleased;
+    const left = once(app.getHttpServer(), 'request').then(([, response]) =>
+      once(response, 'close'),
+    );
+    const leaving = new AbortController();
+    ask('{ render }', undefined, leaving.signal).catch(() => {});
+    await until('the slot', () => slots() === 1);
+    leaving.abort();
+    await left;
+    expect(slots()).toBe(1);
+    finishRender(1);
     await until('its release', () => slots() === 0);
   });
 

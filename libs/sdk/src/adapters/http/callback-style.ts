@@ -20,7 +20,8 @@ export function callbackStyle<Request, Response>(
     try {
       const verdict = isPending(pending) ? await pending : pending;
       if (verdict === 'pass') next();
-      else if (verdict !== 'ended') await refuse(verdict, request, response);
+      else if (verdict === 'ended') requestLimiter.releaseAll(request);
+      else await refuse(verdict, request, response);
     } catch (error) {
       next(failure(error));
     }

@@ -19,7 +19,8 @@ export function setLimitHeaders<Response>(
   let policies = '';
   // Those fields can state only one limit.
   let hasLegacy = false;
-  for (const { decision, style } of tightestFirst) {
+  for (const { decision, handling } of tightestFirst) {
+    const style = handling.headers ?? 'standard';
     const retryAfter = retryAfterSeconds(decision);
     if (retryAfter !== null) setHeader(response, 'retry-after', String(retryAfter));
     if (style === 'none') continue;
@@ -56,7 +57,7 @@ const slack = ({ allowed, remaining }: Decision): number => (allowed ? remaining
 
 function tightestOfEachPolicy(charges: readonly RequestCharge[]): readonly RequestCharge[] {
   const sorted = charges
-    .filter(({ decision, style }) => style !== 'none' || !decision.allowed)
+    .filter(({ decision, handling }) => handling.headers !== 'none' || !decision.allowed)
     .sort((a, b) => slack(a.decision) - slack(b.decision));
   const policies = sorted.map(({ decision }) => decision.policy);
   return sorted.filter(({ decision }, index) => policies.indexOf(decision.policy) === index);

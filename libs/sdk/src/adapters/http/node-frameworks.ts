@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { CHARGES, type Charged } from './charges';
-import type { Framework } from './framework';
+import { LONGEST_ORPHAN_MS, type Framework } from './framework';
 
 // Only what is used, so that no adapter needs the types of another's framework.
 export type ExpressLikeRequest = IncomingMessage & { ip?: string | undefined };
@@ -12,6 +12,7 @@ export interface FastifyLikeRequest {
 export interface FastifyLikeReply {
   raw: ServerResponse;
   header(name: string, value: string): unknown;
+  removeHeader(name: string): unknown;
 }
 
 const header = (request: IncomingMessage, name: string): string | undefined =>
@@ -38,9 +39,6 @@ function onEnd(request: IncomingMessage, response: ServerResponse, listener: () 
   response.on('close', () => listeners.delete(listener));
 }
 
-/** A handler that sees its client leave may never answer, and its slot must come back all the same. */
-const LONGEST_ORPHAN_MS = 5 * 60_000;
-
 /** A handler has ended when it ends the response. Once the client has left, no event says so. */
 function afterHandler(response: ServerResponse, listener: () => void): void {
   if (response.writableEnded) return listener();
@@ -66,7 +64,8 @@ export const EXPRESS: Framework<ExpressLikeRequest, ServerResponse> = {
     get: (request) => holderOf(request)[CHARGES],
     set: (request, charges) => (holderOf(request)[CHARGES] = charges),
   },
-  setHeader: (response, name, value) => response.setHeader(name, value),
+  setHeader: (response, name, value) => response.headersSent || response.setHeader(name, value),
+  removeHeader: (response, name) => response.headersSent || response.removeHeader(name),
   hasEnded,
   onEnd,
   afterHandler,
@@ -80,6 +79,7 @@ export const FASTIFY: Framework<FastifyLikeRequest, FastifyLikeReply> = {
     set: (request, charges) => (request.raw[CHARGES] = charges),
   },
   setHeader: (reply, name, value) => reply.header(name, value),
+  removeHeader: (reply, name) => reply.raw.headersSent || reply.removeHeader(name),
   hasEnded: (request, reply) => hasEnded(request.raw, reply.raw),
   onEnd: (request, reply, listener) => onEnd(request.raw, reply.raw, listener),
   afterHandler: (reply, listener) => afterHandler(reply.raw, listener),

@@ -3,11 +3,11 @@ import type { Decision } from '../../types/decision';
 import type { ChargeOptions, TakeRequest, WaitOptions } from '../../types/limiter';
 import type { AnyLimiter } from '../../types/remote';
 import { andThen, isPending, type Awaitable } from './awaitable';
-import { addCharge, stillOwed } from './charges';
+import { addCharge, stillOwed, type Handling, type Owed, type RequestCharge } from './charges';
 import { checkOptions } from './check-options';
 import type { Framework } from './framework';
 import { setLimitHeaders } from './limit-headers';
-import type { HeaderStyle, HttpOptions } from './options';
+import type { HttpOptions } from './options';
 import { limitReader, MissingHeader, waitReader, type LimitReader } from './read-limit';
 
 export const PROBLEM_CONTENT_TYPE = 'application/problem+json';
@@ -25,9 +25,8 @@ export type RequestResult = 'pass' | 'ended' | Rejection;
 export class RequestLimiter<Request, Response> {
   private readonly readers: LimitReader<Request>[];
   private readonly skip: HttpOptions<string, Request>['skip'];
-  private readonly style: HeaderStyle;
+  private readonly handling: Handling;
   private readonly readWait: ((request: Request) => Awaitable<WaitOptions>) | undefined;
-  private readonly holdsUntilHandler: boolean;
 
   constructor(
     private readonly limiter: AnyLimiter,
@@ -38,9 +37,8 @@ export class RequestLimiter<Request, Response> {
     const limits = options.limits ?? [options];
     this.readers = limits.map((limit) => limitReader(limiter, framework, limit));
     this.skip = options.skip;
-    this.style = options.headers ?? 'standard';
+    this.handling = { headers: options.headers, holdUntil: options.holdUntil, wait: undefined };
     this.readWait = waitReader(options);
-    this.holdsUntilHandler = options.holdUntil === 'handler';
   }
 
   check(request: Request, response: Response): Awaitable<RequestResult> {
@@ -55,6 +53,11 @@ export class RequestLimiter<Request, Response> {
     } catch (error) {
       return this.excuse(request, response, error);
     }
+  }
+
+  /** For a request that has ended and will reach no handler, which its slots may be waiting for. */
+  releaseAll(request: Request): void {
+    for (const { decision } of this.framework.charges.get(request) ?? []) decision.release();
   }
 
   /** A client that has left has no address, and that is nobody's mistake. */
@@ -77,38 +80,44 @@ export class RequestLimiter<Request, Response> {
       }
       wanted.push(take);
     }
-    if (!this.readWait) return this.charge(request, response, wanted);
-    return andThen(this.readWait(request), (how) => this.charge(request, response, wanted, how));
+    const { handling } = this;
+    if (!this.readWait) return this.charge(request, response, { takes: wanted, handling });
+    return andThen(this.readWait(request), (wait) =>
+      this.charge(request, response, { takes: wanted, handling: { ...handling, wait } }),
+    );
   }
 
-  private charge(
-    request: Request,
-    response: Response,
-    wanted: TakeRequest[],
-    how?: WaitOptions,
-  ): Awaitable<RequestResult> {
-    const takes = stillOwed(this.framework.charges, request, this.limiter, wanted);
+  private charge(request: Request, response: Response, wanted: Owed): Awaitable<RequestResult> {
+    const { framework, limiter } = this;
+    const earlier = framework.charges.get(request);
+    // They are all stated anew, so that nothing is left of a charge that this one replaces.
+    if (earlier && framework.removeHeader)
+      setLimitHeaders(framework.removeHeader, response, earlier);
+    const owed = earlier ? stillOwed(framework.charges, request, limiter, wanted) : wanted;
+    const { takes, handling } = owed;
     const first = takes[0];
-    if (!first) return 'pass';
+    if (!first) {
+      if (framework.setHeader) setLimitHeaders(framework.setHeader, response, earlier!);
+      return 'pass';
+    }
     const decision =
-      takes.length === 1 && this.limiter.takeNow(first.policy, first.key, optionsOf(first, how));
-    if (decision) return this.conclude(request, response, takes, decision);
-    return this.wait(request, response, takes, how);
+      takes.length === 1 &&
+      limiter.takeNow(first.policy, first.key, optionsOf(first, handling.wait));
+    if (decision) return this.conclude(request, response, owed, decision);
+    return this.wait(request, response, owed);
   }
 
-  private async wait(
-    request: Request,
-    response: Response,
-    takes: TakeRequest[],
-    how?: WaitOptions,
-  ): Promise<RequestResult> {
+  private async wait(request: Request, response: Response, owed: Owed): Promise<RequestResult> {
     const { framework } = this;
     if (framework.hasEnded(request, response)) return 'ended';
     let waiting: AbortController | undefined = new AbortController();
     framework.onEnd(request, response, () => waiting?.abort());
     let decision: Decision;
     try {
-      decision = await this.limiter.takeAll(takes, { ...how, signal: waiting.signal });
+      decision = await this.limiter.takeAll(owed.takes, {
+        ...owed.handling.wait,
+        signal: waiting.signal,
+      });
     } catch (error) {
       if (waiting.signal.aborted) return 'ended';
       throw error;
@@ -117,30 +126,31 @@ export class RequestLimiter<Request, Response> {
       waiting = undefined;
     }
     if (framework.hasEnded(request, response)) return abandon(decision);
-    return this.conclude(request, response, takes, decision);
+    return this.conclude(request, response, owed, decision);
   }
 
   private conclude(
     request: Request,
     response: Response,
-    takes: TakeRequest[],
+    { takes, handling }: Owed,
     decision: Decision,
   ): RequestResult {
-    const { framework, limiter, style } = this;
-    if (decision.held && !this.holdUntilEnd(request, response, decision)) return abandon(decision);
+    const { framework, limiter } = this;
+    const charge = { limiter, takes, decision, handling };
+    if (decision.held && !this.holdUntilEnd(request, response, charge)) return abandon(decision);
 
-    const charges = addCharge(framework.charges, request, { limiter, takes, decision, style });
+    const charges = addCharge(framework.charges, request, charge);
     if (framework.setHeader) setLimitHeaders(framework.setHeader, response, charges);
     return decision.allowed ? 'pass' : { problem: rejectionProblem(decision), decision };
   }
 
   /** False for a client that has already left, whose slot would never be freed. */
-  private holdUntilEnd(request: Request, response: Response, decision: Decision): boolean {
+  private holdUntilEnd(request: Request, response: Response, charge: RequestCharge): boolean {
     const { framework } = this;
     if (framework.hasEnded(request, response)) return false;
     framework.onEnd(request, response, () => {
-      if (!this.holdsUntilHandler || !framework.afterHandler) return decision.release();
-      framework.afterHandler(response, () => decision.release());
+      if (charge.handling.holdUntil !== 'handler') return charge.decision.release();
+      framework.afterHandler(response, () => charge.decision.release());
     });
     return true;
   }

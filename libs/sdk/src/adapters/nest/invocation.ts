@@ -1,9 +1,9 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
-import { finalize, type Observable } from 'rxjs';
+import { finalize, Observable, race, ReplaySubject, share, tap } from 'rxjs';
 import type { RequestCharge } from '../http/charges';
-import type { Framework } from '../http/framework';
+import { LONGEST_ORPHAN_MS, type Framework } from '../http/framework';
 import { connectionOf, type Connection, type PlatformRequest } from './connections';
 
 /** Nest does not tell one guard that a later one has refused, so a slot is not kept for longer. */
@@ -32,6 +32,8 @@ export class Invocation {
   charges: readonly RequestCharge[] | undefined;
   hasEnded = false;
   private readonly endListeners: (() => void)[] = [];
+  /** Set while the handler runs. */
+  private handlerListeners: (() => void)[] | undefined;
   private impatience: NodeJS.Timeout | undefined;
 
   constructor(readonly context: ExecutionContext) {
@@ -45,6 +47,11 @@ export class Invocation {
     this.endListeners.push(listener);
   }
 
+  afterHandler(listener: () => void): void {
+    if (this.handlerListeners) this.handlerListeners.push(listener);
+    else listener();
+  }
+
   /** A guard has let it through. A response always ends, but a WebSocket may stay open for days. */
   awaitHandler(): void {
     if (this.endListeners.length === 0 || this.connection.response) return;
@@ -54,6 +61,17 @@ export class Invocation {
   /** Another guard, or the handler, has begun. */
   proceed(): void {
     clearTimeout(this.impatience);
+  }
+
+  startHandler(): void {
+    this.proceed();
+    this.handlerListeners = [];
+  }
+
+  endHandler(): void {
+    this.end();
+    for (const listener of this.handlerListeners?.splice(0) ?? []) listener();
+    this.handlerListeners = undefined;
   }
 
   end(): void {
@@ -79,8 +97,12 @@ export const INVOCATIONS: Framework<InvocationRequest, Invocation> = {
   setHeader({ connection: { response } }, name, value) {
     if (response?.headersSent === false) response.setHeader(name, value);
   },
+  removeHeader({ connection: { response } }, name) {
+    if (response?.headersSent === false) response.removeHeader(name);
+  },
   hasEnded: (_, { hasEnded, connection }) => hasEnded || connection.response?.destroyed === true,
   onEnd: (_, invocation, listener) => invocation.onEnd(listener),
+  afterHandler: (invocation, listener) => invocation.afterHandler(listener),
 };
 
 const invocations = new WeakMap<object, Invocation>();
@@ -103,14 +125,32 @@ export function findInvocation(context: ExecutionContext): Invocation | undefine
   return invocations.get(identityOf(context)) ?? running.getStore();
 }
 
+const LONGEST_ORPHAN = new Observable<void>((subscriber) => {
+  const timer = setTimeout(() => subscriber.next(), LONGEST_ORPHAN_MS).unref();
+  return () => clearTimeout(timer);
+});
+
+/** Nest unsubscribes when a gateway's client leaves, though the handler runs on until it answers. */
+function keptUntilAnswer(handled: Observable<unknown>): Observable<unknown> {
+  const answered = new ReplaySubject<void>(1);
+  return handled.pipe(
+    tap(() => answered.next()),
+    share({ resetOnRefCountZero: () => race(answered, LONGEST_ORPHAN) }),
+  );
+}
+
 /** Ends an invocation with its handler. */
 export const HANDLER_WATCH: NestInterceptor = {
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const invocation = invocations.get(identityOf(context));
     if (!invocation) return next.handle();
-    invocation.proceed();
+    invocation.startHandler();
     const handled =
       context.getType() === 'ws' ? running.run(invocation, () => next.handle()) : next.handle();
-    return handled.pipe(finalize(() => invocation.end()));
+    const watched = handled.pipe(finalize(() => invocation.endHandler()));
+    const outlastsClient = invocation.charges?.some(
+      ({ decision, handling }) => decision.held && handling.holdUntil === 'handler',
+    );
+    return outlastsClient ? keptUntilAnswer(watched) : watched;
   },
 };
