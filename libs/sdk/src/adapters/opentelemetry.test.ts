@@ -29,8 +29,11 @@ function setUp() {
     api: { capacity: 2, refill: 1, per: '1h' },
     slow: { capacity: 1, refill: 1, per: '50ms', whenEmpty: 'wait', maxWait: '1m' },
   } as const;
-  const create = () => createLimiter({ url: '', service: 'shop', policies });
+  let nowMs = 0;
+  const create = () => createLimiter({ url: '', service: 'shop', policies, now: () => nowMs });
   return {
+    /** Time stands still until these calls have been made, so the second always waits. */
+    afterRefill: <Result>(calls: Promise<Result>[]) => ((nowMs += 50), Promise.all(calls)),
     reader,
     meterProvider: new MeterProvider({ readers: [reader] }),
     create,
@@ -39,14 +42,14 @@ function setUp() {
 }
 
 it('exports the series that Prometheus does, with the same values', async () => {
-  const { reader, meterProvider, limiter, create } = setUp();
+  const { reader, meterProvider, limiter, create, afterRefill } = setUp();
   const registry = new Registry();
   for (const each of [limiter, create()]) {
     instrument(each, { meterProvider });
     registerMetrics(each, { registry });
     for (let call = 0; call < 3; call++) await each.take('api', 'acme');
   }
-  const [, waited] = await Promise.all([
+  const [, waited] = await afterRefill([
     limiter.take('slow', 'k'),
     limiter.take('slow', 'k', { priority: 'high' }),
   ]);
@@ -61,7 +64,7 @@ it('exports the series that Prometheus does, with the same values', async () => 
     const points = dataPoints.map(({ attributes, value }) => ({ labels: attributes, value }));
     if (`${type}` !== 'histogram') expect(points, name).toEqual(values);
     else {
-      const value = { count: 1, sum: waited.waitedMs / 1000 };
+      const value = { count: 1, sum: waited!.waitedMs / 1000 };
       const labels = {
         service: 'shop',
         policy: 'slow',
@@ -77,9 +80,9 @@ it('exports the series that Prometheus does, with the same values', async () => 
 });
 
 it('puts the decision on the span of its own caller, without the key', async () => {
-  const { limiter } = setUp();
+  const { limiter, afterRefill } = setUp();
   instrument(limiter);
-  const [first, second] = await Promise.all(
+  const [first, second] = await afterRefill(
     [1, 2].map(() => spanOf(() => limiter.take('slow', 'k'))),
   );
   expect(first.attributes).toEqual({
