@@ -9,6 +9,8 @@ export class OtherReplicas {
   readonly instances = new Map<string, InstanceRecord>();
   /** This replica too. */
   running: Replica[] = [];
+  /** Those that stopped without a goodbye, or are frozen. */
+  silent: Replica[] = [];
   /** By policy, how many instances that are connected to the others use it. */
   followers = new Map<string, number>();
   /** As their replicas last stored them, which holds again if one that seemed dead was only frozen. */
@@ -32,6 +34,7 @@ export class OtherReplicas {
     const isRunning = ({ id, silentMs }: Replica): boolean =>
       id === this.replicaId || (!this.isAlone && silentMs < DEAD_AFTER_MS);
     this.running = replicas.filter(isRunning);
+    this.silent = replicas.filter((replica) => !isRunning(replica));
     const byId = new Map(replicas.map((replica) => [replica.id, replica]));
     const connected = new Map<string, { declared: string[]; count: number }>();
     for (const instance of this.stored.values()) {

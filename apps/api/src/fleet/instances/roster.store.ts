@@ -11,6 +11,7 @@ const COMMIT_LAG = `interval '5 seconds'`;
 export interface Replica {
   readonly id: string;
   readonly host: string;
+  readonly seenAt: Date;
   readonly silentMs: number;
 }
 
@@ -33,7 +34,8 @@ export class RosterStore {
 
   async replicas(): Promise<{ replicas: Replica[]; readAt: Date | undefined }> {
     const replicas = await this.database.query<Replica & { now: Date }>(
-      `SELECT id, host, now(), extract(epoch FROM now() - seen_at)::float8 * 1000 AS "silentMs"
+      `SELECT id, host, now(), seen_at AS "seenAt",
+         extract(epoch FROM now() - seen_at)::float8 * 1000 AS "silentMs"
        FROM fleet_replicas ORDER BY host, id`,
     );
     return { replicas, readAt: replicas[0]?.now };

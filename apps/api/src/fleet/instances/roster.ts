@@ -49,6 +49,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     this.setMaxListeners(0);
     this.others = new OtherReplicas(store, catalog, identity.replicaId, Boolean(database.embedded));
     hooks.onKeysSecret((policy) => store.hashParentKeys(policy));
+    lostReporters.watchServers(() => this.others.silent);
     const beatMs = BEAT_INTERVAL_MS[database.embedded ? 'embedded' : 'shared'];
     jobs.every('roster-beat', beatMs, () => store.beat(identity.replicaId, hostname()));
     this.reading = jobs.every('roster-read', beatMs, () => this.readOthers());

@@ -11,6 +11,7 @@ import { Archiver } from '../storage/archiver';
 import { DAY, HOUR, roundDown } from '../storage/layout';
 import { Rollup } from '../storage/rollup';
 import { frame, isStored, newPolicy, Reporter, row, settle, thisSecond } from '../testing/reporter';
+import { LostReporters } from './lost-reporters';
 import { StatementWriter } from './statement-writer';
 import { StatementsStore } from './statements.store';
 
@@ -353,6 +354,25 @@ describeOnEachDatabase('Statements', (kind) => {
     const isNamed = (name: string) =>
       page.includes(`\`${name}\``) || page.includes(`\`${name.replace(/^rejected/, '')}\``);
     expect(columns.filter(({ name }) => !isNamed(name))).toEqual([]);
+  });
+
+  it('says that calls may be missing while a server is silent, and counts it once', async () => {
+    const policy = await billed();
+    const id = `silent-${policy}`;
+    const missing = async () => (await statement(policy)).missing.map(({ message }) => message);
+    const afterReading = () =>
+      expect.poll(() => api.runJob('roster-read').then(missing), { timeout: 30_000 });
+    const one = [expect.stringContaining('1 instance or server stopped')];
+    const seenAt = new Date(Date.now() - 60_000);
+    await api.database.prisma.fleetReplica.create({ data: { id, host: 'host', seenAt } });
+    await afterReading().toEqual(one);
+
+    const lost = api.provider(LostReporters);
+    await api.database.transaction((tx) => lost.add(tx, [{ id, seenAt, declared: [policy] }]));
+    expect(await missing()).toEqual(one);
+    await lost.remove([id]);
+    await api.database.prisma.fleetReplica.delete({ where: { id } });
+    await afterReading().toEqual([]);
   });
 
   // Only one server can open the embedded database.
