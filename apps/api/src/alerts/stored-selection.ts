@@ -1,3 +1,4 @@
+import { PREFIX_OF_HASHES } from '@spillway/contracts';
 import { Problem } from '../platform';
 import type { CatalogState } from '../policies';
 
@@ -9,16 +10,12 @@ export function storedSelection(
   catalog: CatalogState,
   policy: string | undefined,
   key: string | undefined,
-  prefix?: { field: string; text: string | undefined },
+  prefix?: string,
 ): string | undefined {
   if (policy === undefined) return undefined;
   const state = catalog.get(policy);
   if (!state) throw Problem.invalidField('policy', `there is no policy "${policy}"`);
-  if (prefix?.text !== undefined && state.policy.secretKeys) {
-    throw Problem.invalidField(
-      prefix.field,
-      'cannot be a prefix, since this policy hashes its keys',
-    );
-  }
+  if (prefix !== undefined && state.policy.secretKeys)
+    throw Problem.invalidField('key', PREFIX_OF_HASHES);
   return key === undefined ? undefined : catalog.storedKey(policy, key);
 }

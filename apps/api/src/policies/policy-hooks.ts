@@ -28,8 +28,10 @@ export interface ConfigSection<Item extends { name: string } = { name: string }>
   read(): Promise<Item[]>;
   /** The policy that an item needs. Such a policy cannot be deleted from under it. */
   policyOf(item: Item): string | undefined;
-  /** Whatever else would keep the item from being saved. */
-  faults(item: Item): Promise<FieldError[]>;
+  /** With any key of that policy as it is stored, so hashed if it is secret. */
+  asStored(item: Item, policy: Policy): Item;
+  /** Whatever else would keep the item from being saved, given that policy as the change leaves it. */
+  faults(item: Item, policy: Policy | undefined): Promise<FieldError[]>;
   /** Creates, changes or deletes one item, with its audit record, using only `tx`. */
   write(
     tx: Transaction,

@@ -1,5 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { durationMs, type Policy, type QuotaCondition, type QuotaUse } from '@spillway/contracts';
+import {
+  durationMs,
+  hasFleetQuota,
+  type Policy,
+  type QuotaCondition,
+  type QuotaUse,
+} from '@spillway/contracts';
 import { EntriesService } from '../../fleet';
 import { batchesOf, visitAll } from '../../platform';
 import type { PolicyState } from '../../policies';
@@ -24,10 +30,6 @@ export interface Crossing extends QuotaUse {
 }
 
 type LastChecks = Map<string, { calls: number; atMs: number }>;
-
-/** Only the ledger knows a key's spending across instances. */
-export const hasFleetQuota = ({ resets, scope }: Policy): boolean =>
-  resets !== undefined && scope === 'fleet';
 
 export function isWatched({ policy: name }: QuotaCondition, policy: Policy): boolean {
   if (!hasFleetQuota(policy) || policy.mode === 'off') return false;

@@ -1,14 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import {
+  alertRuleFaults,
   portableAlertRuleSchema,
   type FieldError,
+  type Policy,
   type PortableAlertRule,
 } from '@spillway/contracts';
 import { Problem, type Transaction } from '../../platform';
-import { PolicyCatalog, PolicyHooks, type ConfigSection } from '../../policies';
+import { PolicyHooks, storedKeyOf, type ConfigSection } from '../../policies';
 import { AlertSetup } from '../alert-setup';
 import { ChannelsStore, type StoredChannel } from '../channels/channels.store';
-import { keyOf, RuleWriter, toPortable, unfitnessOf, type Author } from './rule-writer';
+import { RuleWriter, toPortable, unfitnessOf, type Author } from './rule-writer';
 import { RulesStore } from './rules.store';
 
 const idOf = (channels: StoredChannel[], name: string): string | undefined =>
@@ -34,7 +36,6 @@ export class RulesSection implements ConfigSection<PortableAlertRule> {
     private readonly rules: RulesStore,
     private readonly channels: ChannelsStore,
     private readonly writer: RuleWriter,
-    private readonly catalog: PolicyCatalog,
     hooks: PolicyHooks,
   ) {
     hooks.addSection(this);
@@ -49,15 +50,14 @@ export class RulesSection implements ConfigSection<PortableAlertRule> {
     return rule.policy;
   }
 
-  async faults(rule: PortableAlertRule): Promise<FieldError[]> {
-    const faults = channelFaults(rule, await this.channels.all());
-    const { state } = this.catalog;
-    const key = keyOf(rule);
-    const stored = key && state.get(rule.policy!) && state.storedKey(rule.policy!, key);
-    if (stored && stored !== key) {
-      faults.push({ field: 'key', message: `is a secret of this policy; write it as ${stored}` });
-    }
-    return faults;
+  asStored(rule: PortableAlertRule, policy: Policy): PortableAlertRule {
+    return 'per' in rule && rule.key !== undefined
+      ? { ...rule, key: storedKeyOf(policy, rule.key) }
+      : rule;
+  }
+
+  async faults(rule: PortableAlertRule, policy: Policy | undefined): Promise<FieldError[]> {
+    return [...channelFaults(rule, await this.channels.all()), ...alertRuleFaults(rule, policy)];
   }
 
   async write(

@@ -1,5 +1,6 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import {
+  alertRuleFaults,
   alertRuleInputSchema,
   type AlertRule,
   type AlertRuleInput,
@@ -13,7 +14,6 @@ import { assertUnchanged, PolicyCatalog, type ChangeRequest } from '../../polici
 import { AlertSetup } from '../alert-setup';
 import { NOTHING_OPEN, STALLED_AFTER_MS } from '../evaluation/rule-status';
 import { pageByName } from '../page-by-name';
-import { hasFleetQuota } from '../quotas/quota-watch';
 import { assertMayAccess, mayAccess } from '../policy-access';
 import { storedSelection } from '../stored-selection';
 import { RuleWriter, type Author } from './rule-writer';
@@ -101,17 +101,11 @@ export class RulesService implements OnModuleInit {
     assertMayAccess(actor, condition.policy);
     const picked = 'per' in condition ? condition : undefined;
     const catalog = await this.catalog.fresh();
-    const key = storedSelection(catalog, condition.policy, picked?.key, {
-      field: 'keyPrefix',
-      text: picked?.keyPrefix,
-    });
-    const watched = condition.policy && catalog.require(condition.policy).policy;
-    if (condition.kind === 'quota' && watched && !hasFleetQuota(watched)) {
-      throw Problem.invalidField(
-        'policy',
-        'must be a quota that resets, shared by the whole fleet',
-      );
-    }
+    const key = storedSelection(catalog, condition.policy, picked?.key);
+    const faults = condition.policy
+      ? alertRuleFaults(condition, catalog.require(condition.policy).policy)
+      : [];
+    if (faults.length > 0) throw Problem.invalid(faults);
     return {
       condition: picked && key !== undefined ? { ...picked, key } : condition,
       channelIds: [...new Set(channelIds)],

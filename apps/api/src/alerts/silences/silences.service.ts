@@ -40,11 +40,11 @@ export class SilencesService {
   async create(input: SilenceInput, actor: Actor): Promise<Silence> {
     assertMayAccess(actor, input.policy);
     const { ruleId = null, policy = null, match, note } = input;
-    const prefix = match === 'prefix' ? { field: 'key', text: input.key } : undefined;
+    const prefix = match === 'prefix' ? input.key : undefined;
     const exactKey = storedSelection(
       await this.catalog.fresh(),
       input.policy,
-      prefix ? undefined : input.key,
+      prefix === undefined ? input.key : undefined,
       prefix,
     );
     const startsAt = new Date(input.startsAt ?? Date.now());

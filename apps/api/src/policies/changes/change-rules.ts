@@ -118,9 +118,10 @@ export class ChangeRules {
         }
       }
       if (!change.after) continue;
-      const faults = [...(await section.faults(change.after))];
       const policy = section.policyOf(change.after);
-      if (policy !== undefined && !after.get(policy)) {
+      const named = policy === undefined ? undefined : after.get(policy)?.policy;
+      const faults = [...(await section.faults(change.after, named))];
+      if (policy !== undefined && !named) {
         faults.push({ field: 'policy', message: `there is no policy "${policy}"` });
       }
       const path = `${section.name}.${change.after.name}`;

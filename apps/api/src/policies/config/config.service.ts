@@ -21,7 +21,7 @@ import { PolicyDraft, type Draft } from '../changes/draft';
 import { mayUseItem, PolicyHooks, type ConfigSection } from '../policy-hooks';
 import { exportPolicies } from './config-export';
 import { ManagedItems, type ListedBefore } from './managed-items';
-import { readFile, schemaOfFile } from './read-file';
+import { readFile, schemaOfFile, type WantedConfig } from './read-file';
 import type { WantedPolicy } from './read-policies';
 import { EXTENSION } from './templated';
 
@@ -89,10 +89,11 @@ export class ConfigService {
       };
       const listedBefore = await this.managed.listedBefore(request.source);
       if (file.policies) await planPolicies(plan, state, file.policies, listedBefore, request);
-      for (const [name, items] of file.items)
-        await planSection(plan, this.hooks.section(name), items, request);
+      const items = this.storedItemsOf(file, state);
+      for (const [name, listed] of items)
+        await planSection(plan, this.hooks.section(name), listed, request);
       plan.drift = await this.managed.undoneBy(plan, state);
-      plan.writeWithCommit = await this.managed.marking(file, plan, request);
+      plan.writeWithCommit = await this.managed.marking({ ...file, items }, plan, request);
       return plan;
     });
     const { writeWithCommit, kept, drift } = outcome.draft;
@@ -101,6 +102,23 @@ export class ConfigService {
     if (writeWithCommit && !changed)
       await this.database.transaction((tx) => writeWithCommit(tx, version));
     return { ...changeDiffOf(outcome, kept), drift };
+  }
+
+  private storedItemsOf(
+    { policies, items }: WantedConfig,
+    state: CatalogState,
+  ): WantedConfig['items'] {
+    const stored = (section: ConfigSection, item: Item): Item => {
+      const name = section.policyOf(item);
+      const owner = name && (policies?.get(name) ?? state.get(name));
+      return owner ? section.asStored(item, owner.policy) : item;
+    };
+    return new Map(
+      [...items].map(([name, listed]) => [
+        name,
+        listed.map((item) => stored(this.hooks.section(name), item)),
+      ]),
+    );
   }
 }
 

@@ -1,6 +1,7 @@
 // A bundle of its own, which `spillway validate` loads: the server's checks, with no server.
 // Nothing that it reaches may import the platform's index, which takes a second to load Nest and Prisma.
 import {
+  alertRuleFaults,
   parentFault,
   policyFaults,
   policyWarnings,
@@ -57,7 +58,11 @@ function checkAsAWhole({
     found.warnings.push(...policyWarnings(policy).map(under), ...(overrides?.warnings ?? []));
     needs(`policies.${name}.parent.policy`, policy.parent?.policy);
   }
-  for (const rule of (items.get(RULES.name) ?? []) as PortableAlertRule[])
-    needs(`${RULES.name}.${rule.name}.policy`, rule.policy);
+  for (const rule of (items.get(RULES.name) ?? []) as PortableAlertRule[]) {
+    const path = `${RULES.name}.${rule.name}`;
+    needs(`${path}.policy`, rule.policy);
+    for (const { field, message } of alertRuleFaults(rule, policies.get(rule.policy ?? '')?.policy))
+      found.errors.push({ field: `${path}.${field}`, message });
+  }
   return found;
 }

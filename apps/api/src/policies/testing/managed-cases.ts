@@ -1,3 +1,4 @@
+import { hashSecretKey } from '@spillway/contracts/keys';
 import { describe, expect, it, vi } from 'vitest';
 import { PolicyCatalog } from '..';
 import { Problem } from '../../platform';
@@ -189,6 +190,17 @@ export function managedCases(api: TestApi) {
       );
       await api.delete(`/alert-rules/${id}`);
     });
+
+    it('hashes the secret key of a rule, so that its file can be applied again', async () => {
+      const { name, apply } = await managedPolicy();
+      const key = `sk_${name}_rule`;
+      const alertRules = [{ name, policy: name, kind: 'rejections', threshold: 1, key }];
+      const first = await apply({ secretKeys: true }, '', { alertRules });
+      expect(first.items.at(-1).after.key).toBe(hashSecretKey(key));
+      expect((await apply({ secretKeys: true }, '', { alertRules })).items).toEqual([]);
+      expect(await tablesHolding(api, key)).toEqual([]);
+      await (await api.as('operator', [name])).post('/config/apply?prune=true', { alertRules: [] });
+    });
   });
 
   it.each([
@@ -202,6 +214,14 @@ export function managedCases(api: TestApi) {
     },
     { policies: { a: { ...LIMIT, overrides: [{ key: 'k', plan: 'gold' }] } } },
     { alertRules: [{ name: 'r', kind: 'rejections' }] },
+    {
+      policies: { a: { ...LIMIT, secretKeys: true } },
+      alertRules: [{ name: 'r', policy: 'a', kind: 'rejections', threshold: 1, keyPrefix: 'sk_' }],
+    },
+    {
+      policies: { a: LIMIT },
+      alertRules: [{ name: 'r', policy: 'a', kind: 'quota', threshold: 0.8 }],
+    },
     { polices: {} },
   ])('finds with no server the faults that applying file %# would', async (file) => {
     const { body } = await api.request('POST', '/config/apply?dryRun=true', { body: file });
