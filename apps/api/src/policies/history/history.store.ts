@@ -1,7 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import type { CustomerChange, OverrideChange } from '@spillway/contracts';
 import { BATCH_LENGTH, Database, toStoredText } from '../../platform';
-import { decodePart, keyHashOf, keyOf, OF_CUSTOMERS } from '../catalog/logged-change';
+import {
+  decodePart,
+  keyHashOf,
+  keyOf,
+  OF_CUSTOMERS,
+  type ItemChange,
+} from '../catalog/logged-change';
 
 /** Where a part is in the log. */
 export interface PartPlace {
@@ -9,6 +15,12 @@ export interface PartPlace {
   version: number;
   policy: string;
   position: number;
+}
+
+/** An item of a config file, such as an alert rule, may name a policy and one of its keys. */
+export interface KeyedItem {
+  policy?: string;
+  key?: string;
 }
 
 /** Searches and trims the past of the change log. */
@@ -49,6 +61,11 @@ export class HistoryStore {
       'UPDATE changes SET refilled_key = NULL WHERE refilled_policy = $1 AND refilled_key = $2',
       [policy, toStoredText(key)],
     );
+    await this.rewriteItems(policy, (change) =>
+      [change.before, change.after].some((item) => item?.policy === policy && item.key === key)
+        ? undefined
+        : change,
+    );
     for (const part of await this.partsWithKey(key, policy)) {
       if (part.version > version) continue;
       await this.rewritePart<OverrideChange | CustomerChange>(part.id, (change) => {
@@ -75,6 +92,33 @@ export class HistoryStore {
       [cutoff],
     );
     return deleted.length > 0;
+  }
+
+  /** Replaces or drops each item of the changes that have one about `policy`. */
+  async rewriteItems(
+    policy: string,
+    rewrite: (change: ItemChange<KeyedItem>) => ItemChange<KeyedItem> | undefined,
+  ): Promise<void> {
+    const changes = await this.database.query<{ version: string }>(
+      `SELECT version FROM changes WHERE strpos(content, '"items":[{') > 0 AND strpos(content, $1) > 0`,
+      [`"policy":${JSON.stringify(policy)}`],
+    );
+    for (const { version } of changes) {
+      await this.database.sqlTransaction(async (sql) => {
+        const [row] = await sql.query<{ content: string }>(
+          'SELECT content FROM changes WHERE version = $1 FOR UPDATE',
+          [version],
+        );
+        if (!row) return;
+        const change = JSON.parse(row.content) as { items: ItemChange<KeyedItem>[] };
+        const content = JSON.stringify({
+          ...change,
+          items: change.items.flatMap((item) => rewrite(item) ?? []),
+        });
+        if (content !== row.content)
+          await sql.query('UPDATE changes SET content = $2 WHERE version = $1', [version, content]);
+      });
+    }
   }
 
   /** Replaces each change of a part, or drops it. The checkpoint must be past the part. */

@@ -7,8 +7,8 @@ import {
   fromStoredText,
   toStoredJson,
 } from '../../platform';
-import { overrideOf, type ItemChange } from '../catalog/logged-change';
-import { HistoryStore } from '../history/history.store';
+import { overrideOf } from '../catalog/logged-change';
+import { HistoryStore, type KeyedItem } from '../history/history.store';
 import { underHash, withKeyHashed } from './hashed-override';
 import { hashStoredParentKeys, type PolicyColumn } from './parent-keys';
 
@@ -78,27 +78,16 @@ export class PlainHistoryStore {
     }
   }
 
-  /** An item of a config file, such as an alert rule, may name a policy and one of its keys. */
-  private async hashItems(policy: string): Promise<void> {
-    const changes = await this.database.query<{ version: string; content: string }>(
-      `SELECT version, content FROM changes WHERE strpos(content, '"items":[{') > 0 AND strpos(content, $1) > 0`,
-      [`"policy":${JSON.stringify(policy)}`],
-    );
-    for (const { version, content } of changes) {
-      const change = JSON.parse(content) as {
-        items: ItemChange<{ policy?: string; key?: string }>[];
-      };
-      for (const item of change.items.flatMap(({ before, after }) => [before, after])) {
-        if (item?.policy === policy && item.key && !isHashedKey(item.key))
-          item.key = hashSecretKey(item.key);
-      }
-      const hashed = JSON.stringify(change);
-      if (hashed !== content)
-        await this.database.query('UPDATE changes SET content = $2 WHERE version = $1', [
-          version,
-          hashed,
-        ]);
-    }
+  private hashItems(policy: string): Promise<void> {
+    const hashed = (item: KeyedItem | null): KeyedItem | null =>
+      item?.policy === policy && item.key && !isHashedKey(item.key)
+        ? { ...item, key: hashSecretKey(item.key) }
+        : item;
+    return this.history.rewriteItems(policy, (change) => ({
+      ...change,
+      before: hashed(change.before),
+      after: hashed(change.after),
+    }));
   }
 
   private async hashSomeEntries(policy: string): Promise<boolean> {

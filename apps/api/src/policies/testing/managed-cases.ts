@@ -191,6 +191,16 @@ export function managedCases(api: TestApi) {
       await api.delete(`/alert-rules/${id}`);
     });
 
+    it('keeps nothing of a rule about a key that is erased', async () => {
+      const { name, path, apply } = await managedPolicy();
+      const key = `erased_${name}`;
+      await apply({}, '', {
+        alertRules: [{ name, policy: name, kind: 'rejections', threshold: 1, key }],
+      });
+      await api.post(`${path}/keys/erase`, { key });
+      expect(await tablesHolding(api, key)).toEqual([]);
+    });
+
     it('hashes the secret key of a rule, so that its file can be applied again', async () => {
       const { name, apply } = await managedPolicy();
       const key = `sk_${name}_rule`;
