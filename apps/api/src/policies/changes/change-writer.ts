@@ -60,13 +60,17 @@ export class ChangeWriter {
     plan: Planner<Plan>,
   ): Promise<ChangeResult<Plan>> {
     let prepared = await this.prepare(request, plan, await this.catalog.fresh());
-    if (request.dryRun || !changesAnything(prepared)) return this.outcome(request, prepared, null);
+    // Before the commit, which may move the marks.
+    const ofMarks =
+      request.waitMs === undefined ? [] : await this.managedWarnings(prepared.effective);
+    if (request.dryRun || !changesAnything(prepared))
+      return this.outcome(request, prepared, null, ofMarks);
     const committed = await this.committer.commit(
       request,
       prepared,
       async (state) => (prepared = await this.prepare(request, plan, state)),
     );
-    return this.outcome(request, prepared, committed);
+    return this.outcome(request, prepared, committed, ofMarks);
   }
 
   private async prepare<Plan extends Draft>(
@@ -101,6 +105,7 @@ export class ChangeWriter {
     request: ChangeRequest,
     { draft, effective, before, after, fingerprint }: Prepared<Plan>,
     committed: Committed | null,
+    ofMarks: FieldError[],
   ): Promise<ChangeResult<Plan>> {
     const rollout = committed && (await this.rolloutOf(effective, after, request.waitMs));
     // The fleet's services and hosts are not for a billing system to see.
@@ -111,7 +116,6 @@ export class ChangeWriter {
       { before, after },
       request.dryRun === true,
     );
-    if (isRead) warnings.unshift(...(await this.managedWarnings(effective)));
     if (committed && isRead) warnings.push(...(await this.hashPlainKeys(effective)));
     const receipt = {
       changed: committed !== null,
@@ -119,7 +123,7 @@ export class ChangeWriter {
       auditId: committed?.auditId ?? null,
       rollout,
       ...effects,
-      warnings: [...warningsOf(effective), ...warnings],
+      warnings: [...warningsOf(effective), ...ofMarks, ...warnings],
     };
     return { draft, before, after, fingerprint: request.dryRun ? fingerprint : null, receipt };
   }

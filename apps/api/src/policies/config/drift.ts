@@ -48,18 +48,18 @@ export function driftOf(
   return { fields: live && applied ? fieldChanges(applied, live) : [], isDeleted: !live };
 }
 
-/** For a change that names no source. An apply may still be of the file itself. */
+/** For a change that is not from the mark's source. An apply that names none may still be of that file. */
 export function driftWarning(
   { name, share, after }: Touched,
   mark: Mark,
-  { verb }: Draft,
+  { verb, source }: Draft,
 ): FieldError[] {
   const { fields, isDeleted } = driftOf(mark, after);
   const departs = (!share || share.editsPolicy) && (isDeleted || fields.length > 0);
   if (!departs && !(mark.managesOverrides && share && editsPermanent(share))) return [];
   const what = departs ? `"${name}" is` : `The permanent overrides of "${name}" are`;
   const managed = `${what} managed in ${mark.source}`;
-  if (verb === 'apply') {
+  if (verb === 'apply' && !source) {
     const message = `${managed}. If this is that file, apply it with that source, or this will count as drift. If not, make the change there too`;
     return [{ field: 'source', message }];
   }

@@ -90,9 +90,9 @@ export class ManagedItems {
   }
 
   async warningsFor(draft: Draft): Promise<FieldError[]> {
-    return draft.source
-      ? []
-      : (await this.marksOf(draft)).flatMap(([item, mark]) => driftWarning(item, mark, draft));
+    return (await this.marksOf(draft)).flatMap(([item, mark]) =>
+      mark.source === draft.source ? [] : driftWarning(item, mark, draft),
+    );
   }
 
   async undoneBy(draft: Draft, state: CatalogState): Promise<UndoneDrift[]> {

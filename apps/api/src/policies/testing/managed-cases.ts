@@ -66,6 +66,21 @@ export function managedCases(api: TestApi) {
       ]);
     });
 
+    it('warns an apply from another source that changes or prunes it', async () => {
+      const { name, source, apply } = await managedPolicy();
+      const own = await api.as('operator', [name]);
+      const fromOther = async (query: string, policies: object) =>
+        warningsOf(
+          await own.post(`/config/apply?source=https://git.example/other${query}`, { policies }),
+        );
+      const managedIn = [
+        expect.stringContaining(`"${name}" is managed in ${source}, and the next`),
+      ];
+      expect(warningsOf(await apply({ capacity: 41 }))).toEqual([]);
+      expect(await fromOther('&dryRun=true', { [name]: LIMIT })).toEqual(managedIn);
+      expect(await fromOther('&prune=true', {})).toEqual(managedIn);
+    });
+
     it('tells drift from a change to the file, until the file has caught up', async () => {
       const overrides = ['edited', 'removed', 'in-file'].map((key) => ({ key, capacity: 1 }));
       const { name, path, apply, mark } = await managedPolicy({ overrides });
