@@ -1,5 +1,6 @@
 import {
   button,
+  chooseFromMenu,
   confirm,
   expect,
   expectAccessible,
@@ -15,7 +16,8 @@ test('a policy that git owns says so, warns before an edit, and shows its drift'
 }) => {
   const source = 'https://git.example/limits/production.yaml';
   const owned = { capacity: 40, refill: 20, overrides: [{ key: 'acme', capacity: 90 }] };
-  await server.api.post(`/config/apply?source=${source}`, { policies: { owned } });
+  const alertRules = [{ name: 'Owned rule', policy: 'owned', kind: 'rejections', threshold: 9 }];
+  await server.api.post(`/config/apply?source=${source}`, { policies: { owned }, alertRules });
   await signIn();
   await page.goto('/policy/?name=owned&tab=edit');
   await expect(page.getByRole('link', { name: 'managed in git' })).toHaveAttribute('href', source);
@@ -34,4 +36,8 @@ test('a policy that git owns says so, warns before an edit, and shows its drift'
   await expect(page.getByText('A file owns the permanent overrides')).toBeVisible();
   await button(page, 'Remove acme').click();
   await expect(page.getByRole('dialog')).toContainText('the next apply of that file may undo this');
+
+  await page.goto('/alerts/?tab=rules');
+  await chooseFromMenu(page, 'Actions for Owned rule', 'Turn off');
+  await expect(page.getByRole('dialog')).toContainText(`Change them in ${source}`);
 });

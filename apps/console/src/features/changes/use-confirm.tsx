@@ -7,12 +7,14 @@ interface Confirmation {
   title: string;
   /** What will happen, and whether it can be undone. */
   consequence: ReactNode;
+  notice?: ReactNode;
   submitLabel: string;
   run(): Promise<unknown>;
 }
 
 function ConfirmDialog({
   consequence,
+  notice,
   run,
   ...props
 }: Confirmation & { onClose(): void }): ReactNode {
@@ -20,6 +22,7 @@ function ConfirmDialog({
   return (
     <FormDialog danger action={action} {...props}>
       <p className="wrap-anywhere">{consequence}</p>
+      {notice}
     </FormDialog>
   );
 }

@@ -14,6 +14,7 @@ import { Panel } from '../../../ui/page';
 import { EmptyState, Loaded } from '../../../ui/states';
 import { useToast } from '../../../ui/toasts';
 import { useConfirm } from '../../changes/use-confirm';
+import { ManagedNotice } from '../../policies/managed';
 import { SEVERITY_LABELS, StateBadge } from '../badges';
 import { useChannels, useRules } from '../queries';
 import { SilenceDialog } from '../silences/silence-dialog';
@@ -142,6 +143,7 @@ function RuleMenu({ rule }: { rule: AlertRule }): ReactNode {
     api.put(path, { body: { ...inputOf(rule), enabled: !rule.enabled }, basedOn: rule.version });
   const turnOn = useAction(toggle);
   const closing = 'Its open alerts close, and its channels are told so.';
+  const notice = <ManagedNotice section="alertRules" name={rule.name} />;
   return (
     <Menu
       size="sm"
@@ -166,6 +168,7 @@ function RuleMenu({ rule }: { rule: AlertRule }): ReactNode {
               ? confirm({
                   title: `Turn off “${rule.name}”?`,
                   consequence: `${closing} Nothing is watched until it is turned on again.`,
+                  notice,
                   submitLabel: 'Turn off',
                   run: toggle,
                 })
@@ -181,6 +184,7 @@ function RuleMenu({ rule }: { rule: AlertRule }): ReactNode {
             confirm({
               title: `Delete “${rule.name}”?`,
               consequence: `${closing} The rule can be brought back from the history.`,
+              notice,
               submitLabel: 'Delete rule',
               run: () => api.delete(path),
             }),
