@@ -1,4 +1,4 @@
-import type { AuditEntry, Override } from '@spillway/contracts';
+import type { AuditEntry, Override, User } from '@spillway/contracts';
 import { summariseChanges } from '../../ui/diff';
 import { describeCounts, ownFields } from './override-changes';
 
@@ -8,7 +8,7 @@ const PHRASES: Record<string, string> = {
   'customer.import': 'imported',
   'customer.rollback': 'rolled back',
   'customer.erase': 'erased a customer',
-  'config.manage': 'had a file manage',
+  'config.manage': 'put a file in charge of',
   'config.release': 'ended a file’s management of',
   'key.block': 'blocked',
   'key.unblock': 'unblocked',
@@ -22,7 +22,7 @@ const PHRASES: Record<string, string> = {
   'user.reset-password': 'reset the password of',
   'user.change-password': 'changed the password of',
   'user.use-link': 'used the link for',
-  'user.join': 'first used single sign-on, as',
+  'user.join': 'first used single sign-on, with the account',
   'user.follow-provider': 'signed in, and the provider changed',
   'user.set-password': 'chose a password for',
 };
@@ -95,6 +95,13 @@ export function changeInBrief(entry: AuditEntry): string {
 }
 
 function fieldsInBrief({ subjectType, before, after, overrides, key }: AuditEntry): string {
+  if (subjectType === 'user' && after && !before) return `as ${(after as User).role}`;
+  if (subjectType === 'policy' && after) {
+    const fields = before && summariseChanges(before, after);
+    return [fields, overrides && `overrides: ${describeCounts(overrides)}`]
+      .filter(Boolean)
+      .join(' · ');
+  }
   if (subjectType !== 'override' && subjectType !== 'key')
     return before && after
       ? summariseChanges(before, after)
