@@ -83,5 +83,5 @@ export async function resetPassword(settings: Settings, email: string): Promise<
     if (!(error instanceof FolderInUse)) throw error;
     return maintenanceOfRunningServer(settings.dataDir).resetPassword(email);
   });
-  return `The old password no longer works. With the server running, choose a new one at:\n${link}`;
+  return `Any old password no longer works. With the server running, open this link to get back in:\n${link}`;
 }
