@@ -11,6 +11,8 @@ export interface PolicyColumn {
   id: string;
   column: string;
   type: 'text' | 'jsonb';
+  /** SQL that picks the rows which may be rewritten. Unset, all. */
+  only?: string;
 }
 
 /** A child's `parent.key` is one of the parent's keys, and as secret as those. */
@@ -38,12 +40,12 @@ export function hashParentKeys({ policies }: Draft, state: CatalogState): void {
 /** Hashes the keys that stored copies of its children name in `parent`. */
 export async function hashStoredParentKeys(
   database: Database,
-  { table, id, column, type }: PolicyColumn,
+  { table, id, column, type, only = 'true' }: PolicyColumn,
   parent: string,
 ): Promise<void> {
   const rows = await database.query<{ id: unknown; json: string }>(
     `SELECT ${id} AS id, ${column}::text AS json FROM ${table}
-     WHERE strpos(${column}::text, '"parent":') > 0 AND strpos(${column}::text, $1) > 0`,
+     WHERE ${only} AND strpos(${column}::text, '"parent":') > 0 AND strpos(${column}::text, $1) > 0`,
     [JSON.stringify(parent)],
   );
   for (const row of rows) {

@@ -14,8 +14,15 @@ import { hashStoredParentKeys, type PolicyColumn } from './parent-keys';
 
 const NOT_A_HASH = `!~ '^sha256:[0-9a-f]{32}$'`;
 
-const POLICY_COLUMNS: PolicyColumn[] = [
-  { table: 'changes', id: 'version', column: 'content', type: 'text' },
+const policyColumns = (version: number): PolicyColumn[] => [
+  // Rewritten, a later change that hashes a key would read as no edit, and the checkpoint would skip it.
+  {
+    table: 'changes',
+    id: 'version',
+    column: 'content',
+    type: 'text',
+    only: `version <= ${version}`,
+  },
   { table: 'audit_entries', id: 'id', column: 'before', type: 'jsonb' },
   { table: 'audit_entries', id: 'id', column: 'after', type: 'jsonb' },
 ];
@@ -43,7 +50,8 @@ export class PlainHistoryStore {
     await this.hashRefills(policy);
     await this.hashItems(policy);
     while (await this.hashSomeEntries(policy));
-    for (const column of POLICY_COLUMNS) await hashStoredParentKeys(this.database, column, policy);
+    for (const column of policyColumns(version))
+      await hashStoredParentKeys(this.database, column, policy);
   }
 
   /** A prefix has no hash to move to, and may be most of a credential, so its changes are dropped. */

@@ -2,6 +2,7 @@ import { hashSecretKey } from '@spillway/contracts/keys';
 import { describe, expect, it } from 'vitest';
 import { PolicyHooks } from '..';
 import type { TestApi } from '../../testing';
+import { PlainHistoryStore } from '../secrets/plain-history.store';
 import { listAll, newPolicy, refusal, tablesHolding, warningsOf } from './calls';
 
 export function secretCases(api: TestApi) {
@@ -79,8 +80,10 @@ export function secretCases(api: TestApi) {
       const apply = () => api.post(`/config/apply?source=https://git.example/${name}.yaml`, file);
       await apply();
       const { change } = await api.patch(`/policies/${child}`, { capacity: 8 });
-      await api.patch(path, { secretKeys: true });
+      const { version } = (await api.patch(path, { secretKeys: true })).change;
       await api.runJob('parent-keys');
+      // As a slow pass does, which began before the child was changed.
+      await api.provider(PlainHistoryStore).hashKeys(name, version);
       await api.runJob('secret-keys');
       expect(await tablesHolding(api, key)).toEqual([]);
       expect((await api.get(`/policies/${child}`)).parent.key).toBe(hashSecretKey(key));
