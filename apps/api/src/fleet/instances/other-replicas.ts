@@ -9,12 +9,13 @@ export class OtherReplicas {
   readonly instances = new Map<string, InstanceRecord>();
   /** This replica too. */
   running: Replica[] = [];
-  /** Those that stopped without a goodbye, or are frozen. */
-  silent: Replica[] = [];
+  /** Those that the last refresh was the first to find silent: stopped without a goodbye, or frozen. */
+  newlySilent: Replica[] = [];
   /** By policy, how many instances that are connected to the others use it. */
   followers = new Map<string, number>();
   /** As their replicas last stored them, which holds again if one that seemed dead was only frozen. */
   private readonly stored = new Map<string, InstanceRecord>();
+  private silentIds = new Set<string>();
   private readAt = new Date(0);
 
   constructor(
@@ -34,7 +35,9 @@ export class OtherReplicas {
     const isRunning = ({ id, silentMs }: Replica): boolean =>
       id === this.replicaId || (!this.isAlone && silentMs < DEAD_AFTER_MS);
     this.running = replicas.filter(isRunning);
-    this.silent = replicas.filter((replica) => !isRunning(replica));
+    const silent = replicas.filter((replica) => !isRunning(replica));
+    this.newlySilent = silent.filter(({ id }) => !this.silentIds.has(id));
+    this.silentIds = new Set(silent.map(({ id }) => id));
     const byId = new Map(replicas.map((replica) => [replica.id, replica]));
     const connected = new Map<string, { declared: string[]; count: number }>();
     for (const instance of this.stored.values()) {

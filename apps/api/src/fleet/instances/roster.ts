@@ -41,7 +41,7 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     private readonly live: LiveStream,
     private readonly lostReporters: LostReporters,
     hooks: PolicyHooks,
-    database: Database,
+    private readonly database: Database,
     jobs: Jobs,
     lifecycle: Lifecycle,
   ) {
@@ -49,9 +49,8 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     this.setMaxListeners(0);
     this.others = new OtherReplicas(store, catalog, identity.replicaId, Boolean(database.embedded));
     hooks.onKeysSecret((policy) => store.hashParentKeys(policy));
-    lostReporters.watchServers(() => this.others.silent);
     const beatMs = BEAT_INTERVAL_MS[database.embedded ? 'embedded' : 'shared'];
-    jobs.every('roster-beat', beatMs, () => store.beat(identity.replicaId, hostname()));
+    jobs.every('roster-beat', beatMs, () => this.beat());
     this.reading = jobs.every('roster-read', beatMs, () => this.readOthers());
     jobs.every('roster-save', SAVE_INTERVAL_MS, () => this.save());
     jobs.every('roster-forget', TIDY_INTERVAL_MS, () => this.forget());
@@ -60,11 +59,15 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
         lostReporters.add(tx, await store.deleteOlderThan(tx, REMEMBER_MS)),
       ),
     );
-    lifecycle.onShutdown('flush', () => this.save().then(() => store.retire(identity.replicaId)));
+    lifecycle.onShutdown('flush', async () => {
+      await this.save();
+      await store.retire(identity.replicaId);
+      await lostReporters.remove([identity.replicaId]);
+    });
   }
 
   async onModuleInit(): Promise<void> {
-    await this.store.beat(this.identity.replicaId, hostname());
+    await this.beat();
     await this.readOthers();
   }
 
@@ -167,12 +170,20 @@ export class FleetRoster extends EventEmitter<{ change: [] }> implements OnModul
     return rank(there) > rank(here) ? there : here;
   }
 
+  private async beat(): Promise<void> {
+    await this.store.beat(this.identity.replicaId, hostname());
+    // Others take it for lost while it is frozen, or cut off from the database.
+    await this.lostReporters.remove([this.identity.replicaId]);
+  }
+
   private async readOthers(): Promise<void> {
     for (const { id } of await this.others.refresh((id) => this.latest(id))) {
       // The other replica's row has replaced this one's, and is the older one.
       const here = this.here.get(id);
       if (here && here.status !== 'lost' && this.latest(id) === here) this.unsaved.set(id, here);
     }
+    const lost = this.others.newlySilent.map(({ id, seenAt }) => ({ id, seenAt, declared: null }));
+    if (lost.length > 0) await this.database.transaction((tx) => this.lostReporters.add(tx, lost));
   }
 
   private async save(): Promise<void> {

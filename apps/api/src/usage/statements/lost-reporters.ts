@@ -12,22 +12,13 @@ export interface LostReporter {
   readonly declared: string[] | null;
 }
 
-type Sighting = Pick<LostReporter, 'id' | 'seenAt'>;
-
 /** How many calls such a process took with it cannot be known, so a statement says that it happened. */
 @Injectable()
 export class LostReporters {
-  private silentServers: () => Sighting[] = () => [];
-
   constructor(
     private readonly database: Database,
     private readonly catalog: PolicyCatalog,
   ) {}
-
-  /** A server counts as soon as it is silent, but is stored only once it cannot be merely frozen. */
-  watchServers(silent: () => Sighting[]): void {
-    this.silentServers = silent;
-  }
 
   async add(tx: Transaction, reporters: LostReporter[]): Promise<void> {
     const { state } = this.catalog;
@@ -50,24 +41,14 @@ export class LostReporters {
   }
 
   async gapsIn({ policy, from, to }: StatementPeriod): Promise<StatementGap[]> {
-    const [start, end] = [new Date(from * 1000), new Date(to * 1000)];
-    const silent = this.catalog.state.get(policy)?.policy.perCustomer
-      ? this.silentServers().filter(({ seenAt }) => seenAt >= start && seenAt < end)
-      : [];
-    const stored = await this.table.aggregate({
-      where: {
-        policy,
-        seenAt: { gte: start, lt: end },
-        reporterId: { notIn: silent.map(({ id }) => id) },
-      },
+    const { _count: count, _max: latest } = await this.table.aggregate({
+      where: { policy, seenAt: { gte: new Date(from * 1000), lt: new Date(to * 1000) } },
       _count: true,
       _max: { seenAt: true },
     });
-    const count = stored._count + silent.length;
-    if (count === 0) return [];
-    const latestMs = Math.max(Number(stored._max.seenAt), ...silent.map(({ seenAt }) => +seenAt));
+    if (!latest.seenAt) return [];
     const who = plural(count, 'instance or server', 'instances or servers');
-    const when = `${new Date(latestMs).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+    const when = `${latest.seenAt.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
     const message = `Some calls may be missing: ${who} stopped without a last report, most recently at about ${when}. That usually loses about a second of its calls.`;
     return [{ policy, kind: 'unreported', message }];
   }

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { Identity } from '../../platform';
 import { describeOnEachDatabase, useTestApi } from '../../testing';
 import { Archiver } from '../storage/archiver';
 import { DAY, HOUR, roundDown } from '../storage/layout';
@@ -356,23 +357,22 @@ describeOnEachDatabase('Statements', (kind) => {
     expect(columns.filter(({ name }) => !isNamed(name))).toEqual([]);
   });
 
-  it('says that calls may be missing while a server is silent, and counts it once', async () => {
+  it('says that calls may be missing once a server is silent, and not of one that was frozen', async () => {
     const policy = await billed();
-    const id = `silent-${policy}`;
     const missing = async () => (await statement(policy)).missing.map(({ message }) => message);
-    const afterReading = () =>
-      expect.poll(() => api.runJob('roster-read').then(missing), { timeout: 30_000 });
-    const one = [expect.stringContaining('1 instance or server stopped')];
-    const seenAt = new Date(Date.now() - 60_000);
-    await api.database.prisma.fleetReplica.create({ data: { id, host: 'host', seenAt } });
-    await afterReading().toEqual(one);
-
+    const [id, seenAt] = [`silent-${policy}`, new Date()];
     const lost = api.provider(LostReporters);
-    await api.database.transaction((tx) => lost.add(tx, [{ id, seenAt, declared: [policy] }]));
-    expect(await missing()).toEqual(one);
-    await lost.remove([id]);
+    const frozen = { id: api.provider(Identity).replicaId, seenAt, declared: null };
+    await api.database.transaction((tx) => lost.add(tx, [frozen]));
+    await api.runJob('roster-beat');
+    expect(await missing()).toEqual([]);
+
+    await api.database.prisma.fleetReplica.create({ data: { id, host: 'host', seenAt } });
+    await expect
+      .poll(() => api.runJob('roster-read').then(missing), { timeout: 30_000 })
+      .toEqual([expect.stringContaining('1 instance or server stopped')]);
     await api.database.prisma.fleetReplica.delete({ where: { id } });
-    await afterReading().toEqual([]);
+    await lost.remove([id]);
   });
 
   // Only one server can open the embedded database.
